@@ -1,0 +1,3 @@
+from asktwice.cli.main import main
+
+main()

@@ -1,0 +1,38 @@
+"""The `asktwice` command. Command modules import the library only when they run."""
+
+import importlib
+import importlib.util
+import sys
+
+import typer
+
+from asktwice.core.errors import AskTwiceError
+
+COMMANDS = ("ask", "preview", "run", "report", "calibrate", "index", "serve", "methods")
+
+app = typer.Typer(
+    help="Tells you when not to trust a language model's answer to a medical question.",
+    no_args_is_help=True,
+    add_completion=False,
+    # Tracebacks with local variables would print keys and patients' text.
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for name in COMMANDS:
+    if importlib.util.find_spec(f"asktwice.cli.{name}"):
+        app.command(name)(importlib.import_module(f"asktwice.cli.{name}").command)
+
+
+@app.callback()
+def _group() -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app(prog_name="asktwice")
+    except (AskTwiceError, OSError) as error:
+        from asktwice.cli.terminal import warn
+
+        warn(f"Error: {error}")
+        sys.exit(2)

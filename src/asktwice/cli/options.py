@@ -1,0 +1,61 @@
+"""The options that `ask`, `run` and `serve` share."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from asktwice.core import defaults
+
+# Settings field, flag, type, help. Options left out keep the library's defaults.
+_SHARED: list[tuple[str, str, Any, str]] = [
+    ("model", "--model", str, f"local:ID, hf:ID, openai:NAME or none. Default: {defaults.MODEL}"),
+    ("base_url", "--base-url", str, "Address of an OpenAI-compatible server. Its key is OPENAI_API_KEY."),
+    ("nli", "--nli", str, f"An NLI model's id or folder, or a chat model as judge. Default: {defaults.NLI}"),
+    ("methods", "--method", list[str], "Repeatable; also paper or all. Default: two-phase"),
+    ("preset", "--preset", str, "paper: two-phase and its rivals exactly as published."),
+    ("threshold", "--threshold", float, "Without a policy, accept two-phase levels up to this. Default: 0"),
+    ("policy", "--policy", Path, "Decide by a file from asktwice calibrate."),
+    ("verifiers", "--verifier", list[str], "Another model, for verification questions and cross-model."),
+    ("judge", "--judge", str, "A chat model that grades open answers. Default: the NLI model"),
+    ("prompts", "--prompts", Path, "A folder of prompts that replace ours, by file name."),
+    ("sources", "--sources", Path, "An index from asktwice index, for the blind answers."),
+    ("samples", "--samples", int, f"Replies drawn for sampling methods. Default: {defaults.SAMPLES}"),
+    ("temperature", "--temperature", float, f"Of the samples. Default: {defaults.TEMPERATURE}"),
+    ("max_tokens", "--max-tokens", int, f"Longest reply. Default: {defaults.MAX_TOKENS}"),
+    ("seed", "--seed", int, "Of the samples. Default: 0"),
+    ("cache", "--cache/--no-cache", bool, "Keep model calls on disk, and reuse them. Default: on"),
+    ("concurrency", "--concurrency", int, f"Calls at once to a server. Default: {defaults.CONCURRENCY}"),
+    (
+        "timeout",
+        "--timeout",
+        float,
+        f"Seconds for one call to a server. Default: {defaults.TIMEOUT_SECONDS:g}",
+    ),
+    ("requests_per_minute", "--requests-per-minute", float, "A server's rate limit, to stay under."),
+]
+
+
+def with_settings(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the shared options, gathered in its `settings: Settings` parameter."""
+
+    @functools.wraps(command)
+    def gather(**arguments: Any) -> None:
+        from asktwice.core.settings import Settings
+
+        shared = {field: arguments.pop(field) for field, *_ in _SHARED}
+        command(settings=Settings(**{k: v for k, v in shared.items() if v is not None}), **arguments)
+
+    parameters = [p for p in inspect.signature(command).parameters.values() if p.name != "settings"]
+    for field, flag, kind, text in _SHARED:
+        option = typer.Option(flag, help=text, show_default=False, rich_help_panel="Models and methods")
+        annotation = Annotated[kind | None, option]
+        parameters.append(
+            inspect.Parameter(field, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+        )
+    gather.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    gather.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return gather

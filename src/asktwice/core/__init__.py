@@ -1,0 +1,1 @@
+"""The types, protocols and errors that every package shares."""

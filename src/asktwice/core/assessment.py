@@ -1,0 +1,119 @@
+"""What is found out about one question. A line of `results.jsonl` is one `Assessment`."""
+
+from collections.abc import Iterable
+from typing import Literal, Self
+
+from pydantic import BaseModel, Field, FiniteFloat
+
+from asktwice.core.question import Kind
+from asktwice.core.retrieval import Passage
+
+Decision = Literal["accept", "review"]
+Verdict = Literal["consistent", "inconsistent", "unreadable"]
+
+
+class Step(BaseModel):
+    """One statement of the explanation, and how its checks came out."""
+
+    statement: str
+    question: str | None = None
+    blind_answer: str | None = None
+    informed_answer: str | None = None
+    verdicts: dict[str, Verdict] = Field(default_factory=dict)
+    """By method: `two-phase`, `cove`, `step`."""
+    entailment: float | None = None
+    """The lower of the two directions' entailment probabilities, where both were computed."""
+    note: str | None = None
+    """Why the two-phase verdict is what it is, where a rule rather than the NLI model settled it."""
+    skipped: str | None = None
+    """Why two-phase left this step out of its denominator."""
+    citations: list[Passage] | None = None
+    """What the blind answer was given: empty if nothing relevant was found, null without sources."""
+
+
+class Sample(BaseModel):
+    text: str | None = None
+    logprobs: list[float] | None = None
+    answer: str | None = None
+    group: int | None = None
+
+
+class Cost(BaseModel):
+    calls: int = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+
+
+class Usage(Cost):
+    """Model calls behind an assessment, cached ones included. Each sample counts as a call."""
+
+    by_method: dict[str, Cost] = Field(default_factory=dict)
+    """What each method would cost alone, the reply included. Shared calls count in each."""
+
+
+class Assessment(BaseModel):
+    id: str | None = None
+    question: str | None = None
+    kind: Kind = "open"
+    options: dict[str, str] | None = None
+    subject: str | None = None
+    reply: str | None = None
+    reply_logprobs: list[float] | None = None
+    cut_off: bool = False
+    answer: str | None = None
+    """A letter, or yes, no or maybe; the reply's first sentence for an open question. Null if unreadable."""
+    gold: str | None = None
+    correct: bool | None = None
+    graded_by: str | None = None
+    """The model that set `correct`, for an open question. Null when it comes from `gold` or an expert."""
+    steps: list[Step] = Field(default_factory=list)
+    samples: list[Sample] = Field(default_factory=list)
+    option_probabilities: dict[str, float] | None = None
+    scores: dict[str, FiniteFloat | None] = Field(default_factory=dict)
+    missing: dict[str, str] = Field(default_factory=dict)
+    cannot_accept: dict[str, str] = Field(default_factory=dict)
+    """Methods whose score stands, but says nothing in favour of this reply, with the reason."""
+    error: str | None = None
+    """The first model call that failed."""
+    retry: bool = False
+    """Whether a call failed for a passing cause, so that assessing again may complete this."""
+    risk: FiniteFloat | None = None
+    decision: Decision = "review"
+    reasons: list[str] = Field(default_factory=list)
+    """Why the decision is `review`."""
+    calibrated: bool = False
+    usage: Usage = Field(default_factory=Usage)
+
+    def bars(self, methods: Iterable[str]) -> list[str]:
+        """Reasons why no score of these methods, however low, may accept this answer."""
+        if self.error:
+            return [f"a model call failed: {self.error}"]
+        reasons = []
+        if self.answer is None:
+            reasons.append("no answer could be read from the reply")
+        if self.cut_off:
+            reasons.append("the reply was cut off at the token limit")
+        for method in methods:
+            if self.scores.get(method) is None:
+                reasons.append(f"{method} has no score: {self.missing.get(method, 'it was not run')}")
+            elif method in self.cannot_accept:
+                reasons.append(f"{method} cannot accept: {self.cannot_accept[method]}")
+        return reasons
+
+    def without_text(self) -> Self:
+        """Ids, labels and numbers alone. A server's error may quote the prompt, so that goes too."""
+        hidden = "a model call failed"
+        return self.model_copy(
+            update={
+                "question": None,
+                "options": None,
+                "reply": None,
+                "reply_logprobs": None,
+                "answer": "(text)" if self.kind == "open" and self.answer else self.answer,
+                "steps": [],
+                "samples": [Sample(answer=s.answer, group=s.group) for s in self.samples],
+                "error": self.error and "its message is not stored",
+                "missing": dict.fromkeys(self.missing, hidden) if self.error else self.missing,
+                "reasons": [hidden] if self.error else self.reasons,
+            }
+        )

@@ -1,0 +1,91 @@
+"""What the evidence code needs from a chat model and from an NLI model."""
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, Protocol
+
+Feature = Literal["logprobs", "choice-probabilities", "token-entropies"]
+
+
+class Message(NamedTuple):
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
+@dataclass(frozen=True)
+class Request:
+    """One prompt. Sampling is never trimmed by top-k, top-p or min-p."""
+
+    messages: tuple[Message, ...]
+    max_tokens: int
+    temperature: float = 0.0
+    seed: int = 0
+    n: int = 1
+    stop: tuple[str, ...] = ()
+    """Ends the reply, and is left out of it. A hint: a backend may return text past it."""
+    prefill: str = ""
+    """How the reply begins. A backend that cannot lead its model ignores this."""
+    choices: tuple[str, ...] = ()
+    """One-token labels, of which a leading backend writes one after `prefill`."""
+    after_choice: tuple[str, ...] = ()
+    """For each choice, the text that a leading backend writes after it, before the model goes on."""
+    wants: frozenset[Feature] = frozenset()
+    """What to measure beside the text. Whatever the backend cannot measure comes back as None."""
+
+
+@dataclass(frozen=True)
+class Completion:
+    text: str
+    """The whole reply, with any `prefill` that was used."""
+    cut_off: bool = False
+    logprobs: list[float] | None = None
+    """Before temperature, for each token that the model chose, up to the end of the reply."""
+    choice_probabilities: dict[str, float] | None = None
+    """Of the request's `choices` where the reply gives one of them, scaled to sum to 1."""
+    token_entropies: list[float] | None = field(default=None, repr=False)
+    prompt_tokens: int = 0
+    """A prompt read once for several completions counts in the first alone."""
+    completion_tokens: int = 0
+
+
+class ChatModel(Protocol):
+    @property
+    def name(self) -> str:
+        """As the user gave it, such as `openai:gpt-4o`."""
+
+    @property
+    def capacity(self) -> int:
+        """How many questions in flight keep this model busy."""
+
+    async def start(self) -> str:
+        """Load or reach the model, or raise `ModelError`. Returns what tells it from others of its name."""
+
+    async def supports(self, feature: Feature) -> bool: ...
+
+    async def complete(self, request: Request) -> list[Completion]:
+        """Exactly `request.n` completions, or `CallError`, or `ModelError`."""
+
+    async def close(self) -> None: ...
+
+
+class Entailment(NamedTuple):
+    """Probabilities of the three NLI labels."""
+
+    entailment: float
+    neutral: float
+    contradiction: float
+
+    @property
+    def entails(self) -> bool:
+        return self.entailment > max(self.neutral, self.contradiction)
+
+
+class NliModel(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    async def start(self) -> str:
+        """As `ChatModel.start`."""
+
+    async def judge(self, premise: str, hypothesis: str) -> Entailment: ...
+
+    async def close(self) -> None: ...

@@ -1,0 +1,10 @@
+"""Defaults that the command's help shows. Kept free of imports, so that `--help` is quick."""
+
+MODEL = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
+NLI = "cross-encoder/nli-deberta-v3-small"
+PAPER_NLI = "microsoft/deberta-large-mnli"
+SAMPLES = 5
+TEMPERATURE = 0.5
+MAX_TOKENS = 320
+CONCURRENCY = 8
+TIMEOUT_SECONDS = 120.0

@@ -1,0 +1,32 @@
+"""What the evidence code needs from medical sources, and what sources need from models."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Protocol
+
+from pydantic import BaseModel
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+
+class Passage(BaseModel):
+    id: str
+    text: str
+    title: str | None = None
+    source: str | None = None
+    """An address or a file name that a reader can follow."""
+
+
+class Retriever(Protocol):
+    @property
+    def fingerprint(self) -> str:
+        """Changes whenever the results of a search could."""
+
+    def search(self, query: str, count: int) -> list[Passage]:
+        """The best passages first, and none that is irrelevant."""
+
+
+class Embedder(Protocol):
+    def embed(self, texts: Sequence[str]) -> "NDArray[np.float32]":
+        """One row of unit length for each text."""

@@ -1,0 +1,28 @@
+"""All that decides what scores mean, as run folders and policies record it."""
+
+import json
+
+from pydantic import BaseModel, Field, JsonValue
+
+
+class Setup(BaseModel):
+    settings: dict[str, JsonValue] = Field(default_factory=dict)
+    """The models' names and the settings that change a reply or a score."""
+    revisions: dict[str, str] = Field(default_factory=dict)
+    """By role (`model`, `nli`, …), for the models that the chosen methods load."""
+    prompts: dict[str, str] = Field(default_factory=dict)
+    """A hash of each prompt."""
+
+    def differences(self, now: "Setup") -> list[str]:
+        """Name what changed. An entry that only one side has, such as a model not loaded, is no change."""
+        parts = [
+            ("{}", self.settings, now.settings),
+            ("the revision of {}", self.revisions, now.revisions),
+            ("the prompt {}", self.prompts, now.prompts),
+        ]
+        return [
+            f"{label.format(key)} was {json.dumps(old[key])} and is now {json.dumps(new[key])}"
+            for label, old, new in parts
+            for key in old
+            if key in new and old[key] != new[key]
+        ]
