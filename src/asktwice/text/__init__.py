@@ -1,0 +1,26 @@
+"""Pure functions that read what a model wrote."""
+
+from asktwice.text.answers import read_answer
+from asktwice.text.conflicts import factual_conflict
+from asktwice.text.explanations import explanation_of
+from asktwice.text.judgements import read_confidence, read_verdict
+from asktwice.text.non_answers import is_non_answer
+from asktwice.text.similarity import rouge_l
+from asktwice.text.statements import gives_away, is_verdict, restates
+from asktwice.text.steps import cut_steps
+from asktwice.text.wrapping import visible_text
+
+__all__ = [
+    "cut_steps",
+    "explanation_of",
+    "factual_conflict",
+    "gives_away",
+    "is_non_answer",
+    "is_verdict",
+    "read_answer",
+    "read_confidence",
+    "read_verdict",
+    "restates",
+    "rouge_l",
+    "visible_text",
+]
