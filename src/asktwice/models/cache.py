@@ -1,0 +1,92 @@
+"""A cache of model calls, round any chat model."""
+
+import asyncio
+import dataclasses
+import hashlib
+import json
+from collections import Counter
+from pathlib import Path
+from typing import Protocol, runtime_checkable
+
+from asktwice.core.chat import ChatModel, Completion, Feature, Request
+from asktwice.models.cache_file import CacheFile
+
+
+@runtime_checkable
+class Splitting(Protocol):
+    """A model that makes several calls for one request, each worth keeping if another fails."""
+
+    async def split(self, request: Request) -> list[Request]: ...
+
+
+def call_key(name: str, revision: str, request: Request) -> bytes:
+    # Fields at their default are left out, so that a field added later orphans no entry.
+    given = {
+        field.name: getattr(request, field.name)
+        for field in dataclasses.fields(request)
+        if getattr(request, field.name) != field.default
+    }
+    given["temperature"] = float(request.temperature)
+    return hashlib.sha256(
+        json.dumps([name, revision, given], sort_keys=True, default=sorted).encode()
+    ).digest()
+
+
+class CachedModel:
+    """Answers a repeated request from the SQLite file at `path`. Failures are never kept."""
+
+    def __init__(self, model: ChatModel, path: Path) -> None:
+        self._model = model
+        self._file = CacheFile(Path(path))
+        self._revision: str | None = None
+        self._starting = asyncio.Lock()
+        self._turns: dict[bytes, asyncio.Lock] = {}
+        self._callers: Counter[bytes] = Counter()
+
+    @property
+    def name(self) -> str:
+        return self._model.name
+
+    @property
+    def capacity(self) -> int:
+        return self._model.capacity
+
+    async def start(self) -> str:
+        async with self._starting:
+            if self._revision is None:
+                await self._file.open()
+                self._revision = await self._model.start()
+            return self._revision
+
+    async def supports(self, feature: Feature) -> bool:
+        return await self._model.supports(feature)
+
+    async def complete(self, request: Request) -> list[Completion]:
+        revision = await self.start()
+        parts = await self._model.split(request) if isinstance(self._model, Splitting) else [request]
+        calls = (self._recall_or_call(call_key(self.name, revision, part), part) for part in parts)
+        completions = []
+        for outcome in await asyncio.gather(*calls, return_exceptions=True):
+            if isinstance(outcome, BaseException):
+                raise outcome
+            completions += outcome
+        return completions
+
+    async def close(self) -> None:
+        self._revision = None
+        await self._file.close()
+        await self._model.close()
+
+    async def _recall_or_call(self, key: bytes, request: Request) -> list[Completion]:
+        # Equal requests take turns, so that the later ones find the first one's reply.
+        self._callers[key] += 1
+        try:
+            async with self._turns.setdefault(key, asyncio.Lock()):
+                if (completions := await self._file.get(key)) is None:
+                    completions = await self._model.complete(request)
+                    await self._file.put(key, completions)
+                return completions
+        finally:
+            self._callers[key] -= 1
+            if not self._callers[key]:
+                del self._callers[key], self._turns[key]
