@@ -1,0 +1,139 @@
+"""The policy file, and how it rules on one assessment."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal, NamedTuple, Self
+
+import numpy as np
+from pydantic import Field, ValidationError, model_validator
+from pydantic_core import from_json
+
+from asktwice.calibration.drift import FALSE_ALARMS, Drift, Spread
+from asktwice.calibration.rule import Curve, Rule, Stored, follow, usable_score
+from asktwice.core.assessment import Assessment
+from asktwice.core.errors import InputError
+from asktwice.core.question import Kind
+from asktwice.core.records import explain
+from asktwice.core.setup import Setup
+from asktwice.core.storage import check_format, write_whole
+
+FORMAT = 1
+MAX_BYTES = 1_000_000
+
+
+class Ruling(NamedTuple):
+    decision: Literal["accept", "review", "continue"]
+    """`continue` asks for the next stage's methods."""
+    risk: float | None
+    reasons: list[str]
+
+
+class Stage(Rule):
+    risk: Curve | None = None
+    """From this stage's score to the chance of error."""
+    calibration_scores: dict[str, Spread] = Field(default_factory=dict)
+    """Over the rows that reached this stage, for the methods that it adds."""
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if self.risk and not 0 <= self.risk.y[0] <= self.risk.y[-1] <= 1:
+            raise ValueError("a risk must lie between 0 and 1")
+        if not self.calibration_scores.keys() <= set(self.methods):
+            raise ValueError("calibration_scores names a method that its stage lacks")
+        return self
+
+
+class Policy(Stored):
+    """With `confidence`, at most `max_error` of the answers that this accepts are wrong."""
+
+    format: int = Field(default=FORMAT, ge=1, le=FORMAT)
+    max_error: float = Field(gt=0, lt=1)
+    confidence: float = Field(gt=0, lt=1)
+    kinds: tuple[Kind, ...] = Field(min_length=1)
+    setup: Setup
+    stages: tuple[Stage, ...] = Field(min_length=1)
+
+    @property
+    def methods(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(method for stage in self.stages for method in stage.methods))
+
+    @property
+    def threshold(self) -> float | None:
+        """The last stage's. None if no threshold was safe."""
+        return self.stages[-1].threshold
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        path = Path(path)
+        way_out = "Write one with asktwice calibrate."
+        try:
+            with path.open("rb") as file:
+                content = file.read(MAX_BYTES + 1)
+        except OSError as error:
+            raise InputError(f"{path}: the policy cannot be read ({error.strerror}). {way_out}") from None
+        if len(content) > MAX_BYTES:
+            raise InputError(f"{path} is not a policy: it is over {MAX_BYTES:,} bytes long. {way_out}")
+        try:
+            fields = from_json(content.decode("utf-8-sig"))
+        except ValueError as error:
+            raise InputError(f"{path} is not a policy: it is not JSON ({error}). {way_out}") from None
+        check_format(path, "policy", fields.get("format") if isinstance(fields, dict) else None, FORMAT)
+        try:
+            return cls.model_validate(fields)
+        except ValidationError as error:
+            raise InputError(f"{path} is not a valid policy: {explain(error)}. {way_out}") from None
+
+    def save(self, path: str | Path) -> None:
+        path = Path(path)
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write_whole(path, self.model_dump_json(indent=1) + "\n")
+        except OSError as error:
+            raise InputError(f"{path}: the policy cannot be written ({error.strerror}).") from None
+
+    def judge(self, assessment: Assessment) -> Ruling:
+        """Go through the stages. The ruling is the same whether or not later stages have been scored."""
+        if assessment.kind not in self.kinds:
+            fitted = " and ".join(self.kinds)
+            reason = f"the policy was fitted on {fitted} questions, not on {assessment.kind} ones"
+            return Ruling("review", None, [reason])
+        for number, stage in enumerate(self.stages):
+            tried = assessment.scores.keys() | assessment.missing.keys()
+            if number and not assessment.error and not tried >= set(stage.methods):
+                return Ruling("continue", None, ["the policy's next stage has not been run"])
+            if bars := assessment.bars(stage.methods):
+                return Ruling("review", None, bars)
+            score = stage.score({name: np.array([usable_score(assessment, name)]) for name in stage.methods})
+            if not stage.passes_on(score)[0]:
+                break
+        risk = float(stage.risk.at(score)[0]) if stage.risk else None
+        if stage.accepts(score)[0]:
+            return Ruling("accept", risk, [])
+        return Ruling("review", risk, [self._why_not(stage, float(score[0]))])
+
+    def _why_not(self, stage: Stage, score: float) -> str:
+        if self.threshold is None:
+            return f"the policy found no threshold that keeps error under {100 * self.max_error:g}%"
+        name = stage.methods[0] if stage.log_odds is None else f"the score from {' and '.join(stage.methods)}"
+        limit = stage.threshold if stage.review_above is None else stage.review_above
+        return f"{name} is {score:.4g}, above the policy's limit" + (
+            "" if limit is None else f" of {limit:.4g}"
+        )
+
+    def drift(self, assessments: Iterable[Assessment]) -> list[Drift]:
+        """Compare each method's scores with the calibration set's. It needs no labels."""
+        methods = self.methods
+        rows = (
+            [usable_score(assessment, method) for method in methods]
+            for assessment in assessments
+            if assessment.kind in self.kinds
+        )
+        table = np.fromiter(rows, dtype=np.dtype((np.float64, (len(methods),))))
+        columns = dict(zip(methods, table.T, strict=True))
+        _, reached = follow(self.stages, columns)
+        return [
+            spread.compare(method, columns[method][rows_here], FALSE_ALARMS / len(methods))
+            for stage, rows_here in zip(self.stages, reached, strict=True)
+            for method, spread in stage.calibration_scores.items()
+            if rows_here.any()
+        ]

@@ -1,0 +1,90 @@
+"""The arithmetic of a policy. Certifying and deciding both call it, so they cannot differ."""
+
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from asktwice.core.assessment import Assessment
+
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+Columns = Mapping[str, Floats]
+"""Scores by method. Infinity marks a row that the method may not accept, so no threshold reaches it."""
+
+
+class Stored(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Curve(Stored):
+    """Straight lines between points that never fall, and level beyond both ends."""
+
+    x: tuple[float, ...] = Field(min_length=1)
+    y: tuple[float, ...]
+
+    @model_validator(mode="after")
+    def _rises(self) -> Self:
+        if len(self.x) != len(self.y) or any(a >= b for a, b in pairwise(self.x)):
+            raise ValueError("a curve needs one y for each x, and x in rising order")
+        if any(a > b for a, b in pairwise(self.y)):
+            raise ValueError("a curve may not fall")
+        return self
+
+    def at(self, scores: Floats) -> Floats:
+        return np.where(np.isfinite(scores), np.interp(scores, self.x, self.y), np.inf)
+
+
+class Rule(Stored):
+    """One score from one or more methods, and where it is cut."""
+
+    methods: tuple[str, ...] = Field(min_length=1)
+    log_odds: dict[str, Curve] | None = None
+    """What each method adds to the log-odds of error. Null where one method's own score is cut."""
+    threshold: float | None = None
+    """Accept at or below this. Null accepts nothing."""
+    review_above: float | None = None
+    """Before a cascade's last stage: above this, go to review without paying for the next stage."""
+
+    @model_validator(mode="after")
+    def _has_a_term_for_each_method(self) -> Self:
+        if sorted(self.methods) != sorted(self.methods[:1] if self.log_odds is None else self.log_odds):
+            raise ValueError("a stage needs one log_odds curve for each of its methods")
+        return self
+
+    def score(self, columns: Columns) -> Floats:
+        if self.log_odds is None:
+            return columns[self.methods[0]]
+        total = np.asarray(sum(self.log_odds[method].at(columns[method]) for method in self.methods))
+        # Rounded, lest another processor's last bit move a whole group of ties across the threshold.
+        chance = np.round(np.exp(-np.logaddexp(0, -total)), 9)
+        return np.where(np.isfinite(total), chance, np.inf)
+
+    def accepts(self, scores: Floats) -> Flags:
+        return scores <= (-np.inf if self.threshold is None else self.threshold)
+
+    def passes_on(self, scores: Floats) -> Flags:
+        return ~self.accepts(scores) & (
+            scores <= (-np.inf if self.review_above is None else self.review_above)
+        )
+
+
+def follow(rules: Sequence[Rule], columns: Columns) -> tuple[Flags, list[Flags]]:
+    """Which rows are accepted, and for each stage, which rows reach it."""
+    waiting = np.ones(len(columns[rules[0].methods[0]]), dtype=bool)
+    accepted, reached = ~waiting, []
+    for rule in rules:
+        scores = rule.score(columns)
+        reached.append(waiting)
+        accepted = accepted | (waiting & rule.accepts(scores))
+        waiting = waiting & rule.passes_on(scores)
+    return accepted, reached
+
+
+def usable_score(assessment: Assessment, method: str) -> float:
+    """A method's score as `Columns` holds it."""
+    score = assessment.scores.get(method)
+    return np.inf if score is None or assessment.bars([method]) else score
