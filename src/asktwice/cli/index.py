@@ -1,0 +1,56 @@
+"""`asktwice index`: build an index of medical sources."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def command(
+    corpora: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="CORPUS...",
+            help="Files or folders: text, Markdown, PDF, JSON Lines, PubMed or MedQuAD XML; also as .gz.",
+        ),
+    ],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder, or an index to replace.")],
+    rerank: Annotated[
+        str | None,
+        typer.Option(
+            metavar="MODEL",
+            help="An embedding model that reorders each search, as sentence-transformers/all-MiniLM-L6-v2.",
+        ),
+    ] = None,
+    text_only: Annotated[
+        bool, typer.Option("--text-only", help="Cite titles, but do not search them.")
+    ] = False,
+    text_field: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The JSON Lines field that holds the text.")
+    ] = None,
+) -> None:
+    """Index medical sources, for --sources."""
+    import logging
+
+    from asktwice.cli.terminal import plain, stderr, stdout, warn
+    from asktwice.sources import build_index
+
+    # pypdf logs each flaw that it mends, naming no file. What it cannot read is warned of below.
+    logging.getLogger("pypdf").setLevel(logging.CRITICAL)
+    if rerank is not None:
+        from asktwice.models.embedder import load_embedder
+
+        load_embedder(rerank)  # A wrong name should fail now, and not at the first search.
+    with stderr.status("Indexing") as status:
+        summary = build_index(
+            corpora,
+            out,
+            rerank=rerank,
+            text_only=text_only,
+            text_field=text_field,
+            on_progress=lambda passages: status.update(f"Indexing: {passages:,} passages"),
+        )
+    for warning in summary.warnings:
+        warn(f"Warning: {warning}")
+    counts = f"documents: {summary.documents:,}, passages: {summary.passages:,}"
+    stdout.print(plain(f"Indexed into {out} ({counts})."), soft_wrap=True)

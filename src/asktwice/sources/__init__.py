@@ -1,0 +1,6 @@
+"""Medical sources: build an index from a corpus, and find the passages that bear on a question."""
+
+from asktwice.sources.build import IndexSummary, build_index
+from asktwice.sources.search import Index, open_index
+
+__all__ = ["Index", "IndexSummary", "build_index", "open_index"]

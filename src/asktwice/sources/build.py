@@ -1,0 +1,86 @@
+"""Builds an index from a corpus in one pass. Text goes straight to disk; only term numbers are held."""
+
+import hashlib
+from array import array
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from asktwice.core.errors import InputError
+from asktwice.core.retrieval import Passage
+from asktwice.sources.corpus import Corpus
+from asktwice.sources.passages import clean, cut_passages
+from asktwice.sources.readers.base import Document
+from asktwice.sources.store import Postings, drafting
+from asktwice.sources.terms import terms
+
+MAX_TITLE_CHARACTERS = 300
+
+
+@dataclass(frozen=True)
+class IndexSummary:
+    documents: int
+    passages: int
+    warnings: tuple[str, ...]
+    """Each names a file, page or record that was left out, and why."""
+
+
+def build_index(
+    corpora: str | Path | Iterable[str | Path],
+    out: str | Path,
+    *,
+    rerank: str | None = None,
+    text_only: bool = False,
+    text_field: str | None = None,
+    on_progress: Callable[[int], None] | None = None,
+) -> IndexSummary:
+    """Index files and folders into the folder `out`, replacing an index that is there.
+
+    `rerank` names the embedding model that reorders each search. With `text_only`, titles are cited but
+    not searched. `text_field` names the text in JSON Lines. `on_progress` gets the passages so far.
+    """
+    paths = [corpora] if isinstance(corpora, str | Path) else corpora
+    corpus = Corpus([Path(path) for path in paths], text_field)
+    if rerank and Path(rerank).is_dir():
+        rerank = str(Path(rerank).resolve())
+    digest = hashlib.sha256(f"text_only={text_only}".encode())
+    vocabulary: dict[str, int] = {}
+    rows: list[array[int]] = []
+    ids: Counter[str] = Counter()
+    with drafting(Path(out)) as draft:
+        for document in corpus.documents():
+            for passage in _passages(document, ids):
+                draft.add_passage(len(rows), passage)
+                digest.update(passage.model_dump_json().encode())
+                found = terms(passage.text) + ([] if text_only else terms(passage.title or ""))
+                rows.append(array("i", [vocabulary.setdefault(term, len(vocabulary)) for term in found]))
+            if on_progress:
+                on_progress(len(rows))
+        if not vocabulary:
+            raise InputError("\n".join(["The corpus has no text to index.", *corpus.warnings]))
+        draft.add_terms(_weigh(rows, vocabulary))
+        draft.describe(passages=len(rows), digest=digest.hexdigest(), rerank=rerank, text_only=text_only)
+    return IndexSummary(ids.total(), len(rows), tuple(corpus.warnings))
+
+
+def _passages(document: Document, ids: Counter[str]) -> Iterator[Passage]:
+    stem = clean(document.id)
+    ids[stem] += 1
+    # Ids repeat, within a file and across files, and a citation must point to one passage.
+    repeat = f"~{ids[stem]}" if ids[stem] > 1 else ""
+    title = " ".join(clean(document.title or "").split())[:MAX_TITLE_CHARACTERS] or None
+    source = clean(document.source)
+    for number, text in enumerate(cut_passages(document.text), start=1):
+        yield Passage(id=f"{stem}/{number}{repeat}", text=text, title=title, source=source)
+
+
+def _weigh(rows: "list[array[int]]", vocabulary: dict[str, int]) -> Iterator[tuple[str, Postings]]:
+    import bm25s
+
+    ranker = bm25s.BM25(method="lucene", k1=1.2, b=0.75)
+    ranker.index((rows, vocabulary), create_empty_token=False, show_progress=False)
+    starts, numbers, weights = (ranker.scores[part] for part in ("indptr", "indices", "data"))
+    for term, column in vocabulary.items():
+        span = slice(starts[column], starts[column + 1])
+        yield term, (numbers[span], weights[span])

@@ -1,0 +1,129 @@
+"""The stored index: one SQLite file of passages and BM25 weights, in a layout that is ours alone."""
+
+import os
+import sqlite3
+import tempfile
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from asktwice.core.errors import InputError
+from asktwice.core.retrieval import Passage
+from asktwice.core.storage import check_format, private_folder
+
+FORMAT = 1
+FILE_NAME = "index.sqlite"
+
+Postings = tuple[NDArray[np.int32], NDArray[np.float32]]
+"""The numbers of the passages that hold a term, and the term's BM25 weight in each."""
+
+_SCHEMA = """
+PRAGMA journal_mode = OFF;
+CREATE TABLE about (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
+CREATE TABLE passages (number INTEGER PRIMARY KEY, id TEXT, text TEXT, title TEXT, source TEXT);
+CREATE TABLE terms (term TEXT PRIMARY KEY, passages BLOB, weights BLOB);
+"""
+
+
+class Draft:
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+
+    def add_passage(self, number: int, passage: Passage) -> None:
+        row = (number, passage.id, passage.text, passage.title, passage.source)
+        self._database.execute("INSERT INTO passages VALUES (?, ?, ?, ?, ?)", row)
+
+    def add_terms(self, postings: Iterable[tuple[str, Postings]]) -> None:
+        rows = (
+            (term, numbers.astype("<i4").tobytes(), weights.astype("<f4").tobytes())
+            for term, (numbers, weights) in postings
+        )
+        self._database.executemany("INSERT INTO terms VALUES (?, ?, ?)", rows)
+
+    def describe(self, **about: str | int | None) -> None:
+        self._database.executemany("INSERT INTO about VALUES (?, ?)", {"format": FORMAT, **about}.items())
+
+
+@contextmanager
+def drafting(folder: Path) -> Iterator[Draft]:
+    """A new index that takes the place of the folder's old one only once it is whole."""
+    _check_destination(folder)
+    made = not folder.exists()
+    descriptor, name = tempfile.mkstemp(dir=private_folder(folder), prefix=f".{FILE_NAME}.")
+    os.close(descriptor)
+    try:
+        with closing(sqlite3.connect(name)) as database:
+            database.executescript(_SCHEMA)
+            yield Draft(database)
+            database.commit()
+        Path(name).replace(folder / FILE_NAME)
+    except sqlite3.OperationalError as error:
+        raise InputError(f"{folder}: the index could not be written ({error}). Try another --out.") from None
+    finally:
+        Path(name).unlink(missing_ok=True)
+        if made:
+            with suppress(OSError):  # It holds the index, unless the build failed.
+                folder.rmdir()
+
+
+def _check_destination(folder: Path) -> None:
+    if (folder / FILE_NAME).exists():
+        Store(folder).close()
+    elif folder.is_file() or any(not path.name.startswith(f".{FILE_NAME}.") for path in folder.glob("*")):
+        raise InputError(f"{folder} exists and is not an index. Give --out a new or empty folder.")
+
+
+class Store:
+    """An index opened for reading, from any thread. A rebuild does not change what it sees."""
+
+    def __init__(self, folder: Path) -> None:
+        self.path = folder / FILE_NAME
+        if not self.path.is_file():
+            raise InputError(f"{folder} is not an index. Build one with: asktwice index CORPUS --out DIR")
+        self._lock = threading.Lock()
+        with self._reading():
+            address = f"{self.path.resolve().as_uri()}?immutable=1"
+            self._database = sqlite3.connect(address, uri=True, check_same_thread=False)
+        try:
+            with self._reading():
+                about: dict[str, Any] = dict(self._database.execute("SELECT name, value FROM about"))
+                check_format(self.path, "source index", about.get("format"), FORMAT)
+                self.size = int(about["passages"])
+                self.digest = str(about["digest"])
+                self.rerank: str | None = about["rerank"]
+                self.text_only = bool(about["text_only"])
+        except InputError:
+            self.close()
+            raise
+
+    def postings(self, term: str) -> Postings:
+        with self._reading():
+            row = self._database.execute("SELECT passages, weights FROM terms WHERE term = ?", (term,))
+            numbers, weights = row.fetchone() or (b"", b"")
+            return np.frombuffer(numbers, "<i4"), np.frombuffer(weights, "<f4")
+
+    def passage(self, number: int) -> Passage:
+        with self._reading():
+            row = self._database.execute("SELECT * FROM passages WHERE number = ?", (number,))
+            _, id_, text, title, source = row.fetchone()
+            return Passage(id=id_, text=text, title=title, source=source)
+
+    def close(self) -> None:
+        with self._lock:
+            self._database.close()
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        with self._lock:
+            try:
+                yield
+            except (sqlite3.DatabaseError, KeyError, TypeError, ValueError) as error:
+                raise InputError(
+                    f"{self.path} is damaged, or is not an asktwice index ({error}). "
+                    "Build the index again in a new folder."
+                ) from None
