@@ -1,0 +1,81 @@
+"""Rows of workbooks and Parquet files. Their libraries are slow to import, so they load on use."""
+
+import zipfile
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from asktwice.datasets import limits
+from asktwice.datasets.columns import Columns
+from asktwice.datasets.source import TOO_LARGE, Row, Source
+from asktwice.datasets.tables import NO_HEADER, Line, find_header, rows_under
+
+if TYPE_CHECKING:
+    import polars as pl
+
+BATCH_ROWS = 20_000
+
+
+def parquet_rows(source: Source) -> Iterator[Row]:
+    import polars as pl
+
+    try:
+        table = pl.scan_parquet(source.path, glob=False)
+        total = table.select(pl.len()).collect().item()
+        if total > limits.ROWS:
+            raise source.refusal(TOO_LARGE)
+        for offset in range(0, total, BATCH_ROWS):
+            batch = table.slice(offset, BATCH_ROWS).collect()
+            for number, cells in enumerate(batch.iter_rows(named=True), start=offset + 1):
+                yield Row(number, cells)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
+        raise source.refusal("it is not a whole Parquet file. Download or save it again.") from None
+
+
+def workbook_rows(source: Source, columns: Columns) -> Iterator[Row]:
+    sheets = _sheets(source)
+    headers = {name: found for name, grid in sheets.items() if (found := find_header(_lines(grid), columns))}
+    if not headers:
+        raise source.refusal(NO_HEADER)
+    if len(headers) > 1:
+        raise source.refusal(f"the sheets {', '.join(headers)} all hold questions. Choose one with --sheet.")
+    [(name, header)] = headers.items()
+    if len(sheets) > 1:
+        source.notes.add(f'Only the sheet "{name}" has a question column, so the others were not read.')
+    yield from rows_under(header, _lines(sheets[name]), source)
+
+
+def _sheets(source: Source) -> dict[str, "pl.DataFrame"]:
+    import fastexcel
+
+    try:
+        _refuse_if_too_large(source)
+        book = fastexcel.read_excel(source.path)
+        if source.sheet is not None and source.sheet not in book.sheet_names:
+            raise source.refusal(
+                f'it has no sheet "{source.sheet}". Pass --sheet one of: {", ".join(book.sheet_names)}.'
+            )
+        return {
+            name: book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
+            for name in book.sheet_names
+            if source.sheet in (None, name)
+        }
+    except (fastexcel.FastExcelError, zipfile.BadZipFile):
+        raise source.refusal(
+            "it is not a workbook, or is damaged or has a password. Save it again as .xlsx or .csv."
+        ) from None
+
+
+def _refuse_if_too_large(source: Source) -> None:
+    size = source.path.stat().st_size
+    if zipfile.is_zipfile(source.path):
+        with zipfile.ZipFile(source.path) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+    if size > limits.WHOLE_FILE_BYTES:
+        raise source.refusal(
+            f"a workbook may hold {limits.WHOLE_FILE_BYTES // limits.MIB} MiB unzipped. Save it as CSV."
+        )
+
+
+def _lines(grid: "pl.DataFrame") -> Iterator[Line]:
+    for number, cells in enumerate(grid.iter_rows(), start=1):
+        yield Line(number, [(cell or "").replace("\r\n", "\n").strip() for cell in cells])

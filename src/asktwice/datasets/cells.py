@@ -1,0 +1,134 @@
+"""Turns one cell into a field's value. In a table, lists and objects arrive as text."""
+
+import ast
+import re
+import warnings
+from collections.abc import Mapping
+from string import ascii_uppercase
+from typing import Any
+
+from asktwice.datasets.json_files import parse_json
+
+_QUOTED = r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+\""""
+_NUMPY_LIST = re.compile(rf"\[\s*+(?:(?:{_QUOTED})\s*+)++\]")
+_LETTERED_LINE = re.compile(r"\(?([A-Za-z])[.):]\s(.*)")
+_LONGEST_LITERAL = 200_000
+
+
+def is_blank(cell: Any) -> bool:
+    # Only NaN, which pandas writes for an empty cell, differs from itself.
+    return cell is None or cell != cell or (isinstance(cell, str) and not cell.strip())
+
+
+def text(cell: Any, field: str) -> str | None:
+    if isinstance(cell, str):
+        return cell.strip() or None
+    if isinstance(cell, list | tuple | dict | set | bytes):
+        raise ValueError(f"{field} must be text")
+    if is_blank(cell):
+        return None
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+
+
+def structure(cell: Any) -> Any:
+    """The list or object that a cell spells as JSON, Python or NumPy would; else the cell itself."""
+    if not isinstance(cell, str) or (spelled := cell.strip())[:1] not in ("[", "{"):
+        return None if is_blank(cell) else cell
+    try:
+        return parse_json(spelled)
+    except ValueError:
+        if len(spelled) > _LONGEST_LITERAL:
+            return cell
+    if _NUMPY_LIST.fullmatch(spelled):
+        spelled = f"[{','.join(re.findall(_QUOTED, spelled))}]"
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.literal_eval(spelled)
+    except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
+        return cell
+
+
+def context(cell: Any) -> str | None:
+    value = structure(cell)
+    # PubMedQA on Hugging Face keeps annotators' answers beside the abstract, in one object.
+    if isinstance(value, Mapping) and "contexts" in value:
+        cell = value["contexts"]
+    elif isinstance(cell, str) and cell.startswith("{'contexts'"):
+        raise ValueError("the context is a printed object that may hold the answer; use the Parquet file")
+    elif isinstance(value, list) and all(isinstance(part, str) for part in value):
+        cell = value
+    if isinstance(cell, list):
+        return "\n".join(filter(None, (text(part, "context") for part in cell))) or None
+    return text(cell, "context")
+
+
+def texts(cell: Any, field: str) -> list[str] | None:
+    value = structure(cell)
+    parts = value if isinstance(value, list) else (text(cell, field) or "").splitlines()
+    return [found for part in parts if (found := text(part, field))] or None
+
+
+def samples(cell: Any) -> list[Any] | None:
+    value = structure(cell)
+    if value is not None and not isinstance(value, list):
+        raise ValueError('samples must be a list, such as ["first reply", "second reply"]')
+    return [
+        {**sample, "text": ""} if isinstance(sample, dict) and sample.get("text", "") is None else sample
+        for sample in value or ()
+    ] or None
+
+
+def probabilities(cell: Any, letters: list[str]) -> dict[str, Any] | None:
+    value = structure(cell)
+    if isinstance(value, list) and letters and len(value) == len(letters):
+        value = dict(zip(letters, value, strict=True))
+    if not value:
+        return None
+    if not isinstance(value, Mapping):
+        raise ValueError('option_probabilities must be an object, such as {"A": 0.7, "B": 0.3}')
+    # A probability is at most 1, so its comma can only be a decimal one.
+    return {
+        str(label): number.replace(",", ".") if isinstance(number, str) else number
+        for label, number in value.items()
+        if not is_blank(number)
+    } or None
+
+
+def labelled_options(cell: Any) -> dict[str, Any]:
+    """Options under the labels that the file gives them, or under letters."""
+    value = structure(cell)
+    if isinstance(value, str):
+        value = _typed_options(value)
+    if isinstance(value, Mapping) and isinstance(value.get("text"), list):
+        value = value["text"]
+    if isinstance(value, list | tuple):
+        if len(value) > len(ascii_uppercase):
+            raise ValueError(f"there are {len(value)} options, and the limit is {len(ascii_uppercase)}")
+        if value and all(isinstance(option, Mapping) for option in value):
+            pairs = [(one.get("key", one.get("label")), one.get("value", one.get("text"))) for one in value]
+            return _distinct(pairs)
+        return dict(zip(ascii_uppercase, value, strict=False))
+    if value is None or isinstance(value, Mapping):
+        return _distinct(list((value or {}).items()))
+    raise ValueError("options must be a list, or an object from letter to text")
+
+
+def _distinct(pairs: list[tuple[Any, Any]]) -> dict[str, Any]:
+    options = {str(label).strip(" ().").upper(): option for label, option in pairs}
+    if len(options) < len(pairs):
+        raise ValueError("two options have the same label")
+    return options
+
+
+def _typed_options(cell: str) -> dict[str, str] | list[str]:
+    parts = [part.strip() for part in cell.split("\n" if "\n" in cell.strip() else "|") if part.strip()]
+    if len(parts) < 2 or cell.lstrip().startswith(("[", "{")):
+        raise ValueError(
+            "the options cannot be told apart; give a JSON list, one a line, or a column for each"
+        )
+    lettered = [match for part in parts if (match := _LETTERED_LINE.fullmatch(part))]
+    if len(lettered) > 1 and "".join(m[1] for m in lettered).upper() == ascii_uppercase[: len(lettered)]:
+        if len(lettered) < len(parts):
+            raise ValueError("only some lines of the options have a letter; put each option on one line")
+        return {match[1]: match[2] for match in lettered}
+    return parts

@@ -1,0 +1,202 @@
+"""Decides which column holds which field. A column that is not named here reaches no model."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from string import ascii_uppercase
+
+from asktwice.core.errors import InputError
+from asktwice.datasets import limits
+from asktwice.datasets.published import Published, published_layout
+
+# For each field, groups of names in falling order of trust. Two columns in one group are ambiguous.
+NAMES = {
+    "id": ("id", "questionid qid", "pubid pmid", "uid itemid"),
+    "question": ("question", "questiontext stem questionstem sent1", "questions query prompt", "text"),
+    "kind": ("kind",),
+    "options": ("options choices answeroptions answerchoices",),
+    "context": ("context", "contexts contextcontexts", "abstract passage vignette"),
+    "gold": (
+        "gold",
+        "answeridx cop finaldecision correctoption goldlabel answerletter correctletter",
+        "answerindex goldanswer groundtruth correctanswer rightanswer answerkey",
+        "answer label",
+        "correct",
+    ),
+    "reference": ("reference", "referenceanswer freeformanswer"),
+    "must_have": ("musthave",),
+    "subject": ("subject", "subjectname", "specialty speciality", "category", "topic", "metainfo"),
+    "reply": ("reply", "response modelreply modelresponse modeloutput"),
+    "samples": ("samples", "replies"),
+    "option_probabilities": ("optionprobabilities", "allprobs optionprobs"),
+}
+_RANKS = {
+    name: (field, rank)
+    for field, groups in NAMES.items()
+    for rank, group in enumerate(groups)
+    for name in group.split()
+}
+# Fields that a table may spread over lettered or numbered columns.
+_SERIES = {
+    "options": re.compile(r"(?:options?|choices?|answer|opt|op|ending)(\d\d?|[a-z])|([a-z])"),
+    "option_probabilities": re.compile(r"(?:optionprobabilities|probability|prob)([a-z]|yes|no|maybe)"),
+    "samples": re.compile(r"samples?(\d{1,3})"),
+}
+_MODEL_OUTPUT = ("reply", "samples", "option_probabilities")
+# Beside a model's output, these may be what it chose, or whether it was right.
+DOUBTFUL_GOLD = ("answer", "correct")
+
+
+def fold(name: str) -> str:
+    return "".join(filter(str.isalnum, name[:200].casefold()))
+
+
+@dataclass(frozen=True)
+class Layout:
+    single: dict[str, str]
+    """From field to column."""
+    series: dict[str, dict[str, str]]
+    """From field, then letter or number, to column."""
+    published: Published
+    gold_name: str
+    """Folded. A column that the user chose counts as `gold`, unless it holds MedMCQA's positions."""
+
+
+class Columns:
+    """The user's choices of column (field to name; an empty name reads none), over the usual names."""
+
+    def __init__(self, chosen: Mapping[str, str]) -> None:
+        self.chosen = {_field(field): name.strip() for field, name in chosen.items()}
+        self._layouts: dict[tuple[str, ...], Layout] = {}
+
+    def is_question(self, name: str) -> bool:
+        if "question" in self.chosen:
+            return bool(name) and fold(name) == fold(self.chosen["question"])
+        return _RANKS.get(fold(name), ("",))[0] == "question"
+
+    def count_known(self, names: Iterable[str]) -> int:
+        folded = set(map(fold, names))
+        chosen = set(map(fold, self.chosen.values()))
+        return sum(name in _RANKS or name in chosen or bool(_in_series(name)) for name in folded)
+
+    def layout(self, names: tuple[str, ...]) -> Layout:
+        """Raises `InputError` where the names leave a doubt."""
+        if (layout := self._layouts.get(names)) is None:
+            if len(self._layouts) >= 256:
+                self._layouts.clear()
+            layout = self._layouts[names] = self._lay_out(names)
+        return layout
+
+    def _lay_out(self, names: tuple[str, ...]) -> Layout:
+        if len(names) > limits.COLUMNS:
+            raise InputError(f"there are over {limits.COLUMNS:,} columns. Keep those that are needed.")
+        published = published_layout(set(map(fold, names)))
+        chosen = {**published.columns, **self.chosen}
+        single, series = _chosen_columns(chosen, names)
+        taken = {*single.values(), *(name for columns in series.values() for name in columns.values())}
+        free = [name for name in names if name not in taken]
+        settled = {*chosen, *series}
+        single |= _usual_columns(free, settled)
+        series |= _usual_series(free, {*settled, *single})
+
+        gold_name = fold(single.get("gold", ""))
+        if gold_name in DOUBTFUL_GOLD and "gold" in chosen:
+            gold_name = "gold"
+        output = [field for field in _MODEL_OUTPUT if field in single or field in series]
+        if gold_name in DOUBTFUL_GOLD and output:
+            name = single["gold"]
+            raise InputError(
+                f'"{name}" stands beside "{single.get(output[0], output[0])}" with no "gold", so it may be '
+                f"the model's own answer. If it is the right answer, pass --column gold={name}; "
+                "if not, pass --column gold= (with no name)."
+            )
+        return Layout(single, series, published, gold_name)
+
+
+def _field(name: str) -> str:
+    for field in (*NAMES, *ascii_uppercase):
+        if fold(name) == fold(field):
+            return field
+    raise InputError(f'--column: "{name}" is not a field. Use an option\'s letter, or {", ".join(NAMES)}.')
+
+
+def _chosen_columns(
+    chosen: Mapping[str, str], names: tuple[str, ...]
+) -> tuple[dict[str, str], dict[str, dict[str, str]]]:
+    def find(wanted: str) -> str | None:
+        return wanted if wanted in names else next((n for n in names if fold(n) == fold(wanted)), None)
+
+    single: dict[str, str] = {}
+    series: dict[str, dict[str, str]] = {}
+    for field, wanted in chosen.items():
+        if not wanted:
+            continue
+        if field in ("options", "samples") and "," in wanted and wanted not in names:
+            labels = ascii_uppercase if field == "options" else map(str, range(limits.COLUMNS))
+            parts = zip(labels, wanted.split(","), strict=False)
+            series[field] = {label: name for label, part in parts if (name := find(part))}
+        elif name := find(wanted):
+            if field in NAMES:
+                single[field] = name
+            else:
+                series.setdefault("options", {})[field] = name
+    return single, series
+
+
+def _usual_columns(names: list[str], settled: set[str]) -> dict[str, str]:
+    candidates: dict[str, list[tuple[int, str]]] = {}
+    for name in names:
+        field, rank = _RANKS.get(fold(name), ("", 0))
+        if field and field not in settled:
+            candidates.setdefault(field, []).append((rank, name))
+    columns = {}
+    for field, ranked in candidates.items():
+        (rank, name), *others = sorted(ranked)
+        if others and others[0][0] == rank:
+            raise _two_columns(name, others[0][1], field)
+        columns[field] = name
+    return columns
+
+
+def _usual_series(names: list[str], settled: set[str]) -> dict[str, dict[str, str]]:
+    families: dict[tuple[str, str], dict[str, str]] = {}
+    for name in names:
+        if fold(name) not in _RANKS and (found := _in_series(fold(name))) and found[0] not in settled:
+            field, prefix, label = found
+            family = families.setdefault((field, prefix), {})
+            if label in family:
+                raise _two_columns(family[label], name, f"{field} {label}")
+            family[label] = name
+    series: dict[str, dict[str, str]] = {}
+    for (field, _), family in families.items():
+        if field == "options":
+            family = _leading_run(family)
+            if len(family) < 2:
+                continue
+        if field in series:
+            raise _two_columns(next(iter(series[field].values())), next(iter(family.values())), field)
+        series[field] = dict(sorted(family.items(), key=lambda pair: (len(pair[0]), pair[0])))
+    return series
+
+
+def _leading_run(family: dict[str, str]) -> dict[str, str]:
+    """A column "N" or "X" is no option, but one missing letter must not hide those after it."""
+    if all(label.isdigit() for label in family):
+        return family
+    reach = ascii_uppercase[: len(family) + 1]
+    return {label: name for label, name in family.items() if label in reach}
+
+
+def _in_series(folded: str) -> tuple[str, str, str] | None:
+    for field, pattern in _SERIES.items():
+        if match := pattern.fullmatch(folded):
+            label = match[match.lastindex or 0]
+            return field, folded.removesuffix(label), label.upper()
+    return None
+
+
+def _two_columns(first: str, second: str, field: str) -> InputError:
+    return InputError(
+        f'both "{first.strip()}" and "{second.strip()}" could be the {field} column. '
+        f"Rename one, or choose with --column {field.split()[-1]}=NAME."
+    )

@@ -1,0 +1,166 @@
+"""Questions from a file or a named benchmark: checked first, then streamed."""
+
+import hashlib
+import heapq
+import io
+import json
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+
+from asktwice.core.errors import InputError
+from asktwice.core.question import Question
+from asktwice.datasets.columns import Columns
+from asktwice.datasets.named import NAMED, fetch_named
+from asktwice.datasets.question_file import BadRow, QuestionFile
+from asktwice.datasets.source import Source
+from asktwice.datasets.summary import Summary
+
+
+class Dataset:
+    """The questions of a file, or of `pubmedqa`, `medqa`, `medmcqa` or `mmlu-medical`.
+
+    It can be iterated again and again. No question is given out before all have been checked.
+
+    columns: from field to column name, where the usual names do not do; "" reads no column.
+    yes_no: rows without options are yes/no/maybe questions, even without gold.
+    gold_base: the number of the first option, where gold gives options by number.
+    limit: the first so many questions. Bad rows after them do not matter.
+    draw: so many questions drawn by `seed`, in file order. A larger draw contains a smaller one.
+    """
+
+    def __init__(
+        self,
+        source: str | Path,
+        *,
+        columns: Mapping[str, str] | None = None,
+        yes_no: bool = False,
+        gold_base: int | None = None,
+        sheet: str | None = None,
+        encoding: str | None = None,
+        skip_bad_rows: bool = False,
+        limit: int | None = None,
+        draw: int | None = None,
+        seed: int = 0,
+    ) -> None:
+        _refuse_bad_arguments(gold_base, encoding, limit, draw)
+        self._path = Path(source).expanduser()
+        self._is_named = str(source).lower() in NAMED and not self._path.is_file()
+        if not self._is_named and not self._path.is_file():
+            state = "is not a file" if self._path.exists() else "does not exist"
+            raise InputError(f"{source} {state}. Give a file of questions, or one of {', '.join(NAMED)}.")
+        self.name = str(source).lower() if self._is_named else self._path.name
+        self._columns = Columns(columns or {})
+        self._yes_no, self._gold_base, self._sheet, self._encoding = yes_no, gold_base, sheet, encoding
+        self._skip_bad_rows, self._limit, self._draw, self._seed = skip_bad_rows, limit, draw, seed
+        self._drawn: frozenset[str] | None = None
+        self._summary: Summary | None = None
+        self._first_stamps: list[tuple[int, int]] | None = None
+
+    def check(self) -> Summary:
+        """Read the rows once, and raise `InputError` for the first bad one unless they are skipped."""
+        if self._summary is None:
+            self._summary = self._checked()
+        return self._summary
+
+    def __len__(self) -> int:
+        return self.check().questions
+
+    def __iter__(self) -> Iterator[Question]:
+        self.check()
+        return self._selected()
+
+    @property
+    def skipped(self) -> int:
+        return self.check().skipped
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of the input and of how it is read, whichever of its rows are taken."""
+        self._refuse_if_changed()
+        reading = [self._columns.chosen, self._yes_no, self._gold_base, self._sheet, self._encoding]
+        digest = hashlib.sha256(json.dumps(reading, sort_keys=True).encode())
+        for file in self._files:
+            with file.source.path.open("rb") as content:
+                digest.update(hashlib.file_digest(content, "sha256").digest())
+            digest.update(json.dumps(sorted(file.source.only_ids or ())).encode())
+        return digest.hexdigest()
+
+    @cached_property
+    def _files(self) -> list[QuestionFile]:
+        sources = (
+            fetch_named(self.name) if self._is_named else [Source(self._path, self._encoding, self._sheet)]
+        )
+        return [QuestionFile(source, self._columns, self._yes_no, self._gold_base) for source in sources]
+
+    def _checked(self) -> Summary:
+        self._refuse_if_changed()
+        summary = Summary()
+        questions: Iterator[Question] = islice(self._valid(summary), self._limit)
+        if self._draw is not None:
+            self._drawn = frozenset(heapq.nsmallest(self._draw, (q.id or "" for q in questions), self._lot))
+            questions = self._selected()
+        for question in questions:
+            summary.add(question)
+        if not summary.questions:
+            cause = f" Every row is bad, as in {summary.faults[0]}." if summary.faults else ""
+            raise InputError(f"{self._path} holds no questions.{cause}")
+        if self._draw is not None and summary.questions < self._draw:
+            summary.notes.append(f"There are only {summary.questions:,} questions, so all were drawn.")
+        first = self._files[0]
+        summary.columns = {field: list(names) for field, names in first.fields.items()}
+        used = {name for names in summary.columns.values() for name in names}
+        summary.ignored = [name for name in first.names if name not in used]
+        summary.notes += sorted(first.source.notes)
+        return summary
+
+    def _valid(self, summary: Summary) -> Iterator[Question]:
+        first_rows: dict[str | None, int] = {}
+        for file in self._files:
+            for number, question in file:
+                if isinstance(question, BadRow):
+                    fault = f"{file.source.place(number)}: {question.cause}"
+                    if not self._skip_bad_rows:
+                        raise InputError(f"{fault}. Correct the row, or pass --skip-bad-rows.")
+                    summary.skip(fault)
+                elif question.id in first_rows:
+                    raise file.source.refusal(
+                        f'duplicate id "{str(question.id)[:80]}", first used in row {first_rows[question.id]}. '
+                        "Make the ids differ, or pass --column id= (with no name) to number the rows.",
+                        number,
+                    )
+                else:
+                    first_rows[question.id] = number
+                    yield question
+
+    def _selected(self) -> Iterator[Question]:
+        self._refuse_if_changed()
+        good = (found for file in self._files for _, found in file if isinstance(found, Question))
+        yield from islice((q for q in good if self._drawn is None or q.id in self._drawn), self._limit)
+        self._refuse_if_changed()
+
+    def _lot(self, id: str) -> bytes:
+        return hashlib.sha256(f"{self._seed}:{id}".encode()).digest()
+
+    def _refuse_if_changed(self) -> None:
+        stamps = [(s.st_size, s.st_mtime_ns) for s in (file.source.path.stat() for file in self._files)]
+        self._first_stamps = self._first_stamps or stamps
+        if stamps != self._first_stamps:
+            raise InputError(f"{self._path} changed while it was being read. Start again once it is saved.")
+
+
+def _refuse_bad_arguments(
+    gold_base: int | None, encoding: str | None, limit: int | None, draw: int | None
+) -> None:
+    if limit is not None and draw is not None:
+        raise InputError("--limit takes the first rows and --draw a random few. Pass only one of them.")
+    for flag, count in (("--limit", limit), ("--draw", draw)):
+        if count is not None and not 1 <= count < 2**63:
+            raise InputError(f"{flag} must be a count of 1 or more, not {count}.")
+    if gold_base not in (None, 0, 1):
+        raise InputError(f"--gold-base must be 0 or 1, not {gold_base}.")
+    try:
+        io.TextIOWrapper(io.BytesIO(), encoding="utf-8" if encoding is None else encoding)
+    except LookupError:
+        raise InputError(f'--encoding: "{encoding}" is not known. Try utf-8, utf-16 or cp1252.') from None

@@ -1,0 +1,98 @@
+"""Reads a gold answer: a letter, an option's text, yes or no, or an option's position."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from asktwice.core.errors import InputError
+from asktwice.core.question import YES_NO
+
+# Columns whose numbers are never an option's text.
+POSITION_COLUMNS = ("cop", "answeridx", "answerindex")
+_NUMBER = re.compile(r"(-1|[0-9]{1,2})(?:[.,]0+)?")
+_MARKED_LETTER = re.compile(r"(?:option |choice )?\(?([a-z])(?:[.):]\s*+(.*))?", re.IGNORECASE | re.DOTALL)
+_UNLABELLED = ("na", "n/a", "#n/a", "nan", "null")
+_YES_OR_NO = {"true": "yes", "false": "no", **{word: word for word in YES_NO}}
+_SHORT_YES_OR_NO = {"y": "yes", "n": "no", "1": "yes", "0": "no"}
+
+
+def position(gold: str) -> int | None:
+    match = _NUMBER.fullmatch(gold)
+    return int(match[1]) if match else None
+
+
+@dataclass
+class PositionEvidence:
+    """Whether a file's gold numbers count options, and from where. One row cannot tell; all may."""
+
+    only_positions: int = 0
+    others: int = 0
+    first_row_proving: dict[int, int] = field(default_factory=dict)
+    customary: set[int | None] = field(default_factory=set)
+
+    def add(self, row: int, gold: str, options: Mapping[str, str], column: str, custom: int | None) -> None:
+        number = position(gold)
+        if number == -1 or gold.lower() in _UNLABELLED:
+            return
+        in_range = number is not None and number <= len(options)
+        if in_range and (column in POSITION_COLUMNS or gold not in options.values()):
+            self.only_positions += 1
+        elif column not in POSITION_COLUMNS:
+            self.others += 1
+        if in_range:
+            self.customary.add(custom)
+        if number in (0, len(options)):
+            self.first_row_proving.setdefault(1 if number else 0, row)
+
+    def base(self) -> int | None:
+        """The number of the first option; None if gold numbers are options' texts."""
+        if self.only_positions <= self.others:
+            return None
+        bases: set[int | None] = set(self.first_row_proving) or self.customary
+        if len(bases) == 1 and None not in bases:
+            return next(iter(bases))
+        rows = self.first_row_proving
+        doubt = (
+            f"row {rows[0]} counts them from 0 and row {rows[1]} from 1"
+            if rows
+            else "its values do not show whether the first is 0 or 1"
+        )
+        raise InputError(
+            f"the gold column gives options by number, and {doubt}. Pass --gold-base 0 or --gold-base 1."
+        )
+
+
+def choice_gold(gold: str, options: Mapping[str, str], column: str, base: int | None) -> str | None:
+    """A letter, or else text for `Question` to match or refuse."""
+    if gold in options:
+        return gold
+    number = position(gold)
+    if number is not None and (base is not None or column in POSITION_COLUMNS):
+        if number == -1:
+            return None
+        if base is None or not 0 <= number - base < len(options):
+            raise ValueError(f"the answer {number} is not the number of one of its {len(options)} options")
+        return list(options)[number - base]
+    if any(gold.casefold() == option.casefold() for option in options.values()):
+        return gold
+    if number == -1 or gold.lower() in _UNLABELLED:
+        return None
+    if (marked := _MARKED_LETTER.fullmatch(gold)) and (letter := marked[1].upper()) in options:
+        return letter if (marked[2] or "").casefold() in ("", options[letter].casefold()) else gold
+    return gold
+
+
+def optionless_gold(gold: str, kind: str | None) -> str | None:
+    word = gold.lower().removesuffix(".")
+    if word in _UNLABELLED:
+        return None
+    if kind == "open":
+        return gold
+    if kind == "yes-no":
+        return _YES_OR_NO.get(word) or _SHORT_YES_OR_NO.get(word, gold)
+    if word in ("a", "b", "c", "d", "e"):
+        raise ValueError(
+            f'the answer "{gold}" is a letter, but the row has no options '
+            "(name their columns with --column options=FIRST,SECOND,...)"
+        )
+    return _YES_OR_NO.get(word, gold)

@@ -1,0 +1,100 @@
+"""Rows of a grid of cells, wherever its header is and whatever separates them."""
+
+import csv
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import NamedTuple
+
+from asktwice.datasets import limits
+from asktwice.datasets.columns import Columns
+from asktwice.datasets.source import Row, Source
+
+ENCODINGS = ("utf_8", "utf_16", "cp1252")
+# The first never occurs, so that a file of one column keeps its commas.
+SEPARATORS = ("\x1f", ",", "\t", ";", "|")
+MMLU_COLUMNS = ("question", "A", "B", "C", "D", "gold")
+
+
+class Line(NamedTuple):
+    number: int
+    cells: Sequence[str]
+    fault: str | None = None
+
+
+class Header(NamedTuple):
+    number: int
+    """0 for MMLU's layout, which has none."""
+    names: Sequence[str]
+    known: int
+
+
+def delimited_rows(source: Source, columns: Columns) -> Iterator[Row]:
+    csv.field_size_limit(max(csv.field_size_limit(), limits.ROW_CHARACTERS))
+    headers = {}
+    for separator in SEPARATORS:
+        start = islice(source.lines(ENCODINGS), 20 * limits.ROWS_ABOVE_HEADER)
+        if header := find_header(_split(start, separator), columns):
+            headers[separator] = header
+    if not headers:
+        raise source.refusal(NO_HEADER)
+    separator = max(headers, key=lambda key: (headers[key].known, len(headers[key].names)))
+    yield from rows_under(headers[separator], _split(source.lines(ENCODINGS), separator, source), source)
+
+
+NO_HEADER = (
+    'no column is headed "question". Add a header row, or name the column with --column question=NAME.'
+)
+
+
+def find_header(lines: Iterable[Line], columns: Columns) -> Header | None:
+    """The early row that names most of our fields: a title above it may be "Question" too."""
+    start = [line for line in islice(lines, limits.ROWS_ABOVE_HEADER + 1) if any(line.cells)]
+    headers = [
+        Header(line.number, line.cells, columns.count_known(line.cells))
+        for line in start
+        if len(line.cells) <= limits.COLUMNS and any(map(columns.is_question, line.cells))
+    ]
+    if headers:
+        return max(headers, key=lambda header: (header.known, sum(map(bool, header.names))))
+    like_mmlu = [
+        len(cells) >= 6 and cells[5].upper() in MMLU_COLUMNS[1:5] and not any(cells[6:])
+        for _, cells, _ in start
+    ]
+    if like_mmlu and like_mmlu[0] and sum(like_mmlu) > len(like_mmlu) / 2:
+        return Header(0, MMLU_COLUMNS, 0)
+    return None
+
+
+def rows_under(header: Header, lines: Iterable[Line], source: Source) -> Iterator[Row]:
+    names = list(header.names)
+    if not header.number:
+        source.notes.add("There is no header, so the columns were read as MMLU's: question, A to D, gold.")
+    # A repeated name is told apart here, and refused later only if it is one that we read.
+    seen: Counter[str] = Counter()
+    for index, name in enumerate(names):
+        names[index] = name and name + " " * seen[name]
+        seen[name] += 1
+    for number, cells, fault in lines:
+        if number <= header.number or (not fault and (not any(cells) or cells == header.names)):
+            continue
+        if any(cells[len(names) :]):
+            fault = f"it has {len(cells)} cells under {len(names)} columns; a cell may need quotation marks"
+        padded = chain(cells, [""] * (len(names) - len(cells)))
+        yield Row(number, {name: cell for name, cell in zip(names, padded, strict=False) if name}, fault)
+
+
+def _split(lines: Iterable[str], separator: str, source: Source | None = None) -> Iterator[Line]:
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    for number in range(1, limits.ROWS + 2):
+        lines_before = reader.line_num
+        try:
+            yield Line(number, [cell.strip() for cell in next(reader)])
+        except StopIteration:
+            return
+        except csv.Error:
+            fault = 'a quotation mark is not closed, or not doubled ("") inside a quoted cell'
+            if source and reader.line_num > lines_before + 1:
+                # Skipping this would drop the rows that the quotation swallowed, uncounted.
+                raise source.refusal(f"{fault}. Correct the row.", number) from None
+            yield Line(number, [], fault)
