@@ -6,11 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import Field
 
-from asktwice.calibration.rule import Curve, Floats, Stored
+from asktwice.calibration.rule import Curve, Floats, Stored, landmarks
 
 FALSE_ALARMS = 0.01
 """The chance of any warning, over all of a policy's methods, when nothing has changed."""
-_POINTS = 41
 
 
 @dataclass(frozen=True)
@@ -41,8 +40,7 @@ class Spread(Stored):
 
     @classmethod
     def of(cls, scores: Floats) -> "Spread":
-        usable = scores[np.isfinite(scores)]
-        points = np.unique(np.quantile(usable, np.linspace(0, 1, _POINTS), method="inverted_cdf"))
+        points = landmarks(scores)
         return cls(rows=len(scores), shares=Curve(x=points.tolist(), y=_shares(scores, points).tolist()))
 
     def compare(self, method: str, scores: Floats, level: float) -> Drift:

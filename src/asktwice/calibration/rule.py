@@ -66,10 +66,11 @@ class Rule(Stored):
     def accepts(self, scores: Floats) -> Flags:
         return scores <= (-np.inf if self.threshold is None else self.threshold)
 
+    def is_hopeful(self, scores: Floats) -> Flags:
+        return scores <= (-np.inf if self.review_above is None else self.review_above)
+
     def passes_on(self, scores: Floats) -> Flags:
-        return ~self.accepts(scores) & (
-            scores <= (-np.inf if self.review_above is None else self.review_above)
-        )
+        return self.is_hopeful(scores) & ~self.accepts(scores)
 
 
 def follow(rules: Sequence[Rule], columns: Columns) -> tuple[Flags, list[Flags]]:
@@ -88,3 +89,9 @@ def usable_score(assessment: Assessment, method: str) -> float:
     """A method's score as `Columns` holds it."""
     score = assessment.scores.get(method)
     return np.inf if score is None or assessment.bars([method]) else score
+
+
+def landmarks(scores: Floats) -> Floats:
+    """Up to 41 of the usable scores, evenly spread by rank, that stand for them all in a policy file."""
+    ordered = np.sort(scores[np.isfinite(scores)])
+    return np.unique(ordered[np.linspace(0, len(ordered) - 1, 41).round().astype(int)])

@@ -1,0 +1,86 @@
+"""Put cheap methods before dear ones, and pay for the dear ones only where they may change the decision."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from asktwice.calibration.combine import Candidate, Chooser
+from asktwice.calibration.rows import Goal, Rows
+from asktwice.calibration.rule import Columns, Floats, Rule, follow
+
+Costs = Mapping[str, float]
+"""The mean number of calls that each method takes alone, the reply included."""
+
+_REGRET = 0.02
+"""The share of the full rule's worth that each of the two early exits may give up."""
+
+
+def calls(methods: Iterable[str], costs: Costs) -> float:
+    """Methods of the very same cost are taken to share all their calls, and others the reply alone."""
+    distinct = {costs.get(method, 0.0) for method in methods}
+    reply = min(1.0, max(distinct))
+    return reply + sum(max(0.0, cost - reply) for cost in sorted(distinct))
+
+
+def mean_calls(rules: Sequence[Rule], columns: Columns, costs: Costs) -> float:
+    total, paid, methods = 0.0, 0.0, set()
+    for rule, reached in zip(rules, follow(rules, columns)[1], strict=True):
+        methods.update(rule.methods)
+        total += float(reached.mean()) * (calls(methods, costs) - paid)
+        paid = calls(methods, costs)
+    return total
+
+
+def plan_cascade(full: Candidate, chooser: Chooser, rows: Rows, goal: Goal, costs: Costs) -> list[Rule]:
+    """The cheapest stages that decide nearly as `full` does. Their thresholds are yet to be certified."""
+    plans = [[full.rule]]
+    for budget in sorted({costs.get(method, 0.0) for method in rows.columns}):
+        if budget >= calls(full.rule.methods, costs):
+            break
+        cheap = chooser.best([method for method in rows.columns if costs.get(method, 0.0) <= budget])
+        if cheap and (first := _first_stage(cheap, full, goal)):
+            plans.append([first, full.rule])
+    return min(plans, key=lambda rules: mean_calls(rules, rows.columns, costs))
+
+
+def _first_stage(cheap: Candidate, full: Candidate, goal: Goal) -> Rule | None:
+    # Accepting a row is worth the gap between the threshold and the row's chance of error.
+    price = max(full.expected_threshold or 0.0, goal.max_error)
+    worth = np.where(np.isfinite(full.chances), price - full.chances, 0.0)
+    gains, losses = worth.clip(min=0), (-worth).clip(min=0)
+    levels, level_of_row = np.unique(cheap.chances, return_inverse=True)
+    allowed = _REGRET * gains.sum()
+    lost_by_accepting = np.cumsum(np.bincount(level_of_row, losses))
+    lost_by_reviewing = gains.sum() - np.cumsum(np.bincount(level_of_row, gains))
+    may_accept = levels[np.isfinite(levels) & (lost_by_accepting <= allowed)]
+    may_stop = levels[np.isfinite(levels) & (lost_by_reviewing <= allowed)]
+    if not allowed or not len(may_stop):
+        return None
+    accept_to = float(may_accept[-1]) if len(may_accept) else None
+    return cheap.rule.model_copy(update={"threshold": accept_to, "review_above": float(may_stop[0])})
+
+
+def lowest_accepting_threshold(rules: Sequence[Rule], columns: Columns) -> Floats:
+    """For each row, the lowest threshold at which `with_threshold` accepts it.
+
+    One threshold moves both stages, so what is accepted only grows with it, and the whole cascade is
+    certified as one score.
+    """
+    last = rules[-1].score(columns)
+    if len(rules) == 1:
+        return last
+    first = rules[0].score(columns)
+    early = np.where(rules[0].accepts(first), first, np.inf)
+    return np.minimum(early, np.where(rules[0].is_hopeful(first), last, np.inf))
+
+
+def with_threshold(rules: Sequence[Rule], threshold: float | None) -> list[Rule]:
+    if threshold is None:
+        return [rules[0].model_copy(update={"threshold": None, "review_above": None})]
+    early = [
+        rule
+        if rule.threshold is None
+        else rule.model_copy(update={"threshold": min(rule.threshold, threshold)})
+        for rule in rules[:-1]
+    ]
+    return [*early, rules[-1].model_copy(update={"threshold": threshold})]

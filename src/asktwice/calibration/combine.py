@@ -1,0 +1,101 @@
+"""Pick or combine methods: forward selection over a ridge logistic model of their ranks.
+
+No weight is negative, so a worse score never helps an answer. Only rows that never certify may come here.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, ndtri
+
+from asktwice.calibration.rows import Goal, Rows
+from asktwice.calibration.rule import Curve, Floats, Rule, landmarks
+
+_RIDGE = 1.0
+_REAL_GAIN = 1.35
+"""In log-likelihood. A method that tells nothing gains this much one time in twenty."""
+
+
+@dataclass(frozen=True)
+class Candidate:
+    rule: Rule
+    chances: Floats
+    """The rule's score for each choosing row."""
+    merit: tuple[float, float]
+    """The share of rows that it is expected to accept and then, to part equals, its best error negated."""
+    expected_threshold: float | None
+
+
+class Chooser:
+    def __init__(self, rows: Rows, goal: Goal, certifying: int) -> None:
+        self._rows, self._goal, self._certifying = rows, goal, certifying
+        self._ranks = {m: _normal_ranks(s) for m, s in rows.columns.items() if np.isfinite(s).any()}
+        self._fitted: dict[tuple[str, ...], Candidate | None] = {}
+
+    def best(self, methods: Sequence[str]) -> Candidate | None:
+        """None if these methods have no usable score among the choosing rows."""
+        best = None
+        while True:
+            chosen = best.rule.methods if best else ()
+            grown = (
+                self._fit(tuple(sorted((*chosen, method)))) for method in methods if method not in chosen
+            )
+            better = [new for new in grown if new and (best is None or self._improves(new, best))]
+            if not better:
+                return best
+            best = max(better, key=lambda candidate: candidate.merit)
+
+    def _improves(self, new: Candidate, old: Candidate) -> bool:
+        shared = np.isfinite(new.chances)
+        wrong = self._rows.wrong[shared]
+        new_fit, old_fit = (np.where(wrong, c.chances[shared], 1 - c.chances[shared]) for c in (new, old))
+        gain = np.log(new_fit.clip(1e-9) / old_fit.clip(1e-9)).sum()
+        return bool(gain > _REAL_GAIN) and new.merit > old.merit
+
+    def _fit(self, methods: tuple[str, ...]) -> Candidate | None:
+        if methods not in self._fitted:
+            rows = self._rows[self._rows.usable_by(methods)]
+            self._fitted[methods] = self._weigh(self._regress(rows, methods)) if len(rows) else None
+        return self._fitted[methods]
+
+    def _regress(self, rows: Rows, methods: tuple[str, ...]) -> Rule:
+        features = np.column_stack(
+            [np.ones(len(rows)), *(self._ranks[m].at(rows.columns[m]) for m in methods)]
+        )
+        # A touch of ridge on the intercept keeps it finite when no row, or every row, is wrong.
+        ridge = np.array([0.01] + [_RIDGE] * len(methods))
+
+        def loss(weights: Floats) -> tuple[float, Floats]:
+            odds = features @ weights
+            total = np.logaddexp(0, odds).sum() - odds[rows.wrong].sum() + ridge @ weights**2 / 2
+            return total / len(rows), (features.T @ (expit(odds) - rows.wrong) + ridge * weights) / len(rows)
+
+        bounds = [(-np.inf, np.inf)] + [(0.0, np.inf)] * len(methods)
+        intercept, *weights = minimize(
+            loss, np.zeros(len(ridge)), jac=True, method="L-BFGS-B", bounds=bounds
+        ).x
+        log_odds = {}
+        for method, weight in zip(methods, weights, strict=True):
+            terms = weight * np.array(self._ranks[method].y) + intercept / len(methods)
+            log_odds[method] = Curve(x=self._ranks[method].x, y=terms.round(6).tolist())
+        return Rule(methods=methods, log_odds=log_odds)
+
+    def _weigh(self, rule: Rule) -> Candidate:
+        """Forecast certifying from the model's chances, which are steadier than a count of errors."""
+        chances, limit = rule.score(self._rows.columns), self._goal.max_error
+        levels, counts = np.unique(chances[np.isfinite(chances)], return_counts=True)
+        coverage = np.cumsum(counts) / len(chances)
+        margin = ndtri(self._goal.confidence) * np.sqrt(limit * (1 - limit) / (coverage * self._certifying))
+        bounds = np.cumsum(levels * counts) / np.cumsum(counts) + margin
+        passing = bounds <= limit
+        merit = (float(coverage[passing].max(initial=0)), -float(bounds.min()))
+        return Candidate(rule, chances, merit, float(levels[passing].max()) if passing.any() else None)
+
+
+def _normal_ranks(scores: Floats) -> Curve:
+    """Puts methods of any scale and skew on one footing."""
+    ordered, points = np.sort(scores[np.isfinite(scores)]), landmarks(scores)
+    ranks = (ordered.searchsorted(points, side="left") + ordered.searchsorted(points, side="right")) / 2
+    return Curve(x=points.tolist(), y=ndtri(ranks / len(ordered)).tolist())

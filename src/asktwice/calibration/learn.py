@@ -1,0 +1,40 @@
+"""From labelled rows to certified rules. Rows that choose anything never certify."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from asktwice.calibration.cascade import Costs, lowest_accepting_threshold, plan_cascade, with_threshold
+from asktwice.calibration.combine import Chooser
+from asktwice.calibration.rows import Goal, Rows
+from asktwice.calibration.rule import Rule
+from asktwice.calibration.threshold import Tally, certify
+
+
+@dataclass(frozen=True)
+class Learned:
+    rules: list[Rule]
+    certifying: Rows
+    tally: Tally
+
+
+def learn(rows: Rows, goal: Goal, cascade_costs: Costs | None = None) -> Learned:
+    """With one method every row certifies. With more, the first third choose and the rest certify."""
+    rules, certifying = [Rule(methods=(_most_usable(rows),))], rows
+    if len(rows.columns) > 1:
+        choosing, certifying = rows[: len(rows) // 3], rows[len(rows) // 3 :]
+        chooser = Chooser(choosing, goal, len(certifying))
+        if best := chooser.best(sorted(rows.columns)):
+            rules = (
+                plan_cascade(best, chooser, choosing, goal, cascade_costs) if cascade_costs else [best.rule]
+            )
+            if len(rules) == len(best.rule.methods) == 1:
+                rules = [Rule(methods=best.rule.methods)]
+    tally = Tally.of(lowest_accepting_threshold(rules, certifying.columns), certifying.wrong)
+    place = certify(tally, goal)
+    threshold = None if place is None else float(tally.thresholds[place])
+    return Learned(with_threshold(rules, threshold), certifying, tally)
+
+
+def _most_usable(rows: Rows) -> str:
+    return max(sorted(rows.columns), key=lambda method: np.count_nonzero(np.isfinite(rows.columns[method])))

@@ -1,0 +1,83 @@
+"""Learn-then-Test (Angelopoulos et al., arXiv 2110.01052) with exact binomial tests.
+
+Thresholds are tested from the strictest up. A plain fixed sequence ends at its first failure, and its first
+thresholds accept so few rows that one wrong answer fails them. So the chance of a false pass is shared among
+a few starts. A share is carried on while tests pass and is lost when one fails: the fallback procedure, which
+bounds the chance of any false pass by the sum of the shares. Where to test and to start depends on counts of
+rows alone, never on labels.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import bdtr
+
+from asktwice.calibration.rows import Goal
+from asktwice.calibration.rule import Flags, Floats
+
+Counts = NDArray[np.intp]
+
+# Every test is a chance to lose a share, so thresholds that add few rows are passed over.
+_STEP = 0.25
+_WIDEST_STEP = 0.02
+_FIRST_START = 1.6
+"""Times the fewest rows that can pass: enough to pass on a share of the confidence, or with one error."""
+_BETWEEN_STARTS = 2.5
+
+
+class Tally(NamedTuple):
+    """For each distinct score, lowest first, what a threshold there accepts. Tied rows go together."""
+
+    thresholds: Floats
+    accepted: Counts
+    wrong: Counts
+
+    @classmethod
+    def of(cls, scores: Floats, wrong: Flags) -> "Tally":
+        usable = np.isfinite(scores)
+        thresholds, counts = np.unique(scores[usable], return_counts=True)
+        errors = np.searchsorted(np.sort(scores[usable & wrong]), thresholds, side="right")
+        return cls(thresholds, np.cumsum(counts), errors)
+
+
+def fewest_rows(goal: Goal) -> int:
+    """How many accepted rows, none of them wrong, it takes to pass."""
+    return math.ceil(math.log1p(-goal.confidence) / math.log1p(-goal.max_error))
+
+
+def certify(tally: Tally, goal: Goal) -> int | None:
+    """The place in the tally of the highest threshold that passes."""
+    places = _places_to_test(tally.accepted, fewest_rows(goal))
+    starts = _starts(tally.accepted[places])
+    p_values = bdtr(tally.wrong[places], tally.accepted[places], goal.max_error)
+    best, shares = None, 0
+    for place, starts_here, p_value in zip(places, starts, p_values, strict=True):
+        shares += starts_here
+        if shares and p_value <= (1 - goal.confidence) * shares / sum(starts):
+            best = place
+        else:
+            shares = 0
+    return best
+
+
+def _places_to_test(accepted: Counts, fewest: int) -> list[int]:
+    if not len(accepted) or accepted[-1] < fewest:
+        return []
+    places: list[int] = []
+    following = int(accepted.searchsorted(fewest))
+    reach = min(_FIRST_START * fewest, accepted[-1] / 2)
+    while following < len(accepted):
+        places.append(max(following, int(accepted.searchsorted(int(reach), side="right")) - 1))
+        following, count = places[-1] + 1, accepted[places[-1]]
+        reach = count + min(_STEP * count, max(_WIDEST_STEP * accepted[-1], fewest / 2))
+    return places
+
+
+def _starts(accepted: Counts) -> list[bool]:
+    starts, last = [], 0
+    for count in accepted.tolist():
+        starts.append(count >= _BETWEEN_STARTS * last)
+        last = count if starts[-1] else last
+    return starts

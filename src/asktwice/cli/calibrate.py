@@ -1,0 +1,98 @@
+"""`asktwice calibrate`: from a labelled run to a policy."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from asktwice.calibration.result import Calibration
+    from asktwice.calibration.risk import Reliability
+
+
+def command(
+    run: Annotated[Path, typer.Argument(metavar="DIR", help="A labelled run, or a review store.")],
+    max_error: Annotated[float, typer.Option(help="The most error among accepted answers, such as 0.1.")],
+    out: Annotated[Path, typer.Option(metavar="POLICY", help="The JSON file to write.")],
+    confidence: Annotated[float, typer.Option(help="The chance that the limit holds.")] = 0.95,
+    method: Annotated[
+        list[str] | None,
+        typer.Option(help="Fix one method, or repeat to choose among some. Default: all of the run's"),
+    ] = None,
+    cascade: Annotated[
+        bool, typer.Option("--cascade", help="Pay for dear methods on unclear cases only.")
+    ] = False,
+    diagram: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Draw the reliability diagram: .png, .svg or .pdf.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
+) -> None:
+    """Learn when to accept an answer, with a guaranteed error rate."""
+    from asktwice.cli.terminal import warn
+    from asktwice.runs.calibrating import calibrate
+
+    result = calibrate(run, max_error, confidence=confidence, methods=method or (), cascade=cascade)
+    result.policy.save(out)
+    for warning in result.warnings:
+        warn(warning)
+    if as_json:
+        print(result.to_json())
+        if result.threshold is None:
+            warn(result.message)
+    else:
+        _show(result)
+    warn(f"Wrote {out}. Pass it as --policy to ask, run or serve.")
+    if diagram:
+        result.save_diagram(diagram)
+
+
+def _show(result: "Calibration") -> None:
+    from asktwice.cli.terminal import plain, stdout
+
+    lines = []
+    for number, stage in enumerate(result.policy.stages):
+        limits = [] if stage.threshold is None else [f"accept up to {stage.threshold:.4g}"]
+        limits += [] if stage.review_above is None else [f"review above {stage.review_above:.4g}"]
+        name = " + ".join(stage.methods) + (" (as a fitted chance of error)" if stage.log_odds else "")
+        lines.append(("Then" if number else "Rule", f"{name}: {', '.join(limits) or 'accept nothing'}"))
+    choosing = result.labelled - result.certifying
+    split = f"{choosing:,} chose the rule and {result.certifying:,} certify" if choosing else "all certify"
+    lines.append(("Rows", f"{result.labelled:,} labelled; {split}"))
+    if result.accepted:
+        lines.append(("Coverage", f"{result.coverage:.1%} ({result.accepted:,} of {result.certifying:,})"))
+        lines.append(
+            ("Error", f"{result.error:.1%} ({result.accepted_wrong:,} of {result.accepted:,} accepted)")
+        )
+    if result.calls < result.calls_for_all_methods:
+        saving = (
+            f"about {result.calls:.1f} a question, against {result.calls_for_all_methods:.1f} for all methods"
+        )
+        lines.append(("Calls", saving))
+    stdout.print(plain(result.message, "bold"), end="\n\n")
+    for label, text in lines:
+        stdout.print(plain(f"{label:<10}{text}"), soft_wrap=True)
+    if result.reliability:
+        _show_reliability(result.reliability)
+    else:
+        stdout.print(f"{'Risk':<10}not fitted: too few rows have a score")
+
+
+def _show_reliability(reliability: "Reliability") -> None:
+    from rich.table import Table
+
+    from asktwice.cli.terminal import stdout
+
+    verdict = "" if reliability.beats_base_rate else ": no better than the base rate, within chance"
+    stdout.print(
+        f"\nRisk on {reliability.rows:,} held-out rows: "
+        f"calibration error {reliability.calibration_error:.3f}, "
+        f"Brier score {reliability.brier:.3f} (base rate {reliability.base_rate_brier:.3f}){verdict}"
+    )
+    table = Table(box=None, pad_edge=False)
+    for heading in ("rows", "risk", "observed error", "95% interval"):
+        table.add_column(heading, justify="right")
+    for point in reliability.bins:
+        table.add_row(
+            f"{point.rows:,}", f"{point.risk:.1%}", f"{point.error:.1%}", f"{point.low:.0%}-{point.high:.0%}"
+        )
+    stdout.print(table)
