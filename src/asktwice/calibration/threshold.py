@@ -24,7 +24,7 @@ _STEP = 0.25
 _WIDEST_STEP = 0.02
 _FIRST_START = 1.6
 """Times the fewest rows that can pass: enough to pass on a share of the confidence, or with one error."""
-_BETWEEN_STARTS = 2.5
+_BETWEEN_STARTS = 3
 
 
 class Tally(NamedTuple):

@@ -1,0 +1,126 @@
+import random
+
+import pytest
+
+from asktwice.core.assessment import Assessment, Cost, Usage
+from asktwice.core.errors import InputError
+from asktwice.core.setup import Setup
+from asktwice.runs import write_run
+from asktwice.runs.calibrating import calibrate
+
+
+def rows(count, correct=True, score=0.0, **fields):
+    fields = {"kind": "choice", "answer": "A", "gold": "A", "scores": {"a": score}, **fields}
+    return [Assessment(correct=correct, **fields)] * count
+
+
+def mixed(count):
+    """Method a is cheap and b is dear, and both tell something."""
+    draw = random.Random(0)
+    usage = Usage(by_method={"a": Cost(calls=2), "b": Cost(calls=12)})
+    for number in range(count):
+        a, b = draw.random(), draw.random()
+        correct = a + 0.5 * b + draw.gauss(0, 0.1) < 1
+        yield from rows(1, correct, id=f"q{number}", scores={"a": a, "b": b}, usage=usage)
+
+
+@pytest.fixture
+def calibrated(tmp_path_factory):
+    def fit(assessments, setup=None, **options):
+        return calibrate(write_run(tmp_path_factory.mktemp("run"), assessments, setup).path, 0.1, **options)
+
+    return fit
+
+
+def test_the_policy_records_the_setup_and_names_what_has_changed(calibrated):
+    policy = calibrated(rows(40), Setup(settings={"model": "openai:x"})).policy
+    assert policy.setup.differences(Setup(settings={"model": "openai:y"})) == [
+        'model was "openai:x" and is now "openai:y"'
+    ]
+
+
+def test_unreadable_answers_are_not_wrong_but_count_against_coverage(calibrated):
+    result = calibrated(rows(60) + rows(40, correct=None, answer=None))
+    assert (result.threshold, result.coverage, result.error) == (0, 0.6, 0)
+
+
+@pytest.mark.parametrize(
+    "bar", [{"cut_off": True}, {"cannot_accept": {"a": "why"}}, {"score": None}, {"error": "timed out"}]
+)
+def test_barred_rows_count_as_review_whether_right_or_wrong(calibrated, bar):
+    assert calibrated(rows(20) + rows(200, **bar)).threshold is None
+    assert calibrated(rows(50) + rows(50, correct=False, **bar)).coverage == 0.5
+
+
+def test_unlabelled_rows_are_left_out(calibrated):
+    result = calibrated(rows(40) + rows(7, None, gold=None) + rows(3, None, gold=None, answer=None))
+    assert (result.labelled, result.coverage) == (40, 1)
+    assert result.warnings == ("Rows left out for having no label: 10.",)
+
+
+def test_model_graded_rows_never_certify(calibrated):
+    graded = rows(200, kind="open", gold=None, graded_by="openai:x")
+    with pytest.raises(InputError, match="a model graded all 200"):
+        calibrated(graded)
+    result = calibrated(graded + rows(10))
+    assert (result.threshold, result.policy.kinds) == (None, ("choice",))
+
+
+def test_a_run_without_labels_is_refused(calibrated):
+    with pytest.raises(InputError, match="no labelled rows"):
+        calibrated(rows(50, None, gold=None))
+
+
+def test_a_rare_kind_does_not_ride_on_a_common_one(calibrated):
+    result = calibrated(rows(97) + rows(3, kind="yes-no"))
+    assert (result.policy.kinds, result.accepted) == (("choice",), 97)
+    assert calibrated(rows(97) + rows(30, kind="yes-no")).policy.kinds == ("choice", "yes-no")
+
+
+def test_copied_rows_are_pointed_out(calibrated):
+    (warning,) = calibrated(rows(40, question="Which?", reply="A")).warnings
+    assert warning.endswith("(copies overstate the evidence): 39.")
+
+
+@pytest.mark.parametrize("cascade", [False, True])
+def test_the_order_of_rows_changes_nothing(calibrated, cascade):
+    ordered = list(mixed(900))
+    first = calibrated(ordered, cascade=cascade)
+    assert len(first.policy.stages) == 1 + cascade
+    assert calibrated(sorted(ordered, key=lambda row: row.correct), cascade=cascade) == first
+
+
+def test_a_file_sorted_by_label_is_split_fairly(calibrated):
+    numbered = [row.model_copy(update={"id": None}) for row in sorted(mixed(900), key=lambda r: r.correct)]
+    assert 0.65 < calibrated(numbered).coverage < 0.85
+
+
+def test_a_fixed_method_lets_every_row_certify(calibrated):
+    assert calibrated(mixed(300), methods="a").certifying == 300
+    assert calibrated(mixed(300)).certifying == 200
+
+
+def test_a_method_that_can_accept_nothing_takes_no_rows_from_the_other(calibrated):
+    result = calibrated(rows(30, scores={"a": 0, "b": None}, missing={"b": "no probabilities"}))
+    assert (result.policy.methods, result.accepted) == (("a",), 30)
+    assert result.warnings == ("b can accept no row. In the first, b has no score: no probabilities.",)
+
+
+def test_an_unknown_method_is_refused_with_the_known_ones(calibrated):
+    with pytest.raises(InputError, match=r"no scores of c\. Its methods are: a, b"):
+        calibrated(mixed(10), methods=["c"])
+
+
+def test_a_method_that_a_cascade_skipped_is_not_calibrated(calibrated):
+    staged = rows(100) + rows(100, scores={"a": 0.5, "b": 0})
+    result = calibrated(staged)
+    assert result.policy.methods == ("a",)
+    assert result.warnings == ("b is left out: it was run on only some rows.",)
+    with pytest.raises(InputError, match="b was run on only 100 of 200 rows"):
+        calibrated(staged, methods=["b"])
+
+
+def test_a_cascade_without_measured_costs_has_one_stage_and_says_so(calibrated):
+    result = calibrated([row.model_copy(update={"usage": Usage()}) for row in mixed(900)], cascade=True)
+    assert len(result.policy.stages) == 1
+    assert "No cascade saves calls" in result.warnings[0]
