@@ -28,6 +28,12 @@ def command(
     text_field: Annotated[
         str | None, typer.Option(metavar="NAME", help="The JSON Lines field that holds the text.")
     ] = None,
+    min_coverage: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SHARE", help="How much of a query a passage must hold, 0 to 1. Lower finds more."
+        ),
+    ] = None,
 ) -> None:
     """Index medical sources, for --sources."""
     import logging
@@ -48,6 +54,7 @@ def command(
             rerank=rerank,
             text_only=text_only,
             text_field=text_field,
+            min_coverage=min_coverage,
             on_progress=lambda passages: status.update(f"Indexing: {passages:,} passages"),
         )
     for warning in summary.warnings:

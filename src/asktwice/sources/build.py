@@ -12,6 +12,7 @@ from asktwice.core.retrieval import Passage
 from asktwice.sources.corpus import Corpus
 from asktwice.sources.passages import clean, cut_passages
 from asktwice.sources.readers.base import Document
+from asktwice.sources.relevance import MIN_COVERAGE, check_coverage
 from asktwice.sources.store import Postings, drafting
 from asktwice.sources.terms import terms
 
@@ -33,13 +34,16 @@ def build_index(
     rerank: str | None = None,
     text_only: bool = False,
     text_field: str | None = None,
+    min_coverage: float | None = None,
     on_progress: Callable[[int], None] | None = None,
 ) -> IndexSummary:
     """Index files and folders into the folder `out`, replacing an index that is there.
 
     `rerank` names the embedding model that reorders each search. With `text_only`, titles are cited but
-    not searched. `text_field` names the text in JSON Lines. `on_progress` gets the passages so far.
+    not searched. `text_field` names the text in JSON Lines. `min_coverage` replaces the default of the
+    relevance rule (see `open_index`). `on_progress` gets the number of passages so far.
     """
+    coverage = check_coverage(MIN_COVERAGE if min_coverage is None else min_coverage)
     paths = [corpora] if isinstance(corpora, str | Path) else corpora
     corpus = Corpus([Path(path) for path in paths], text_field)
     if rerank and Path(rerank).is_dir():
@@ -60,7 +64,13 @@ def build_index(
         if not vocabulary:
             raise InputError("\n".join(["The corpus has no text to index.", *corpus.warnings]))
         draft.add_terms(_weigh(rows, vocabulary))
-        draft.describe(passages=len(rows), digest=digest.hexdigest(), rerank=rerank, text_only=text_only)
+        draft.describe(
+            passages=len(rows),
+            digest=digest.hexdigest(),
+            rerank=rerank,
+            text_only=text_only,
+            min_coverage=coverage,
+        )
     return IndexSummary(ids.total(), len(rows), tuple(corpus.warnings))
 
 

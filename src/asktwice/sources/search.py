@@ -1,7 +1,6 @@
 """Finds passages by BM25, drops those that miss too much of the query, and may rerank the rest."""
 
 import hashlib
-import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Self
@@ -10,11 +9,10 @@ import numpy as np
 
 from asktwice.core.errors import InputError
 from asktwice.core.retrieval import Embedder, Passage
+from asktwice.sources.relevance import check_coverage, importance
 from asktwice.sources.store import Store
 from asktwice.sources.terms import terms
 
-MIN_COVERAGE = 0.55
-"""Chosen by benchmarks/retrieval.py on topics apart from those that it reports."""
 RERANKED = 20
 _FUSION_DAMPING = 10
 
@@ -48,11 +46,10 @@ class Index:
         whole = 0.0
         for term in dict.fromkeys(terms(query)):
             numbers, weights = self._store.postings(term)
-            # A term that the corpus lacks counts as its rarest: it is often the very drug asked about.
-            rarity = math.log((size + 1) / (max(len(numbers), 1) + 0.5))
+            worth = importance(term, len(numbers), size)
             scores[numbers] += weights
-            covered[numbers] += rarity
-            whole += rarity
+            covered[numbers] += worth
+            whole += worth
         relevant = np.flatnonzero((covered > 0) & (covered >= whole * (self._min_coverage - 1e-5)))
         found: dict[tuple[str, str | None], Passage] = {}
         for number in relevant[np.argsort(-scores[relevant], kind="stable")]:
@@ -89,23 +86,23 @@ def open_index(
     path: str | Path,
     load_embedder: Callable[[str], Embedder] | None = None,
     *,
-    min_coverage: float = MIN_COVERAGE,
+    min_coverage: float | None = None,
 ) -> Index:
     """Open a folder from `build_index`. `load_embedder` is called only if it was built to rerank.
 
     A passage is relevant if it holds `min_coverage` of the query's terms, each weighted by its rarity.
+    The default is the share that the index was built with.
     """
-    if not 0 <= min_coverage <= 1:
-        raise InputError(f"min_coverage is {min_coverage}. Give a share from 0 to 1.")
     store = Store(Path(path))
     try:
+        coverage = check_coverage(store.min_coverage if min_coverage is None else min_coverage)
         if store.rerank is None:
-            return Index(store, None, min_coverage)
+            return Index(store, None, coverage)
         if load_embedder is None:
             raise InputError(
-                f"{path} reranks with {store.rerank}. Pass asktwice.models.embedder.load_embedder to open_index."
+                f"{path} reranks with {store.rerank}. Pass models.embedder.load_embedder to open_index."
             )
-        return Index(store, load_embedder(store.rerank), min_coverage)
+        return Index(store, load_embedder(store.rerank), coverage)
     except BaseException:
         store.close()
         raise

@@ -45,7 +45,7 @@ class Draft:
         )
         self._database.executemany("INSERT INTO terms VALUES (?, ?, ?)", rows)
 
-    def describe(self, **about: str | int | None) -> None:
+    def describe(self, **about: str | float | None) -> None:
         self._database.executemany("INSERT INTO about VALUES (?, ?)", {"format": FORMAT, **about}.items())
 
 
@@ -96,6 +96,7 @@ class Store:
                 self.size = int(about["passages"])
                 self.digest = str(about["digest"])
                 self.rerank: str | None = about["rerank"]
+                self.min_coverage = float(about["min_coverage"])
                 self.text_only = bool(about["text_only"])
         except InputError:
             self.close()

@@ -2,7 +2,6 @@
 
 import functools
 import re
-
 import unicodedata
 
 import Stemmer
@@ -19,25 +18,37 @@ _STOP_WORDS = frozenset(
 )
 _WORD = re.compile(r"\d+(?:\.\d+)+|\d+|[^\W\d_]+")
 _ACCENT_OR_CLITIC = re.compile(r"[\u0300-\u036f]|['’](?:s|t|m|d|re|ve|ll)\b", re.IGNORECASE)
-_OPENING_LETTER = re.compile(r"(?<![^\W_][ -])\b[AI]\b")
-_GREEK = {"α": "alpha", "β": "beta", "γ": "gamma", "δ": "delta", "κ": "kappa"}
+_SPELLED = {"α": "alpha", "β": "beta", "γ": "gamma", "δ": "delta", "κ": "kappa"} | {
+    numeral: str(value) for value, numeral in enumerate(("i", "ii", "iii", "iv"), start=1)
+}
 # Brings "haemoglobin", "oedema", "diarrhoea" and "tumour" to their American spelling.
 _BRITISH = re.compile(
-    r"(?<=[a-z])a(?=e[a-z]{2})|\b[ao](?=e[a-z]{3})|(?<=[a-z])o(?=e[a-z]{2}|ea)|(?<=[a-z]{2}o)u(?=r)"
+    r"(?<=[a-z])[ao](?=e[a-z]{2})|\b[ao](?=e[a-z]{3})|(?<=rrh)o(?=ea)|(?<=pn)o(?=ea)|(?<=[a-z]{2}o)u(?=r)"
+)
+# After these, one letter or numeral tells one disease or drug from another.
+_NUMBERED = frozenset(
+    {"class", "factor", "grade", "group", "hemophilia", "hepat", "influenza", "stage", "type", "vitamin"}
 )
 
 
 def terms(text: str) -> list[str]:
-    """Stems of the words that carry meaning. Capitals do, as in "hepatitis A" and "ALL"."""
+    """Stems of the words that carry meaning. "ALL" is such a word, and "hepatitis A" is a term of its own."""
     text = _ACCENT_OR_CLITIC.sub("", unicodedata.normalize("NFKD", text))
-    text = text.lower() if text.isupper() else _OPENING_LETTER.sub("", text)
-    words = [word for word in _WORD.findall(text) if word.lower() not in _STOP_WORDS or word.isupper()]
-    return [_term(word) for word in words]
+    found: list[str] = []
+    previous = ""
+    for word in _WORD.findall(text.lower() if text.isupper() else text):
+        term = _stem(word)
+        if previous in _NUMBERED and (len(term) == 1 or term.isdigit()):
+            found.append(f"{previous} {term}")
+        elif word.lower() not in _STOP_WORDS or (len(word) > 1 and word.isupper()):
+            found.append(term)
+        previous = term
+    return found
 
 
 @functools.lru_cache(maxsize=200_000)
-def _term(word: str) -> str:
+def _stem(word: str) -> str:
     word = word.lower()
     # A stemmer is cheap to make, and cannot be shared between threads.
-    stem: str = Stemmer.Stemmer("english", 0).stemWord(_BRITISH.sub("", _GREEK.get(word, word)))
+    stem: str = Stemmer.Stemmer("english", 0).stemWord(_BRITISH.sub("", _SPELLED.get(word, word)))
     return stem

@@ -38,8 +38,8 @@ def _sections(tokens: list[Token]) -> Iterator[tuple[int, dict[int, str], list[s
     stream = iter(tokens)
     for token in stream:
         if token.type == "heading_open":
-            yield line, headings, blocks
             level = int(token.tag[1:])
+            yield line, headings, blocks or _bare_heading(headings, level)
             headings = {above: name for above, name in headings.items() if above < level}
             headings[level] = _inline(next(stream))
             line, blocks = (token.map or [0])[0] + 1, []
@@ -54,7 +54,12 @@ def _sections(tokens: list[Token]) -> Iterator[tuple[int, dict[int, str], list[s
             blocks.append(_COMMENT.sub("", token.content))
         elif token.content:
             blocks.append(token.content)
-    yield line, headings, blocks
+    yield line, headings, blocks or _bare_heading(headings, 1)
+
+
+def _bare_heading(headings: dict[int, str], next_level: int) -> list[str]:
+    """A heading with nothing under it, often a warning, is its own text."""
+    return [headings[max(headings)]] if headings and max(headings) >= next_level else []
 
 
 def _table_rows(stream: Iterator[Token]) -> list[str]:

@@ -1,0 +1,80 @@
+import gzip
+import json
+
+import pytest
+
+from asktwice.core.errors import InputError
+from asktwice.sources.corpus import Corpus
+from asktwice.sources.readers.base import Document
+
+ARTICLE = """<PubmedArticle><MedlineCitation><PMID Version="1">11</PMID><Article>
+<ArticleTitle>Platelets after <i>H. pylori</i> therapy</ArticleTitle>
+<Abstract>
+<AbstractText Label="METHODS">Counts &lt;30 &#xD7; 10<sup>9</sup>/L and HbA<sub>1c</sub>.</AbstractText>
+<AbstractText Label="RESULTS">Counts <b>rose</b>.</AbstractText>
+<CopyrightInformation>Not the abstract.</CopyrightInformation>
+</Abstract></Article>
+<CommentsCorrectionsList><CommentsCorrections RefType="Cites"><PMID>99</PMID></CommentsCorrections>
+</CommentsCorrectionsList></MedlineCitation></PubmedArticle>"""
+
+
+def article_set(*records, doctype='<!DOCTYPE PubmedArticleSet SYSTEM "pubmed.dtd">'):
+    return f'<?xml version="1.0"?>\n{doctype}\n<PubmedArticleSet>{"".join(records)}</PubmedArticleSet>'
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_a_structured_abstract_keeps_its_labels_markup_and_exponents(packed, write, read):
+    content = article_set(ARTICLE).encode()
+    path = write("a.xml.gz", gzip.compress(content)) if packed else write("a.xml", content)
+    text = "METHODS: Counts <30 × 10^9/L and HbA1c.\n\nRESULTS: Counts rose."
+    title = "Platelets after H. pylori therapy"
+    assert read(path) == ([Document("PMID:11", text, title, "https://pubmed.ncbi.nlm.nih.gov/11/")], [])
+
+
+def test_retracted_and_empty_records_are_named_and_books_are_read(write, read):
+    retracted = ARTICLE.replace('"Cites"', '"RetractionIn"')
+    empty = "<PubmedArticle><MedlineCitation><PMID>12</PMID></MedlineCitation></PubmedArticle>"
+    book = """<PubmedBookArticle><BookDocument><PMID>13</PMID><Book><BookTitle>Gout</BookTitle></Book>
+    <Abstract><AbstractText>Urate crystals.</AbstractText></Abstract></BookDocument></PubmedBookArticle>"""
+    [document], warnings = read(write("a.xml", article_set(retracted, empty, book)))
+    assert (document.id, document.title, document.text) == ("PMID:13", "Gout", "Urate crystals.")
+    assert "retracted: PMID 11" in warnings[0]
+    assert "no abstract: PMID 12" in warnings[1]
+
+
+def test_records_come_before_the_end_of_the_file_is_read(write):
+    documents = Corpus([write("a.xml", article_set(*[ARTICLE] * 200)[:-30])]).documents()
+    assert next(documents).id == "PMID:11"
+    with pytest.raises(InputError, match=r"a\.xml: its XML is damaged .*line \d+"):
+        list(documents)
+
+
+@pytest.mark.parametrize("value", ['"expanded"', 'SYSTEM "note.txt"'])
+def test_entities_are_refused(value, write, read):
+    write("note.txt", "private")
+    doctype = f"<!DOCTYPE PubmedArticleSet [<!ENTITY x {value}>]>"
+    with pytest.raises(InputError, match="declares XML entities"):
+        read(write("a.xml", article_set(ARTICLE.replace("rose", "&x;"), doctype=doctype)))
+
+
+def test_the_dtd_is_not_opened(write, read, monkeypatch):
+    monkeypatch.chdir(write("pubmed.dtd", "<<< this would not parse").parent)
+    assert len(read(write("a.xml", article_set(ARTICLE)))[0]) == 1
+
+
+def test_other_xml_is_named(write, read):
+    with pytest.raises(InputError, match="<html> is neither PubMed's nor MedQuAD's"):
+        read(write("a.xml", "<html><p>Rest.</p></html>"))
+
+
+def test_the_three_medquad_schemas_agree_with_the_json_lines(shared, read):
+    documents, [warning] = read(shared / "data/medquad/xml")
+    with gzip.open(shared / "data/medquad/medquad.jsonl.gz") as lines:
+        rows = {row["id"]: row for row in map(json.loads, lines)}
+    files = {document.id.removeprefix("xml/").split(".xml")[0] for document in documents}
+    assert len(files) == 5
+    assert {(d.text, d.source) for d in documents} == {
+        (row["answer"], row["url"]) for name, row in rows.items() if name.split("#")[0] in files
+    }
+    assert {"Holmes-Adie", "Aarskog-Scott syndrome", "Parasites - Taeniasis"} <= {d.title for d in documents}
+    assert "10_MPlus_ADAM_QA" in warning
