@@ -1,0 +1,65 @@
+"""How a run's decisions turned out: what was accepted, how much of it was wrong, and whether scores drifted."""
+
+import polars as pl
+from pydantic import ValidationError
+
+from asktwice.calibration import Policy
+from asktwice.calibration.policy import FORMAT
+from asktwice.core.errors import InputError
+from asktwice.core.records import explain
+from asktwice.core.storage import check_format
+from asktwice.report.figures import Acceptance, Decisions, DriftFigures, Share
+from asktwice.runs import Run
+
+_ACCEPTED = pl.col("decision") == "accept"
+_COUNTS = (
+    pl.len().alias("total"),
+    _ACCEPTED.sum().alias("accepted"),
+    (_ACCEPTED & pl.col("correct").is_not_null()).sum().alias("labelled"),
+    (_ACCEPTED & ~pl.col("correct")).sum().alias("wrong"),
+)
+
+
+def watch_decisions(run: Run, frame: pl.DataFrame) -> tuple[Decisions | None, list[str]]:
+    """The figures and their warnings. A run with no policy has them only if it accepted something."""
+    policy = _policy_of(run)
+    if frame.is_empty() or not (policy or frame.select(_ACCEPTED.any()).item()):
+        return None, []
+    subjects = frame.group_by(pl.col("subject").fill_null("(no subject)")).agg(_COUNTS).sort("subject")
+    drifts = policy.drift(run.assessments()) if policy else []
+    decisions = Decisions(
+        **dict(_acceptance(*frame.select(_COUNTS).row(0))),
+        max_error=policy.max_error if policy else None,
+        by_subject={subject: _acceptance(*counts) for subject, *counts in subjects.iter_rows()}
+        if frame["subject"].is_not_null().any()
+        else {},
+        drift=[
+            DriftFigures(method=d.method, rows=d.rows, distance=d.distance, p=d.p_value, drifted=d.drifted)
+            for d in drifts
+        ],
+    )
+    warnings = [drift.message for drift in drifts if drift.drifted]
+    if policy and decisions.error and decisions.error.low > policy.max_error:
+        warnings.append(
+            f"{decisions.error.value:.1%} of the accepted answers are wrong, which is above the policy's limit of "
+            f"{100 * policy.max_error:g}% by more than noise. Calibrate again on labelled questions like these."
+        )
+    if policy and (others := frame.select((_ACCEPTED & ~pl.col("calibrated")).sum()).item()):
+        warnings.append(f"Accepted answers that the policy did not decide, counted here too: {others:,}.")
+    return decisions, warnings
+
+
+def _acceptance(total: int, accepted: int, labelled: int, wrong: int) -> Acceptance:
+    return Acceptance(coverage=Share.of(accepted, total), error=Share.of(wrong, labelled))
+
+
+def _policy_of(run: Run) -> Policy | None:
+    if run.info.policy is None:
+        return None
+    check_format(run.path, "policy", run.info.policy.get("format"), FORMAT)
+    try:
+        return Policy.model_validate(run.info.policy)
+    except ValidationError as error:
+        raise InputError(
+            f"{run.path}: its copy of the policy is damaged ({explain(error)}). Repeat the run with --policy."
+        ) from None

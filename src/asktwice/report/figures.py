@@ -1,0 +1,135 @@
+"""What a report says. `report --json` prints these records."""
+
+from typing import Literal, Self
+
+from pydantic import BaseModel
+
+from asktwice.stats.intervals import binomial_interval
+
+
+class Share(BaseModel):
+    """`count` of `total`, with an exact 95% interval."""
+
+    count: int
+    total: int
+    value: float
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, count: int, total: int) -> Self | None:
+        return cls(count=count, total=total, **vars(binomial_interval(count, total))) if total else None
+
+
+class Comparison(BaseModel):
+    """A method's AUROC less the best method's, on the `n` answers that both scored."""
+
+    n: int
+    difference: float
+    low: float
+    high: float
+    p: float
+    p_adjusted: float
+    """Multiplied by the number of pairs of methods, since any of them might have come out best."""
+    verdict: Literal["worse", "better", "within noise"]
+
+
+class MethodFigures(BaseModel):
+    n: int
+    """Answers that are readable, labelled and scored: the rows behind the areas."""
+    wrong: int
+    auroc: float | None = None
+    low: float | None = None
+    high: float | None = None
+    verdict: Literal["above chance", "at chance", "below chance"] | None = None
+    why_no_auroc: str | None = None
+    auprc: float | None = None
+    aurc: float | None = None
+    against_best: Comparison | None = None
+    missing: int
+    missing_reasons: dict[str, int]
+    calls: float | None
+    """A question, were this method run alone; likewise the tokens."""
+    prompt_tokens: float | None
+    completion_tokens: float | None
+
+
+class Acceptance(BaseModel):
+    coverage: Share
+    """Accepted answers among all."""
+    error: Share | None
+    """Wrong answers among the accepted ones that have a label."""
+
+
+class DriftFigures(BaseModel):
+    method: str
+    rows: int
+    distance: float
+    p: float
+    drifted: bool
+
+
+class Decisions(Acceptance):
+    max_error: float | None
+    """The policy's limit. Null where an uncalibrated threshold decided."""
+    by_subject: dict[str, Acceptance]
+    drift: list[DriftFigures]
+
+
+class RunFigures(BaseModel):
+    name: str
+    model: str
+    dataset: str
+    n: int
+    unreadable: int
+    failed: int
+    cut_off: int
+    graded_by: list[str]
+    """The models that labelled open answers."""
+    accuracy: float | None
+    """Of all labelled questions, unreadable replies included."""
+    accuracy_readable: float | None
+    right_of_labelled: Share | None
+    right_of_readable: Share | None
+    calls: float | None
+    prompt_tokens: float | None
+    completion_tokens: float | None
+    best: str | None
+    methods: dict[str, MethodFigures]
+    decisions: Decisions | None
+    warnings: list[str]
+
+    def ranked(self) -> dict[str, MethodFigures]:
+        """The methods that have an AUROC, highest first."""
+        order = sorted((-each.auroc, name) for name, each in self.methods.items() if each.auroc is not None)
+        return {name: self.methods[name] for _, name in order}
+
+
+class Average(BaseModel):
+    """Over runs. Null unless every run has the method's AUROC; the SD divides by n - 1."""
+
+    mean: float | None
+    sd: float | None
+
+
+class Table1(BaseModel):
+    methods: list[str]
+    by_model: dict[str, dict[str, Average]]
+    overall: dict[str, Average]
+
+
+class Margin(BaseModel):
+    """Two-phase's lead over one rival, with a 95% interval. Above 0 favours the claim."""
+
+    lead: float
+    low: float
+    high: float
+
+
+class Claim(BaseModel):
+    claim: str
+    verdict: Literal["supports", "contradicts", "cannot tell"]
+    why: str
+    values: dict[str, float] = {}
+    """Each method's mean, SD or gain."""
+    margins: dict[str, Margin] = {}

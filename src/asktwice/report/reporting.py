@@ -1,0 +1,88 @@
+"""The report on one or more runs, and the forms that it takes."""
+
+import json
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from asktwice.report import markup, spreadsheet
+from asktwice.report.claims import weigh_claims
+from asktwice.report.document import Section
+from asktwice.report.figures import Claim, RunFigures, Table1
+from asktwice.report.frame import Paths, load_results, open_runs, read_frame
+from asktwice.report.grid_sections import claims_section, table1_section
+from asktwice.report.run_section import run_section
+from asktwice.report.summary import summarize
+from asktwice.report.table1 import table1
+from asktwice.runs import Run
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Report:
+    runs: list[RunFigures]
+    table1: Table1 | None
+    """Null for a single run."""
+    claims: list[Claim]
+    """Empty unless the runs are a full grid of models and datasets, with two-phase and a rival."""
+    _folders: list[Run] = field(repr=False, compare=False)
+    _frames: list[pl.DataFrame] = field(repr=False, compare=False)
+
+    def sections(self, *, brief: bool = False) -> list[Section]:
+        """The words and tables. With `brief`, several runs give only what they say together."""
+        together = [table1_section(self.runs, self.table1)] if self.table1 else []
+        if self.claims:
+            together.append(claims_section(self.claims))
+        return together + [run_section(run) for run in self.runs if not (brief and together)]
+
+    def to_json(self) -> str:
+        figures = {
+            "format": FORMAT,
+            "runs": [run.model_dump() for run in self.runs],
+            "table1": self.table1.model_dump() if self.table1 else None,
+            "claims": [claim.model_dump() for claim in self.claims],
+        }
+        return json.dumps(figures, indent=2, allow_nan=False) + "\n"
+
+    def to_markdown(self, *, brief: bool = False) -> str:
+        return markup.to_markdown(self.sections(brief=brief))
+
+    def to_latex(self, *, brief: bool = False) -> str:
+        return markup.to_latex(self.sections(brief=brief))
+
+    def to_csv(self) -> str:
+        """A row for each run and method."""
+        return spreadsheet.to_csv(spreadsheet.figures_frame(self.runs))
+
+    def to_questions_csv(self) -> str:
+        """A row for each question, with its text, reply, scores and decision."""
+        return spreadsheet.to_csv(load_results([run.path for run in self._folders], text=True))
+
+    def to_html(self) -> str:
+        """One page that needs no network. It holds the questions and replies, unless the runs have no text."""
+        from asktwice.report.page import render_page  # matplotlib is slow to import.
+
+        runs = list(zip(self.runs, self._folders, self._frames, strict=True))
+        return render_page(self.sections(), self.table1, runs)
+
+    def to_chart(self) -> str:
+        """Each method's mean AUROC by model, as SVG."""
+        from asktwice.report.charts import chart_by_model
+
+        return chart_by_model(self.table1 or table1(self.runs))
+
+
+def report(paths: Paths, *, seed: int = 0) -> Report:
+    """Report on run folders or review stores. `seed` is that of the bootstrap behind the paper's claims."""
+    folders = open_runs(paths)
+    frames = [read_frame(run) for run in folders.values()]
+    runs = [summarize(name, run, frame) for (name, run), frame in zip(folders.items(), frames, strict=True)]
+    grid = {(run.model, run.dataset): frame for run, frame in zip(runs, frames, strict=True)}
+    return Report(
+        runs,
+        table1(runs) if len(runs) > 1 else None,
+        weigh_claims(grid, seed=seed) if len(grid) == len(runs) else [],
+        list(folders.values()),
+        frames,
+    )

@@ -1,0 +1,147 @@
+"""One run's figures, put into words and tables."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+from asktwice.report.document import NOTHING, Cell, Section, Table, auroc_cell, in_words, number, share_cell
+from asktwice.report.figures import Comparison, Decisions, MethodFigures, RunFigures
+
+_REASONS_SHOWN = 3
+
+
+def run_section(run: RunFigures) -> Section:
+    blocks: list[str | Table] = list(_overview(run))
+    ranked = run.ranked()
+    if ranked:
+        blocks.append(_ranking_table(ranked))
+    if run.best and len(ranked) > 1:
+        blocks.append(_gap_table(ranked, run.best))
+    blocks += _without_auroc(run)
+    if run.calls or any(method.missing for method in run.methods.values()):
+        blocks.append(_cost_table(run))
+    if run.decisions:
+        blocks += _decisions(run.decisions)
+    return Section(run.name, blocks, run.warnings)
+
+
+def _overview(run: RunFigures) -> Iterator[str]:
+    source = "Recorded replies" if run.model == "none" else run.model
+    counts = [f"{run.n:,} question{'s' * (run.n != 1)}", f"{run.unreadable:,} unreadable"]
+    if run.cut_off:
+        counts.append(f"{run.cut_off:,} cut off")
+    labelled = run.right_of_labelled.total if run.right_of_labelled else 0
+    if labelled < run.n:
+        counts.append(f"{run.n - labelled:,} with no label")
+    yield f"{source}{f' on {run.dataset}' if run.dataset else ''}: {', '.join(counts)}."
+    if run.right_of_labelled and run.right_of_labelled == run.right_of_readable:
+        yield f"Accuracy: {in_words(run.right_of_labelled)}."
+    elif run.right_of_labelled:
+        yield f"Accuracy, counting unreadable replies: {in_words(run.right_of_labelled)}."
+        if run.right_of_readable:
+            yield f"Accuracy of readable replies: {in_words(run.right_of_readable)}."
+    if run.graded_by:
+        yield (
+            f"Open answers are model-graded, by {', '.join(run.graded_by)}. "
+            "Accuracy, error and AUROC measure agreement with that grading."
+        )
+
+
+def _ranking_table(ranked: Mapping[str, MethodFigures]) -> Table:
+    rows = [
+        [
+            Cell(name),
+            auroc_cell(method),
+            Cell(method.verdict or NOTHING),
+            number(method.n, ","),
+            number(method.auprc),
+            number(method.aurc),
+            number(method.wrong / method.n),
+        ]
+        for name, method in ranked.items()
+    ]
+    note = (
+        "Readable, labelled answers only. Chance is 0.5 for AUROC. For AUPRC (higher is better) and AURC "
+        "(lower is better) it is the share wrong."
+    )
+    return Table(
+        ["Method", "AUROC (95%)", "Verdict", "n", "AUPRC", "AURC", "Share wrong"], rows, notes=[note]
+    )
+
+
+def _gap_table(ranked: Mapping[str, MethodFigures], best: str) -> Table:
+    rows = [[Cell(name), *_gap_cells(method.against_best)] for name, method in ranked.items() if name != best]
+    note = (
+        f"Paired, on the answers that both methods scored. {best} was picked as the best on these same "
+        "answers, which flatters it, so p (but not the interval) is adjusted for every pair of methods."
+    )
+    return Table([f"Against {best}", "Gap in AUROC (95%)", "p", "Verdict"], rows, notes=[note])
+
+
+def _gap_cells(gap: Comparison | None) -> list[Cell]:
+    if gap is None:
+        return [Cell(NOTHING), Cell(NOTHING), Cell("too few in common")]
+    return [
+        Cell(f"{gap.difference:+.3f}", f"{gap.low:+.3f} to {gap.high:+.3f}"),
+        Cell("<0.001") if gap.p_adjusted < 0.001 else number(gap.p_adjusted),
+        Cell(gap.verdict),
+    ]
+
+
+def _without_auroc(run: RunFigures) -> list[str]:
+    by_cause = defaultdict(list)
+    for name, method in run.methods.items():
+        if method.why_no_auroc:
+            by_cause[method.why_no_auroc].append(name)
+    return [f"No AUROC for {', '.join(names)}: {cause}." for cause, names in by_cause.items()]
+
+
+def _cost_table(run: RunFigures) -> Table:
+    header, notes = ["Method", "Missing scores"], []
+    rows = [[Cell(name), number(method.missing, ",")] for name, method in run.methods.items()]
+    if run.calls:
+        header += ["Calls", "Prompt tokens", "Reply tokens"]
+        notes.append("Costs are means a question, for each method run alone. Together, methods share calls.")
+        rows.append([Cell("all together"), Cell("")])
+        spenders: list[MethodFigures | RunFigures] = [*run.methods.values(), run]
+        for row, spent in zip(rows, spenders, strict=True):
+            row.append(number(spent.calls, ".1f"))
+            row += [number(tokens, ",.0f") for tokens in (spent.prompt_tokens, spent.completion_tokens)]
+    by_causes = defaultdict(list)
+    for name, method in run.methods.items():
+        if method.missing:
+            by_causes[_causes(method)].append(name)
+    notes += [f"Missing for {', '.join(names)}: {causes}." for causes, names in by_causes.items()]
+    return Table(header, rows, notes=notes)
+
+
+def _causes(method: MethodFigures) -> str:
+    commonest = list(method.missing_reasons.items())[:_REASONS_SHOWN]
+    if others := method.missing - sum(count for _, count in commonest):
+        commonest.append(("other reasons", others))
+    return "; ".join(f"{reason.rstrip('.')} ({count:,})" for reason, count in commonest)
+
+
+def _decisions(decisions: Decisions) -> Iterator[str | Table]:
+    limit = None if decisions.max_error is None else f"{100 * decisions.max_error:g}%"
+    decider = f"the policy, whose limit on error is {limit}" if limit else "an uncalibrated threshold"
+    yield f"Accepted by {decider}: {in_words(decisions.coverage)}."
+    if decisions.error:
+        yield f"Wrong among the accepted: {in_words(decisions.error)}."
+    elif decisions.coverage.count:
+        yield "No accepted answer has a label, so the real error is unknown."
+    if decisions.drift and not any(drift.drifted for drift in decisions.drift):
+        yield "No drift from the calibration set's scores was found."
+    if decisions.by_subject:
+        rows = [
+            [
+                Cell(subject),
+                number(each.coverage.total, ","),
+                share_cell(each.coverage),
+                number(each.error.total if each.error else 0, ","),
+                share_cell(each.error),
+            ]
+            for subject, each in decisions.by_subject.items()
+        ]
+        header = ["Subject", "n", "Accepted (95%)", "Of them labelled", "Wrong (95%)"]
+        notes = [f"The limit of {limit} is on all subjects together, not on each."] if limit else []
+        yield Table(header, rows, notes=notes)

@@ -1,0 +1,34 @@
+"""Writing a report's files without losing anything."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from asktwice.core.errors import InputError
+from asktwice.core.storage import write_whole
+from asktwice.runs.info import INFO
+from asktwice.runs.lines import RESULTS
+
+
+def check_targets(paths: Sequence[Path]) -> None:
+    """Refuse, before any work, a file that cannot or must not be written."""
+    for number, path in enumerate(paths):
+        if path.is_dir():
+            raise InputError(f"{path} is a folder. Name a file to write.")
+        if path.name in (INFO, RESULTS) and path.exists():
+            raise InputError(f"{path} is part of a run, and would be lost. Name another file.")
+        if any(path.resolve() == earlier.resolve() for earlier in paths[:number]):
+            raise InputError(f"{path} is named for two forms of the report. Give each its own file.")
+
+
+def save(path: Path, text: str) -> None:
+    """A report may hold patients' text, so like a run it is readable by its owner alone."""
+    try:
+        if (
+            path.exists() and not path.is_file()
+        ):  # A pipe, or /dev/stdout, must be written to and not replaced.
+            path.write_text(text, encoding="utf-8")
+        else:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write_whole(path.resolve(), text)
+    except OSError as error:
+        raise InputError(f"{path} cannot be written ({error.strerror}). Name another file.") from None

@@ -1,0 +1,66 @@
+"""The figures of one run."""
+
+import polars as pl
+
+from asktwice.report.comparing import JUDGED, compare_methods, mean_costs
+from asktwice.report.decisions import watch_decisions
+from asktwice.report.figures import RunFigures, Share
+from asktwice.report.frame import model_of
+from asktwice.runs import Run
+
+_UNREADABLE = pl.col("answer").is_null()
+# An open question has no gold. Where its neighbours were graded, an unreadable one still counts against accuracy.
+_LABELLED = (
+    pl.col("gold").is_not_null()
+    | pl.col("correct").is_not_null()
+    | (_UNREADABLE & (pl.col("kind") == "open") & pl.col("graded_by").is_not_null().any())
+)
+
+
+def summarize(name: str, run: Run, frame: pl.DataFrame) -> RunFigures:
+    counts = frame.select(
+        unreadable=_UNREADABLE.sum(),
+        failed=pl.col("error").is_not_null().sum(),
+        cut_off=pl.col("cut_off").sum(),
+        labelled=(JUDGED | (_UNREADABLE & _LABELLED)).sum(),
+        judged=JUDGED.sum(),
+        right=(JUDGED & pl.col("correct")).sum(),
+    ).row(0, named=True)
+    of_labelled, of_readable = (Share.of(counts["right"], counts[total]) for total in ("labelled", "judged"))
+    methods, best = compare_methods(frame)
+    decisions, warnings = watch_decisions(run, frame)
+    return RunFigures(
+        name=name,
+        model=model_of(run),
+        dataset=run.info.dataset,
+        n=len(frame),
+        unreadable=counts["unreadable"],
+        failed=counts["failed"],
+        cut_off=counts["cut_off"],
+        graded_by=sorted(frame["graded_by"].drop_nulls().unique()),
+        accuracy=of_labelled.value if of_labelled else None,
+        accuracy_readable=of_readable.value if of_readable else None,
+        right_of_labelled=of_labelled,
+        right_of_readable=of_readable,
+        **mean_costs(frame),
+        best=best,
+        methods=methods,
+        decisions=decisions,
+        warnings=_gaps(run, len(frame), counts["failed"]) + warnings,
+    )
+
+
+def _gaps(run: Run, results: int, failed: int) -> list[str]:
+    gaps = []
+    if run.info.questions and results < run.info.questions:
+        gaps.append(
+            f"The run is unfinished: it has {results:,} of {run.info.questions:,} questions. "
+            "Repeat its asktwice run command to go on."
+        )
+    if run.info.skipped_rows:
+        gaps.append(f"Bad rows of the input that were skipped: {run.info.skipped_rows:,}.")
+    if failed:
+        gaps.append(
+            f"A model call failed on {failed:,} of the questions. Those left with no reply count as unreadable."
+        )
+    return gaps
