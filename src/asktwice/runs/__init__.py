@@ -1,6 +1,39 @@
 """Runs over many questions, and the folders that hold their results."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from asktwice.runs.folder import Run, open_run, write_run
 from asktwice.runs.info import RunInfo
 
-__all__ = ["Run", "RunInfo", "open_run", "write_run"]
+if TYPE_CHECKING:
+    from asktwice.runs.cluster.executor import RayExecutor
+    from asktwice.runs.estimating import estimate
+    from asktwice.runs.runner import Outcome, run, run_async
+
+__all__ = [
+    "Outcome",
+    "RayExecutor",
+    "Run",
+    "RunInfo",
+    "estimate",
+    "open_run",
+    "run",
+    "run_async",
+    "write_run",
+]
+
+# Imported on first use, so that reading a folder does not load the code that runs models.
+_MODULES = {
+    "Outcome": "runner",
+    "RayExecutor": "cluster.executor",
+    "estimate": "estimating",
+    "run": "runner",
+    "run_async": "runner",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

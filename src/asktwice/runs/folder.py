@@ -65,13 +65,10 @@ def open_run(path: str | Path) -> Run:
     if folder.name in (RESULTS, INFO) and folder.is_file():
         folder = folder.parent
     if not (folder / INFO).exists():
-        try:
-            from asktwice.runs import reviews
-        except ImportError:
-            pass
-        else:
-            if reviews.is_store(folder):
-                return reviews.open_store_as_run(folder)
+        from asktwice.runs import reviews  # It builds on `Run`.
+
+        if reviews.is_store(folder):
+            return reviews.open_store_as_run(folder)
     return Run(folder, read_info(folder))
 
 

@@ -1,0 +1,118 @@
+"""`asktwice run`: assess a file of questions into a folder."""
+
+import signal
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from asktwice.cli.dataset_options import warn_of_reading, with_dataset
+from asktwice.cli.options import with_settings
+from asktwice.core.errors import InputError
+
+if TYPE_CHECKING:
+    from asktwice.core.settings import Settings
+    from asktwice.datasets import Dataset
+    from asktwice.runs import Outcome, RayExecutor
+    from asktwice.runs.estimating import Estimate
+
+INTERRUPTED = 130
+
+
+@with_settings
+@with_dataset
+def command(
+    dataset: "Dataset",
+    settings: "Settings",
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The run folder. The same command resumes it.")],
+    no_text: Annotated[
+        bool, typer.Option("--no-text", help="Store ids, labels and scores alone, and use no cache.")
+    ] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Estimate the calls and tokens that are left, and stop.")
+    ] = False,
+    max_calls: Annotated[int | None, typer.Option(min=0, help="Stop after this many model calls.")] = None,
+    executor: Annotated[
+        Literal["local", "ray"] | None, typer.Option(help="Where questions are assessed. Default: local")
+    ] = None,
+    ray_address: Annotated[
+        str | None, typer.Option(help="HOST:PORT of a cluster's head. Default: a fresh Ray on this machine")
+    ] = None,
+    workers: Annotated[
+        int | None, typer.Option(min=1, help="Ray workers. Default: one a node or GPU")
+    ] = None,
+    cpus_per_worker: Annotated[int | None, typer.Option(min=1, help="CPUs for each Ray worker.")] = None,
+    gpus_per_worker: Annotated[
+        float | None, typer.Option(min=0, help="GPUs for each Ray worker. Default: 0")
+    ] = None,
+) -> None:
+    """Assess every question of a file, and keep each result as it comes."""
+    from asktwice.assessor import Assessor
+    from asktwice.cli.run_progress import progress_bar
+    from asktwice.cli.terminal import warn
+    from asktwice.runs import estimate, run
+
+    cluster = _cluster(
+        executor,
+        address=ray_address,
+        workers=workers,
+        cpus_per_worker=cpus_per_worker,
+        gpus_per_worker=gpus_per_worker,
+    )
+    assessor = Assessor.from_settings(settings.model_copy(update={"max_calls": max_calls}))
+    warn_of_reading(dataset)
+    if dry_run:
+        _print_estimate(estimate(dataset, out, assessor, no_text=no_text))
+        return
+    # Schedulers end a job with SIGTERM.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with progress_bar() as show:
+            outcome = run(dataset, out, assessor, no_text=no_text, executor=cluster, on_progress=show)
+    except KeyboardInterrupt:
+        warn("Stopped. The same command resumes the run.")
+        raise typer.Exit(INTERRUPTED) from None
+    finally:
+        assessor.close()
+    _print_outcome(outcome)
+    if outcome.failed == outcome.total:
+        raise typer.Exit(1)
+
+
+def _cluster(executor: str | None, **options: Any) -> "RayExecutor | None":
+    from asktwice.runs import RayExecutor
+
+    given = {name: value for name, value in options.items() if value is not None}
+    if executor == "ray" or (executor is None and "address" in given):
+        return RayExecutor(**given)
+    if given:
+        raise InputError("--ray-address, --workers and the per-worker options need --executor ray.")
+    return None
+
+
+def _print_estimate(work: "Estimate") -> None:
+    print(
+        f"{work.left:,} of {work.total:,} questions are left: about {work.calls:,} model calls, "
+        f"{work.prompt_tokens:,} prompt tokens and {work.completion_tokens:,} completion tokens."
+    )
+
+
+def _print_outcome(outcome: "Outcome") -> None:
+    import shlex
+
+    from asktwice.cli.terminal import plain, stdout, warn
+
+    lines = [f"{outcome.done:,} of {outcome.total:,} questions are in {outcome.run.path}."]
+    if outcome.new:
+        lines.append(
+            f"Assessed now: {outcome.new:,} ({outcome.accepted:,} accept, "
+            f"{outcome.new - outcome.accepted:,} review)."
+        )
+    lines.append(f"Next: asktwice report {shlex.quote(str(outcome.run.path))}")
+    stdout.print(plain("\n".join(lines)), soft_wrap=True)
+    if outcome.failed:
+        warn(f"A model call failed for {outcome.failed:,} of them. The first failure: {outcome.first_error}")
+    if outcome.to_retry:
+        warn(f"The same command tries {outcome.to_retry:,} of them again.")
+    if outcome.stopped:
+        warn(outcome.stopped)

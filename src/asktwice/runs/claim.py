@@ -1,0 +1,75 @@
+"""Whether a run may write to a folder: it is free, and holds nothing that this run would spoil."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from asktwice.core.errors import InputError
+from asktwice.core.storage import private_folder
+from asktwice.runs.folder import Run
+from asktwice.runs.info import INFO, RunInfo, read_info
+
+LOCK = ".lock"
+
+
+def earlier_run(folder: Path) -> RunInfo | None:
+    """What the folder holds. None if it is absent or empty, hidden files aside."""
+    if (folder / INFO).exists():
+        return read_info(folder)
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file. Give --out the name of a new folder.")
+    if other := next(folder.glob("[!.]*"), None):
+        raise InputError(
+            f"{folder} is not a run folder, and holds other files, such as {other.name}. "
+            "Give --out a new or empty folder."
+        )
+    return None
+
+
+def continues(folder: Path, earlier: RunInfo, now: RunInfo) -> bool:
+    """Refuse, by name, a run that does not fit the folder. False if there is nothing in it to keep."""
+    changes = earlier.setup.differences(now.setup)
+    if earlier.fingerprint != now.fingerprint:
+        changes.insert(
+            0,
+            f"the input {now.dataset} has changed, or is read another way"
+            if earlier.dataset == now.dataset
+            else f"the input was {earlier.dataset} and is now {now.dataset}",
+        )
+    if earlier.no_text != now.no_text:
+        changes.append(f"it was made {'with' if earlier.no_text else 'without'} --no-text")
+    if not changes:
+        return True
+    # A start that only ever failed, say for a mistyped model, must not block the corrected command.
+    if all(
+        row.error and not row.usage.calls and row.answer is None for row in Run(folder, earlier).assessments()
+    ):
+        return False
+    raise InputError(
+        f"{folder} holds a different run: {'; '.join(changes)}. "
+        "Repeat the earlier command to resume it, or give --out another folder."
+    )
+
+
+@contextmanager
+def sole_writer(folder: Path) -> Iterator[None]:
+    """Hold the folder until the block or the process ends. A folder made here and left unused is removed."""
+    made = [path for path in (folder, *folder.parents) if not path.exists()]
+    lock = FileLock(private_folder(folder) / LOCK, mode=0o600)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise InputError(
+            f"Another asktwice run is writing to {folder}. Wait for it to end, or give --out another folder."
+        ) from None
+    try:
+        yield
+    finally:
+        if not (folder / INFO).exists():
+            (folder / LOCK).unlink(missing_ok=True)
+            with suppress(OSError):
+                for path in made:
+                    path.rmdir()
+        lock.release()

@@ -1,0 +1,96 @@
+"""Assessing on the workers of a Ray cluster."""
+
+import math
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pydantic import ConfigDict, Field
+
+from asktwice.assessor import Assessor
+from asktwice.core.errors import AskTwiceError, InputError, ModelError, require_extra
+from asktwice.core.records import Record
+from asktwice.runs.cluster.bundle import Bundle
+from asktwice.runs.cluster.desk import Desk
+from asktwice.runs.cluster.session import session
+from asktwice.runs.executors import Workers
+
+
+class RayExecutor(Record):
+    """Workers load the assessor's models by name. The calling process loads none, and alone writes the folder."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    address: str | None = None
+    """The head of a running cluster, as HOST:PORT, or `auto`. Without it, a fresh Ray starts on this machine."""
+    workers: int | None = Field(default=None, ge=1)
+    """By default, as many as the GPUs allow if workers take any, else one a node."""
+    cpus_per_worker: int | None = Field(default=None, ge=1)
+    """By default, an even share of the cluster's, for a model that runs in the worker; else 1."""
+    gpus_per_worker: float = Field(default=0, ge=0)
+
+    @contextmanager
+    def start(self, assessor: Assessor) -> Iterator[Workers]:
+        require_extra("ray", "ray", "pyarrow")
+        if self.address and "://" in self.address:
+            raise InputError(
+                f"Ray Data cannot stream through {self.address}. "
+                "Run this on a node of the cluster, and give --ray-address its head as HOST:PORT."
+            )
+        bundle = Bundle.pack(assessor.settings)
+        # Workers that wait on a server need no core each, so a small machine may run more than it has.
+        wanted = (self.workers or 1) * (self.cpus_per_worker or 1)
+        with session(self.address, cpus=wanted if wanted > (os.cpu_count() or 1) else None):
+            import ray
+
+            try:
+                yield self._probed(assessor, bundle)
+            except ray.exceptions.RayError as error:
+                last_line = str(error).strip().rpartition("\n")[2]
+                raise ModelError(
+                    f"Ray failed: {last_line} Check that every node is up and has this version of asktwice. "
+                    "The same command resumes the run."
+                ) from error
+
+    def _probed(self, assessor: Assessor, bundle: Bundle) -> Workers:
+        import ray
+        from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+        from asktwice.runs.cluster.pipeline import Pipeline
+        from asktwice.runs.cluster.worker import probe
+
+        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+        workers, cpus = self.placement(nodes, assessor.settings.model.startswith(("local:", "hf:")))
+        resources = {"num_cpus": cpus, "num_gpus": self.gpus_per_worker}
+        here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+        desk = ray.remote(Desk).options(num_cpus=0, scheduling_strategy=here, max_concurrency=100_000)
+        desk = desk.remote(ray.put(bundle), workers)
+        # `max_calls=1` ends the probe's process, which frees its models' memory.
+        probed = ray.get(ray.remote(max_calls=1, max_retries=1, **resources)(probe).remote(desk))
+        if isinstance(probed, AskTwiceError):
+            raise probed
+        resolved = (
+            assessor if assessor.methods == probed.methods else assessor.replace(methods=probed.methods)
+        )
+        return Pipeline(probed.setup, resolved, probed.capacity, desk, workers, resources)
+
+    def placement(self, nodes: list[dict[str, float]], model_in_worker: bool) -> tuple[int, int]:
+        """How many workers, and CPUs for each. Refuses what the nodes cannot hold, which Ray would wait for."""
+
+        def room(cpus: int) -> list[int]:
+            needs = {"CPU": cpus, "GPU": self.gpus_per_worker}
+            return [
+                min(math.floor(node.get(name, 0) / need + 1e-9) for name, need in needs.items() if need)
+                for node in nodes
+            ]
+
+        cpus = self.cpus_per_worker or 1
+        workers = self.workers or (sum(room(cpus)) if self.gpus_per_worker else sum(map(bool, room(cpus))))
+        if not 0 < workers <= sum(room(cpus)):
+            raise InputError(
+                f"The cluster has room for {sum(room(cpus))} workers of {cpus} CPU and {self.gpus_per_worker:g} GPU, "
+                f"not {workers or 1}. Add nodes, or lower --workers, --cpus-per-worker or --gpus-per-worker."
+            )
+        while model_in_worker and not self.cpus_per_worker and sum(room(cpus + 1)) >= workers:
+            cpus += 1
+        return workers, cpus

@@ -1,0 +1,94 @@
+"""What runs on the cluster's nodes: the same assessor and window as on one machine."""
+
+import pickle
+import tempfile
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import ray
+
+from asktwice.assessor import Assessor
+from asktwice.core.assessment import Assessment
+from asktwice.core.errors import AskTwiceError, ModelError
+from asktwice.core.loop import run_blocking
+from asktwice.core.settings import Settings
+from asktwice.core.setup import Setup
+from asktwice.runs.window import Window
+
+MAX_ATTEMPTS = 4
+
+
+class Probed(NamedTuple):
+    setup: Setup
+    methods: tuple[str, ...]
+    capacity: int
+
+
+class Returned(NamedTuple):
+    """Errors travel as values: Ray would log a raised one, and drop the results before it."""
+
+    ticket: int
+    results: list[Assessment]
+    stopped_by: AskTwiceError | None
+
+
+def probe(desk: Any) -> Probed | AskTwiceError:
+    """Try the models on a worker's node, so that the driver needs neither their memory nor a GPU."""
+    try:
+        with Assessor.from_settings(_settings(desk)) as assessor:
+            return Probed(assessor.start(), assessor.methods, assessor.capacity)
+    except AskTwiceError as error:
+        return error
+
+
+class Worker:
+    """Loads its models once. It holds several blocks at a time, so that its window never drains."""
+
+    def __init__(self, desk: Any, workers: int, expected: Setup) -> None:
+        self._desk = desk
+        self._window: Window | AskTwiceError
+        try:
+            self._window = Window(self._started(workers, expected))
+        except AskTwiceError as error:
+            self._window = error
+
+    def __call__(self, tickets: pa.Table) -> pa.Table:
+        returned = [pickle.dumps(self._assess(ticket)) for ticket in tickets["item"].to_pylist()]
+        return pa.table({"returned": returned})
+
+    def _started(self, workers: int, expected: Setup) -> Assessor:
+        settings = _settings(self._desk)
+        shares = {
+            "max_calls": ray.get(self._desk.share_of_calls.remote()),
+            "requests_per_minute": settings.requests_per_minute and settings.requests_per_minute / workers,
+        }
+        assessor = Assessor.from_settings(settings.model_copy(update=shares))
+        if changes := expected.differences(assessor.start()):
+            raise ModelError(
+                f"The nodes' models differ: {'; '.join(changes)}. Give every node the same ones."
+            )
+        return assessor
+
+    def _assess(self, ticket: int) -> Returned:
+        results: list[Assessment] = []
+        try:
+            if isinstance(self._window, AskTwiceError):
+                raise self._window
+            block, attempt = ray.get(self._desk.borrow.remote(ticket))
+            if attempt > MAX_ATTEMPTS:
+                raise ModelError(
+                    f"A worker died {MAX_ATTEMPTS} times on the same questions. "
+                    "If its node ran out of memory, use fewer --workers."
+                )
+            run_blocking(self._window.run(pickle.loads(block) if block else (), results.append))
+        except AskTwiceError as error:
+            return Returned(ticket, results, error)
+        return Returned(ticket, results, None)
+
+
+def _settings(desk: Any) -> Settings:
+    # In Ray's own folder, since a worker is killed at the end and cannot tidy up.
+    folder = tempfile.mkdtemp(prefix="asktwice", dir=ray.get_runtime_context().get_temp_dir())
+    settings: Settings = ray.get(desk.bundle.remote()).unpack(Path(folder))
+    return settings

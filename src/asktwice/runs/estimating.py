@@ -1,0 +1,47 @@
+"""What a run would cost, found without loading a model or writing a file."""
+
+from pathlib import Path
+
+from asktwice.assessor import Assessor
+from asktwice.core.assessment import Assessment, Cost
+from asktwice.runs.claim import continues, earlier_run
+from asktwice.runs.folder import Run
+from asktwice.runs.inputs import Source, checked_input
+from asktwice.runs.runner import assessor_for
+
+
+class Estimate(Cost):
+    """Of the work that is left. Calls that the cache would answer are counted too."""
+
+    total: int = 0
+    left: int = 0
+
+
+def estimate(
+    source: Source, out: str | Path | None = None, assessor: Assessor | None = None, *, no_text: bool = False
+) -> Estimate:
+    """Estimate the calls and tokens that `run` would need with the same arguments."""
+    questions = checked_input(source)
+    stored = None
+    if out is not None and (earlier := earlier_run(folder := Path(out).expanduser())):
+        stored = Run(folder, earlier) if continues(folder, earlier, questions.describe(no_text)) else None
+    assessor = assessor_for(assessor or Assessor(), stored.info if stored else None, no_text)
+
+    finished: set[str | None] = set()
+    begun: dict[str | None, Assessment] = {}
+    for result in stored.assessments() if stored else ():
+        if assessor.is_finished(result):
+            finished.add(result.id)
+        elif not no_text:
+            begun[result.id] = result
+
+    work = Estimate()
+    for question in questions.rows:
+        work.total += 1
+        if question.id not in finished:
+            cost = assessor.estimate(question, previous=begun.get(question.id))
+            work.left += 1
+            work.calls += cost.calls
+            work.prompt_tokens += cost.prompt_tokens
+            work.completion_tokens += cost.completion_tokens
+    return work

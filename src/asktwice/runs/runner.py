@@ -1,0 +1,165 @@
+"""Assessing many questions into a folder, or doing what is left of that."""
+
+import asyncio
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from pathlib import Path
+
+from asktwice.assessor import Assessor
+from asktwice.core.assessment import Assessment
+from asktwice.core.errors import AskTwiceError, BudgetReached, ModelError
+from asktwice.core.setup import Setup
+from asktwice.runs.claim import continues, earlier_run, sole_writer
+from asktwice.runs.executors import Executor, LocalExecutor, Workers
+from asktwice.runs.folder import Run
+from asktwice.runs.info import RunInfo, write_info
+from asktwice.runs.inputs import Input, Source, checked_input
+from asktwice.runs.journal import Journal
+from asktwice.runs.ledger import Ledger, Tally
+from asktwice.runs.lines import RESULTS
+
+OnProgress = Callable[[Tally], None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome(Tally):
+    run: Run
+    stopped: str | None = None
+    """Why questions are left, if `max_calls` ended the run."""
+
+
+def run(
+    source: Source,
+    out: str | Path,
+    assessor: Assessor | None = None,
+    *,
+    no_text: bool = False,
+    executor: Executor | None = None,
+    on_progress: OnProgress | None = None,
+) -> Outcome:
+    """Assess a file, a named dataset or a list of questions into the folder `out`. The same call resumes.
+
+    Raises `InputError` before any work, and `ModelError` when the model stops answering for good.
+    """
+    return _Runner(source, Path(out).expanduser(), assessor, no_text, executor, on_progress).run()
+
+
+async def run_async(
+    source: Source,
+    out: str | Path,
+    assessor: Assessor | None = None,
+    *,
+    no_text: bool = False,
+    executor: Executor | None = None,
+    on_progress: OnProgress | None = None,
+) -> Outcome:
+    """As `run`. Cancelling it leaves a folder that can be resumed at once."""
+    runner = _Runner(source, Path(out).expanduser(), assessor, no_text, executor, on_progress)
+    running = asyncio.ensure_future(asyncio.to_thread(runner.run))
+    try:
+        return await asyncio.shield(running)
+    finally:
+        runner.cancelled.set()
+        await asyncio.gather(running, return_exceptions=True)
+
+
+def assessor_for(given: Assessor, earlier: RunInfo | None, no_text: bool) -> Assessor:
+    """Without text there is no cache, and a question is redone whole, with the folder's other methods too."""
+    if not no_text:
+        return given
+    others = [name for name in (earlier.methods if earlier else ()) if name not in given.methods]
+    if others:
+        return given.replace(cache=False, methods=(*others, *(given.settings.methods or given.methods)))
+    return given.replace(cache=False) if given.settings.cache else given
+
+
+@dataclass
+class _Runner:
+    source: Source
+    folder: Path
+    given: Assessor | None
+    no_text: bool
+    executor: Executor | None
+    on_progress: OnProgress | None
+    cancelled: threading.Event = field(default_factory=threading.Event)
+
+    def run(self) -> Outcome:
+        earlier_run(self.folder)
+        questions = checked_input(self.source)
+        with sole_writer(self.folder), ExitStack() as stack:
+            info = questions.describe(self.no_text)
+            earlier = self._continued(earlier_run(self.folder), info)
+            assessor = assessor_for(self.given or Assessor(), earlier, self.no_text)
+            if assessor is not self.given:
+                stack.callback(assessor.close)
+            workers = stack.enter_context((self.executor or LocalExecutor()).start(assessor))
+            earlier = self._continued(earlier, info.model_copy(update={"setup": workers.setup}))
+            info = _completed(info, workers, earlier)
+            if earlier is None:
+                self.folder.chmod(0o700)
+                (self.folder / RESULTS).unlink(missing_ok=True)
+                write_info(self.folder, info)
+
+            ledger = Ledger(
+                stack.enter_context(closing(Journal(self.folder))), workers.assessor, self.no_text
+            )
+            ledger.load()
+            info.questions = ledger.plan(questions.rows)
+            write_info(self.folder, info)
+            stopped = self._work(workers, ledger, questions)
+            return Outcome(**vars(ledger.tally), run=Run(self.folder, info), stopped=stopped)
+
+    def _continued(self, earlier: RunInfo | None, now: RunInfo) -> RunInfo | None:
+        return earlier if earlier and continues(self.folder, earlier, now) else None
+
+    def _work(self, workers: Workers, ledger: Ledger, questions: Input) -> str | None:
+        tell = self.on_progress or (lambda _: None)
+
+        def keep(result: Assessment) -> None:
+            ledger.keep(result)
+            tell(ledger.tally)
+
+        def resumable(cause: object) -> str:
+            return (
+                f"{str(cause).rstrip('.')}. {ledger.tally.done:,} of {ledger.tally.total:,} results are saved "
+                f"in {self.folder}, and the same command resumes the run."
+            )
+
+        try:
+            tell(ledger.tally)
+            try:
+                if left := ledger.tally.total - ledger.tally.done:
+                    workers.execute(ledger.jobs(questions.rows), left, keep, self.cancelled)
+            except BaseException:
+                with suppress(OSError):
+                    ledger.compact()
+                raise
+            ledger.compact()
+        except BudgetReached as error:
+            return resumable(error)
+        except ModelError as error:
+            raise ModelError(resumable(error)) from None
+        except OSError as error:
+            raise AskTwiceError(resumable(f"The run could not go on: {error}")) from error
+        return None
+
+
+def _completed(info: RunInfo, workers: Workers, earlier: RunInfo | None) -> RunInfo:
+    """Adds what is known once the models have loaded, and keeps what only earlier methods used."""
+    assessor, now, before = workers.assessor, workers.setup, earlier.setup if earlier else Setup()
+    return info.model_copy(
+        update={
+            "asktwice_version": version("asktwice"),
+            "setup": Setup(
+                settings=before.settings | now.settings,
+                revisions=before.revisions | now.revisions,
+                prompts=before.prompts | now.prompts,
+            ),
+            "methods": tuple(dict.fromkeys((*(earlier.methods if earlier else ()), *assessor.methods))),
+            "threshold": assessor.settings.threshold,
+            "policy": assessor.policy.model_dump(mode="json") if assessor.policy else None,
+        }
+    )
