@@ -99,20 +99,19 @@ def simulate(world: World, n: int, trials: int, learner: Callable = learn) -> Ou
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=2000)
-    parser.add_argument("--only", default="", help="Run the worlds whose name holds this.")
+    parser.add_argument("--only", nargs="+", default=[""], help="Run the worlds whose names begin so.")
     arguments = parser.parse_args()
     print(f"{'world':<26}{'n':>6}  over the limit (95% interval)  coverage   best  calls")
     holds = True
     for name, world in worlds().items():
-        for n in (50, 200, 1000, 5000) if arguments.only in name else ():
+        for n in (50, 200, 1000, 5000) if name.startswith(tuple(arguments.only)) else ():
             outcome = simulate(world, n, arguments.trials)
             over = binomial_interval(outcome.over_limit, outcome.trials)
             calls = f"{outcome.calls:7.1f}" if outcome.calls else ""
-            print(
-                f"{name:<26}{n:>6}  {f'{over.value:.2%} ({over.low:.1%}-{over.high:.1%})':>29}{outcome.coverage:10.1%}"
-                f"{world.best_coverage():7.1%}{calls}{'' if outcome.holds else '  TOO OFTEN'}",
-                flush=True,
-            )
+            share = f"{over.value:.2%} ({over.low:.1%}-{over.high:.1%})"
+            coverages = f"{outcome.coverage:10.1%}{world.best_coverage():7.1%}"
+            verdict = "" if outcome.holds else "  TOO OFTEN"
+            print(f"{name:<26}{n:>6}{share:>31}{coverages}{calls}{verdict}", flush=True)
             holds &= outcome.holds
     sys.exit(not holds)
 

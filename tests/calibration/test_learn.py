@@ -38,7 +38,7 @@ def test_with_one_method_every_row_certifies():
 @pytest.mark.parametrize("costs", [None, COSTS])
 def test_certifying_labels_choose_nothing_but_the_threshold(costs):
     rows = draw(3000)
-    relabelled = Rows(rows.columns, np.concatenate([rows.wrong[:1000], rows.columns["noise"][1000:] > 2]))
+    relabelled = Rows(rows.columns, np.concatenate([rows.wrong[:750], rows.columns["noise"][750:] > 2]))
     first, second = learn(rows, GOAL, costs), learn(relabelled, GOAL, costs)
     assert first.rules[-1].threshold != second.rules[-1].threshold
     assert [(r.log_odds, r.review_above) for r in first.rules] == [
@@ -49,7 +49,7 @@ def test_certifying_labels_choose_nothing_but_the_threshold(costs):
 
 def test_choosing_labels_never_certify():
     rows = draw(900)
-    assert learn(Rows(rows.columns, np.arange(900) >= 300), GOAL).rules[-1].threshold is None
+    assert learn(Rows(rows.columns, np.arange(900) >= 225), GOAL).rules[-1].threshold is None
 
 
 def test_two_telling_methods_are_combined_and_beat_either():

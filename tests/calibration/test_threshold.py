@@ -56,6 +56,11 @@ def test_a_later_start_has_only_its_share_of_the_confidence():
     assert certify(tally((0, 50, 10), (1, 350, 19)), GOAL) is None
 
 
+def test_a_given_start_has_the_whole_confidence_and_is_the_only_one():
+    assert certify(tally((0, 50, 10), (1, 350, 19)), GOAL, start=300) == 1
+    assert certify(tally((0, 50, 0), (1, 350, 100)), GOAL, start=300) is None
+
+
 def test_barred_rows_are_neither_accepted_nor_wrong():
     counted = tally((0, 40, 0), (np.inf, 100, 100))
     assert (counted.accepted.tolist(), counted.wrong.tolist()) == ([40], [0])

@@ -97,7 +97,7 @@ def test_a_file_sorted_by_label_is_split_fairly(calibrated):
 
 def test_a_fixed_method_lets_every_row_certify(calibrated):
     assert calibrated(mixed(300), methods="a").certifying == 300
-    assert calibrated(mixed(300)).certifying == 200
+    assert calibrated(mixed(300)).certifying == 225
 
 
 def test_a_method_that_can_accept_nothing_takes_no_rows_from_the_other(calibrated):

@@ -23,7 +23,7 @@ def calls(methods: Iterable[str], costs: Costs) -> float:
 
 
 def mean_calls(rules: Sequence[Rule], columns: Columns, costs: Costs) -> float:
-    total, paid, methods = 0.0, 0.0, set()
+    total, paid, methods = 0.0, 0.0, set[str]()
     for rule, reached in zip(rules, follow(rules, columns)[1], strict=True):
         methods.update(rule.methods)
         total += float(reached.mean()) * (calls(methods, costs) - paid)

@@ -26,6 +26,8 @@ class Candidate:
     merit: tuple[float, float]
     """The share of rows that it is expected to accept and then, to part equals, its best error negated."""
     expected_threshold: float | None
+    surest_coverage: float
+    """The share of rows at which its test is likeliest to pass."""
 
 
 class Chooser:
@@ -88,10 +90,12 @@ class Chooser:
         levels, counts = np.unique(chances[np.isfinite(chances)], return_counts=True)
         coverage = np.cumsum(counts) / len(chances)
         margin = ndtri(self._goal.confidence) * np.sqrt(limit * (1 - limit) / (coverage * self._certifying))
-        bounds = np.cumsum(levels * counts) / np.cumsum(counts) + margin
+        errors = np.cumsum(levels * counts) / np.cumsum(counts)
+        bounds = errors + margin
         passing = bounds <= limit
         merit = (float(coverage[passing].max(initial=0)), -float(bounds.min()))
-        return Candidate(rule, chances, merit, float(levels[passing].max()) if passing.any() else None)
+        threshold = float(levels[passing].max()) if passing.any() else None
+        return Candidate(rule, chances, merit, threshold, coverage[((limit - errors) / margin).argmax()])
 
 
 def _normal_ranks(scores: Floats) -> Curve:

@@ -10,6 +10,9 @@ from asktwice.calibration.rows import Goal, Rows
 from asktwice.calibration.rule import Rule
 from asktwice.calibration.threshold import Tally, certify
 
+_CAUTION = 0.8
+"""A model flatters the rows that fitted it, so testing starts a little before its forecast."""
+
 
 @dataclass(frozen=True)
 class Learned:
@@ -19,19 +22,18 @@ class Learned:
 
 
 def learn(rows: Rows, goal: Goal, cascade_costs: Costs | None = None) -> Learned:
-    """With one method every row certifies. With more, the first third choose and the rest certify."""
-    rules, certifying = [Rule(methods=(_most_usable(rows),))], rows
+    """With one method every row certifies. With more, the first quarter choose and the rest certify."""
+    rules, certifying, start = [Rule(methods=(_most_usable(rows),))], rows, None
     if len(rows.columns) > 1:
-        choosing, certifying = rows[: len(rows) // 3], rows[len(rows) // 3 :]
+        choosing, certifying = rows[: len(rows) // 4], rows[len(rows) // 4 :]
         chooser = Chooser(choosing, goal, len(certifying))
         if best := chooser.best(sorted(rows.columns)):
-            rules = (
-                plan_cascade(best, chooser, choosing, goal, cascade_costs) if cascade_costs else [best.rule]
-            )
+            rules = plan_cascade(best, chooser, choosing, goal, cascade_costs or {})
             if len(rules) == len(best.rule.methods) == 1:
                 rules = [Rule(methods=best.rule.methods)]
+            start = _CAUTION * best.surest_coverage * len(certifying)
     tally = Tally.of(lowest_accepting_threshold(rules, certifying.columns), certifying.wrong)
-    place = certify(tally, goal)
+    place = certify(tally, goal, start)
     threshold = None if place is None else float(tally.thresholds[place])
     return Learned(with_threshold(rules, threshold), certifying, tally)
 

@@ -84,12 +84,22 @@ class Policy(Stored):
             raise InputError(f"{path} is not a valid policy: {explain(error)}. {way_out}") from None
 
     def save(self, path: str | Path) -> None:
+        """Replaces an earlier policy, and no other file."""
         path = Path(path)
+        if path.exists() and not self._may_replace(path):
+            raise InputError(f"{path} exists and is not a policy, so it is left as it is. Name a new file.")
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             write_whole(path, self.model_dump_json(indent=1) + "\n")
         except OSError as error:
             raise InputError(f"{path}: the policy cannot be written ({error.strerror}).") from None
+
+    @classmethod
+    def _may_replace(cls, path: Path) -> bool:
+        try:
+            return path.is_file() and bool(path.stat().st_size == 0 or cls.load(path))
+        except InputError:
+            return False
 
     def judge(self, assessment: Assessment) -> Ruling:
         """Go through the stages. The ruling is the same whether or not later stages have been scored."""

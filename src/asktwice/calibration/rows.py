@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from pydantic import ConfigDict, field_validator
-from pydantic_core.core_schema import ValidationInfo
+from numpy.typing import NDArray
+from pydantic import ConfigDict, ValidationInfo, field_validator
 
 from asktwice.calibration.rule import Columns, Flags
 from asktwice.core.records import Record
@@ -39,7 +39,7 @@ class Rows:
     def __len__(self) -> int:
         return len(self.wrong)
 
-    def __getitem__(self, which: slice | Flags) -> "Rows":
+    def __getitem__(self, which: slice | Flags | NDArray[np.intp]) -> "Rows":
         return Rows({method: scores[which] for method, scores in self.columns.items()}, self.wrong[which])
 
     def usable_by(self, methods: tuple[str, ...]) -> Flags:

@@ -4,7 +4,7 @@ Thresholds are tested from the strictest up. A plain fixed sequence ends at its 
 thresholds accept so few rows that one wrong answer fails them. So the chance of a false pass is shared among
 a few starts. A share is carried on while tests pass and is lost when one fails: the fallback procedure, which
 bounds the chance of any false pass by the sum of the shares. Where to test and to start depends on counts of
-rows alone, never on labels.
+rows alone, never on the labels that are tested.
 """
 
 import math
@@ -47,11 +47,17 @@ def fewest_rows(goal: Goal) -> int:
     return math.ceil(math.log1p(-goal.confidence) / math.log1p(-goal.max_error))
 
 
-def certify(tally: Tally, goal: Goal) -> int | None:
-    """The place in the tally of the highest threshold that passes."""
+def certify(tally: Tally, goal: Goal, start: float | None = None) -> int | None:
+    """The place in the tally of the highest threshold that passes.
+
+    `start` is a count of accepted rows, chosen on other rows, at which to stake the whole confidence.
+    """
     places = _places_to_test(tally.accepted, fewest_rows(goal))
-    starts = _starts(tally.accepted[places])
-    p_values = bdtr(tally.wrong[places], tally.accepted[places], goal.max_error)
+    if not places:
+        return None
+    counts = tally.accepted[places]
+    starts = _starts(counts) if start is None else _nearest(counts, start)
+    p_values = bdtr(tally.wrong[places], counts, goal.max_error)
     best, shares = None, 0
     for place, starts_here, p_value in zip(places, starts, p_values, strict=True):
         shares += starts_here
@@ -73,6 +79,11 @@ def _places_to_test(accepted: Counts, fewest: int) -> list[int]:
         following, count = places[-1] + 1, accepted[places[-1]]
         reach = count + min(_STEP * count, max(_WIDEST_STEP * accepted[-1], fewest / 2))
     return places
+
+
+def _nearest(accepted: Counts, start: float) -> list[bool]:
+    nearest = np.abs(np.log(accepted / start)).argmin()
+    return [bool(place == nearest) for place in range(len(accepted))]
 
 
 def _starts(accepted: Counts) -> list[bool]:

@@ -3,8 +3,8 @@
 import hashlib
 import json
 from array import array
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,6 +18,9 @@ from asktwice.core.assessment import Assessment
 from asktwice.core.errors import InputError
 from asktwice.core.question import Kind
 from asktwice.runs.folder import Run, open_run
+from asktwice.runs.reviews import StoreRun
+
+_AUDITS = "Only answers drawn for audit count, oldest first, up to the first without a mark."
 
 
 def calibrate(
@@ -34,12 +37,12 @@ def calibrate(
     """
     goal = Goal(max_error=max_error, confidence=confidence)
     run = run if isinstance(run, Run) else open_run(run)
-    found = _Labelled(run.calibration_rows())
-    found.require_labels(run.path)
-    kinds = found.kinds_to_fit(fewest_rows(goal))
-    rows = found.rows(found.candidates(run.path, [methods] if isinstance(methods, str) else methods), kinds)
-    result = calibrate_rows(rows, goal, run.info.setup, kinds, found.mean_calls(), cascade)
-    warnings = found.warnings(kinds, chose_methods=bool(methods))
+    labelled = _Labelled(run)
+    kinds = labelled.kinds_to_fit(fewest_rows(goal))
+    asked = sorted({name.strip().lower() for name in ([methods] if isinstance(methods, str) else methods)})
+    rows = labelled.rows(labelled.candidates(asked), kinds)
+    result = calibrate_rows(rows, goal, run.info.setup, kinds, labelled.mean_calls(), cascade)
+    warnings = labelled.warnings(kinds, asked)
     if cascade and result.threshold is not None and len(result.policy.stages) == 1:
         warnings.append("No cascade saves calls on this run, so the policy has one stage.")
     return replace(result, warnings=tuple(warnings))
@@ -48,21 +51,27 @@ def calibrate(
 class _Labelled:
     """The numbers of each labelled row, gathered in one pass that keeps no text."""
 
-    def __init__(self, assessments: Iterable[Assessment]) -> None:
-        self.unlabelled = self.model_graded = self.failed = self.complete = 0
+    def __init__(self, run: Run) -> None:
+        self.path, self.is_store = run.path, isinstance(run, StoreRun)
+        self.unlabelled = self.model_graded = self.failed = self.copies = self.acceptable = 0
         self.scores: dict[str, array[float]] = {}
+        self.wrong, self.lots = array("b"), array("Q")
         self.kinds: list[Kind] = []
-        self.lots, self.contents, self.wrong = array("Q"), array("Q"), array("b")
+        self.contents: set[int] = set()
         self.tried: Counter[str] = Counter()
-        self.calls: defaultdict[str, array[int]] = defaultdict(lambda: array("q"))
+        self.costed: Counter[str] = Counter()
+        self.calls: Counter[str] = Counter()
         self.first_bar: dict[str, str] = {}
-        for assessment in assessments:
-            if assessment.graded_by:
+        for row in run.calibration_rows():
+            unreadable = row.answer is None and (row.gold is not None or self.is_store)
+            if row.graded_by:
                 self.model_graded += 1
-            elif assessment.correct is None and (assessment.answer is not None or assessment.gold is None):
+            elif row.correct is None and not unreadable:
                 self.unlabelled += 1
             else:
-                self._add(assessment)
+                self._add(row)
+        if not self.wrong:
+            raise InputError(self._why_no_labels())
 
     def _add(self, row: Assessment) -> None:
         tried = row.scores.keys() | row.missing.keys()
@@ -75,81 +84,83 @@ class _Labelled:
         self.wrong.append(row.correct is False)
         self.kinds.append(row.kind)
         self.lots.append(_digest(row.id))
-        if row.question:
-            self.contents.append(_digest([row.question, row.options, row.reply, row.scores]))
-        self.failed += bool(row.error)
+        if row.question and not self.is_store:
+            content = _digest([row.question, row.options, row.reply, row.scores])
+            self.copies += content in self.contents
+            self.contents.add(content)
         if not row.bars([]):
-            self.complete += 1
+            self.acceptable += 1
             self.tried.update(tried)
-        for method, cost in row.usage.by_method.items():
-            if not row.error:
-                self.calls[method].append(cost.calls)
+        if row.error:
+            self.failed += 1
+        else:
+            self.costed.update(row.usage.by_method.keys())
+            self.calls.update({method: cost.calls for method, cost in row.usage.by_method.items()})
 
-    def require_labels(self, path: Path) -> None:
-        if self.model_graded and not self.wrong:
-            raise InputError(
-                f"{path}: a model graded all {self.model_graded:,} labelled answers, and such labels give no "
-                "guarantee. Use questions with a gold answer, or experts' labels from the review page."
+    def _why_no_labels(self) -> str:
+        if self.is_store:
+            return f"{self.path} has no marked audits. Mark them in the review queue. {_AUDITS}"
+        if self.model_graded:
+            return (
+                f"{self.path}: a model graded all {self.model_graded:,} labelled answers, and such labels "
+                "give no guarantee. Use questions with a gold answer, or experts' marks from a review store."
             )
-        if not self.wrong:
-            raise InputError(f"{path} has no labelled rows. Run a file whose rows have a gold answer.")
+        return f"{self.path} has no labelled rows. Run a file whose rows have a gold answer."
 
     def kinds_to_fit(self, fewest: int) -> tuple[Kind, ...]:
         """A few rows of one kind must not ride on the many of another."""
         counts = Counter(self.kinds)
         return tuple(sorted(kind for kind in counts if counts[kind] >= min(fewest, max(counts.values()))))
 
-    def is_partial(self, method: str) -> bool:
+    def _is_partial(self, method: str) -> bool:
         """A method that was skipped, as in a cascade, was skipped on rows unlike the others."""
-        return self.tried[method] < self.complete
+        return self.tried[method] < self.acceptable
 
-    def candidates(self, path: Path, asked: Sequence[str]) -> list[str]:
-        names = sorted({name.strip().lower() for name in asked})
-        if unknown := [name for name in names if name not in self.scores]:
-            held = ", ".join(sorted(self.scores)) or "none"
-            raise InputError(f"{path} has no scores of {unknown[0]}. Its methods are: {held}.")
-        whole = [name for name in names or sorted(self.scores) if not self.is_partial(name)]
-        partial = [name for name in names or sorted(self.scores) if name not in whole]
-        if partial and (names or not whole):
+    def _is_usable(self, method: str) -> bool:
+        return min(self.scores[method]) < np.inf
+
+    def candidates(self, asked: Sequence[str]) -> list[str]:
+        if not self.scores:
+            raise InputError(f"{self.path} has no scores. See why with asktwice report, and run it again.")
+        if unknown := [name for name in asked if name not in self.scores]:
+            held = ", ".join(sorted(self.scores))
+            raise InputError(f"{self.path} has no scores of {unknown[0]}. Its methods are: {held}.")
+        names = asked or sorted(self.scores)
+        whole = [name for name in names if not self._is_partial(name)]
+        if not whole or len(whole) < len(asked):
+            name = next(filter(self._is_partial, names))
             raise InputError(
-                f"{path}: {partial[0]} was run on only {self.tried[partial[0]]:,} of {self.complete:,} "
-                "rows, as under a cascade or in a stopped run. "
-                f"Run it again with --method {partial[0]} and no --policy."
+                f"{self.path}: {name} was run on only {self.tried[name]:,} of {self.acceptable:,} rows, as "
+                f"under a cascade or in a stopped run. Run it again with --method {name} and no --policy."
             )
-        if not whole:
-            raise InputError(f"{path} has no scores. See why with asktwice report, and run it again.")
-        return [name for name in whole if min(self.scores[name]) < np.inf] or whole[:1]
+        return list(filter(self._is_usable, whole)) or whole[:1]
 
     def rows(self, methods: Sequence[str], kinds: Sequence[Kind]) -> Rows:
-        # Ordered by a hash of the id: the file's order changes nothing, and there is no seed to try again.
+        # Ordered by a hash of the id: the order of results changes nothing, and there is no seed to retry.
         order = np.argsort(self.lots, kind="stable")
         fitted = np.isin(self.kinds, kinds)
         columns = {method: np.where(fitted, self.scores[method], np.inf)[order] for method in methods}
         return Rows(columns, np.array(self.wrong, dtype=bool)[order])
 
     def mean_calls(self) -> dict[str, float]:
-        return {method: sum(calls) / len(calls) for method, calls in self.calls.items()}
+        return {method: self.calls[method] / rows for method, rows in self.costed.items()}
 
-    def warnings(self, kinds: Sequence[Kind], chose_methods: bool) -> list[str]:
+    def warnings(self, kinds: Sequence[Kind], asked: Sequence[str]) -> list[str]:
+        rare = sum(kind not in kinds for kind in self.kinds)
         counted = {
             "Rows left out for having no label": self.unlabelled,
             "Rows left out because a model graded them, which gives no guarantee": self.model_graded,
-            "Rows counted as review because a model call failed (run again to complete them)": self.failed,
-            "Rows of a kind too rare here to be fitted, which always goes to review": sum(
-                kind not in kinds for kind in self.kinds
-            ),
-            "Rows with the same question, reply and scores as another (copies overstate the evidence)": len(
-                self.contents
-            )
-            - len(set(self.contents)),
+            "Rows counted as review because a model call failed": self.failed,
+            "Rows of a kind too rare here to be fitted, which always goes to review": rare,
+            "Rows with another's question, reply and scores (copies overstate the evidence)": self.copies,
         }
         warnings = [f"{what}: {count:,}." for what, count in counted.items() if count]
-        for method in sorted(self.scores):
-            if self.is_partial(method) and not chose_methods:
+        for method in asked or sorted(self.scores):
+            if self._is_partial(method):
                 warnings.append(f"{method} is left out: it was run on only some rows.")
-            elif min(self.scores[method]) == np.inf:
+            elif not self._is_usable(method):
                 warnings.append(f"{method} can accept no row. In the first, {self.first_bar[method]}.")
-        return warnings
+        return warnings + [_AUDITS] * self.is_store
 
 
 def _digest(value: object) -> int:
