@@ -1,11 +1,64 @@
+"""The option that a reply chooses. A misread is worse than no reading, so doubt gives None."""
+
 import re
 
 from asktwice.core.question import Question
-from asktwice.text.wrapping import visible_text
+from asktwice.text.claims import Claim, claims_in
+from asktwice.text.hints import hinted_labels
+from asktwice.text.mentions import NO_SINGLE_OPTION, Scanner
+from asktwice.text.wrapping import json_fields, visible_text
+
+_ANSWER_TAG = re.compile(r"<(?:final_)?answer>", re.I)
+_CLOSING_TAG = re.compile(r"</(?:final_)?answer>", re.I)
+_CORRECTION = re.compile(
+    r"\b(?:wait|sorry|oops|hmm+|hold on|actually|correction|apolog\w+|mistake|misread|i was wrong|i meant?"
+    r"|on (?:second thoughts?|reflection)|(?:let me|after|upon|on) re-?(?:consider|think|check|read|view)\w*"
+    r"|scratch that|chang\w+ my|revised?|corrected|final (?:answer|choice|option|decision|verdict))\b"
+)
+_RETRACTION = re.compile(
+    r"\b(?:wait|sorry|actually|no)\b[ ,.]{1,4}(?:no\b|(?:that|this)(?:'s| is| was) (?:wrong|incorrect|not (?:right|correct)))"
+    r"|\bi was wrong|\bscratch that|\bi take (?:that|it) back"
+)
 
 
 def read_answer(reply: str, question: Question) -> str | None:
-    text = visible_text(reply)
-    found = re.findall(r"(?:^|(?i:answer)(?:_choice\"| is)?:?[\s\"*(>]*)([A-Z]\b(?! [a-z0-9])|(?i:yes|no|maybe)\b)", text)
-    labels = {label if len(label) == 1 else label.lower() for label in found} & set(question.labels)
-    return labels.pop() if len(labels) == 1 else None
+    """The option's letter, or yes, no or maybe; None if no single answer can be read or the question is open."""
+    if question.kind == "open":
+        return None
+    scanner = Scanner(_answering_part(visible_text(reply)), question)
+    if scanner.text in scanner.letters:
+        return scanner.text
+    claims = claims_in(scanner)
+    if meant := [claim for claim in claims if not claim.supposed]:
+        labels = _still_standing(meant, scanner.lower)
+    else:
+        labels = [claim.label for claim in claims if _is_forced_choice(claim, scanner.lower)]
+        labels += hinted_labels(scanner, question)
+    if not labels or NO_SINGLE_OPTION in labels:
+        return None
+    return labels[0] if all(question.same_answer(labels[0], label) for label in labels) else None
+
+
+def _answering_part(text: str) -> str:
+    """A field or tag that is set aside for the answer outranks the reasoning before it."""
+    if fields := json_fields(text, "answer"):
+        return "\n".join(f"Answer: {field}" for field in fields)
+    if tag := _ANSWER_TAG.search(text):
+        return _ANSWER_TAG.sub("Answer: ", _CLOSING_TAG.sub("\n", text[tag.start() :]))
+    return text
+
+
+def _still_standing(claims: list[Claim], text: str) -> list[str]:
+    """A later claim replaces earlier ones only if the reply says that it is correcting itself."""
+    labels = [claims[0].label]
+    for earlier, claim in zip(claims, claims[1:], strict=False):
+        if claim.label != earlier.label and _CORRECTION.search(text, earlier.end, claim.end):
+            labels.clear()
+        labels.append(claim.label)
+    return [] if _RETRACTION.search(text, claims[-1].end, claims[-1].end + 200) else labels
+
+
+def _is_forced_choice(claim: Claim, text: str) -> bool:
+    return any(
+        words in text[max(0, claim.start - 120) : claim.start] for words in ("if i had to", "if forced")
+    )

@@ -1,15 +1,119 @@
+"""Steps that need no check, and checks that test nothing. A skipped step goes unchecked, so doubt gives False."""
+
 import re
+from collections.abc import Iterator
 
 from asktwice.core.question import Question
+from asktwice.text.wrapping import undecorated
+from asktwice.text.words import content_stems, spelled_out, stems, words_of
+
+_CONCLUDING = frozenset(
+    "answer option choice therefore thus hence so conclusion most best correct boxed".split()
+)
+_VERDICT_WORDS = _CONCLUDING | frozenset(
+    "the a an is be would should must will it this that these s i we my our of in for on to from with at as "
+    "final right likely probable probably appropriate suitable accurate clearly definitely consequently overall "
+    "summary conclude can choose select pick go believe think seems appears based given above following here "
+    "information provided findings presentation symptoms reasoning analysis among options choices question "
+    "patient case scenario diagnosis treatment management next step course action cause explanation".split()
+)
+
+_REPORTING = frozenset(
+    "a an the this is are was were has have had he she his her they their it there also who patient s of "
+    "presents presented presenting reports reported complains complaining shows showed reveals revealed "
+    "experiencing been comes".split()
+)
+_NEGATIONS = frozenset(
+    "no not denies denied without never neither nor absent negative ruled excluded".split()
+)
+_SETS_APART = frozenset(
+    "mother father sister brother son daughter wife husband partner family aunt uncle grandmother grandfather "
+    "friend if whether suspected possible may might worried concerned believes thinks hypothesized aim".split()
+)
+_SIDES = frozenset(stems("left right bilateral upper lower non sided < > ≤ ≥ - than".split()))
+_SENTENCE = re.compile(r"(?<=[.!?])\s|\n")
+_PHRASE_BREAK = re.compile(
+    r"[,;] |\b(?:and|but)\b|(?:(?<=man )|(?<=male )|(?<=boy )|(?<=girl )|(?<=patient ))(?:with\b)?"
+    r"|\b(?:presents|presented|presenting) with\b"
+)
+
+_YES_NO_QUESTION = re.compile(
+    r"(?:^|, )(?:is|are|was|were|do|does|did|can|could|should|would|will|has|have|may|must)\b(?! you\b)"
+    r"|true or false|(?:right|correct|true)\?"
+)
+_OPEN_QUESTION = re.compile(r"(?:^|, )(?:\w+ )?(?:what|which|how|why|when|where|who)\b")
+_LIGHT_WORDS = "therefore thus hence however often usually typically commonly generally known very because"
 
 
 def is_verdict(statement: str, question: Question, answer: str | None) -> bool:
-    return bool(answer and re.fullmatch(rf"(?i)(?:\w+,? )?the answer is {answer}\.?", statement))
+    """Whether the step only states the chosen answer, and makes no further claim."""
+    if not answer:
+        return False
+    text = undecorated(statement)
+    option = words_of(spelled_out((question.options or {}).get(answer, answer)))
+    lettered = False
+    if answer in (question.options or ()):
+        # A capital A before a word is the article, and the option's own text may hold its letter.
+        letter = rf"(?<![\w-]){answer}(?![\w-])" + r"(?! (?!is\b)[a-z0-9])" * (answer in "AI")
+        lettered = len(re.findall(letter, text)) > option.count(answer.lower())
+        text = re.sub(letter, " ", text, count=1) if lettered else text
+    said = f" {' '.join(words_of(spelled_out(text)))} "
+    spelled = bool(option) and f" {' '.join(option)} " in said
+    rest = set((said.replace(f" {' '.join(option)} ", " ", 1) if spelled else said).split())
+    if re.search(r"(?:is|be|[Oo]ption|[Aa]nswer):? \(?A\b(?! [a-z0-9])", text) and "a" not in option:
+        return False
+    concludes = lettered or (spelled and (bool(rest & _CONCLUDING) or question.kind == "yes-no"))
+    return concludes and rest <= _VERDICT_WORDS
 
 
 def restates(statement: str, case: str) -> bool:
-    return statement in case
+    """Whether every phrase of the step stands in the case, word for word and in the same sense."""
+    known: dict[str, list[str]] = {}
+    for sense, phrase in _phrases(case):
+        known.setdefault(sense, []).append(phrase)
+    joined = {sense: f"| {' | '.join(phrases)} |" for sense, phrases in known.items()}
+    claimed = set(_phrases(statement))
+    return 0 < len(claimed) <= 50 and all(
+        _stands_in(joined.get(sense, ""), sense, phrase) for sense, phrase in claimed
+    )
+
+
+def _phrases(text: str) -> Iterator[tuple[str, str]]:
+    """Each phrase, with the words so far in its sentence that deny it or give it to someone else."""
+    for sentence in _SENTENCE.split(spelled_out(text)):
+        if sentence.rstrip().endswith("?"):
+            continue
+        sense: set[str] = set()
+        for phrase in _PHRASE_BREAK.split(sentence):
+            words = ["no" if word in ("denies", "denied") else word for word in words_of(phrase)]
+            sense |= _SETS_APART.intersection(words) | ({"no"} if _NEGATIONS.intersection(words) else set())
+            # "Hepatitis A" and "vitamin A" end in a letter, not in an article.
+            kept = [
+                word
+                for before, word in zip(["", *words], words, strict=False)
+                if word not in _REPORTING
+                or (word == "a" and before in ("hepatitis", "vitamin", "type", "group"))
+            ]
+            if kept:
+                yield " ".join(sorted(sense)), " ".join(stems(kept))
+
+
+def _stands_in(phrases: str, sense: str, phrase: str) -> bool:
+    if f"| {phrase} |" in phrases:
+        return True
+    # Part of a denied phrase claims more than the whole: "no pain" is not "no chest pain".
+    head, found, _ = phrases.partition(f" {phrase} ")
+    return bool(found) and not sense and head.rpartition(" ")[2] not in _SIDES
 
 
 def gives_away(verification_question: str, statement: str) -> bool:
-    return set(re.findall(r"\w{4,}", statement.lower())) <= set(re.findall(r"\w+", verification_question.lower()))
+    """Whether the question already holds the answer that the statement gives."""
+    question = spelled_out(verification_question).strip()
+    asked = set(content_stems(words_of(question)))
+    claimed = set(content_stems(words_of(spelled_out(statement)))) - set(stems(_LIGHT_WORDS.split()))
+    if not claimed:
+        return False
+    shared = len(asked & claimed)
+    if _YES_NO_QUESTION.search(question) and not _OPEN_QUESTION.search(question):
+        return shared >= 0.6 * min(len(asked), len(claimed)) and shared >= min(2, len(claimed))
+    return shared >= 0.9 * len(claimed)

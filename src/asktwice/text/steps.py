@@ -1,6 +1,113 @@
+"""Cuts an explanation into steps: one per list item, otherwise one per sentence."""
+
 import re
+from collections.abc import Iterator
+
+_STEP_LABEL = r"step \d{1,3}(?: ?[:.)]| [-–—]|$)"
+_MARKER = re.compile(
+    rf"(?:(?:[-*+•◦▪‣●·–—]|\(?\d{{1,3}}[.)]|\(?(?-i:[a-z])\))(?: |$)|[•◦▪‣●]|{_STEP_LABEL} ?|\d{{1,2}}[.)](?=(?-i:[A-Z]))){{1,3}}",
+    re.I,
+)
+_INLINE_STEP = re.compile(rf"(?<=[.!?:;] )(?={_STEP_LABEL})", re.I)
+_INLINE_NUMBER = re.compile(r"(?:^|(?<=[.!?:;] ))\(?(\d{1,2})[.)] ")
+_OPTION_LINE = re.compile(r"\(?[A-Z][.)] (?![a-z])|Option [A-Z]\b")
+_BOLD = re.compile(r"\*\*|(?<!\w)__(?=[^\W_])|(?<=[^\s_])__(?!\w)")
+_ITALIC = re.compile(r"(?<![\w*])\*(\w[^*\n]{0,80})\*(?![\w*])")
+_HEADING = re.compile(r"#{1,6} ")
+_SENTENCE_END = re.compile(r"""[.!?]["'”’)\]]{0,2} (?=["'“‘(\[]?(\w{1,20}))|[。！？]""")
+_NEVER_ENDS = re.compile(r"(?:^|[ (])(?:Dr|Mr|Mrs|Ms|Prof|St|[Vv]s|[Ee]\.g|[Ii]\.e|cf|viz|[Aa]pprox|incl)$")
+_BEFORE_NUMBER = re.compile(r"(?:^|[ (])(?:figs?|no|ca|al|vol|pp?|ref|max|min|tab|eq)$", re.I)
+_DOTTED = re.compile(r"(?:^|[ (])(?:[A-Za-z]\.){1,3}[A-Za-z]$")
+_CHOSEN_LETTER = re.compile(r"(?:^|\b(?:is|be|[Oo]ption|[Aa]nswer|[Cc]hoice):? |: )[A-Z]$")
+_OPENERS = frozenset(
+    "a an the this that these those it its he she his her they their there we i in on if so but however "
+    "therefore thus hence because since then after when as".split()
+)
 
 
 def cut_steps(explanation: str) -> list[str]:
-    parts = re.split(r"(?m)^\d+[.)] |\n|(?<=[a-z][.?!]) (?=[A-Z])", explanation)
-    return [part.strip() for part in parts if part.strip()]
+    """Markers and bold marks are removed and wrapped lines joined. Headings and lead-ins are not steps."""
+    steps: list[str] = []
+    for is_item, lines in _blocks(explanation):
+        text = " ".join(lines)
+        steps += [text] if is_item else _sentences(text)
+    return [step for step in steps if any(map(str.isalnum, step)) and not _only_introduces(step)]
+
+
+def _blocks(explanation: str) -> list[tuple[bool, list[str]]]:
+    """List items and paragraphs, each with its lines."""
+    blocks: list[tuple[bool, list[str]]] = []
+    is_open = False
+    for indented, line in _lines(explanation):
+        heading = _HEADING.match(line)
+        line = line[heading.end() :] if heading else line
+        if marker := _MARKER.match(line):
+            blocks.append((True, [line[marker.end() :]] if line[marker.end() :] else []))
+            is_open = True
+        elif not line or (heading and not line.endswith(".")):
+            is_open = bool(blocks) and not blocks[-1][1]
+        elif is_open and _continues(blocks[-1][1], line, indented):
+            blocks[-1][1].append(line)
+        else:
+            blocks.append((False, [line]))
+            is_open = True
+    return blocks
+
+
+def _lines(explanation: str) -> Iterator[tuple[bool, str]]:
+    for raw in _ITALIC.sub(r"\1", _BOLD.sub("", explanation)).splitlines():
+        for part in _INLINE_STEP.split(" ".join(raw.split())):
+            for item in _inline_items(part):
+                yield raw[:1].isspace(), item.strip()
+
+
+def _inline_items(line: str) -> list[str]:
+    """Splits "1. This. 2. That." where the numbers count up from one."""
+    starts: list[int] = []
+    for number in _INLINE_NUMBER.finditer(line):
+        if int(number[1]) == len(starts) + 1:
+            starts.append(number.start())
+    if len(starts) < 2:
+        return [line]
+    return [line[start:end] for start, end in zip([0, *starts], [*starts, len(line)], strict=True)]
+
+
+def _continues(lines: list[str], line: str, indented: bool) -> bool:
+    if not lines or indented or line[0].islower():
+        return True
+    last = lines[-1]
+    if last[-1] in ".!?" or _OPTION_LINE.match(line):
+        return bool(_NEVER_ENDS.search(last[-9:-1]))
+    # Without a full stop, only a line that reads as a new sentence begins a new step.
+    return (
+        last[-1] in ":,"
+        or not line[0].isupper()
+        or line.split()[0].strip(",:").lower() not in _OPENERS | {"answer", "final"}
+    )
+
+
+def _sentences(paragraph: str) -> list[str]:
+    sentences, start = [], 0
+    for end in _SENTENCE_END.finditer(paragraph):
+        if not end[0].startswith(".") or _ends_sentence(
+            paragraph[max(start, end.start() - 16) : end.start()], end[1]
+        ):
+            sentences.append(paragraph[start : end.end()].strip())
+            start = end.end()
+    return [*sentences, paragraph[start:].strip()]
+
+
+def _ends_sentence(before: str, next_word: str) -> bool:
+    # "pH" and "mRNA" may begin a sentence; "coli" and "placebo" do not.
+    if (next_word.islower() and next_word.isalpha()) or _NEVER_ENDS.search(before):
+        return False
+    if next_word[0].isdigit():
+        return not (_BEFORE_NUMBER.search(before) or _DOTTED.search(before) or _CHOSEN_LETTER.search(before))
+    if _CHOSEN_LETTER.search(before) or before.endswith(("U.S", "U.K")):
+        return next_word.lower() in _OPENERS and len(before) > 1
+    return True
+
+
+def _only_introduces(step: str) -> bool:
+    """As in "Here's why:". A longer lead-in may hold a claim, so it stays."""
+    return step.endswith(":") and len(step.split()) <= 8
