@@ -24,8 +24,14 @@ for name in COMMANDS:
 
 
 @app.callback()
-def _group() -> None:
-    pass
+def _show_library_messages() -> None:
+    import logging
+
+    from asktwice.cli.terminal import LogHandler
+
+    logger = logging.getLogger("asktwice")
+    logger.setLevel(logging.INFO)
+    logger.handlers = [LogHandler()]
 
 
 def main() -> None:

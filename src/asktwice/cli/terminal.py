@@ -1,5 +1,7 @@
 """The two consoles, and the one way that users' and models' text reaches them."""
 
+import json
+import logging
 import re
 
 from rich.console import Console
@@ -20,3 +22,13 @@ def plain(text: str, style: str = "") -> Text:
 
 def warn(message: str) -> None:
     stderr.print(plain(message), soft_wrap=True)
+
+
+def print_json(value: object) -> None:
+    """In ASCII, so that no control code in a model's text reaches the terminal."""
+    print(json.dumps(value, allow_nan=False).replace("\x7f", "\\u007f"))
+
+
+class LogHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        warn(record.getMessage())

@@ -22,7 +22,7 @@ class Step(BaseModel):
     verdicts: dict[str, Verdict] = Field(default_factory=dict)
     """By method: `two-phase`, `cove`, `step`."""
     entailment: float | None = None
-    """The lower of the two directions' entailment probabilities, where both were computed."""
+    """The mean entailment probability of the two directions, where `two-phase-soft` ran."""
     note: str | None = None
     """Why the two-phase verdict is what it is, where a rule rather than the NLI model settled it."""
     skipped: str | None = None
@@ -43,10 +43,21 @@ class Cost(BaseModel):
     prompt_tokens: int = 0
     completion_tokens: int = 0
 
+    @staticmethod
+    def total(costs: Iterable["Cost"]) -> "Cost":
+        total = Cost()
+        for cost in costs:
+            total.calls += cost.calls
+            total.prompt_tokens += cost.prompt_tokens
+            total.completion_tokens += cost.completion_tokens
+        return total
+
 
 class Usage(Cost):
     """Model calls behind an assessment, cached ones included. Each sample counts as a call."""
 
+    by_call: dict[str, Cost] = Field(default_factory=dict)
+    """By what was asked: `reply`, `samples`, `plan`, `blind` and so on."""
     by_method: dict[str, Cost] = Field(default_factory=dict)
     """What each method would cost alone, the reply included. Shared calls count in each."""
 
@@ -71,6 +82,8 @@ class Assessment(BaseModel):
     option_probabilities: dict[str, float] | None = None
     scores: dict[str, FiniteFloat | None] = Field(default_factory=dict)
     missing: dict[str, str] = Field(default_factory=dict)
+    not_applicable: list[str] = Field(default_factory=list)
+    """Methods that were implied, not named, and that this question does not allow."""
     cannot_accept: dict[str, str] = Field(default_factory=dict)
     """Methods whose score stands, but says nothing in favour of this reply, with the reason."""
     error: str | None = None

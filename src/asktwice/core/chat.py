@@ -27,7 +27,9 @@ class Request:
     choices: tuple[str, ...] = ()
     """One-token labels, of which a leading backend writes one after `prefill`."""
     after_choice: tuple[str, ...] = ()
-    """For each choice, the text that a leading backend writes after it, before the model goes on."""
+    """For each choice, the text that a leading backend writes after it, before the model goes on.
+
+    Without it, the reply may end at the choice."""
     wants: frozenset[Feature] = frozenset()
     """What to measure beside the text. Whatever the backend cannot measure comes back as None."""
 

@@ -28,5 +28,8 @@ class Retriever(Protocol):
 
 
 class Embedder(Protocol):
+    @property
+    def revision(self) -> str: ...
+
     def embed(self, texts: Sequence[str]) -> "NDArray[np.float32]":
         """One row of unit length for each text."""

@@ -1,0 +1,5 @@
+"""The front door: question in, assessment out."""
+
+from asktwice.assessor.assessor import Assessor
+
+__all__ = ["Assessor"]

@@ -1,0 +1,73 @@
+"""What a question would cost, from its prompts' lengths and typical replies. No model is loaded."""
+
+from collections.abc import Iterable
+
+from asktwice.core.assessment import Assessment, Cost
+from asktwice.core.chat import Message
+from asktwice.core.question import Question
+from asktwice.evidence.answer import answer_request
+from asktwice.evidence.toolkit import Toolkit
+from asktwice.methods import Method
+from asktwice.text import cut_steps, explanation_of
+
+_CHARACTERS_A_TOKEN = 4
+_TOKENS_A_TURN = 5
+_STEPS = 3
+_STEP_TOKENS = 25
+_LINE_TOKENS = 12
+
+_CALLS = {
+    "two-phase": ("plan", "blind", "informed"),
+    "two-phase-soft": ("plan", "blind", "informed"),
+    "cove": ("plan", "blind", "cove"),
+    "verbalized-confidence": ("confidence",),
+}
+
+
+def estimate(
+    question: Question, tools: Toolkit, methods: Iterable[Method], previous: Assessment | None
+) -> Cost:
+    if tools.model is None:
+        return Cost()
+    done = previous or Assessment()
+    wanted = {"reply"} if question.reply is None else set()
+    for method in methods:
+        if done.scores.get(method.name) is None:
+            wanted.update(_CALLS.get(method.name, ["samples" if "samples" in method.needs else method.name]))
+    if question.reply is not None and question.samples is not None:
+        wanted.discard("samples")
+
+    known = question.reply or done.reply
+    steps = len(cut_steps(explanation_of(known, question))) if known else _STEPS
+    case = _tokens(answer_request(question, tools).messages)
+    reply = min(_STEPS * _STEP_TOKENS, tools.settings.max_tokens)
+    context = len(question.context or "") // _CHARACTERS_A_TOKEN if tools.refinements.context else 0
+
+    def own(name: str, extra: int) -> int:
+        return _tokens(tools.prompts.fill(name).messages) + extra
+
+    asked = len(question.text) // _CHARACTERS_A_TOKEN + context + _STEP_TOKENS
+    # How many calls, and the prompt and reply tokens of each.
+    shapes = {
+        "reply": (1, case, reply),
+        "samples": (tools.settings.samples, case // tools.settings.samples, reply),
+        "plan": (steps, own("plan", 2 * _STEP_TOKENS), _LINE_TOKENS),
+        "blind": (steps, own("blind", context + _LINE_TOKENS), _LINE_TOKENS),
+        "informed": (steps, own("informed", context + _STEP_TOKENS + _LINE_TOKENS), _LINE_TOKENS),
+        "cove": (steps, own("cove", _STEP_TOKENS + 2 * _LINE_TOKENS), 1),
+        "step": (steps, own("step", context + 2 * _STEP_TOKENS), 1),
+        "conclusion": (1, own("conclusion", asked + reply), 1),
+        "p-true": (1, own("p-true", asked), 1),
+        "confidence": (1, own("confidence", asked), _LINE_TOKENS),
+        "option-shuffle": (min(len(question.options or " ") - 1, 4), case, 1),
+        "cross-model": (len(tools.verifiers), case, 1),
+    }
+    return Cost.total(
+        Cost(calls=calls, prompt_tokens=calls * prompt, completion_tokens=calls * completion)
+        for kind, (calls, prompt, completion) in shapes.items()
+        if kind in wanted and kind not in done.usage.by_call
+    )
+
+
+def _tokens(messages: Iterable[Message]) -> int:
+    return sum(len(message.content) // _CHARACTERS_A_TOKEN + _TOKENS_A_TURN for message in messages)

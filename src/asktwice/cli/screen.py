@@ -1,0 +1,71 @@
+"""How `ask` shows an assessment."""
+
+from rich import box
+from rich.table import Table
+
+from asktwice.calibration import Policy
+from asktwice.cli.terminal import plain, stdout
+from asktwice.core.assessment import Assessment, Step
+
+_COLOURS = {"consistent": "green", "inconsistent": "red", "unreadable": "yellow"}
+
+
+def show(assessment: Assessment, threshold: float, policy: Policy | None) -> None:
+    answer = assessment.answer
+    if answer is None:
+        stdout.print(plain(f"Answer: none could be read from this reply:\n{assessment.reply or ''}", "bold"))
+    else:
+        option = f". {assessment.options[answer]}" if assessment.options else ""
+        stdout.print(plain(f"Answer: {answer}{option}", "bold"))
+        if not assessment.steps and assessment.reply:
+            stdout.print(plain(f"\n{assessment.reply}\n"))
+    if assessment.steps:
+        stdout.print(_steps(assessment.steps))
+    for number, step in enumerate(assessment.steps, start=1):
+        if step.citations is not None:
+            cited = dict.fromkeys(" ".join(filter(None, [p.title, p.source])) or p.id for p in step.citations)
+            stdout.print(
+                plain(f"Sources for step {number}: {'; '.join(cited) or 'nothing relevant was found'}")
+            )
+    scores = [f"{name} {'missing' if s is None else f'{s:.2f}'}" for name, s in assessment.scores.items()]
+    stdout.print(plain(f"Uncertainty (higher is worse): {', '.join(scores)}"))
+    if assessment.risk is not None:
+        stdout.print(f"Estimated chance that the answer is wrong: {assessment.risk:.0%}")
+    _decision(assessment)
+    if policy:
+        promise = f"at most {policy.max_error:.0%} of accepted answers are wrong, at {policy.confidence:.0%} confidence"
+        stdout.print(f"Calibrated: on questions like those it was fitted on, {promise}.", style="dim")
+    else:
+        stdout.print(
+            f"Uncalibrated (threshold {threshold:g}): a model can be consistent and wrong.", style="dim"
+        )
+
+
+def _decision(assessment: Assessment) -> None:
+    if assessment.decision == "review":
+        stdout.print("Decision: review. An expert should look at this answer.", style="bold red")
+        for reason in assessment.reasons:
+            stdout.print(plain(f"  - {reason}"))
+    elif any(step.verdicts.get("two-phase") == "inconsistent" for step in assessment.steps):
+        stdout.print(
+            "Decision: accept, within the threshold, though a step is inconsistent.", style="bold yellow"
+        )
+    else:
+        stdout.print("Decision: accept, no inconsistency found.", style="bold")
+
+
+def _steps(steps: list[Step]) -> Table:
+    table = Table(box=box.SQUARE, show_lines=True)
+    table.add_column("#")
+    for heading in ("Statement", "Question", "Blind answer", "Informed answer"):
+        table.add_column(heading, overflow="fold")
+    table.add_column("Verdict", min_width=len("inconsistent"), overflow="fold")
+    for number, step in enumerate(steps, start=1):
+        verdicts = plain("")
+        for method, verdict in sorted(step.verdicts.items(), reverse=True):
+            verdicts.append(f"{'' if method == 'two-phase' else f'{method}: '}{verdict}\n", _COLOURS[verdict])
+        verdicts.append(plain(f"skipped: {step.skipped}" if step.skipped else step.note or "", "dim"))
+        verdicts.rstrip()
+        texts = (step.statement, step.question, step.blind_answer, step.informed_answer)
+        table.add_row(str(number), *(plain(text or "") for text in texts), verdicts)
+    return table

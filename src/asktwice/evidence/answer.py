@@ -1,0 +1,128 @@
+"""The reply to the question, and the answer read from it."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from asktwice.core.chat import ChatModel, Completion, Message, Request
+from asktwice.core.errors import Unscorable
+from asktwice.core.question import Question
+from asktwice.evidence.brief import one_of
+from asktwice.evidence.gathering import Evidence, gathered
+from asktwice.evidence.toolkit import Toolkit
+from asktwice.text import cut_steps, explanation_of, is_non_answer, read_answer
+
+_PROMPTS = {"choice": "answer", "yes-no": "answer-yes-no", "open": "answer-open"}
+
+
+class Reply(NamedTuple):
+    text: str | None
+    """None for a row that brings option probabilities alone."""
+    answer: str | None
+
+
+def case_text(question: Question) -> str:
+    """All that a model may see of a row: never its gold or reference."""
+    lines = [f"Context: {question.context}"] if question.context else []
+    lines.append(f"Question: {question.text}")
+    lines += [f"{letter}. {text}" for letter, text in (question.options or {}).items()]
+    return "\n".join(lines)
+
+
+def answer_text(question: Question, answer: str) -> str:
+    return f"{answer}. {question.options[answer]}" if question.options else answer
+
+
+def read(text: str, question: Question) -> str | None:
+    """The label that a reply chooses; for an open question, its first statement."""
+    if question.labels:
+        return read_answer(text, question)
+    statements = cut_steps(explanation_of(text, question))
+    return statements[0] if statements and not is_non_answer(statements[0]) else None
+
+
+def answer_request(question: Question, tools: Toolkit, history: tuple[Message, ...] = ()) -> Request:
+    """For the greedy reply. A chat's own history takes the place of our system prompt and examples."""
+    prompt = tools.prompts.fill(_PROMPTS[question.kind], question=case_text(question))
+    if history:
+        asked = case_text(question) if question.labels or question.context else question.text
+        request = Request((*history, Message("user", asked)), tools.settings.max_tokens)
+    else:
+        request = Request(prompt.messages, tools.settings.max_tokens, prefill=prompt.prefill)
+        if prompt.after_choice is not None:
+            after = [
+                answer_text(question, label)[len(label) :] + prompt.after_choice for label in question.labels
+            ]
+            request = replace(request, after_choice=tuple(text or "\n" for text in after))
+    wants = tools.features if question.labels else tools.features - {"choice-probabilities"}
+    led = bool(request.after_choice) or "choice-probabilities" in wants
+    return replace(request, choices=question.labels if led and not history else (), wants=wants)
+
+
+@gathered
+async def own_reply(evidence: Evidence) -> Completion:
+    """What the model says now, even where the row brings another model's reply."""
+    evidence.tell("Answering")
+    request = answer_request(evidence.question, evidence.tools, evidence.history)
+    return (await evidence.call("reply", request))[0]
+
+
+@gathered
+async def reply(evidence: Evidence) -> Reply:
+    """The reply under test."""
+    question, record = evidence.question, evidence.record
+    if record.reply is not None:
+        evidence.depend_on("reply")
+    elif question.reply is not None:
+        record.reply = question.reply
+    elif evidence.tools.model is None:
+        probabilities = record.option_probabilities = question.option_probabilities
+        if probabilities:
+            record.answer = max(question.labels, key=lambda label: probabilities.get(label, 0))
+        return Reply(None, record.answer)
+    else:
+        completion = await own_reply(evidence)
+        record.reply, record.cut_off = completion.text, completion.cut_off
+        record.reply_logprobs = completion.logprobs
+        record.option_probabilities = completion.choice_probabilities
+    record.answer = read(record.reply, question)
+    return Reply(record.reply, record.answer)
+
+
+async def answer(evidence: Evidence) -> str:
+    """The answer under test, without which most scores have no meaning."""
+    found = (await reply(evidence)).answer
+    if found is None:
+        raise Unscorable("no answer could be read from the reply")
+    return found
+
+
+def uses_recordings(evidence: Evidence) -> bool:
+    """A row's samples and probabilities speak of the row's reply, not of one that we generate."""
+    return evidence.question.reply is not None or evidence.tools.model is None
+
+
+@gathered
+async def option_probabilities(evidence: Evidence) -> dict[str, float]:
+    await reply(evidence)
+    question, record = evidence.question, evidence.record
+    if question.option_probabilities and uses_recordings(evidence):
+        record.option_probabilities = question.option_probabilities
+    elif record.option_probabilities is None and evidence.tools.model:
+        record.option_probabilities = (await own_reply(evidence)).choice_probabilities
+    if record.option_probabilities is None:
+        raise Unscorable("there are no option probabilities")
+    return record.option_probabilities
+
+
+async def choose(
+    evidence: Evidence, kind: str, question: Question, model: ChatModel | None = None
+) -> str | None:
+    """A model's answer to a closed question, without waiting for its explanation."""
+    prompt = evidence.tools.prompts.fill(_PROMPTS[question.kind], question=case_text(question))
+    if prompt.after_choice is None:
+        # This prompt lets the model reason first, so its answer needs the full length.
+        request = Request(prompt.messages, evidence.tools.settings.max_tokens, prefill=prompt.prefill)
+        [completion] = await evidence.call(kind, request, model)
+    else:
+        completion = await one_of(evidence, kind, prompt, question.labels, model)
+    return read_answer(completion.text, question)

@@ -1,0 +1,44 @@
+"""Short calls: one line of text, or one of a few words."""
+
+from asktwice.core.chat import ChatModel, Completion, Feature, Request
+from asktwice.evidence.gathering import Evidence
+from asktwice.evidence.prompting import Prompt
+from asktwice.text import visible_text
+
+_LINE_TOKENS = 48
+_WORD_TOKENS = 16
+
+
+async def one_line(evidence: Evidence, name: str, model: ChatModel | None = None, /, **fields: str) -> str:
+    """The reply to the prompt of that name."""
+    tools = evidence.tools
+    prompt = tools.prompts.fill(name, **fields)
+    request = Request(
+        prompt.messages,
+        max_tokens=tools.settings.max_tokens if tools.roomy else _LINE_TOKENS,
+        stop=() if tools.roomy else ("\n",),
+        prefill=prompt.prefill,
+    )
+    [completion] = await evidence.call(name, request, model)
+    return " ".join(visible_text(completion.text).split())
+
+
+async def one_of(
+    evidence: Evidence,
+    kind: str,
+    prompt: Prompt,
+    choices: tuple[str, ...],
+    model: ChatModel | None = None,
+    wants: frozenset[Feature] = frozenset(),
+) -> Completion:
+    """A backend that can lead its model takes the choice from one token, and generates nothing."""
+    tools = evidence.tools
+    request = Request(
+        prompt.messages,
+        max_tokens=tools.settings.max_tokens if tools.roomy else _WORD_TOKENS,
+        prefill=prompt.prefill,
+        choices=choices if prompt.after_choice is not None else (),
+        wants=wants,
+    )
+    [completion] = await evidence.call(kind, request, model)
+    return completion

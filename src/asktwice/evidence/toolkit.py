@@ -1,0 +1,49 @@
+"""The models, prompts and settings that evidence is gathered with."""
+
+from dataclasses import dataclass, field
+
+from asktwice.core import defaults
+from asktwice.core.chat import ChatModel, Feature, NliModel
+from asktwice.core.retrieval import Retriever
+from asktwice.core.settings import Settings
+from asktwice.evidence.prompting import Prompts
+
+
+@dataclass(frozen=True)
+class Refinements:
+    """Where the default departs from the paper."""
+
+    earlier_steps: bool = True
+    """The planner sees the earlier statements, to resolve "it" and "this"."""
+    replan: bool = True
+    """A question that gives away its answer is planned again."""
+    skip: bool = True
+    """Steps that only restate the case or the verdict are not checked."""
+    fact_rule: bool = True
+    """Answers that differ in a dose, number, unit or negation are inconsistent."""
+    context: bool = True
+    """The question's own context is shown in both phases."""
+    group_by_answer: bool = True
+    """Samples of a closed question are grouped by the answer read from each."""
+
+
+PAPER = Refinements(False, False, False, False, False, False)
+
+
+@dataclass
+class Toolkit:
+    settings: Settings
+    prompts: Prompts
+    refinements: Refinements
+    model: ChatModel | None
+    verifiers: tuple[ChatModel, ...]
+    nli: NliModel | ChatModel
+    judge: ChatModel | None
+    sources: Retriever | None = None
+    features: frozenset[Feature] = field(default_factory=frozenset)
+    """What the model can measure, as far as the chosen methods made us ask."""
+
+    @property
+    def roomy(self) -> bool:
+        """A raised `max_tokens` lifts the caps on short calls too, for models that think before they answer."""
+        return self.settings.max_tokens > defaults.MAX_TOKENS

@@ -1,0 +1,7 @@
+"""Scores of uncertainty. Higher always means less trustworthy."""
+
+from asktwice.core.errors import Unscorable
+from asktwice.methods.method import Method
+from asktwice.methods.registry import describe, list_methods
+
+__all__ = ["Method", "Unscorable", "describe", "list_methods"]

@@ -1,0 +1,92 @@
+"""Methods that hold the reply against other answers to the same question."""
+
+import re
+from collections.abc import Iterable
+from statistics import fmean
+
+from asktwice.core.errors import Unscorable
+from asktwice.evidence.answer import answer, case_text, choose
+from asktwice.evidence.brief import one_of
+from asktwice.evidence.entailment import entailment
+from asktwice.evidence.gathering import Evidence, together
+from asktwice.evidence.plan import steps
+from asktwice.evidence.sample import all_samples, samples
+from asktwice.methods.method import Method
+from asktwice.text import is_verdict, read_answer
+
+_POINTS_AT_OPTIONS = re.compile(
+    r"(?i:\b(?:all|none|both|any) of (?:the )?above\b)|\b[A-E] ?(?:and|&) ?[A-E]\b"
+)
+_MOST_ORDERS = 4
+
+
+async def answer_agreement(evidence: Evidence) -> float:
+    """Share of readable samples that choose another answer than the reply."""
+    return await _share_differing(evidence, [sample.answer for sample in await samples(evidence)])
+
+
+async def cross_model(evidence: Evidence) -> float:
+    """Share of other models that choose another answer."""
+    if verifiers := evidence.tools.verifiers:
+        others = await together(
+            choose(evidence, "cross-model", evidence.question, model) for model in verifiers
+        )
+    else:
+        others = [sample.answer for sample in await all_samples(evidence)]
+    return await _share_differing(evidence, others)
+
+
+async def option_shuffle(evidence: Evidence) -> float:
+    """Share of other orders of the options under which the model chooses another answer."""
+    question = evidence.question
+    if not question.options:
+        raise Unscorable("the question has no options to reorder")
+    if any(_POINTS_AT_OPTIONS.search(text) for text in question.options.values()):
+        raise Unscorable("an option refers to the others by their place")
+    letters = list(question.options)
+
+    async def rotated(by: int) -> str | None:
+        was = dict(zip(letters, letters[by:] + letters[:by], strict=True))
+        options = {letter: (question.options or {})[old] for letter, old in was.items()}
+        chosen = await choose(evidence, "option-shuffle", question.model_copy(update={"options": options}))
+        return chosen and was[chosen]
+
+    return await _share_differing(
+        evidence, await together(map(rotated, range(1, len(letters))[:_MOST_ORDERS]))
+    )
+
+
+async def conclusion(evidence: Evidence) -> float:
+    """1 if the model, given the steps without the verdict, chooses another answer; else 0."""
+    question, chosen = evidence.question, await answer(evidence)
+    claims = [s.statement for s in await steps(evidence) if not is_verdict(s.statement, question, chosen)]
+    if not claims:
+        raise Unscorable("the explanation holds nothing but the verdict")
+    prompt = evidence.tools.prompts.fill("conclusion", question=case_text(question), steps=" ".join(claims))
+    completion = await one_of(evidence, "conclusion", prompt, question.labels)
+    return await _share_differing(evidence, [read_answer(completion.text, question)])
+
+
+async def selfcheck_nli(evidence: Evidence) -> float:
+    """Mean probability that a sample contradicts a step, rather than entailing it."""
+    usable, found = await samples(evidence), await steps(evidence)
+    results = await together(entailment(evidence, s.text, step.statement) for s in usable for step in found)
+    # A judge that takes neither side leaves even odds.
+    return fmean(r.contradiction / side if (side := r.contradiction + r.entailment) else 0.5 for r in results)
+
+
+async def _share_differing(evidence: Evidence, others: Iterable[str | None]) -> float:
+    chosen = await answer(evidence)
+    readable = [other for other in others if other is not None]
+    if not readable:
+        raise Unscorable("no other answer could be read")
+    return fmean(not evidence.question.same_answer(chosen, other) for other in readable)
+
+
+METHODS = (
+    Method("answer-agreement", answer_agreement, ("samples", "options"), "the samples"),
+    Method("conclusion", conclusion, ("model", "options"), "1"),
+    Method("cross-model", cross_model, ("verifier", "options"), "1 a verifier"),
+    Method("option-shuffle", option_shuffle, ("model", "options"), f"1 an order, up to {_MOST_ORDERS}"),
+    Method("selfcheck-nli", selfcheck_nli, ("samples", "nli"), "the samples"),
+)

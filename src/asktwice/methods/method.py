@@ -1,0 +1,28 @@
+"""What a method is."""
+
+from collections.abc import Awaitable, Callable, Collection
+from dataclasses import dataclass
+from typing import Literal
+
+from asktwice.evidence import Evidence
+
+Need = Literal[
+    "model", "samples", "options", "nli", "verifier", "logprobs", "choice-probabilities", "token-entropies"
+]
+
+
+@dataclass(frozen=True)
+class Method:
+    """A score of the evidence, where higher means less trustworthy. It raises `Unscorable` if there is none."""
+
+    name: str
+    score: Callable[[Evidence], Awaitable[float]]
+    needs: Collection[Need] = ()
+    cost: str = "unknown"
+    """Model calls beyond the reply, in words."""
+    objection: Callable[[Evidence], Awaitable[str | None]] | None = None
+    """Why a low score would say nothing in favour of this reply."""
+
+    @property
+    def summary(self) -> str:
+        return (self.score.__doc__ or "").strip().partition("\n")[0]

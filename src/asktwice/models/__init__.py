@@ -1,0 +1,1 @@
+"""Chat and NLI backends, and their cache."""

@@ -1,0 +1,46 @@
+"""Counts the calls that reach a model, and stops them at a budget."""
+
+from dataclasses import dataclass
+
+from asktwice.core.chat import ChatModel, Completion, Feature, Request
+from asktwice.core.errors import BudgetReached
+
+
+@dataclass
+class Budget:
+    """Shared by all of an assessor's models. Each sample counts as a call."""
+
+    limit: int | None = None
+    spent: int = 0
+
+
+class MeteredModel:
+    def __init__(self, model: ChatModel, budget: Budget) -> None:
+        self.name = model.name
+        self._model = model
+        self._budget = budget
+
+    @property
+    def capacity(self) -> int:
+        return self._model.capacity
+
+    async def start(self) -> str:
+        return await self._model.start()
+
+    async def supports(self, feature: Feature) -> bool:
+        return await self._model.supports(feature)
+
+    async def split(self, request: Request) -> list[Request]:
+        """Lets the cache keep each sample of a server that makes them one at a time."""
+        split = getattr(self._model, "split", None)
+        return await split(request) if split else [request]
+
+    async def complete(self, request: Request) -> list[Completion]:
+        budget = self._budget
+        if budget.limit is not None and budget.spent + request.n > budget.limit:
+            raise BudgetReached(f"The budget of {budget.limit:,} model calls is spent.")
+        budget.spent += request.n
+        return await self._model.complete(request)
+
+    async def close(self) -> None:
+        await self._model.close()

@@ -1,0 +1,184 @@
+"""A chat model over an engine. It leads the reply: writes its beginning, and constrains its choice."""
+
+import asyncio
+from collections import Counter, OrderedDict
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from asktwice.core.chat import Completion, Feature, Request
+from asktwice.core.errors import PromptTooLong, require_extra
+from asktwice.core.once import Once
+from asktwice.models.hub import Snapshot, fetch
+from asktwice.models.inprocess.engine import Engine, Generated, Job
+from asktwice.models.inprocess.tokenizer import ChatTokenizer
+from asktwice.models.pool import COMPUTE, Pool
+
+EngineLoader = Callable[[str, Snapshot, ChatTokenizer], Engine]
+
+# A choice outside the likeliest tokens gets probability 0.
+_SPARE_TOKENS = 16
+_REMEMBERED_PROMPTS = 256
+
+
+class _Spelling(NamedTuple):
+    """One way to write a choice, such as " Yes" for yes."""
+
+    choice: int
+    text: str
+    logprob: float
+
+
+class InProcessModel:
+    _engine: Engine
+    _tokenizer: ChatTokenizer
+    pool: Pool[Job, list[Generated]]
+
+    def __init__(self, scheme: str, source: str, load_engine: EngineLoader) -> None:
+        self.name = f"{scheme}:{source}"
+        self.capacity = 1
+        self._source = source
+        self._load_engine = load_engine
+        self._started = Once(lambda: asyncio.get_running_loop().run_in_executor(COMPUTE, self._load))
+        self._next_tokens: OrderedDict[tuple[int, ...], Once[list[Generated]]] = OrderedDict()
+
+    async def start(self) -> str:
+        return await self._started()
+
+    def _load(self) -> str:
+        require_extra("local", "torch", "transformers")
+        snapshot = fetch(self._source)
+        self._tokenizer = ChatTokenizer(self._source, snapshot.folder)
+        self._engine = self._load_engine(self._source, snapshot, self._tokenizer)
+        self.pool = Pool(self.name, self._engine.step)
+        self.capacity = self._engine.capacity
+        return f"{snapshot.revision} {self._engine.description}"
+
+    async def supports(self, feature: Feature) -> bool:
+        await self.start()
+        return feature != "token-entropies" or self._engine.measures_entropy
+
+    async def close(self) -> None:
+        if hasattr(self, "_engine"):
+            await asyncio.get_running_loop().run_in_executor(COMPUTE, self._engine.close)
+
+    async def complete(self, request: Request) -> list[Completion]:
+        await self.start()
+        opening = self._tokenizer.render(request.messages) + self._tokenizer.as_text(request.prefill)
+        prompt = self._fitted(opening, request.max_tokens)
+        job = Job(
+            prompt,
+            shared=self._tokenizer.shared_length(request.messages, prompt),
+            max_tokens=request.max_tokens,
+            temperature=request.temperature,
+            seed=request.seed,
+            n=request.n,
+            stop=request.stop,
+            end_tokens=self._tokenizer.end_tokens,
+        )
+        spellings = await self._spellings(request, job) if request.choices else []
+        if spellings:
+            completions = await self._choose(request, job, opening, spellings)
+        else:
+            completions = await self._generate(job, request.prefill)
+        return [replace(completions[0], prompt_tokens=len(prompt)), *completions[1:]]
+
+    def _fitted(self, text: str, max_tokens: int) -> list[int]:
+        window = self._tokenizer.window
+        # No tokenizer averages 64 characters a token on real text, and counting megabytes takes seconds.
+        size = f"{len(text):,} characters"
+        if len(text) <= 64 * window:
+            prompt = self._tokenizer.encode(text)
+            if len(prompt) + max_tokens <= window:
+                return prompt
+            size = f"{len(prompt):,} tokens"
+        raise PromptTooLong(
+            f"The prompt has {size} and its reply may take {max_tokens:,} tokens, but the window of "
+            f"{self.name} is {window:,} tokens. Shorten the question or its context, or use another model."
+        )
+
+    async def _spellings(self, request: Request, job: Job) -> list[_Spelling]:
+        """The likely next tokens that are a choice. The reply and its samples share one reading of them."""
+        top = len(request.choices) + _SPARE_TOKENS
+        key = (top, *job.prompt)
+        if key not in self._next_tokens:
+            self._next_tokens[key] = Once(lambda: self.pool.submit(Job(job.prompt, job.shared, top=top)))
+            if len(self._next_tokens) > _REMEMBERED_PROMPTS:
+                self._next_tokens.popitem(last=False)
+        # A lower-case "a" is the article, so letters keep their case.
+        choices = {
+            form: index
+            for index, choice in enumerate(request.choices)
+            for form in ([choice] if len(choice) == 1 else [choice, choice.lower(), choice.capitalize()])
+        }
+        written = [
+            (self._tokenizer.continuation(job.prompt, token.tokens), token.logprobs[0])
+            for token in await self._next_tokens[key]()
+        ]
+        return [_Spelling(choices[text.strip()], text, lp) for text, lp in written if text.strip() in choices]
+
+    async def _choose(
+        self, request: Request, job: Job, opening: str, spellings: list[_Spelling]
+    ) -> list[Completion]:
+        logprobs = np.array([spelling.logprob for spelling in spellings])
+        shares = np.bincount([s.choice for s in spellings], _softmax(logprobs), len(request.choices))
+        if request.temperature:
+            weights = _softmax(logprobs / request.temperature)
+            drawn = np.random.default_rng(request.seed).choice(len(spellings), request.n, p=weights)
+            picks = Counter(spellings[index] for index in drawn)
+        else:
+            likeliest = max(spellings, key=lambda s: (shares[s.choice], -s.choice, s.logprob))
+            picks = Counter({likeliest: request.n})
+
+        async def go_on(pick: _Spelling, n: int) -> list[Completion]:
+            rests = [Completion(request.prefill + pick.text, logprobs=[])] * n
+            if request.after_choice:
+                lead = pick.text + request.after_choice[pick.choice]
+                prompt = self._fitted(opening + self._tokenizer.as_text(lead), request.max_tokens - 1)
+                seed = request.seed + spellings.index(pick)
+                rest = job._replace(prompt=prompt, shared=0, n=n, seed=seed, max_tokens=job.max_tokens - 1)
+                rests = await self._generate(rest, request.prefill + lead)
+            return [
+                replace(
+                    rest,
+                    logprobs=[pick.logprob, *(rest.logprobs or [])],
+                    choice_probabilities=dict(zip(request.choices, shares.tolist(), strict=True)),
+                    completion_tokens=rest.completion_tokens + 1,
+                )
+                for rest in rests
+            ]
+
+        groups = await asyncio.gather(*(go_on(pick, n) for pick, n in picks.items()))
+        return [completion for group in groups for completion in group]
+
+    async def _generate(self, job: Job, lead: str) -> list[Completion]:
+        if job.max_tokens == 0:
+            return [Completion(lead, cut_off=True, logprobs=[])] * job.n
+        if job.temperature == 0 and job.n > 1:
+            return await self._generate(job._replace(n=1), lead) * job.n
+        return [self._completion(job, lead, generated) for generated in await self.pool.submit(job)]
+
+    def _completion(self, job: Job, lead: str, generated: Generated) -> Completion:
+        ended = bool(generated.tokens) and generated.tokens[-1] in job.end_tokens
+        kept = len(generated.tokens) - ended
+        text = self._tokenizer.continuation(job.prompt, generated.tokens[:kept])
+        if stops := [text.index(stop) for stop in job.stop if stop in text]:
+            text, ended = text[: min(stops)], True
+            while kept and self._tokenizer.continuation(job.prompt, generated.tokens[: kept - 1]).startswith(
+                text
+            ):
+                kept -= 1
+        return Completion(
+            lead + text,
+            cut_off=not ended,
+            logprobs=generated.logprobs[:kept],
+            token_entropies=generated.entropies and generated.entropies[:kept],
+            completion_tokens=len(generated.tokens),
+        )
+
+
+def _softmax(logits: np.ndarray) -> np.ndarray:
+    weights: np.ndarray = np.exp(logits - logits.max())
+    return weights / float(weights.sum())

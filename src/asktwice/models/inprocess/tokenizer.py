@@ -1,0 +1,65 @@
+"""Turns chats into token ids, and token ids into text."""
+
+import re
+from functools import lru_cache
+from os.path import commonprefix
+from pathlib import Path
+
+from jinja2 import TemplateError
+
+from asktwice.core.chat import Message
+from asktwice.core.errors import CallError, ModelError
+from asktwice.models.torch_device import load_pretrained
+
+
+class ChatTokenizer:
+    def __init__(self, name: str, folder: Path) -> None:
+        self._tokenizer = load_pretrained("AutoTokenizer", name, folder)
+        if not self._tokenizer.chat_template:
+            raise ModelError(f"{name} is not a chat model: it has no chat template.")
+        config = load_pretrained("AutoConfig", name, folder).get_text_config()
+        self.window: int = getattr(config, "max_position_embeddings", self._tokenizer.model_max_length)
+        if (folder / "generation_config.json").exists():
+            config = load_pretrained("GenerationConfig", name, folder)
+        ends = config.eos_token_id if isinstance(config.eos_token_id, list) else [config.eos_token_id]
+        self.end_tokens = tuple(sorted({*ends, self._tokenizer.eos_token_id} - {None}))
+        controls = [token.content for token in self._tokenizer.added_tokens_decoder.values() if token.special]
+        self._controls = re.compile("|".join(map(re.escape, controls)) or "(?!)")
+        self._opening = lru_cache(64)(
+            lambda earlier: self.encode(self.render((*earlier, Message("user", ""))))
+        )
+
+    def render(self, messages: tuple[Message, ...]) -> str:
+        """The prompt, up to where the reply begins."""
+        turns = [{"role": role, "content": self.as_text(content)} for role, content in messages]
+        while True:
+            try:
+                return str(
+                    self._tokenizer.apply_chat_template(turns, tokenize=False, add_generation_prompt=True)
+                )
+            except TemplateError as error:
+                if len(turns) < 2 or turns[0]["role"] != "system":
+                    raise CallError(f"the model's chat template refused the messages: {error}") from None
+                # Some templates have no system role.
+                system = turns.pop(0)
+                turns[0]["content"] = f"{system['content']}\n\n{turns[0]['content']}"
+
+    def as_text(self, text: str) -> str:
+        """Breaks up control tokens such as <|im_end|>, so that a question cannot end its own turn."""
+        return self._controls.sub(lambda token: f"{token[0][0]}\u200b{token[0][1:]}", text)
+
+    def shared_length(self, messages: tuple[Message, ...], prompt: list[int]) -> int:
+        """How many tokens come before the last message: the instructions and examples."""
+        return len(commonprefix([self._opening(messages[:-1]), prompt]))
+
+    def encode(self, text: str) -> list[int]:
+        return list(self._tokenizer.encode(text, add_special_tokens=False, verbose=False))
+
+    def decode(self, tokens: list[int]) -> str:
+        return str(
+            self._tokenizer.decode(tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False)
+        )
+
+    def continuation(self, before: list[int], tokens: list[int]) -> str:
+        """Decoded after the prompt's end, since some tokenizers drop a space at the start of a text."""
+        return self.decode(before[-4:] + tokens)[len(self.decode(before[-4:])) :]

@@ -1,0 +1,80 @@
+"""From a name such as `openai:gpt-4o` to a model. Nothing is loaded until the model starts."""
+
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from asktwice.core.chat import ChatModel
+from asktwice.core.errors import InputError, require_extra
+from asktwice.core.settings import Settings
+from asktwice.models.hub import Snapshot
+from asktwice.models.inprocess.engine import Engine
+from asktwice.models.inprocess.model import InProcessModel
+from asktwice.models.inprocess.tokenizer import ChatTokenizer
+from asktwice.models.torch_device import best_device, fast_dtype
+
+_OWN_ADDRESS = re.compile(r"@(?=https?://)")
+
+
+def _local(source: str, settings: Settings) -> ChatModel:
+    def load(name: str, snapshot: Snapshot, tokenizer: ChatTokenizer) -> Engine:
+        if best_device() != "cpu":
+            from asktwice.models.inprocess.torch_engine import TorchEngine
+
+            return TorchEngine(name, snapshot, tokenizer, dtype=fast_dtype())
+        require_extra("local", "openvino_genai", "optimum")
+        from asktwice.models.inprocess.conversion import converted
+        from asktwice.models.inprocess.openvino_engine import OpenVinoEngine
+
+        return OpenVinoEngine(converted(name, snapshot))
+
+    return InProcessModel("local", source, load)
+
+
+def _hf(source: str, settings: Settings) -> ChatModel:
+    def load(name: str, snapshot: Snapshot, tokenizer: ChatTokenizer) -> Engine:
+        from asktwice.models.inprocess.torch_engine import TorchEngine
+
+        return TorchEngine(name, snapshot, tokenizer, most_jobs=settings.concurrency)
+
+    return InProcessModel("hf", source, load)
+
+
+def _openai(source: str, settings: Settings) -> ChatModel:
+    from asktwice.models.server import ServerModel
+
+    name, *address = _OWN_ADDRESS.split(source, maxsplit=1)
+    return ServerModel(
+        name,
+        base_url=address[0] if address else settings.base_url,
+        # One server's key must not reach another.
+        api_key=os.environ.get("ASKTWICE_SECOND_API_KEY" if address else "OPENAI_API_KEY"),
+        concurrency=settings.concurrency,
+        timeout=settings.timeout,
+        requests_per_minute=settings.requests_per_minute,
+    )
+
+
+_PROVIDERS: dict[str, Callable[[str, Settings], ChatModel]] = {"local": _local, "hf": _hf, "openai": _openai}
+
+
+def is_chat_name(name: str) -> bool:
+    return name.partition(":")[0] in _PROVIDERS
+
+
+def chat_model(name: str, settings: Settings) -> ChatModel:
+    scheme, _, source = name.partition(":")
+    if scheme not in _PROVIDERS or not source.strip():
+        raise InputError(
+            f'Unknown model "{shareable_name(name)}". Use local:ID_OR_FOLDER, hf:ID_OR_FOLDER, openai:NAME or none.'
+        )
+    return _PROVIDERS[scheme](source, settings)
+
+
+def shareable_name(name: str) -> str:
+    """Without a server's address or a folder's path, which differ between machines and may be private."""
+    name = _OWN_ADDRESS.split(name)[0]
+    scheme, colon, source = name.partition(":") if is_chat_name(name) else ("", "", name)
+    folder = Path(source).expanduser()
+    return f"{scheme}{colon}{folder.resolve().name}" if scheme != "openai" and folder.is_dir() else name

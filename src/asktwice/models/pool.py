@@ -1,0 +1,68 @@
+"""Pools the calls that are waiting, from all questions in flight, and feeds them to an engine."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from itertools import count
+from typing import Generic, TypeVar
+
+from asktwice.core.errors import AskTwiceError, CallError
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+# One thread for every engine: each uses all the cores, so taking turns beats competing for them.
+COMPUTE = ThreadPoolExecutor(1, thread_name_prefix="asktwice-compute")
+
+# Long enough for the calls that follow from one step's results to join the next step.
+_GATHERING_TURNS = 30
+
+
+class Pool(Generic[Job, Result]):
+    """`step` gets every unfinished job, oldest first, does a slice of the work and returns what it finished."""
+
+    def __init__(
+        self, name: str, step: Callable[[Mapping[int, Job]], Iterable[tuple[int, Result | AskTwiceError]]]
+    ) -> None:
+        self.busy_seconds = 0.0
+        self._name = name
+        self._step = step
+        self._tickets = count()
+        self._waiting: dict[int, tuple[Job, asyncio.Future[Result]]] = {}
+        self._pump: asyncio.Task[None] | None = None
+
+    async def submit(self, job: Job) -> Result:
+        ticket = next(self._tickets)
+        future: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
+        self._waiting[ticket] = job, future
+        if self._pump is None or self._pump.done():
+            self._pump = asyncio.create_task(self._run())
+        try:
+            return await future
+        finally:
+            del self._waiting[ticket]
+
+    async def _run(self) -> None:
+        while True:
+            for _ in range(_GATHERING_TURNS):
+                await asyncio.sleep(0)
+            jobs = {ticket: job for ticket, (job, future) in self._waiting.items() if not future.done()}
+            if not jobs:
+                return
+            for ticket, result in await asyncio.get_running_loop().run_in_executor(COMPUTE, self._work, jobs):
+                if ticket not in self._waiting or (future := self._waiting[ticket][1]).done():
+                    continue
+                if isinstance(result, AskTwiceError):
+                    future.set_exception(result)
+                else:
+                    future.set_result(result)
+
+    def _work(self, jobs: Mapping[int, Job]) -> list[tuple[int, Result | AskTwiceError]]:
+        started = time.perf_counter()
+        try:
+            return list(self._step(jobs))
+        except Exception as error:
+            return [(ticket, CallError(f"{self._name} failed: {error}", transient=True)) for ticket in jobs]
+        finally:
+            self.busy_seconds += time.perf_counter() - started

@@ -1,0 +1,36 @@
+"""Where torch models run, and in what precision."""
+
+from pathlib import Path
+from typing import Any
+
+from asktwice.core.errors import ModelError
+
+
+def best_device() -> str:
+    import torch
+
+    return "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+
+
+def fast_dtype() -> str:
+    """Half precision where the hardware has it. Elsewhere it is emulated, and slower than float32."""
+    import torch
+
+    device = best_device()
+    if device == "cpu":
+        return "bfloat16" if torch.cpu._is_avx512_bf16_supported() else "float32"
+    return "bfloat16" if device == "cuda" and torch.cuda.is_bf16_supported(False) else "float16"
+
+
+def load_pretrained(auto_class: str, name: str, folder: Path, **options: Any) -> Any:
+    """`transformers.<auto_class>.from_pretrained`, quietly, and never running a model's own code."""
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    try:
+        return getattr(transformers, auto_class).from_pretrained(folder, trust_remote_code=False, **options)
+    # Each file format's library has errors of its own.
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise ModelError(f"Could not load the model {name}: {cause}") from None
