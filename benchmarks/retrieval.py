@@ -83,8 +83,8 @@ def share(values, pairs):
     topics = defaultdict(list)
     for value, pair in zip(values, pairs, strict=True):
         topics[pair.topic].append(value)
-    if values.dtype == bool and len(topics) == len(pairs):
-        low, high = binomtest(int(values.sum()), len(values)).proportion_ci(method="wilson")
+    if values.dtype == bool and (len(topics) == len(pairs) or values.all()):
+        low, high = binomtest(round(values.mean() * len(topics)), len(topics)).proportion_ci(method="wilson")
     else:
         sums, sizes = np.array([(sum(group), len(group)) for group in topics.values()]).T
         draws = np.random.default_rng(0).integers(len(topics), size=(1000, len(topics)))
@@ -153,6 +153,9 @@ def abstaining(medquad, pubmed, kqa, work, limit):
         index = open_index(folder)
         covered, uncovered = half(covered, "report", limit), half(uncovered, "report", limit)
         print(f"  {name}\n    covered, top 5: {share(hits(index, covered), covered)}")
+        print(
+            f"    the same with no rule: {share(hits(open_index(folder, min_coverage=0), covered), covered)}"
+        )
         print(f"    uncovered, nothing: {share(silences(index, uncovered), uncovered)}")
         print(f"    off topic, nothing: {share(silences(index, off_topic), off_topic)}")
 

@@ -33,6 +33,13 @@ def test_windows_and_gzip_files_read_as_clean_ones(encoding, packed, write, read
     assert read(path) == ([Document("7", TEXT, "Thyroid", "u")], [])
 
 
+def test_an_array_of_objects_reads_as_lines_do(write, read):
+    assert read(write("a.json", f"[\n{LINE},\n{LINE}\n]")) == read(write("a.jsonl", f"{LINE}\n{LINE}"))
+    for content in (f"[{LINE}", '["Rest."]'):
+        with pytest.raises(InputError, match=r"a\.json: .*array"):
+            read(write("a.json", content))
+
+
 def test_rows_without_text_are_named_and_the_rest_cite_their_line(write, read):
     documents, [warning] = read(write("a.jsonl", '{"text": " "}\n{"text": "Rest."}\n{"id": 3}'))
     assert [document.source for document in documents] == ["a.jsonl, line 2"]

@@ -62,6 +62,12 @@ def test_the_dtd_is_not_opened(write, read, monkeypatch):
     assert len(read(write("a.xml", article_set(ARTICLE)))[0]) == 1
 
 
+@pytest.mark.parametrize("encoding", ["shift_jis", "unheard-of"])
+def test_an_encoding_that_the_parser_lacks_is_a_plain_error(encoding, write, read):
+    with pytest.raises(InputError, match="Save it as UTF-8"):
+        read(write("a.xml", f'<?xml version="1.0" encoding="{encoding}"?><PubmedArticleSet/>'))
+
+
 def test_other_xml_is_named(write, read):
     with pytest.raises(InputError, match="<html> is neither PubMed's nor MedQuAD's"):
         read(write("a.xml", "<html><p>Rest.</p></html>"))

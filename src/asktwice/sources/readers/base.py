@@ -9,7 +9,7 @@ from pathlib import Path
 from asktwice.core.errors import InputError
 
 MAX_CHARACTERS = 20_000_000
-"""Of one text file, Markdown file or line of JSON, since each is held in memory whole."""
+"""Of one text file, Markdown file, JSON array or line of JSON, since each is held in memory whole."""
 
 
 class Unreadable(InputError):

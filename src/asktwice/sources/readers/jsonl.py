@@ -1,4 +1,4 @@
-"""JSON Lines, with the field names of MedQuAD, BEIR, MedRAG, Pyserini and LangChain."""
+"""JSON Lines or a JSON array, with the field names of MedQuAD, BEIR, MedRAG, Pyserini and LangChain."""
 
 import json
 import re
@@ -18,7 +18,8 @@ def read_jsonl(file: CorpusFile) -> Iterator[Document]:
     text_fields = (file.text_field,) if file.text_field else TEXT
     seen: dict[str, None] = {}
     found = False
-    for number, row in _rows(file):
+    unit, rows = ("record", _array(file)) if _is_array(file) else ("line", _lines(file))
+    for number, row in rows:
         fields = {_key(name): value for name, value in row.items()}
         if isinstance(metadata := fields.get("metadata"), dict):
             fields = {_key(name): value for name, value in metadata.items()} | fields
@@ -28,11 +29,11 @@ def read_jsonl(file: CorpusFile) -> Iterator[Document]:
                 id=_first(fields, ID) or f"{file.name}:{number}",
                 text=text,
                 title=_first(fields, TITLE),
-                source=_first(fields, SOURCE) or f"{file.name}, line {number}",
+                source=_first(fields, SOURCE) or f"{file.name}, {unit} {number}",
             )
         else:
             seen = seen or dict.fromkeys(row)
-            file.leave_out(f"line {number}", "no text")
+            file.leave_out(f"{unit} {number}", "no text")
     if seen and not found:
         raise Unreadable(
             f"no row has text under {', '.join(text_fields)}. Its fields are {', '.join(seen)}. "
@@ -40,7 +41,25 @@ def read_jsonl(file: CorpusFile) -> Iterator[Document]:
         )
 
 
-def _rows(file: CorpusFile) -> Iterator[tuple[int, dict[str, Any]]]:
+def _is_array(file: CorpusFile) -> bool:
+    with file.open_text() as stream:
+        return stream.read(1000).lstrip().startswith("[")
+
+
+def _array(file: CorpusFile) -> Iterator[tuple[int, dict[str, Any]]]:
+    text = file.read_text()
+    try:
+        rows = json.loads(text, strict=False)
+    except (ValueError, RecursionError) as error:
+        raise Unreadable(
+            f"it is not one whole JSON array ({error}). Write one object on each line."
+        ) from None
+    if not all(isinstance(row, dict) for row in rows):
+        raise Unreadable('its array holds more than objects. Write each text as {"text": ...}.')
+    return enumerate(rows, start=1)
+
+
+def _lines(file: CorpusFile) -> Iterator[tuple[int, dict[str, Any]]]:
     # A fault on the first row means another kind of file. A later one means damage, and stops the build.
     fault: type[InputError] = Unreadable
     with file.open_text() as stream:

@@ -10,6 +10,7 @@ from asktwice.sources.readers.base import CorpusFile, Document
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(?=[\w-]+:)(.*?)\n---[ \t]*\n", re.DOTALL)
 _STATED_TITLE = re.compile(r"^title:(.+)", re.MULTILINE | re.IGNORECASE)
+_MAX_HEADING = 140
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 
 
@@ -26,7 +27,7 @@ def read_markdown(file: CorpusFile) -> Iterator[Document]:
             title = stated[1].strip(" \t\"'")
     for line, headings, blocks in _sections(MarkdownIt().enable("table").parse(text)):
         line += front[0].count("\n") if front else 0
-        trail = " > ".join(({1: title} | headings).values())
+        trail = " > ".join(name[:_MAX_HEADING] for name in ({1: title} | headings).values())
         yield Document(f"{file.name}:{line}", "\n\n".join(blocks), trail, f"{file.name}, line {line}")
 
 

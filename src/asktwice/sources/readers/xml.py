@@ -29,8 +29,8 @@ def read_xml(file: CorpusFile) -> Iterator[Document]:
                 )
     except DefusedXmlException:
         raise Unreadable("it declares XML entities, which are never expanded. Write them out.") from None
-    except (ParseError, LookupError) as error:
-        raise InputError(f"its XML is damaged ({error}). Mend it, or download it again.") from None
+    except (ParseError, LookupError, ValueError) as error:
+        raise InputError(f"its XML is damaged ({error}). Save it as UTF-8, or download it again.") from None
 
 
 def _pubmed(file: CorpusFile, root: Element, closed: Iterator[Element]) -> Iterator[Document]:
