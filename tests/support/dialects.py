@@ -37,7 +37,7 @@ class Dialect:
     """Tokens past which a prompt gets a 400, or with `truncates` silently loses its beginning."""
     truncates: bool = False
     continues: bool = False
-    """Whether it honours `continue_final_message` and `structured_outputs`, as vLLM does."""
+    """Whether it honours `continue_final_message`, as vLLM does."""
     owner: str = "scripted"
 
     def listing(self):
@@ -74,9 +74,7 @@ class Dialect:
         if not (self.continues and body.get("continue_final_message")):
             return respond(messages)
         rest = respond(messages[:-1]).removeprefix(messages[-1]["content"])
-        if allowed := body.get("structured_outputs", {}).get("choice"):
-            return next((choice for choice in allowed if rest.startswith(choice)), allowed[0])
-        return rest
+        return "".join(tokens_of(rest)[: body["max_tokens"]])
 
     def _choice(self, index, text, body):
         measured = self.logprobs and body.get("logprobs")

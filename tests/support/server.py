@@ -18,7 +18,7 @@ from tests.support import faults
 from tests.support.dialects import Dialect
 from tests.support.faults import Answer
 
-PROBE = "Count from one to ten."
+PROBES = ("Write a line of ten unrelated words.", "Count from one to ten.")
 
 
 def _doctor(messages):
@@ -86,7 +86,7 @@ class ScriptedServer:
         if route != "/v1/chat/completions":
             return Answer(404, "Not found")
         body = json.loads(raw)
-        if body["messages"][0]["content"] == PROBE:
+        if body["messages"][0]["content"] in PROBES:
             self.probes.append(body)
             return self._answer(body, lambda _: "one, two, three, four", self.probe_fault)
         self.requests.append(body)

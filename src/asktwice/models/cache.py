@@ -10,16 +10,22 @@ from typing import Protocol, runtime_checkable
 
 from asktwice.core.chat import ChatModel, Completion, Feature, Request
 from asktwice.models.cache_file import CacheFile
+from asktwice.models.together import all_of
 
 
 @runtime_checkable
-class Splitting(Protocol):
-    """A model that makes several calls for one request, each worth keeping if another fails."""
+class Remote(Protocol):
+    """What a model on a server adds to `ChatModel`."""
 
-    async def split(self, request: Request) -> list[Request]: ...
+    @property
+    def location(self) -> str:
+        """Two servers may give one name to different models."""
+
+    async def split(self, request: Request) -> list[Request]:
+        """The separate calls behind a request, each worth keeping if another fails."""
 
 
-def call_key(name: str, revision: str, request: Request) -> bytes:
+def call_key(source: list[str], request: Request) -> bytes:
     # Fields at their default are left out, so that a field added later orphans no entry.
     given = {
         field.name: getattr(request, field.name)
@@ -27,9 +33,7 @@ def call_key(name: str, revision: str, request: Request) -> bytes:
         if getattr(request, field.name) != field.default
     }
     given["temperature"] = float(request.temperature)
-    return hashlib.sha256(
-        json.dumps([name, revision, given], sort_keys=True, default=sorted).encode()
-    ).digest()
+    return hashlib.sha256(json.dumps([source, given], sort_keys=True, default=sorted).encode()).digest()
 
 
 class CachedModel:
@@ -62,15 +66,11 @@ class CachedModel:
         return await self._model.supports(feature)
 
     async def complete(self, request: Request) -> list[Completion]:
-        revision = await self.start()
-        parts = await self._model.split(request) if isinstance(self._model, Splitting) else [request]
-        calls = (self._recall_or_call(call_key(self.name, revision, part), part) for part in parts)
-        completions = []
-        for outcome in await asyncio.gather(*calls, return_exceptions=True):
-            if isinstance(outcome, BaseException):
-                raise outcome
-            completions += outcome
-        return completions
+        source, parts = [self.name, await self.start()], [request]
+        if isinstance(self._model, Remote):
+            source.append(self._model.location)
+            parts = await self._model.split(request)
+        return await all_of(self._recall_or_call(call_key(source, part), part) for part in parts)
 
     async def close(self) -> None:
         self._revision = None

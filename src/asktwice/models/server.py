@@ -1,15 +1,28 @@
 """A chat model behind any OpenAI-compatible server."""
 
 import asyncio
-
-import openai
+import logging
+from dataclasses import replace
 
 from asktwice.core import defaults
 from asktwice.core.chat import Completion, Feature, Request
-from asktwice.core.errors import CallError, ModelError
+from asktwice.core.errors import CallError, InputError, ModelError
+from asktwice.models.server_address import OPENAI, Address
+from asktwice.models.server_calls import Calls
+from asktwice.models.server_client import Client
+from asktwice.models.server_dialect import Dialect, wire_seed
+from asktwice.models.server_leading import complete_with_choice
+from asktwice.models.server_pacing import Pace
+from asktwice.models.server_probe import probe
+from asktwice.models.server_replies import ListedModel
+from asktwice.models.together import all_of
+
+_log = logging.getLogger(__name__)
 
 
 class ServerModel:
+    """`name` is the server's name for the model. Without `base_url`: `OPENAI_BASE_URL`, or else OpenAI."""
+
     def __init__(
         self,
         name: str,
@@ -20,46 +33,103 @@ class ServerModel:
         timeout: float = defaults.TIMEOUT_SECONDS,
         requests_per_minute: float | None = None,
     ) -> None:
-        self.name, self.capacity, self._id = f"openai:{name}", 2 * concurrency, name
-        self._client = openai.AsyncOpenAI(base_url=base_url, api_key=api_key or "none", timeout=timeout)
-        self._slots = asyncio.Semaphore(concurrency)
+        if not name.strip():
+            raise InputError("openai: needs the model's name after it, as in openai:gpt-4o")
+        self.name = f"openai:{name}"
+        # Twice the calls at once, so that a call is waiting whenever one ends.
+        self.capacity = 2 * concurrency
+        self._model = name
+        self._address = Address(base_url, api_key)
+        self._concurrency, self._timeout = concurrency, timeout
+        self._pace = Pace(concurrency, requests_per_minute)
+        self._starting = asyncio.Lock()
+        self._calls: Calls | None = None
+        self._revision = ""
+
+    @property
+    def location(self) -> str:
+        """The server's address, without credentials."""
+        return self._address.url
 
     async def start(self) -> str:
-        try:
-            await self._client.chat.completions.create(
-                model=self._id, messages=[{"role": "user", "content": "Count from one to ten."}], max_tokens=4
-            )
-        except openai.APIError as error:
-            raise ModelError(f"{self.name} cannot be used: {type(error).__name__}") from None
-        return self._id
+        await self._started()
+        return self._revision
 
     async def supports(self, feature: Feature) -> bool:
-        return feature == "logprobs"
+        return feature in (await self._started()).dialect.features
+
+    async def split(self, request: Request) -> list[Request]:
+        """One request for each sample, each with a seed of its own, where the server makes one at a time."""
+        if request.n == 1 or (await self._started()).dialect.honours_n:
+            return [request]
+        return [replace(request, n=1, seed=wire_seed(request.seed) + sample) for sample in range(request.n)]
 
     async def complete(self, request: Request) -> list[Completion]:
-        try:
-            async with self._slots:
-                reply = await self._client.chat.completions.create(
-                    model=self._id,
-                    messages=[m._asdict() for m in request.messages],
-                    n=request.n,
-                    seed=request.seed,
-                    max_tokens=request.max_tokens,
-                    temperature=request.temperature,
-                    logprobs="logprobs" in request.wants,
-                )
-        except (openai.AuthenticationError, openai.NotFoundError) as error:
-            raise ModelError(type(error).__name__) from None
-        except openai.APIError as error:
-            raise CallError(type(error).__name__, transient=True) from None
-        return [
-            Completion(
-                c.message.content or "",
-                c.finish_reason == "length",
-                [t.logprob for t in c.logprobs.content] if c.logprobs else None,
-            )
-            for c in reply.choices
-        ]
+        calls = await self._started()
+        self._check_temperature(calls.dialect, request.temperature)
+        if not calls.dialect.continues:
+            request = replace(request, prefill="")
+        leads = (
+            calls.dialect.continues and request.choices and "choice-probabilities" in calls.dialect.features
+        )
+        completions = await all_of(
+            complete_with_choice(calls, part) if leads else calls.complete(part)
+            for part in await self.split(request)
+        )
+        return [replace(each, text=self._address.without_secrets(each.text)) for each in completions]
 
     async def close(self) -> None:
-        await self._client.close()
+        calls, self._calls = self._calls, None
+        if calls:
+            await calls.client.close()
+
+    async def _started(self) -> Calls:
+        async with self._starting:
+            if self._calls is None:
+                if self.location == OPENAI and not self._address.authorization:
+                    raise ModelError(
+                        f"{self.name} needs a key: set OPENAI_API_KEY. For another server, pass --base-url."
+                    )
+                who = f"{self.name} at {self.location}"
+                client = Client(who, self._address, self._pace, self._concurrency, self._timeout)
+                try:
+                    self._calls = Calls(client, await self._learn_dialect(client))
+                except CallError as error:
+                    raise ModelError(str(error)) from None
+                finally:
+                    if self._calls is None:
+                        await client.close()
+            return self._calls
+
+    async def _learn_dialect(self, client: Client) -> Dialect:
+        listed = await client.models()
+        # llama-server answers to any name with the one model that it has.
+        entry = next((m for m in listed if m.id == self._model), listed[0] if len(listed) == 1 else None)
+        dialect = Dialect(self._model, engine=entry.owned_by if entry else None)
+        served = await probe(client, dialect)
+        self._revision = self._describe(served or self._model, entry, dialect)
+        if "temperature" in dialect.refused:
+            _log.warning("%s takes no temperature, so its replies are sampled, not greedy.", self.name)
+        return dialect
+
+    def _describe(self, served: str, entry: ListedModel | None, dialect: Dialect) -> str:
+        facts = [self._address.without_secrets(served)]
+        if entry and entry.root and entry.root != served:
+            facts.append(f"from {self._address.without_secrets(entry.root)}")
+        if entry and entry.meta and isinstance(entry.meta.get("size"), int):
+            facts.append(f"{entry.meta['size']} bytes")
+        if not self._address.is_loopback:
+            facts.append(f"at {self._address.host}")
+        if dialect.continues:
+            facts.append("replies begun for it")
+        if "temperature" in dialect.refused:
+            facts.append("temperature fixed by the server")
+        return ", ".join(facts)
+
+    def _check_temperature(self, dialect: Dialect, temperature: float) -> None:
+        fixed = "temperature" in dialect.refused and temperature not in (0, 1)
+        # Anthropic lowers a higher one to 1 without a word.
+        if fixed or (temperature > 1 and self._address.host == "api.anthropic.com"):
+            raise ModelError(
+                f"{self.name} cannot sample at temperature {temperature:g}. Pass --temperature 1."
+            )
