@@ -1,6 +1,8 @@
 """Rows of workbooks and Parquet files. Their libraries are slow to import, so they load on use."""
 
+import re
 import zipfile
+import zlib
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -13,6 +15,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 BATCH_ROWS = 20_000
+_FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})([0-9]{1,8})"[^<>/]*+>')
 
 
 def parquet_rows(source: Source) -> Iterator[Row]:
@@ -59,21 +62,36 @@ def _sheets(source: Source) -> dict[str, "pl.DataFrame"]:
             for name in book.sheet_names
             if source.sheet in (None, name)
         }
-    except (fastexcel.FastExcelError, zipfile.BadZipFile):
+    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError):
         raise source.refusal(
             "it is not a workbook, or is damaged or has a password. Save it again as .xlsx or .csv."
         ) from None
 
 
 def _refuse_if_too_large(source: Source) -> None:
-    size = source.path.stat().st_size
+    too_large = source.refusal(
+        f"a workbook may hold {limits.WHOLE_FILE_BYTES // limits.MIB} MiB unzipped, and a sheet may span "
+        f"{limits.SHEET_CELLS:,} cells. Delete any stray cell far from the table, or save it as CSV."
+    )
+    if source.path.stat().st_size > limits.WHOLE_FILE_BYTES:
+        raise too_large
     if zipfile.is_zipfile(source.path):
         with zipfile.ZipFile(source.path) as archive:
-            size = sum(member.file_size for member in archive.infolist())
-    if size > limits.WHOLE_FILE_BYTES:
-        raise source.refusal(
-            f"a workbook may hold {limits.WHOLE_FILE_BYTES // limits.MIB} MiB unzipped. Save it as CSV."
-        )
+            if sum(member.file_size for member in archive.infolist()) > limits.WHOLE_FILE_BYTES:
+                raise too_large
+            sheets = (archive.read(name) for name in archive.namelist() if name.startswith("xl/worksheets/"))
+            if any(_span(sheet) > limits.SHEET_CELLS for sheet in sheets):
+                raise too_large
+
+
+def _span(sheet: bytes) -> int:
+    """The reader allocates the whole rectangle, and ends the process if it cannot."""
+    columns, last_row = set(), 0
+    for cell in _FILLED_CELL.finditer(sheet):
+        columns.add(cell[1])
+        last_row = max(last_row, int(cell[2]))
+    widths = (sum((letter - 64) * 26**at for at, letter in enumerate(name[::-1])) for name in columns)
+    return last_row * max(widths, default=0)
 
 
 def _lines(grid: "pl.DataFrame") -> Iterator[Line]:

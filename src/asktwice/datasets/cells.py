@@ -6,12 +6,15 @@ import warnings
 from collections.abc import Mapping
 from string import ascii_uppercase
 from typing import Any
+from unicodedata import normalize
 
+from asktwice.core.question import YES_NO
 from asktwice.datasets.json_files import parse_json
 
 _QUOTED = r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+\""""
 _NUMPY_LIST = re.compile(rf"\[\s*+(?:(?:{_QUOTED})\s*+)++\]")
 _LETTERED_LINE = re.compile(r"\(?([A-Za-z])[.):]\s(.*)")
+_LOOSE_ACCENT = re.compile("[^\u0300-\u036f][\u0300-\u036f]{1,3}")
 _LONGEST_LITERAL = 200_000
 
 
@@ -22,7 +25,9 @@ def is_blank(cell: Any) -> bool:
 
 def text(cell: Any, field: str) -> str | None:
     if isinstance(cell, str):
-        return cell.strip() or None
+        # Letter by letter, as normalizing a long run of marks takes quadratic time.
+        joined = cell if cell.isascii() else _LOOSE_ACCENT.sub(lambda m: normalize("NFC", m[0]), cell)
+        return joined.strip() or None
     if isinstance(cell, list | tuple | dict | set | bytes):
         raise ValueError(f"{field} must be text")
     if is_blank(cell):
@@ -53,7 +58,7 @@ def context(cell: Any) -> str | None:
     # PubMedQA on Hugging Face keeps annotators' answers beside the abstract, in one object.
     if isinstance(value, Mapping) and "contexts" in value:
         cell = value["contexts"]
-    elif isinstance(cell, str) and cell.startswith("{'contexts'"):
+    elif isinstance(cell, str) and cell.startswith("{") and "contexts" in cell[:20]:
         raise ValueError("the context is a printed object that may hold the answer; use the Parquet file")
     elif isinstance(value, list) and all(isinstance(part, str) for part in value):
         cell = value
@@ -87,11 +92,17 @@ def probabilities(cell: Any, letters: list[str]) -> dict[str, Any] | None:
     if not isinstance(value, Mapping):
         raise ValueError('option_probabilities must be an object, such as {"A": 0.7, "B": 0.3}')
     # A probability is at most 1, so its comma can only be a decimal one.
-    return {
-        str(label): number.replace(",", ".") if isinstance(number, str) else number
+    given = {
+        str(label).upper(): number.replace(",", ".") if isinstance(number, str) else number
         for label, number in value.items()
         if not is_blank(number)
-    } or None
+    }
+    last = max(given, default="")
+    for label in (str(label).upper() for label, number in value.items() if is_blank(number)):
+        # Without it, the second most likely option could pass for the model's answer.
+        if given and (label in letters or label < last or label.lower() in YES_NO):
+            raise ValueError(f"the probability of {label} is missing")
+    return given or None
 
 
 def labelled_options(cell: Any) -> dict[str, Any]:

@@ -45,6 +45,7 @@ _SERIES = {
 _MODEL_OUTPUT = ("reply", "samples", "option_probabilities")
 # Beside a model's output, these may be what it chose, or whether it was right.
 DOUBTFUL_GOLD = ("answer", "correct")
+TOO_WIDE = f"it is over the limit of {limits.COLUMNS:,} columns. Keep those that are needed."
 
 
 def fold(name: str) -> str:
@@ -89,7 +90,7 @@ class Columns:
 
     def _lay_out(self, names: tuple[str, ...]) -> Layout:
         if len(names) > limits.COLUMNS:
-            raise InputError(f"there are over {limits.COLUMNS:,} columns. Keep those that are needed.")
+            raise InputError(TOO_WIDE)
         published = published_layout(set(map(fold, names)))
         chosen = {**published.columns, **self.chosen}
         single, series = _chosen_columns(chosen, names)

@@ -108,6 +108,11 @@ class Dataset:
             raise InputError(f"{self._path} holds no questions.{cause}")
         if self._draw is not None and summary.questions < self._draw:
             summary.notes.append(f"There are only {summary.questions:,} questions, so all were drawn.")
+        if 0 < (loose := summary.kinds["open"]) < summary.questions / 2:
+            summary.notes.append(
+                f"Read as open, for want of options or a yes/no gold: {loose:,} of the questions. "
+                "Delete any that is a note, or pass --yes-no."
+            )
         first = self._files[0]
         summary.columns = {field: list(names) for field, names in first.fields.items()}
         used = {name for names in summary.columns.values() for name in names}
@@ -126,7 +131,7 @@ class Dataset:
                     summary.skip(fault)
                 elif question.id in first_rows:
                     raise file.source.refusal(
-                        f'duplicate id "{str(question.id)[:80]}", first used in row {first_rows[question.id]}. '
+                        f'duplicate id "{question.id!s:.80}", first used in row {first_rows[question.id]}. '
                         "Make the ids differ, or pass --column id= (with no name) to number the rows.",
                         number,
                     )

@@ -21,7 +21,7 @@ def read_rows(source: Source, columns: Columns) -> Iterator[Row]:
                 yield from json_rows(source, columns)
             case ".csv" | ".tsv" | ".tab" | ".txt":
                 yield from delimited_rows(source, columns)
-            case ".xlsx" | ".xlsm" | ".xls" | ".ods":
+            case ".xlsx" | ".xlsm":
                 yield from workbook_rows(source, columns)
             case ".parquet" | ".pq":
                 yield from parquet_rows(source)

@@ -25,8 +25,10 @@ def position(gold: str) -> int | None:
 class PositionEvidence:
     """Whether a file's gold numbers count options, and from where. One row cannot tell; all may."""
 
-    only_positions: int = 0
-    others: int = 0
+    must_be: int = 0
+    may_be: int = 0
+    """Rows whose number is also an option's text."""
+    cannot_be: int = 0
     first_row_proving: dict[int, int] = field(default_factory=dict)
     customary: set[int | None] = field(default_factory=set)
 
@@ -34,31 +36,38 @@ class PositionEvidence:
         number = position(gold)
         if number == -1 or gold.lower() in _UNLABELLED:
             return
-        in_range = number is not None and number <= len(options)
-        if in_range and (column in POSITION_COLUMNS or gold not in options.values()):
-            self.only_positions += 1
-        elif column not in POSITION_COLUMNS:
-            self.others += 1
-        if in_range:
-            self.customary.add(custom)
-        if number in (0, len(options)):
+        # MedMCQA always has four options, though a copy may have lost a last one that read "None".
+        count = max(len(options), 4 * (column == "cop"))
+        if number is None or number > count:
+            self.cannot_be += column not in POSITION_COLUMNS
+            return
+        if column in POSITION_COLUMNS or number not in map(position, options.values()):
+            self.must_be += 1
+        else:
+            self.may_be += 1
+        self.customary.add(custom)
+        if number in (0, count):
             self.first_row_proving.setdefault(1 if number else 0, row)
 
-    def base(self) -> int | None:
+    def base(self, published: bool) -> int | None:
         """The number of the first option; None if gold numbers are options' texts."""
-        if self.only_positions <= self.others:
-            return None
-        bases: set[int | None] = set(self.first_row_proving) or self.customary
-        if len(bases) == 1 and None not in bases:
-            return next(iter(bases))
         rows = self.first_row_proving
-        doubt = (
-            f"row {rows[0]} counts them from 0 and row {rows[1]} from 1"
-            if rows
-            else "its values do not show whether the first is 0 or 1"
-        )
+        bases: set[int | None] = set(rows) or self.customary
+        if self.must_be <= self.may_be + self.cannot_be and not (published and not self.cannot_be):
+            if self.cannot_be or not self.must_be:
+                return None
+            doubt = "some of them could be the options' texts instead"
+        elif len(bases) == 1 and None not in bases:
+            return next(iter(bases))
+        elif not bases:
+            return None
+        elif rows:
+            doubt = f"row {rows[0]} counts them from 0 and row {rows[1]} from 1"
+        else:
+            doubt = "its values do not show whether the first is 0 or 1"
         raise InputError(
-            f"the gold column gives options by number, and {doubt}. Pass --gold-base 0 or --gold-base 1."
+            f"the gold column gives options by number, and {doubt}. "
+            "Pass --gold-base 0 or --gold-base 1, or write gold as letters."
         )
 
 
@@ -75,6 +84,8 @@ def choice_gold(gold: str, options: Mapping[str, str], column: str, base: int | 
         return list(options)[number - base]
     if any(gold.casefold() == option.casefold() for option in options.values()):
         return gold
+    if number is not None and (same := [k for k, option in options.items() if position(option) == number]):
+        return same[0]
     if number == -1 or gold.lower() in _UNLABELLED:
         return None
     if (marked := _MARKED_LETTER.fullmatch(gold)) and (letter := marked[1].upper()) in options:

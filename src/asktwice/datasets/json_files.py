@@ -34,11 +34,9 @@ def _has_a_row_a_line(source: Source) -> bool:
         start = list(islice(filter(None, (line.strip("\ufeff \t\n") for line in lines)), 2))
     if not start:
         return True
-    if start[0] == "{" or start[0].startswith("["):
-        return False
-    if source.suffix != ".json":
+    if len(start) == 2 and start[0].endswith(("}", "]")) and start[1].startswith("{"):
         return True
-    return len(start) == 2 and start[0].endswith("}") and start[1].startswith("{")
+    return source.suffix != ".json" and start[0] != "{" and not start[0].startswith("[")
 
 
 def _line_row(number: int, line: str) -> Row:
@@ -85,11 +83,11 @@ def _entries(document: Any, source: Source, columns: Columns) -> list[Any]:
         raise source.refusal(f'both "{lists[0]}" and "{lists[1]}" hold questions. Save each in its own file.')
     if _hold_rows(values, columns):
         return [_with_id(key, entry) for key, entry in document.items()]
-    if any(map(columns.is_question, document)) and all(isinstance(value, dict) for value in values):
-        # What pandas writes by default: column, then row label, then cell.
-        rows: dict[str, dict[str, Any]] = {}
+    if any(map(columns.is_question, document)) and all(isinstance(value, dict | list) for value in values):
+        # Column by column, as pandas writes by default.
+        rows: dict[str | int, dict[str, Any]] = {}
         for name, cells in document.items():
-            for label, cell in cells.items():
+            for label, cell in cells.items() if isinstance(cells, dict) else enumerate(cells):
                 rows.setdefault(label, {})[name] = cell
         return list(rows.values())
     raise source.refusal(

@@ -27,7 +27,7 @@ LAYOUTS = (
     Published(
         "workerid qid blindanswers",
         repeats_ids=True,
-        note="This file has a row for each physician's rating. Each question was read once, with MedQA's gold.",
+        note="The file has a row for each rating. Each question was read once, with MedQA's gold.",
     ),
     Published(
         "claim majoritylabel llmx",

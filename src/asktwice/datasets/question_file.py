@@ -72,7 +72,8 @@ class QuestionFile:
                     positions.add(row.number, gold, options, layout.gold_name, custom)
         self._refuse_absent_columns()
         try:
-            base = positions.base() if self._gold_base is None else self._gold_base
+            published = layout is not None and layout.published.gold_base is not None
+            base = positions.base(published) if self._gold_base is None else self._gold_base
         except InputError as error:
             raise self.source.refusal(str(error)) from None
         if base is not None:
@@ -80,15 +81,18 @@ class QuestionFile:
         return Conventions(self._yes_no, base, has_gold_column, has_replies)
 
     def _rows(self) -> Iterator[tuple[Row, Fields | None]]:
+        layout = None
         for row in read_rows(self.source, self._columns):
             if row.fault:
                 yield row, None
-            elif not all(map(is_blank, row.cells.values())):
+            # All nulls is what a spreadsheet's empty row becomes in JSON or Parquet.
+            elif len(row.cells) < 2 or any(cell is not None for cell in row.cells.values()):
                 cells = unwrapped(row.cells)
                 try:
                     layout = self._columns.layout(tuple(cells))
                 except InputError as error:
-                    raise self.source.refusal(str(error)) from None
+                    # After a good row, the doubt is this row's own rather than the header's.
+                    raise self.source.refusal(str(error), row.number if layout else None) from None
                 yield row, Fields(cells, layout)
 
     def _note_layout(self, layout: Layout, fields: Fields) -> None:

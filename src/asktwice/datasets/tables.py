@@ -3,17 +3,20 @@
 import csv
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import islice
 from typing import NamedTuple
 
 from asktwice.datasets import limits
-from asktwice.datasets.columns import Columns
+from asktwice.datasets.columns import TOO_WIDE, Columns
 from asktwice.datasets.source import Row, Source
 
 ENCODINGS = ("utf_8", "utf_16", "cp1252")
 # The first never occurs, so that a file of one column keeps its commas.
 SEPARATORS = ("\x1f", ",", "\t", ";", "|")
 MMLU_COLUMNS = ("question", "A", "B", "C", "D", "gold")
+NO_HEADER = (
+    'no column is headed "question". Add a header row, or name the column with --column question=NAME.'
+)
 
 
 class Line(NamedTuple):
@@ -24,7 +27,7 @@ class Line(NamedTuple):
 
 class Header(NamedTuple):
     number: int
-    """0 for MMLU's layout, which has none."""
+    """Of the row above the first question."""
     names: Sequence[str]
     known: int
 
@@ -42,46 +45,50 @@ def delimited_rows(source: Source, columns: Columns) -> Iterator[Row]:
     yield from rows_under(headers[separator], _split(source.lines(ENCODINGS), separator, source), source)
 
 
-NO_HEADER = (
-    'no column is headed "question". Add a header row, or name the column with --column question=NAME.'
-)
-
-
 def find_header(lines: Iterable[Line], columns: Columns) -> Header | None:
     """The early row that names most of our fields: a title above it may be "Question" too."""
     start = [line for line in islice(lines, limits.ROWS_ABOVE_HEADER + 1) if any(line.cells)]
     headers = [
         Header(line.number, line.cells, columns.count_known(line.cells))
         for line in start
-        if len(line.cells) <= limits.COLUMNS and any(map(columns.is_question, line.cells))
+        if any(map(columns.is_question, line.cells[: limits.COLUMNS]))
     ]
     if headers:
         return max(headers, key=lambda header: (header.known, sum(map(bool, header.names))))
+    wide = [line for line in start if sum(map(bool, line.cells)) > 2]
     like_mmlu = [
         len(cells) >= 6 and cells[5].upper() in MMLU_COLUMNS[1:5] and not any(cells[6:])
-        for _, cells, _ in start
+        for _, cells, _ in wide
     ]
     if like_mmlu and like_mmlu[0] and sum(like_mmlu) > len(like_mmlu) / 2:
-        return Header(0, MMLU_COLUMNS, 0)
+        return Header(wide[0].number - 1, MMLU_COLUMNS, 0)
     return None
 
 
 def rows_under(header: Header, lines: Iterable[Line], source: Source) -> Iterator[Row]:
-    names = list(header.names)
-    if not header.number:
+    if header.names is MMLU_COLUMNS:
         source.notes.add("There is no header, so the columns were read as MMLU's: question, A to D, gold.")
-    # A repeated name is told apart here, and refused later only if it is one that we read.
+    if sum(map(bool, header.names)) > limits.COLUMNS:
+        raise source.refusal(TOO_WIDE)
+    # A repeated name is told apart by spaces, and refused later only if it is one that we read.
     seen: Counter[str] = Counter()
-    for index, name in enumerate(names):
-        names[index] = name and name + " " * seen[name]
-        seen[name] += 1
+    places = {}
+    for place, name in enumerate(header.names):
+        if name:
+            places[name + " " * seen[name]] = place
+            seen[name] += 1
+    width = len(header.names)
     for number, cells, fault in lines:
-        if number <= header.number or (not fault and (not any(cells) or cells == header.names)):
+        if number <= header.number or (not fault and _is_filler(cells, header)):
             continue
-        if any(cells[len(names) :]):
-            fault = f"it has {len(cells)} cells under {len(names)} columns; a cell may need quotation marks"
-        padded = chain(cells, [""] * (len(names) - len(cells)))
-        yield Row(number, {name: cell for name, cell in zip(names, padded, strict=False) if name}, fault)
+        if any(cells[width:]):
+            fault = f"it has {len(cells)} cells under {width} columns; a cell may need quotation marks"
+        yield Row(number, {name: cells[at] if at < len(cells) else "" for name, at in places.items()}, fault)
+
+
+def _is_filler(cells: Sequence[str], header: Header) -> bool:
+    """An empty row, a header repeated where files were joined, or the end of a pasted code fence."""
+    return not any(cells) or cells == header.names or cells == ["```"]
 
 
 def _split(lines: Iterable[str], separator: str, source: Source | None = None) -> Iterator[Line]:
