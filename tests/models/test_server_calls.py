@@ -9,10 +9,8 @@ from asktwice.models.server_errors import retry_after
 from tests.support import faults
 from tests.support.calls import request, served
 
-pytestmark = pytest.mark.usefixtures("quick_retries")
 
-
-@pytest.fixture
+@pytest.fixture(autouse=True)
 def quick_retries(monkeypatch):
     monkeypatch.setattr("asktwice.models.server_client.FIRST_WAIT", 0.001)
 

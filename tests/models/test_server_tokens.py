@@ -159,9 +159,7 @@ async def test_a_led_reply_holds_the_given_text_and_scores_only_the_models_own()
 
 async def test_led_samples_follow_the_choices_probabilities_at_the_temperature():
     async with served("Answer: B", **VLLM) as (server, model):
-        samples = await model.complete(
-            request(prefill="Answer:", choices=LETTERS, n=2000, temperature=2, max_tokens=1)
-        )
+        samples = await model.complete(request(prefill="Answer:", choices=LETTERS, n=2000, temperature=2))
     # 0.8 against three of 0.05 is, at temperature 2, 4 against three of 1.
     assert sum(sample.text == "Answer: B" for sample in samples) / 2000 == pytest.approx(4 / 7, abs=0.04)
     assert len(server.requests) == 1

@@ -6,23 +6,10 @@ import hashlib
 import json
 from collections import Counter
 from pathlib import Path
-from typing import Protocol, runtime_checkable
 
 from asktwice.core.chat import ChatModel, Completion, Feature, Request
 from asktwice.models.cache_file import CacheFile
 from asktwice.models.together import all_of
-
-
-@runtime_checkable
-class Remote(Protocol):
-    """What a model on a server adds to `ChatModel`."""
-
-    @property
-    def location(self) -> str:
-        """Two servers may give one name to different models."""
-
-    async def split(self, request: Request) -> list[Request]:
-        """The separate calls behind a request, each worth keeping if another fails."""
 
 
 def call_key(source: list[str], request: Request) -> bytes:
@@ -37,7 +24,11 @@ def call_key(source: list[str], request: Request) -> bytes:
 
 
 class CachedModel:
-    """Answers a repeated request from the SQLite file at `path`. Failures are never kept."""
+    """Answers a repeated request from the SQLite file at `path`. Failures are never kept.
+
+    A model may add `location`, as two servers can give one name to different models, and `split`, for the
+    separate calls behind a request, each of which is worth keeping if another fails.
+    """
 
     def __init__(self, model: ChatModel, path: Path) -> None:
         self._model = model
@@ -66,10 +57,9 @@ class CachedModel:
         return await self._model.supports(feature)
 
     async def complete(self, request: Request) -> list[Completion]:
-        source, parts = [self.name, await self.start()], [request]
-        if isinstance(self._model, Remote):
-            source.append(self._model.location)
-            parts = await self._model.split(request)
+        source = [self.name, await self.start(), getattr(self._model, "location", "")]
+        split = getattr(self._model, "split", None)
+        parts = await split(request) if split else [request]
         return await all_of(self._recall_or_call(call_key(source, part), part) for part in parts)
 
     async def close(self) -> None:

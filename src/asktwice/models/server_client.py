@@ -77,7 +77,8 @@ class Client:
                         reply.check_whole(self.who)
                 except Passing as failure:
                     wait = failure.wait or min(FIRST_WAIT * 2 ** (attempt - 1), 16) * random.uniform(0.75, 1)
-                    if isinstance(failure, RateLimited):
+                    # A server with few slots shows that it is full by keeping calls waiting.
+                    if isinstance(failure, RateLimited | TimedOut):
                         self._pace.slow_down(sent_at, wait)
                     most = (_PROBE_ATTEMPTS if probe else _OTHER_ATTEMPTS).get(type(failure), ATTEMPTS)
                     if attempt >= most or wait > LONGEST_WAIT:

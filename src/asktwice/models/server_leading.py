@@ -63,13 +63,13 @@ async def _go_on(
     space = " " if request.prefill and spelling[0] in " ▁Ġ" else ""
     after = request.after_choice[request.choices.index(choice)] if request.after_choice else ""
     begun = f"{request.prefill}{space}{choice.strip()}{after}"
-    if request.max_tokens > 1:
+    if request.after_choice and request.max_tokens > 1:
         rest = replace(request, prefill=begun.rstrip(" "), choices=(), max_tokens=request.max_tokens - 1)
         endings = await calls.complete(
             replace(rest, wants=rest.wants - {"choice-probabilities"}), first_sample
         )
     else:
-        endings = [Completion(begun, logprobs=[], token_entropies=[])] * request.n
+        endings = [Completion(begun, cut_off=bool(request.after_choice))] * request.n
 
     wants, entropy = request.wants, server_tokens.entropies([token]) or []
     probabilities = server_tokens.choice_probabilities(token, request.choices)
