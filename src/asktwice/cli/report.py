@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -59,19 +58,21 @@ def command(
 
 def _show(section: "Section") -> None:
     from asktwice.cli.terminal import plain, stdout
+    from asktwice.report.document import Heading
 
     stdout.print(plain(section.title, "bold underline"), soft_wrap=True)
-    for block, following in zip_longest(section.blocks, section.blocks[1:]):
+    for block in section.blocks:
         if isinstance(block, str):
             stdout.print(plain(block), soft_wrap=True)
-            continue
-        for part in _parts_that_fit(block):
+        elif isinstance(block, Heading):
             stdout.line()
-            stdout.print(part)
-        for note in block.notes:
-            stdout.print(plain(note, "dim"), soft_wrap=True)
-        if isinstance(following, str):
-            stdout.line()
+            stdout.print(plain(block.heading, "bold"), soft_wrap=True)
+        else:
+            for part in _parts_that_fit(block):
+                stdout.line()
+                stdout.print(part)
+            for note in block.notes:
+                stdout.print(plain(note, "dim"), soft_wrap=True)
     stdout.line()
 
 

@@ -50,7 +50,10 @@ def risk_coverage_chart(rankings: Mapping[str, Ranking], methods: Sequence[str])
         widest = max(rankings.values(), key=lambda ranking: len(ranking.level))
         axes.axhline(float(widest.is_wrong.mean()), **_CHANCE)
         for name, ranking in rankings.items():
-            axes.plot(*_thinned(*ranking.risk_coverage_curve()), **_line(name, methods))
+            coverage, risk = ranking.risk_coverage_curve()
+            # The error of the first few answers is noise, and would set the scale.
+            first = min(9, len(risk) // 10)
+            axes.plot(*_thinned(coverage[first:], risk[first:]), **_line(name, methods))
         axes.set(xlim=(0, 1), ylim=(0, None))
         return _svg(axes)
 

@@ -41,9 +41,8 @@ def weigh_claims(grid: Grid, *, seed: int = 0, draws: int = DRAWS) -> list[Claim
     by_dataset = [
         _resample([grid[model, dataset] for model in models], methods, draws, random) for dataset in datasets
     ]
-    aurocs = np.stack(
-        by_dataset, axis=2
-    )  # By draw (the first is the data as it is), model, dataset and method.
+    # By draw (the first is the data as it is), model, dataset and method.
+    aurocs = np.stack(by_dataset, axis=2)
     aurocs = aurocs[np.isfinite(aurocs).all(axis=(1, 2, 3))]
     variances = aurocs.var(axis=(1, 2), ddof=1)
     claims = [
@@ -63,7 +62,8 @@ def _too_thin(grid: Grid, methods: Sequence[str]) -> str | None:
             wrong = scored_rows(frame, name)["wrong"]
             if min(wrong.sum(), (~wrong).sum()) < FEWEST_OF_A_CLASS:
                 return (
-                    f"{name} scored under {FEWEST_OF_A_CLASS} right or wrong answers of {model} on {dataset}"
+                    f"the run of {model} on {dataset} has under {FEWEST_OF_A_CLASS} right or under "
+                    f"{FEWEST_OF_A_CLASS} wrong answers with a score from {name}"
                 )
     return None
 
@@ -71,7 +71,7 @@ def _too_thin(grid: Grid, methods: Sequence[str]) -> str | None:
 def _resample(
     frames: Sequence[pl.DataFrame], methods: Sequence[str], draws: int, random: np.random.Generator
 ) -> Floats:
-    """One dataset's AUROCs by draw, model and method. Models that met the same question are drawn together."""
+    """One dataset's AUROCs by draw, model and method. A question is drawn for all models at once."""
     ids = pl.concat([frame["id"] for frame in frames]).unique().sort()
     cells = []
     for frame in frames:
@@ -98,7 +98,7 @@ def _weigh(
     error = leads[1:].std(axis=0, ddof=1)
     rivals = np.array(methods[1:])
     reach = ndtri(0.975) * error
-    # One rival ahead refutes the claim, so that test is corrected for their number. Support needs all, and is not.
+    # Any one rival can refute the claim, so that test is corrected for their number. Support needs them all.
     ahead = rivals[lead + ndtri(1 - 0.025 / len(rivals)) * error < 0]
     unsettled = rivals[lead - reach <= 0]
     result = Claim(

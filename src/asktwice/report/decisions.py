@@ -1,4 +1,4 @@
-"""How a run's decisions turned out: what was accepted, how much of it was wrong, and whether scores drifted."""
+"""How a run's decisions turned out: what was accepted, how much of that was wrong, and any drift."""
 
 import polars as pl
 from pydantic import ValidationError
@@ -10,6 +10,7 @@ from asktwice.core.records import explain
 from asktwice.core.storage import check_format
 from asktwice.report.figures import Acceptance, Decisions, DriftFigures, Share
 from asktwice.runs import Run
+from asktwice.runs.reviews import StoreRun
 
 _ACCEPTED = pl.col("decision") == "accept"
 _COUNTS = (
@@ -25,6 +26,10 @@ def watch_decisions(run: Run, frame: pl.DataFrame) -> tuple[Decisions | None, li
     policy = _policy_of(run)
     if frame.is_empty() or not (policy or frame.select(_ACCEPTED.any()).item()):
         return None, []
+    if isinstance(run, StoreRun):
+        # Answers that an expert chose to mark are no fair sample of the accepted ones.
+        audited = [row.id for row in run.calibration_rows()]
+        frame = frame.with_columns(correct=pl.when(pl.col("id").is_in(audited)).then("correct"))
     subjects = frame.group_by(pl.col("subject").fill_null("(no subject)")).agg(_COUNTS).sort("subject")
     drifts = policy.drift(run.assessments()) if policy else []
     decisions = Decisions(
@@ -41,8 +46,9 @@ def watch_decisions(run: Run, frame: pl.DataFrame) -> tuple[Decisions | None, li
     warnings = [drift.message for drift in drifts if drift.drifted]
     if policy and decisions.error and decisions.error.low > policy.max_error:
         warnings.append(
-            f"{decisions.error.value:.1%} of the accepted answers are wrong, which is above the policy's limit of "
-            f"{100 * policy.max_error:g}% by more than noise. Calibrate again on labelled questions like these."
+            f"{decisions.error.value:.1%} of the accepted answers are wrong, which is above the policy's "
+            f"limit of {100 * policy.max_error:g}% by more than noise. "
+            "Calibrate again on labelled questions like these."
         )
     if policy and (others := frame.select((_ACCEPTED & ~pl.col("calibrated")).sum()).item()):
         warnings.append(f"Accepted answers that the policy did not decide, counted here too: {others:,}.")

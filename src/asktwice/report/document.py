@@ -27,9 +27,17 @@ class Table:
 
 
 @dataclass(frozen=True)
+class Heading:
+    heading: str
+
+
+Block = str | Heading | Table
+
+
+@dataclass(frozen=True)
 class Section:
     title: str
-    blocks: list[str | Table]
+    blocks: list[Block]
     warnings: list[str] = field(default_factory=list)
 
 
@@ -37,10 +45,10 @@ def number(value: float | None, form: str = ".3f") -> Cell:
     return Cell(NOTHING if value is None else format(value, form))
 
 
-def auroc_cell(method: MethodFigures | None, bold: bool = False) -> Cell:
+def auroc_cell(method: MethodFigures | None) -> Cell:
     if method is None or method.auroc is None:
         return Cell(NOTHING)
-    return Cell(f"{method.auroc:.3f}", f"{method.low:.3f}–{method.high:.3f}", bold)
+    return Cell(f"{method.auroc:.3f}", f"{method.low:.3f}–{method.high:.3f}")
 
 
 def share_cell(share: Share | None) -> Cell:

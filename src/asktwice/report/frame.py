@@ -17,6 +17,7 @@ Paths = str | Path | Iterable[str | Path]
 MISSING = "missing:"
 COSTS = tuple(Cost.model_fields)
 _NOT_RUN = "it was not run on this question"
+_NOT_ALLOWED = "the question lacks what the method needs"
 _ROWS_AT_ONCE = 500
 _LABELS = {
     **dict.fromkeys(("id", "kind", "subject", "answer", "gold"), pl.String),
@@ -63,7 +64,13 @@ def model_of(run: Run) -> str:
 
 
 def methods_in(frame: pl.DataFrame) -> list[str]:
-    return [column.removeprefix(MISSING) for column in frame.columns if column.startswith(MISSING)]
+    """Less any default method that none of the questions allows."""
+    return [
+        column.name.removeprefix(MISSING)
+        for column in frame.get_columns()
+        if column.name.startswith(MISSING)
+        and (column.is_empty() or not column.eq_missing(_NOT_ALLOWED).all())
+    ]
 
 
 def read_frame(run: Run, *, text: bool = False) -> pl.DataFrame:
@@ -93,7 +100,8 @@ def _part(rows: list[Assessment], methods: Iterable[str], text: bool) -> pl.Data
     columns += [pl.Series(name, [row.scores.get(name) for row in rows], pl.Float64) for name in methods]
     columns += [pl.Series(cost, [getattr(row.usage, cost) for row in rows], pl.Int64) for cost in COSTS]
     for name in methods:
-        columns.append(pl.Series(MISSING + name, [row.missing.get(name) for row in rows], pl.String))
+        reasons = [_NOT_ALLOWED if name in row.not_applicable else row.missing.get(name) for row in rows]
+        columns.append(pl.Series(MISSING + name, reasons, pl.String))
         spent = [row.usage.by_method.get(name) for row in rows]
         columns += [
             pl.Series(f"{cost}:{name}", [getattr(each, cost, None) for each in spent], pl.Int64)

@@ -4,7 +4,17 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from asktwice.report.claims import DRAWS, GAIN, MEAN, OURS, SPREAD
-from asktwice.report.document import NOTHING, Cell, Section, Table, auroc_cell, number, share_cell
+from asktwice.report.document import (
+    NOTHING,
+    Block,
+    Cell,
+    Heading,
+    Section,
+    Table,
+    auroc_cell,
+    number,
+    share_cell,
+)
 from asktwice.report.figures import Average, Claim, RunFigures, Table1
 from asktwice.report.table1 import PAPER_COLUMNS, display_names
 
@@ -23,14 +33,16 @@ def table1_section(runs: Sequence[RunFigures], table: Table1) -> Section:
         own = [run for run in runs if run.model == model]
         for run in own:
             dataset = run.dataset if run.dataset and times_run[model, run.dataset] == 1 else run.name
-            rows.append([Cell(names[model]), Cell(dataset), *_run_cells(run, table.methods)])
+            label = names[model] if run is own[0] else ""
+            rows.append([Cell(label), Cell(dataset), *_run_cells(run, table.methods)])
         if len(own) > 1 and len(table.by_model) > 1:
-            rows += _average_rows(names[model], averages)
+            rows += _average_rows("", averages)
     rows += _average_rows("all", table.overall)
 
     notes = [
-        "AUROC, with its 95% interval; † marks an interval that includes chance, 0.5. Bold is the highest in its "
-        "row, which may be so by luck. SDs divide by n − 1. Accuracy counts unreadable replies."
+        "AUROC, with its 95% interval; † marks an interval that includes chance, 0.5. "
+        "Bold is the highest in its row, which may be so by luck. "
+        "SDs divide by n − 1. Accuracy counts unreadable replies."
     ]
     short = [
         f"{head}: {name}" for name, head in PAPER_COLUMNS.items() if name in table.methods and head.isupper()
@@ -44,38 +56,37 @@ def table1_section(runs: Sequence[RunFigures], table: Table1) -> Section:
 
 
 def _run_cells(run: RunFigures, methods: Sequence[str]) -> list[Cell]:
-    cells = [number(run.n, ","), _marked(share_cell(run.right_of_labelled), "‡" if run.graded_by else "")]
+    accuracy = share_cell(run.right_of_labelled)
+    cells = [number(run.n, ","), Cell(accuracy.text + "‡" * bool(run.graded_by), accuracy.detail)]
     for name in methods:
         method = run.methods.get(name)
         at_chance = method is not None and method.verdict == "at chance"
-        cells.append(_marked(auroc_cell(method, bold=name == run.best), "†" if at_chance else ""))
+        cell = auroc_cell(method)
+        narrow = cell.detail.replace("0.", ".")
+        cells.append(Cell(cell.text + "†" * at_chance, narrow, bold=name == run.best))
     return cells
-
-
-def _marked(cell: Cell, mark: str) -> Cell:
-    return Cell(cell.text + mark, cell.detail, cell.bold)
 
 
 def _average_rows(label: str, averages: Mapping[str, Average]) -> list[list[Cell]]:
     blank = [Cell(""), Cell("")]
     return [
         [Cell(label), Cell("mean"), *blank, *(number(each.mean) for each in averages.values())],
-        [Cell(label), Cell("SD"), *blank, *(number(each.sd) for each in averages.values())],
+        [Cell(""), Cell("SD"), *blank, *(number(each.sd) for each in averages.values())],
     ]
 
 
 def claims_section(claims: Sequence[Claim]) -> Section:
-    blocks: list[str | Table] = [
-        f"Tested by a seeded bootstrap of {DRAWS:,} draws of the questions, paired across methods and models. "
-        "A contradiction must survive a correction for the number of rivals."
+    blocks: list[Block] = [
+        f"Tested by a seeded bootstrap of {DRAWS:,} draws of the questions, paired across methods "
+        "and models. A contradiction must survive a correction for the number of rivals."
     ]
     for claim in claims:
-        blocks.append(f"{claim.claim}: {claim.verdict.upper()} ({claim.why}).")
+        blocks += [Heading(f"{claim.claim}: {claim.verdict}"), f"{claim.why[0].upper()}{claim.why[1:]}."]
         if claim.values:
             measure, note = _MEASURES[claim.claim]
             rows = [[Cell(name), number(value), _lead(claim, name)] for name, value in claim.values.items()]
             blocks.append(Table(["Method", measure, "Two-phase's lead (95%)"], rows, notes=[note]))
-    return Section("The paper's claims", blocks)
+    return Section("The paper's claims against these runs", blocks)
 
 
 def _lead(claim: Claim, name: str) -> Cell:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from asktwice.report.document import Cell, Section, Table
+from asktwice.report.document import Cell, Heading, Section, Table
 
 _UNPRINTABLE = re.compile("[\\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
 _MARKDOWN = str.maketrans(
@@ -25,6 +25,8 @@ def to_markdown(sections: Iterable[Section]) -> str:
         for block in section.blocks:
             if isinstance(block, Table):
                 parts += [_markdown_table(block), *map(_markdown, block.notes)]
+            elif isinstance(block, Heading):
+                parts.append(f"### {_markdown(block.heading)}")
             else:
                 parts.append(_markdown(block))
     return "\n\n".join(parts) + "\n"
@@ -35,9 +37,13 @@ def to_latex(sections: Iterable[Section]) -> str:
     for section in sections:
         parts.append(rf"\subsection*{{{_latex(section.title)}}}")
         parts += [rf"\textbf{{Warning:}} {_latex(warning)}" for warning in section.warnings]
-        parts += [
-            _latex_table(block) if isinstance(block, Table) else _latex(block) for block in section.blocks
-        ]
+        for block in section.blocks:
+            if isinstance(block, Table):
+                parts.append(_latex_table(block))
+            elif isinstance(block, Heading):
+                parts.append(rf"\subsubsection*{{{_latex(block.heading)}}}")
+            else:
+                parts.append(_latex(block))
     return "\n\n".join(parts) + "\n"
 
 

@@ -60,7 +60,7 @@ class Report:
         return spreadsheet.to_csv(load_results([run.path for run in self._folders], text=True))
 
     def to_html(self) -> str:
-        """One page that needs no network. It holds the questions and replies, unless the runs have no text."""
+        """One page that needs no network. It holds the questions and replies that the runs do."""
         from asktwice.report.page import render_page  # matplotlib is slow to import.
 
         runs = list(zip(self.runs, self._folders, self._frames, strict=True))

@@ -3,24 +3,35 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
-from asktwice.report.document import NOTHING, Cell, Section, Table, auroc_cell, in_words, number, share_cell
+from asktwice.report.document import (
+    NOTHING,
+    Block,
+    Cell,
+    Heading,
+    Section,
+    Table,
+    auroc_cell,
+    in_words,
+    number,
+    share_cell,
+)
 from asktwice.report.figures import Comparison, Decisions, MethodFigures, RunFigures
 
 _REASONS_SHOWN = 3
 
 
 def run_section(run: RunFigures) -> Section:
-    blocks: list[str | Table] = list(_overview(run))
+    blocks: list[Block] = list(_overview(run))
     ranked = run.ranked()
     if ranked:
-        blocks.append(_ranking_table(ranked))
+        blocks += [Heading("Finding wrong answers"), _ranking_table(ranked)]
     if run.best and len(ranked) > 1:
         blocks.append(_gap_table(ranked, run.best))
     blocks += _without_auroc(run)
     if run.calls or any(method.missing for method in run.methods.values()):
-        blocks.append(_cost_table(run))
+        blocks += [Heading("Missing scores and cost" if run.calls else "Missing scores"), _cost_table(run)]
     if run.decisions:
-        blocks += _decisions(run.decisions)
+        blocks += [Heading("Decisions"), *_decisions(run.decisions)]
     return Section(run.name, blocks, run.warnings)
 
 
@@ -55,17 +66,16 @@ def _ranking_table(ranked: Mapping[str, MethodFigures]) -> Table:
             number(method.n, ","),
             number(method.auprc),
             number(method.aurc),
-            number(method.wrong / method.n),
         ]
         for name, method in ranked.items()
     ]
+    shares = sorted({f"{method.wrong / method.n:.3f}" for method in ranked.values()})
+    span = shares[0] if len(shares) == 1 else f"{shares[0]} to {shares[-1]}"
     note = (
         "Readable, labelled answers only. Chance is 0.5 for AUROC. For AUPRC (higher is better) and AURC "
-        "(lower is better) it is the share wrong."
+        f"(lower is better) it is the share wrong, {span}."
     )
-    return Table(
-        ["Method", "AUROC (95%)", "Verdict", "n", "AUPRC", "AURC", "Share wrong"], rows, notes=[note]
-    )
+    return Table(["Method", "AUROC (95%)", "Verdict", "n", "AUPRC", "AURC"], rows, notes=[note])
 
 
 def _gap_table(ranked: Mapping[str, MethodFigures], best: str) -> Table:
@@ -88,6 +98,8 @@ def _gap_cells(gap: Comparison | None) -> list[Cell]:
 
 
 def _without_auroc(run: RunFigures) -> list[str]:
+    if run.n and not run.methods:
+        return ["No method could score these questions. asktwice methods lists what each one needs."]
     by_cause = defaultdict(list)
     for name, method in run.methods.items():
         if method.why_no_auroc:
@@ -121,7 +133,7 @@ def _causes(method: MethodFigures) -> str:
     return "; ".join(f"{reason.rstrip('.')} ({count:,})" for reason, count in commonest)
 
 
-def _decisions(decisions: Decisions) -> Iterator[str | Table]:
+def _decisions(decisions: Decisions) -> Iterator[Block]:
     limit = None if decisions.max_error is None else f"{100 * decisions.max_error:g}%"
     decider = f"the policy, whose limit on error is {limit}" if limit else "an uncalibrated threshold"
     yield f"Accepted by {decider}: {in_words(decisions.coverage)}."
@@ -137,11 +149,11 @@ def _decisions(decisions: Decisions) -> Iterator[str | Table]:
                 Cell(subject),
                 number(each.coverage.total, ","),
                 share_cell(each.coverage),
-                number(each.error.total if each.error else 0, ","),
                 share_cell(each.error),
+                number(each.error.total if each.error else 0, ","),
             ]
             for subject, each in decisions.by_subject.items()
         ]
-        header = ["Subject", "n", "Accepted (95%)", "Of them labelled", "Wrong (95%)"]
+        header = ["Subject", "n", "Accepted (95%)", "Wrong (95%)", "Of labelled"]
         notes = [f"The limit of {limit} is on all subjects together, not on each."] if limit else []
         yield Table(header, rows, notes=notes)

@@ -14,7 +14,7 @@ def to_csv(frame: pl.DataFrame) -> str:
     """Text that starts like a formula gets a leading apostrophe. Numbers stay numbers."""
     return frame.with_columns(
         pl.col(pl.String).str.replace(r"^([\t\r]|\s*[=+\-@＝＋－＠])", "'${1}")
-    ).write_csv()
+    ).write_csv(quote_style="non_numeric")
 
 
 def figures_frame(runs: Sequence[RunFigures]) -> pl.DataFrame:

@@ -7,9 +7,10 @@ from asktwice.report.decisions import watch_decisions
 from asktwice.report.figures import RunFigures, Share
 from asktwice.report.frame import model_of
 from asktwice.runs import Run
+from asktwice.runs.reviews import StoreRun
 
 _UNREADABLE = pl.col("answer").is_null()
-# An open question has no gold. Where its neighbours were graded, an unreadable one still counts against accuracy.
+# An open question has no gold. If others were graded, an unreadable one still counts against accuracy.
 _LABELLED = (
     pl.col("gold").is_not_null()
     | pl.col("correct").is_not_null()
@@ -46,21 +47,27 @@ def summarize(name: str, run: Run, frame: pl.DataFrame) -> RunFigures:
         best=best,
         methods=methods,
         decisions=decisions,
-        warnings=_gaps(run, len(frame), counts["failed"]) + warnings,
+        warnings=_caveats(run, len(frame), counts["failed"]) + warnings,
     )
 
 
-def _gaps(run: Run, results: int, failed: int) -> list[str]:
-    gaps = []
+def _caveats(run: Run, results: int, failed: int) -> list[str]:
+    caveats = []
+    if isinstance(run, StoreRun):
+        caveats.append(
+            "This is a review store. Its marks are mostly on doubted answers, so accuracy and AUROC describe "
+            "the marked answers alone. The error among accepted answers is that of the random audit."
+        )
     if run.info.questions and results < run.info.questions:
-        gaps.append(
+        caveats.append(
             f"The run is unfinished: it has {results:,} of {run.info.questions:,} questions. "
             "Repeat its asktwice run command to go on."
         )
     if run.info.skipped_rows:
-        gaps.append(f"Bad rows of the input that were skipped: {run.info.skipped_rows:,}.")
+        caveats.append(f"Bad rows of the input that were skipped: {run.info.skipped_rows:,}.")
     if failed:
-        gaps.append(
-            f"A model call failed on {failed:,} of the questions. Those left with no reply count as unreadable."
+        caveats.append(
+            f"A model call failed on {failed:,} of the questions. "
+            "Those left with no reply count as unreadable."
         )
-    return gaps
+    return caveats

@@ -11,7 +11,7 @@ from asktwice.stats.ranking import Floats, Ranking, auroc_of_counts
 def resample_aurocs(
     cells: Sequence[tuple[NDArray[np.intp], Ranking]], questions: int, draws: int, random: np.random.Generator
 ) -> Floats:
-    """AUROCs by draw and cell. A draw picks questions once for all cells; one left with a single class is NaN.
+    """AUROCs by draw and cell. A draw picks questions once for all cells. One class alone gives NaN.
 
     A cell is a ranking, with the number (below `questions`) of the question behind each of its rows.
     """

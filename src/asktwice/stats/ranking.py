@@ -41,7 +41,7 @@ class Ranking:
         return float(auroc_of_counts(self.wrong, self.right))
 
     def placements(self) -> tuple[Floats, Floats]:
-        """For each wrong answer, then each right one: the share of the other class that it is ranked properly against."""
+        """For the wrong answers, then the right: the share of the other class that each is in order with."""
         right_below = (self.right.cumsum() - self.right / 2) / self.right.sum()
         wrong_above = 1 - (self.wrong.cumsum() - self.wrong / 2) / self.wrong.sum()
         return right_below[self.level[self.is_wrong]], wrong_above[self.level[~self.is_wrong]]
@@ -59,7 +59,7 @@ class Ranking:
         return right, wrong
 
     def risk_coverage_curve(self) -> tuple[Floats, Floats]:
-        """The share accepted, lowest scores first, and the error among them, averaged over the orders of ties."""
+        """The share accepted, lowest scores first, and its error, averaged over the orders of ties."""
         accepted = np.arange(1, len(self.level) + 1)
         errors = np.interp(
             accepted, np.append(0, (self.wrong + self.right).cumsum()), np.append(0, self.wrong.cumsum())
