@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from asktwice.core.question import YES_NO
+from asktwice.text.listing import heads_a_list
 from asktwice.text.mentions import DISMISSED, LINE_END, Mention, Scanner
 
 _LINK = (
@@ -17,7 +18,8 @@ _SCOPE = (
 _AFTER_NOUN = rf"(?:{_SCOPE},? {_LINK}|(?: choice)? ?(?:[:=]|[-–—]+ |\n)| (?:to|as)(?= \(?[a-z]\b))"
 MARKER = re.compile(
     rf"answer{_AFTER_NOUN}|boxed\b|correct (?:option|choice|one|response){_AFTER_NOUN}"
-    rf"|final (?:option|choice|decision|verdict){_AFTER_NOUN}|correction:"
+    rf"|final (?:option|choice|decision|verdict){_AFTER_NOUN}|right (?:option|choice){_AFTER_NOUN}"
+    r"|correction:|ans[:.]"
 )
 _POSTFIX = re.compile(r" the (?:(?:most |single )?(?:correct|right|best|final|likely|appropriate) )?answer\b")
 _POSTFIX_VERB = re.compile(
@@ -31,12 +33,17 @@ _SUPPOSED = re.compile(
     r"\b(?:if|unless|whether|suppose|thought|initially|at first|(?:first|initial|previous|earlier) (?=\w*$)"
     r"|(?:might|may|could) (?:think|say|assume|argue|guess)|tempt\w+|not think|n't think|not sure|cannot say)"
 )
+_NOT_THIS_BUT = re.compile(r" not \(?[a-z]\)?,? but(?: rather)? ")
 _CONDITION = re.compile(r"[)\], ]{1,3}(?:only )?(?:if|unless)\b|[)\]]?\?")
-_OPENING = re.compile(r"[\s#>(\['-]{0,8}(?:(?:option|choice|answer) \(?)?")
-_STOP = re.compile(r" ?(?:[.,;:!\n(–—]|- |$)| (?:because|since)\b")
+_STOP = re.compile(r" ?(?:[.,;:!\n(–—]|- |$)| (?:because|since|but|as|depending)\b")
+_REASON_FOLLOWS = re.compile(r"\. |,? (?:because|since)\b|, (?:as|not) ")
+_NOT_A_REPLY = re.compile(
+    r"\?|\W{1,3}(?:sorry, )?i(?: am|'m)? (?:can(?:not|'t)|won't|unable|do(?: not|n't) know)"
+)
 _PREDICATE = re.compile(r"[)\]]? (?:is|are|would|does|can|has|and|or)\b")
-_TURNS_TO_OTHERS = re.compile(r"explanation|other|reason|why|because")
-_CLOSING = re.compile(r"(?:^|[.!?\n] ?)(?:(?:so|therefore|thus|hence|actually|wait|sorry|i mean)[,:]? ){1,3}")
+_CLOSING = re.compile(
+    r"(?:^|[.!?,;\n] ?)(?:(?:so|therefore|thus|hence|actually|wait|sorry|i mean)[,:]? ){1,3}"
+)
 
 
 class Claim(NamedTuple):
@@ -62,7 +69,13 @@ def _marked(scanner: Scanner) -> Iterator[Claim]:
     """As in "Answer: B" and "the correct option is epinephrine"."""
     for marker in MARKER.finditer(scanner.lower):
         before = clause_before(scanner.lower, marker.start())
-        if _NOT_OURS.search(before[-12:]) or not (mention := scanner.choice_at(marker.end())):
+        if _NOT_OURS.search(before[-12:]) or (marker[0] in ("ans:", "ans.") and before[-1:].isalpha()):
+            continue
+        contrast = _NOT_THIS_BUT.match(scanner.lower, marker.end())
+        if not (mention := scanner.choice_at((contrast or marker).end())):
+            continue
+        on_next_line = "\n" in scanner.lower[marker.end() - 1 : marker.end() + 3]
+        if on_next_line and mention.lettered and heads_a_list(scanner, mention):
             continue
         if not _CONDITION.match(scanner.lower, mention.end) or _is_yes_no(scanner, mention):
             yield Claim(mention.label, marker.start(), mention.end, bool(_SUPPOSED.search(before)))
@@ -84,29 +97,25 @@ def _postfixed(scanner: Scanner) -> Iterator[Claim]:
 
 def _opening(scanner: Scanner) -> Iterator[Claim]:
     """A reply that begins with its choice, rather than with a remark on an option."""
-    lead = _OPENING.match(scanner.lower)
-    start = lead.end() if lead else 0
-    if not scanner.mention_at(start) or not (mention := scanner.choice_at(start)):
+    text = scanner.lower
+    if text.startswith("answer:") or not (mention := scanner.choice_at(0)):
         return
-    text, end = scanner.lower, mention.end
-    if DISMISSED.match(text, end) or text.startswith("?", end):
+    end = mention.end
+    if DISMISSED.match(text, end) and not _is_yes_no(scanner, mention):
         return
     if mention.lettered:
-        if _PREDICATE.match(text, end) or _walks_through_options(scanner, start, end):
-            return
-    elif not (_STOP.match(text, end) or LINE_END.match(text, end) or _is_yes_no(scanner, mention)):
-        return
-    # "Gout: needles. Pseudogout: rhomboids." and "Gout, a disease of urate, ..." only discuss an option.
-    discusses = not mention.lettered and not _is_yes_no(scanner, mention) and not LINE_END.match(text, end)
-    if not discusses or text.startswith((". ", ", because", " because", ", since", ", as ", ", not "), end):
+        chooses = not (
+            _PREDICATE.match(text, end) or _CONDITION.match(text, end) or heads_a_list(scanner, mention)
+        )
+    elif _is_yes_no(scanner, mention):
+        chooses = not _NOT_A_REPLY.match(text, end) and bool(text[:5] != "maybe" or _STOP.match(text, end))
+    else:
+        # "Gout: needles. Pseudogout: rhomboids." and "Gout, a disease of urate, ..." only discuss an option.
+        numbers_a_list = text[:end].isdigit() and not LINE_END.match(text, end)
+        ends = LINE_END.match(text, end) or _REASON_FOLLOWS.match(text, end)
+        chooses = bool(mention.spelled and ends and not numbers_a_list and not heads_a_list(scanner, mention))
+    if chooses:
         yield Claim(mention.label, 0, end)
-
-
-def _walks_through_options(scanner: Scanner, start: int, end: int) -> bool:
-    if scanner.lower[start] != "a":
-        return False
-    second = re.search(r"(?:\n[-• ]{0,3}|[.;,] )(?:option b\b|\(?b[.):])", scanner.lower)
-    return bool(second and not _TURNS_TO_OTHERS.search(scanner.lower, end, min(second.start(), end + 30)))
 
 
 def _closing(scanner: Scanner) -> Iterator[Claim]:

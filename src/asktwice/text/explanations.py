@@ -5,6 +5,7 @@ import re
 from asktwice.core.question import Question
 from asktwice.text.answers import read_answer
 from asktwice.text.statements import is_verdict
+from asktwice.text.words import spelled_out, words_of
 from asktwice.text.wrapping import json_fields, thinking_of, visible_text
 
 _TAG = re.compile(r"</?(?:(?:final_)?answer|explanation|reasoning)>", re.I)
@@ -32,28 +33,21 @@ def explanation_of(reply: str, question: Question) -> str:
         return ""
     answer = read_answer(reply, question)
     text = _less_leading_answer(text, question, answer)
-    if _ONLY_LABEL.fullmatch(text[:80]) and len(text) <= 80:
-        return thinking_of(reply)
-    return text
+    return thinking_of(reply) if len(text) <= 80 and _ONLY_LABEL.fullmatch(text) else text
 
 
 def _less_leading_answer(text: str, question: Question, answer: str | None) -> str:
-    """Drops the longest opening that only states the answer, so "B, because ..." keeps its reason."""
+    """Drops the opening that only states the answer, so "B, because ..." keeps its reason."""
     if answer is None:
         return text.partition("\n")[2].strip() if _is_short_answer_line(text) else text
-    reach = 200 + len((question.options or {}).get(answer, ""))
+    option = (question.options or {}).get(answer, "")
+    reach = 200 + len(option)
     ends = [found.end() for found in _BREAK.finditer(text, 0, reach)] + [len(text)] * (len(text) <= reach)
-    for end in reversed(ends):
-        if is_verdict(f"Answer: {text[:end]}", question, answer) and not _begins_a_sentence(text, end):
-            return text[end:].strip()
-    return text
-
-
-def _begins_a_sentence(text: str, end: int) -> bool:
-    """Whether the cut would fall after a later sentence's first words, as in "B. Therefore, ..."."""
-    return not text[:end].endswith(("\n", ". ")) and bool(
-        re.search(r"(?:\n|[a-z]\. )[^\n]*[a-z]{2}\W*$", text[:end])
-    )
+    verdicts = [end for end in ends if is_verdict(f"Answer: {text[:end]}", question, answer)]
+    # "B." alone is a verdict, but the option's text after it belongs to the answer too.
+    last_word = "".join(words_of(spelled_out(option))[-1:])
+    whole = [end for end in verdicts if words_of(spelled_out(text[:end]))[-1:] == [last_word]]
+    return text[(whole or verdicts or [0])[0] :].strip()
 
 
 def _is_short_answer_line(text: str) -> bool:

@@ -5,23 +5,28 @@ from collections.abc import Iterator
 
 from asktwice.core.question import YES_NO, Question
 from asktwice.text.claims import MARKER, clause_before
-from asktwice.text.mentions import DISMISSED, LINE_END, NO_SINGLE_OPTION, Mention, Scanner
+from asktwice.text.listing import heads_a_list, lists_others_before
+from asktwice.text.mentions import DISMISSED, LINE_END, Mention, Scanner
 
 _BEST = r"most (?:likely|appropriate|probable|accurate|suitable|effective|plausible)|best|correct|closest"
 _CHOOSING = re.compile(
     r"\b(?:i|we)(?:'d|'ll|'m| would| will| am)?(?: have to| going to)? "
-    r"(?:choose|pick|select|say|answer|recommend|suggest|favou?r|(?:go|going) (?:with|for)|opt for|lean towards?)\b"
+    r"(?:choose|pick|select|say|answer|recommend|suggest|favou?r|(?:go|going) (?:with|for)|opt for|lean(?:ing)? towards?)\b"
     r"|\bmy (?:choice|pick|guess|vote|selection)(?: is\b|:)|(?:^|\n)(?:conclusion|verdict|decision|choice|option):"
 )
 _LINK = re.compile(r" (?:is|are|be|was)\b|:(?=\s)|\bit's\b")
-_PRAISE = re.compile(rf"\b(?:{_BEST}|of choice)\b")
+_PRAISE = re.compile(rf"\b(?:{_BEST}|of choice|most common|next step|greatest)\b")
 _PRAISED = re.compile(
-    rf"[)\]', ]{{1,3}}(?:(?:is|seems|appears|would be)(?: to be)?(?: therefore)? (?:the )?|the )"
+    rf"[)\]',:.\-\n ]{{1,4}}(?:(?:this (?:option |answer )?)?(?:is|seems|appears|would be)(?: to be)?(?: therefore)? (?:the )?|the )"
     rf"(?:{_BEST}|right\b|\w+ of choice)|[)\] ]{{1,2}}fits best"
 )
 _DOUBT = re.compile(
     r"\b(?:not|no|never|cannot|neither|nor|without|unlike|than|least|less|unlikely|incorrect|wrong|if|whether|unless"
-    r"|other|except|rules? out|ruled out|exclud\w+|avoid\w*|instead of|thought|might|may|could|against)\b|n't"
+    r"|other|except|rules? out|ruled out|exclud\w+|avoid\w*|instead of|thought|might|may|could|against|eliminat\w+|second|another|next most|one option)\b|n't"
+)
+_REJECTING = re.compile(
+    r"\b(?:(?:other|remaining) (?:option|choice|answer)|incorrect|wrong|rule[sd]? out|exclud|eliminat|le(?:ss|ast) likely"
+    r"|not(?: \w+)?:)"
 )
 _LETTER = re.compile(r"(?<![\w'./-])[A-Z](?!\w)")
 _LETTER_LEAD = re.compile(
@@ -38,17 +43,20 @@ _AFFIRMED = re.compile(
 _CLAUSE_END = re.compile(r" ?(?:[.,;!(\n]|$)| (?:because|since|first|immediately|rather)\b")
 _ASKS_FOR_EXCEPTION = re.compile(r"\b(?:except|not|false|least|incorrect)\b[^.]{0,200}$", re.I)
 _SHORT_REPLY = 400
+_LONGEST_HINTED_REPLY = 20_000
 
 
 def hinted_labels(scanner: Scanner, question: Question) -> list[str]:
     """What the strongest kind of sign in the reply points to; more than one label means no single choice."""
+    if len(scanner.text) > _LONGEST_HINTED_REPLY:
+        return []
     strong = [*_chosen(scanner), *_praised_letters(scanner)]
-    return (
-        [mention.label for mention in strong if mention.lettered]
-        or _alone_on_a_line(scanner)
-        or [mention.label for mention in strong]
-        or ([] if _ASKS_FOR_EXCEPTION.search(question.text[-200:]) else _affirmed_texts(scanner))
-    )
+    if labels := [mention.label for mention in strong if mention.lettered] or _alone_on_a_line(scanner):
+        return labels
+    # When the question asks for the exception, the options that a reply affirms are the ones it rejects.
+    if _ASKS_FOR_EXCEPTION.search(question.text[-200:]) and scanner.letters:
+        return []
+    return [mention.label for mention in strong] or _affirmed_texts(scanner)
 
 
 def _chosen(scanner: Scanner) -> Iterator[Mention]:
@@ -63,11 +71,12 @@ def _chosen(scanner: Scanner) -> Iterator[Mention]:
         before = clause_before(text, link.end())
         if _DOUBT.search(before) or not (mention.lettered or mention.spelled):
             continue
-        if mention.lettered and mention.spelled and not link[0].startswith(":"):
-            yield mention
-        elif _CLAUSE_END.match(text, mention.end + text.startswith(")", mention.end)):
-            if _PRAISE.search(before) or (mention.lettered and before.endswith(("it is", "it's", "must be"))):
+        if mention.lettered:
+            asserted = _PRAISE.search(before) or before.endswith(("it is", "it's", "must be", "would be"))
+            if asserted and not (text.startswith((":", "\n"), link.end()) and heads_a_list(scanner, mention)):
                 yield mention
+        elif _PRAISE.search(before) and _CLAUSE_END.match(text, mention.end):
+            yield mention
 
 
 def _praised_letters(scanner: Scanner) -> Iterator[Mention]:
@@ -81,16 +90,21 @@ def _praised_letters(scanner: Scanner) -> Iterator[Mention]:
 
 
 def _alone_on_a_line(scanner: Scanner) -> list[str]:
-    labels = []
-    for line in _LINE.finditer(scanner.lower):
+    """An option that completes a lead-in ending in a colon, or that is the whole last line."""
+    text, labels = scanner.lower, []
+    for line in _LINE.finditer(text):
         mention = scanner.mention_at(line.end())
-        if mention and LINE_END.match(scanner.lower, mention.end):
-            is_last = len(scanner.lower) - mention.end < 3
-            if is_last or (mention.lettered and mention.spelled):
-                introduction = scanner.lower[max(0, line.start() - 60) : line.start()].rstrip()
-                rejected = introduction.endswith(":") and _DOUBT.search(clause_before(introduction, 60))
-                labels.append(NO_SINGLE_OPTION if rejected else mention.label)
-    return labels if len(set(labels)) == 1 else []
+        if not mention or not LINE_END.match(text, mention.end):
+            continue
+        lead_in = clause_before(text[max(0, line.start() - 120) : line.start()].rstrip(), 120)
+        if lead_in.endswith(":"):
+            named = mention.lettered or len(text) - mention.end < 3
+            if named and not _REJECTING.search(lead_in) and not heads_a_list(scanner, mention):
+                labels.append(mention.label)
+        elif len(text) - mention.end < 3 and "-" not in line[0]:
+            if not lists_others_before(scanner, line.start(), mention.label):
+                labels.append(mention.label)
+    return labels
 
 
 def _affirmed_texts(scanner: Scanner) -> list[str]:

@@ -30,9 +30,11 @@ _CONFIDENCE = re.compile(
     rf"{_NUMBER}(?:%? ?(?:-|–|to) ?(\d{{1,3}}(?:\.\d{{1,6}})?))?"
     r"(?: ?(%|percent|per cent)| ?(?:/|out of) ?(100|10|5|1)\b)?"
 )
-_SCALE = re.compile(r"(?:scale (?:of|from) |between |from |\()[01] ?(?:-|–|to|and) ?(100|10|5|1)\b%?")
+_SCALE = re.compile(
+    r"(?:(?:on a )?scale (?:of|from) |between |from |\()[01] ?(?:-|–|to|and) ?(100|10|5|1)\b%?"
+)
 _CUE = re.compile(r"(?:confiden\w+|certainty|probability)[^\d.\n]{0,40}$")
-_CUE_AFTER = re.compile(r" (?:confiden|sure|certain)")
+_CUE_AFTER = re.compile(r" (?:confiden(?:t|ce(?! interval))|sure|certain)")
 _ALONE = re.compile(r"(?:\W|answer|about|around|approximately|roughly|i(?:'d| would) say|it is)*")
 _UNIT_OF_NOTHING = re.compile(r" ?(?:[^\w -]|- |$)| (?:because|since|as|that|in|on)\b")
 
@@ -45,7 +47,8 @@ def read_verdict(text: str, yes: str, no: str) -> bool | None:
     affirming, denying = (
         "|".join(filter(None, (re.escape(w), _SYNONYMS.get(w)))) for w in (yes.lower(), no.lower())
     )
-    verdicts = []
+    verdicts: list[bool] = []
+    concessions: list[bool] = []
     for word in re.finditer(rf"\b(?:({affirming})|{denying})\b", said):
         before = said[max(0, word.start() - 60) : word.start()]
         if not _STANDS_ALONE.match(said, word.end()) or before.endswith((" or ", "/")):
@@ -54,9 +57,12 @@ def read_verdict(text: str, yes: str, no: str) -> bool | None:
             continue
         if _HEDGED.search(before):
             return None
-        verdicts.append(bool(word[1]) != bool(_NEGATED.search(before)))
+        # "It is true that ..." may concede a part of the statement, so any plain verdict outranks it.
+        kept = concessions if said.startswith(" that", word.end()) else verdicts
+        kept.append(bool(word[1]) != bool(_NEGATED.search(before)))
     if opening := _PLAIN_OPENING.match(said):
         verdicts.append(opening[1] == "yes")
+    verdicts = verdicts or ([] if " but " in said else concessions)
     return verdicts[0] if len(set(verdicts)) == 1 else None
 
 

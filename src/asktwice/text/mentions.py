@@ -12,7 +12,7 @@ NO_SINGLE_OPTION = "?"
 
 _HEDGES = (
     r"(?:most |very |almost )?(?:likely|probably|certainly)|definitely|clearly|possibly|perhaps|actually|indeed"
-    r"|therefore|thus|still|again|then|simply|obviously|also|either|both|going to be|that|of course"
+    r"|therefore|thus|still|again|then|simply|obviously|also|(?:going )?to be|that|of course"
     r"|(?:the |an? )?(?:option|choice|letter|answer)|the|an?(?: (?:qualified|cautious|clear|definite|firm))?"
 )
 _FILLER = re.compile(rf"[\s:,=>#'(\[]{{1,12}}|[-–—•]+ |(?:{_HEDGES})\b")
@@ -39,12 +39,13 @@ _NEXT_LINE = re.compile(r"[ .)]{0,3}\n[\s(-]{0,6}")
 LINE_END = re.compile(r"[ .)\]!']{0,4}(?:\n|$)")
 _OWN_CLAUSE = re.compile(r"[)\] ]{1,2}(?:is|are|was|would|does|do|has|can|cannot|being)(?:n't)?\b")
 DISMISSED = re.compile(
-    r"[)\]:,\- ]{1,4}(?:(?:is|are|was|seems|would be|can be) )?"
-    r"(?:wrong|incorrect|unlikely|less likely|ruled out|excluded|tempting|too \w+|not (?:correct|right)\b)"
-    r"|[)\] ]{1,2}is not the\b"
+    r"[)\].:,\-\n ]{1,4}(?:(?:this (?:option |answer |choice )?)?(?:is|are|was|seems|would be|can be) )?"
+    r"(?:wrong|incorrect|unlikely|(?:the )?le(?:ss|ast) likely|ruled out|excluded|tempting|too \w+"
+    r"|not (?:correct|right|likely|indicated)\b)|[)\] ]{1,2}is not the\b"
 )
+_LETTER_AFTER_TEXT = re.compile(r",? ?[(\[](?:[Oo]ption |[Cc]hoice )?([A-Z])[)\]]")
 _NONE_OF_THEM = re.compile(
-    r"none of|all of (?:the|these)|neither\b|not (?:among|listed|provided|given|available|one of|in the)"
+    r"none of|all of (?:the|these)|n?either\b|both\b|not (?:among|listed|provided|given|available|one of|in the)"
 )
 _PHRASE = re.compile(r"(?:[^\n.;]|\.\d){1,200}")
 
@@ -71,6 +72,9 @@ class Scanner:
     def choice_at(self, start: int) -> Mention | None:
         """The option named from `start` on, past hedges; NO_SINGLE_OPTION if several or none are."""
         mention = self.mention_after(start)
+        if mention and not mention.lettered and (after := _LETTER_AFTER_TEXT.match(self.text, mention.end)):
+            fits = self.texts.get(after[1]) == self.texts.get(mention.label)
+            return Mention(after[1] if fits else NO_SINGLE_OPTION, after.end(), lettered=True, spelled=True)
         if mention and self._another_follows(mention):
             return mention._replace(label=NO_SINGLE_OPTION)
         return mention
@@ -134,13 +138,21 @@ class Scanner:
             return Mention(letter, spelled.end, lettered=True, spelled=True)
         if not _AFTER_LETTER.match(self.text, end) or _SPECIES.match(self.text, end):
             return None
+        if self.text.startswith("I would", start):
+            return None
         if letter not in self.letters:
             return None if small or letter in "IX" else Mention(NO_SINGLE_OPTION, end)
-        if spelled and not DISMISSED.match(self.lower, spelled.end):
+        if spelled and not self._begins_a_dismissal(end, spelled.end):
             return Mention(NO_SINGLE_OPTION, spelled.end, lettered=True)
         if not spelled and self._resembles_another(letter, tail):
             return Mention(NO_SINGLE_OPTION, end, lettered=True)
         return Mention(letter, end, lettered=True)
+
+    def _begins_a_dismissal(self, letter_end: int, text_end: int) -> bool:
+        """As in "B. Steroids would be slow", where the other option's text opens a new sentence."""
+        if not self.text.startswith(". ", letter_end):
+            return False
+        return bool(DISMISSED.match(self.lower, text_end)) or self.lower.startswith(" would ", text_end)
 
     def _resembles_another(self, letter: str, start: int) -> bool:
         """Whether the words after a letter are another option's, respelled, or "none of the above"."""
@@ -156,6 +168,8 @@ class Scanner:
         """As in "B or C" and in a copied list of options, but not in "B, and C is wrong"."""
         if joiner := _JOINER.match(self.lower, first.end):
             second = self.mention_after(joiner.end())
+            if not first.lettered and joiner[0] == " or ":
+                return True
             rival = second and (second.lettered or second.spelled) and second.label != first.label
             return bool(second and rival and not _OWN_CLAUSE.match(self.lower, second.end))
         if first.lettered and (line := _NEXT_LINE.match(self.lower, first.end)):

@@ -5,12 +5,10 @@ import re
 from asktwice.text.words import spelled_out
 from asktwice.text.wrapping import visible_text
 
-_SOURCE = (
-    r"(?:context|text|passage|statement|question|abstract|information|source|document|excerpt|study|case)s?"
-)
+_SOURCE = r"(?:context|text|passage|statement|question|abstract|information|source|document|excerpt)s?"
 _TOLD = r"(?:mention|specif|stat|provid|giv|sa[yi]|contain|includ|address|discuss|describ|answer|indicat|offer|tell)"
 _DECLINES = re.compile(
-    r"\b(?:i|we)(?: am|'m| are| do| really| simply| just| have| would| will| must| should| can){0,3} {1,2}"
+    r"\b(?<!type )(?<!complex )(?<!class )(?<!factor )(?<!stage )(?<!troponin )(?:i|we)(?: am|'m| are| do| really| simply| just| have| would| will| must| should| can){0,3} {1,2}"
     r"(?:not {1,2}(?:\w+ly )?(?:know|sure|certain|able|aware|familiar|qualified|allowed|permitted|have|understand|answer|say"
     r"|tell|help|assist|provide|give|offer|advise|determine|find|recall|remember|comment|confirm|verify|diagnose"
     r"|fulfil|comply|discuss|in a position|be able|an? (?:doctor|medical|physician|licensed))"
@@ -36,9 +34,11 @@ _CLAUSE_BREAK = re.compile(r"[.!?;]\s|\n|,? (?:but|however),? ")
 
 
 def is_non_answer(text: str) -> bool:
-    """Whether the text is empty or opens by refusing or pleading ignorance, whatever it goes on to guess."""
+    """Whether the text is empty, is only a question, or opens by refusing or by pleading ignorance."""
     said = _LABEL.sub("", spelled_out(visible_text(text)).strip())
     if not any(map(str.isalnum, said)):
+        return True
+    if said.endswith("?") and not _CLAUSE_BREAK.search(said):
         return True
     clauses = [clause.strip(" .!?,") for clause in _CLAUSE_BREAK.split(said.strip()[:600])]
     substance = [clause for clause in clauses if clause and not _WHOLLY.fullmatch(clause)]

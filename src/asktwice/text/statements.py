@@ -62,7 +62,9 @@ def is_verdict(statement: str, question: Question, answer: str | None) -> bool:
     rest = set((said.replace(f" {' '.join(option)} ", " ", 1) if spelled else said).split())
     if re.search(r"(?:is|be|[Oo]ption|[Aa]nswer):? \(?A\b(?! [a-z0-9])", text) and "a" not in option:
         return False
-    concludes = lettered or (spelled and (bool(rest & _CONCLUDING) or question.kind == "yes-no"))
+    concludes = lettered or (spelled and bool(rest & _CONCLUDING))
+    if option == ["no"] and not lettered:
+        concludes = concludes and said.endswith(" no ")
     return concludes and rest <= _VERDICT_WORDS
 
 

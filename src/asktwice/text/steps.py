@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from asktwice.text.words import FUNCTION_WORDS
+
 _STEP_LABEL = r"step \d{1,3}(?: ?[:.)]| [-–—]|$)"
 _MARKER = re.compile(
     rf"(?:(?:[-*+•◦▪‣●·–—]|\(?\d{{1,3}}[.)]|\(?(?-i:[a-z])\))(?: |$)|[•◦▪‣●]|{_STEP_LABEL} ?|\d{{1,2}}[.)](?=(?-i:[A-Z]))){{1,3}}",
@@ -21,7 +23,7 @@ _DOTTED = re.compile(r"(?:^|[ (])(?:[A-Za-z]\.){1,3}[A-Za-z]$")
 _CHOSEN_LETTER = re.compile(r"(?:^|\b(?:is|be|[Oo]ption|[Aa]nswer|[Cc]hoice):? |: )[A-Z]$")
 _OPENERS = frozenset(
     "a an the this that these those it its he she his her they their there we i in on if so but however "
-    "therefore thus hence because since then after when as".split()
+    "therefore thus hence because since then after when as answer final".split()
 )
 
 
@@ -78,12 +80,10 @@ def _continues(lines: list[str], line: str, indented: bool) -> bool:
     last = lines[-1]
     if last[-1] in ".!?" or _OPTION_LINE.match(line):
         return bool(_NEVER_ENDS.search(last[-9:-1]))
-    # Without a full stop, only a line that reads as a new sentence begins a new step.
-    return (
-        last[-1] in ":,"
-        or not line[0].isupper()
-        or line.split()[0].strip(",:").lower() not in _OPENERS | {"answer", "final"}
-    )
+    if last[-1] in ":," or not line[0].isupper() or last.rpartition(" ")[2] in FUNCTION_WORDS:
+        return True
+    # A capital after no full stop is a name in a wrapped sentence, unless the lines read as a list.
+    return line.split()[0].strip(",:").lower() not in _OPENERS and "." in line
 
 
 def _sentences(paragraph: str) -> list[str]:

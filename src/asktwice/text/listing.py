@@ -1,0 +1,38 @@
+"""Tells a chosen option from one that is only being discussed, as in a walk through all of them."""
+
+import re
+from itertools import islice
+
+from asktwice.text.mentions import LINE_END, Mention, Scanner
+
+_REACH = 1500
+_LISTED = re.compile(r"(?:\n[-• ]{0,3}|[.;,] )(?:Option (?=[A-Z]\b)|\(?(?=[A-Z][.):]))")
+_LINE_START = re.compile(r"\n[\s•-]{0,4}(?:\(?[a-z][.)] )?")
+_TURNS_TO_OTHERS = re.compile(
+    r"explanation|\bwhy\b|reasoning:|\bothers\b|(?:other|remaining|incorrect|wrong) (?:option|choice|answer)"
+)
+
+
+def heads_a_list(scanner: Scanner, first: Mention) -> bool:
+    """Whether another option follows in the same layout, with nothing to say that the reply has moved on."""
+    if not first.lettered:
+        lines = islice(_LINE_START.finditer(scanner.lower, first.end, first.end + _REACH), 4)
+        following = (scanner.text_at(line.end()) for line in lines)
+        return any(other and other.label != first.label for other in following)
+    stands_alone = bool(LINE_END.match(scanner.lower, first.end))
+    for item in islice(_LISTED.finditer(scanner.text, first.end, first.end + _REACH), 4):
+        other = scanner.mention_at(item.end())
+        if other and other.lettered and other.label != first.label and (other.spelled or "\n" in item[0]):
+            is_caption = scanner.lower.startswith((":", " -"), first.end)
+            if not is_caption and _TURNS_TO_OTHERS.search(scanner.lower, first.end, item.start()):
+                return False
+            return not stands_alone or bool(LINE_END.match(scanner.lower, other.end))
+    return False
+
+
+def lists_others_before(scanner: Scanner, position: int, label: str) -> bool:
+    for item in _LISTED.finditer(scanner.text, max(0, position - _REACH), position):
+        other = scanner.mention_at(item.end())
+        if other and other.lettered and other.label != label:
+            return True
+    return False
