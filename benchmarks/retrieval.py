@@ -1,6 +1,6 @@
 """How often a search finds the right topic, how often it rightly finds nothing, and how fast.
 
-    python benchmarks/retrieval.py [--limit N] [--rerank N]
+    python benchmarks/retrieval.py [--limit N | --rerank N]
 
 Topics are split by a hash. The relevance threshold is chosen on one half; all figures are from the other.
 """
@@ -165,28 +165,34 @@ def reranking(medquad, work, count):
 
     build(medquad, work / "reranked", text_only=True, rerank=EMBEDDER)
     pairs = half(medquad, "report", count)
-    plain, reranked = open_index(work / "answers"), open_index(work / "reranked", load_embedder)
-    print("Rerank, answers alone")
-    gain = timed_hits(reranked, pairs, "reranked").astype(int) - timed_hits(plain, pairs, "BM25")
-    print(f"  paired gain in top 5: {share(gain, pairs)}")
-    before, after = hits(plain, pairs, 1), hits(reranked, pairs, 1)
-    print(
-        f"  top 1: {before.mean():.3f} to {after.mean():.3f}, gain {share(after.astype(int) - before, pairs)}"
-    )
+    build(medquad, work / "answers", text_only=True)
+    ranks = {}
+    for name in ("answers", "reranked"):
+        index = open_index(work / name, load_embedder)
+        start = time.process_time()
+        found = [[passage.source for passage in index.search(pair.question, 5)] for pair in pairs]
+        print(f"{name}: {1000 * (time.process_time() - start) / len(pairs):.1f} ms of CPU a search")
+        ranks[name] = list(zip(pairs, found, strict=True))
+    for top in (1, 5):
+        before, after = (np.array([p.topic in found[:top] for p, found in run]) for run in ranks.values())
+        print(
+            f"top {top}: {before.mean():.3f} to {after.mean():.3f}, gain {share(1 * after - before, pairs)}"
+        )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--shared", type=Path, default=Path("../shared"))
     parser.add_argument("--limit", type=int, help="questions in each group; default: all")
-    parser.add_argument("--rerank", type=int, default=0, help="questions to rerank; needs the local extra")
+    parser.add_argument("--rerank", type=int, default=0, help="measure rerank instead, on so many questions")
     arguments = parser.parse_args()
     medquad, pubmed, kqa = load(arguments.shared)
     with tempfile.TemporaryDirectory() as folder:
-        finding(medquad, Path(folder), arguments.limit)
-        abstaining(medquad, pubmed, kqa, Path(folder), min(arguments.limit or 1000, 1000))
         if arguments.rerank:
             reranking(medquad, Path(folder), arguments.rerank)
+        else:
+            finding(medquad, Path(folder), arguments.limit)
+            abstaining(medquad, pubmed, kqa, Path(folder), min(arguments.limit or 1000, 1000))
 
 
 if __name__ == "__main__":

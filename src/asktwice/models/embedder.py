@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from asktwice.core.errors import ModelError, require_extra
 from asktwice.core.retrieval import Embedder
 from asktwice.models.hub import fetch
+from asktwice.models.torch_device import load_pretrained
 
 _BATCH = 8
 _MAX_TOKENS = 256
@@ -17,16 +18,10 @@ _MAX_TOKENS = 256
 class MeanPoolingEmbedder:
     def __init__(self, name: str) -> None:
         require_extra("local", "torch", "transformers")
-        import torch
-        from transformers import AutoModel, AutoTokenizer
-
         snapshot = fetch(name)
-        self.revision = str(snapshot.revision)
-        try:
-            self._tokenizer = AutoTokenizer.from_pretrained(snapshot.folder)
-            self._model = AutoModel.from_pretrained(snapshot.folder, dtype=torch.float32).eval()
-        except (OSError, ValueError) as error:
-            raise ModelError(f"{name} cannot be loaded as an embedding model: {error}") from None
+        self.revision = snapshot.revision
+        self._tokenizer = load_pretrained("AutoTokenizer", name, snapshot.folder)
+        self._model = load_pretrained("AutoModel", name, snapshot.folder, dtype="float32")
         if self._tokenizer.pad_token is None:
             raise ModelError(f"{name} is not an embedding model. Try sentence-transformers/all-MiniLM-L6-v2.")
         # A tokenizer changes its own state on each call, so threads take turns.

@@ -1,5 +1,6 @@
 """PDFs that hold text, cited by page."""
 
+import io
 import re
 from collections.abc import Iterator
 
@@ -33,7 +34,7 @@ def _extract(file: CorpusFile) -> tuple[str, list[str]]:
 
     with file.open_bytes() as stream:
         try:
-            reader = PdfReader(stream)
+            reader = PdfReader(io.BytesIO(stream.read()))
             title = str(reader.metadata.title or "").strip() if reader.metadata else ""
             return title or file.title, [page.extract_text() for page in reader.pages]
         except (errors.FileNotDecryptedError, errors.DependencyError):
