@@ -35,6 +35,13 @@ def test_means_are_by_model_and_overall_and_never_over_unlike_sets_of_runs(tmp_p
     assert table.overall["step"].mean is None
 
 
+def test_the_brief_form_keeps_each_runs_warnings(tmp_path):
+    runs = [saved(tmp_path / name, simulated({"step": 0.6}, n=20), questions=150) for name in "ab"]
+    text = report(runs).to_markdown(brief=True)
+    assert "b: The run is unfinished" in text
+    assert "AUPRC" not in text
+
+
 def test_models_are_ordered_by_the_size_in_their_names():
     models = [
         "local:HuggingFaceTB/SmolLM2-360M-Instruct",

@@ -19,7 +19,7 @@ from asktwice.report.figures import Average, Claim, RunFigures, Table1
 from asktwice.report.table1 import PAPER_COLUMNS, display_names
 
 _MEASURES = {
-    MEAN: ("Mean", "Over all runs."),
+    MEAN: ("Mean", "Over all runs. Each lead is against the method of its row."),
     SPREAD: ("SD", "Over all runs. The lead is in variance × 1,000, net of sampling noise."),
     GAIN: ("Gain", "The largest model's mean less the smallest's."),
 }

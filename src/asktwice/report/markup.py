@@ -33,7 +33,7 @@ def to_markdown(sections: Iterable[Section]) -> str:
 
 
 def to_latex(sections: Iterable[Section]) -> str:
-    parts = [r"% Needs \usepackage{booktabs,adjustbox}"]
+    parts = [r"% Needs \usepackage{booktabs,graphicx}"]
     for section in sections:
         parts.append(rf"\subsection*{{{_latex(section.title)}}}")
         parts += [rf"\textbf{{Warning:}} {_latex(warning)}" for warning in section.warnings]
@@ -81,15 +81,14 @@ def _latex_table(table: Table) -> str:
     columns = "l" * table.labels + "r" * (len(table.header) - table.labels)
     return "\n".join(
         [
-            r"\begin{center}\begin{adjustbox}{max width=\linewidth}",
+            r"\begin{center}\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{{columns}}}",
             r"\toprule",
             " & ".join(map(_latex, table.header)) + r" \\",
             r"\midrule",
             *(" & ".join(map(cell, row)) + r" \\" for row in table.rows),
             r"\bottomrule",
-            r"\end{tabular}",
-            r"\end{adjustbox}\end{center}",
+            r"\end{tabular}}\end{center}",
             *(rf"{{\footnotesize {_latex(note)}\par}}" for note in table.notes),
         ]
     )

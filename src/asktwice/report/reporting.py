@@ -1,7 +1,7 @@
 """The report on one or more runs, and the forms that it takes."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
@@ -31,10 +31,15 @@ class Report:
 
     def sections(self, *, brief: bool = False) -> list[Section]:
         """The words and tables. With `brief`, several runs give only what they say together."""
-        together = [table1_section(self.runs, self.table1)] if self.table1 else []
-        if self.claims:
-            together.append(claims_section(self.claims))
-        return together + [run_section(run) for run in self.runs if not (brief and together)]
+        each = [run_section(run) for run in self.runs]
+        if self.table1 is None:
+            return each
+        table = table1_section(self.runs, self.table1)
+        claims = [claims_section(self.claims)] if self.claims else []
+        if not brief:
+            return [table, *claims, *each]
+        warnings = [f"{run.name}: {warning}" for run in self.runs for warning in run.warnings]
+        return [replace(table, warnings=warnings), *claims]
 
     def to_json(self) -> str:
         figures = {

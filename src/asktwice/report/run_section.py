@@ -154,6 +154,8 @@ def _decisions(decisions: Decisions) -> Iterator[Block]:
             ]
             for subject, each in decisions.by_subject.items()
         ]
-        header = ["Subject", "n", "Accepted (95%)", "Wrong (95%)", "Of labelled"]
-        notes = [f"The limit of {limit} is on all subjects together, not on each."] if limit else []
-        yield Table(header, rows, notes=notes)
+        header = ["Subject", "n", "Accepted (95%)", "Wrong (95%)", "Out of"]
+        note = "Wrong is out of the accepted answers that have a label."
+        if limit:
+            note += f" The limit of {limit} is on all subjects together, not on each."
+        yield Table(header, rows, notes=[note])
