@@ -74,9 +74,8 @@ def print_recorded(shared: Path) -> None:
         length = sum(len(reply) for reply, _ in rows) / len(rows)
         read = 1 - answers.count(None) / len(rows)
         right = sum(answer == row[1].gold for answer, row in zip(answers, rows, strict=True)) / len(rows)
-        print(
-            f"| {path.parent.name}/{path.stem} | {len(rows)} | {length:.0f} | {read:.1%} | {right:.1%} | {each:.0f} |"
-        )
+        name = f"{path.parent.name}/{path.stem}"
+        print(f"| {name} | {len(rows)} | {length:.0f} | {read:.1%} | {right:.1%} | {each:.0f} |")
 
 
 def print_hostile(size: int) -> None:

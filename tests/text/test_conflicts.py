@@ -51,6 +51,8 @@ AGREEING = pairs("""
     It lowers glucose and does not cause weight gain. | It lowers glucose.
     It not only lowers glucose but also weight. | It lowers glucose.
     No, it does not cross. | It doesn't cross.
+    Stop after 3 days to avoid rebound congestion. | It causes rebound congestion.
+    People catch it, although it is not common. | Dipylidium is the most common tapeworm of cats.
     Take it with or without food. | Take it with food.
     It is a non-selective beta blocker. | It is a beta blocker.
     Non-steroidal drugs cause ulcers. | These drugs cause ulcers.
@@ -92,6 +94,8 @@ CONFLICTING = pairs("""
     Heparin crosses the placenta. | Heparin doesn’t cross the placenta.
     No, it cannot cross the placenta. | Heparin can cross the placenta.
     There was no significant difference. | There was a significant difference.
+    It is not safe. | Low-dose heparin is safe throughout late pregnancy.
+    more than a week | more than 3 days
     Take it with food. | Take it without food.
     Aspirin is indicated in children. | Aspirin is contraindicated in children.
     Give aspirin to children. | Never give aspirin to children.

@@ -6,7 +6,8 @@ from asktwice.text import gives_away, is_verdict, restates
 JOINT = Question(text="What is it?", options=["Septic arthritis", "Gout", "Vitamin A excess"])
 CASE = (
     "A 45-year-old man presents with a swollen left knee and a tender right ankle. He denies chest pain. "
-    "He has no fever and has a cough. His mother has diabetes. His temperature is 37.2 °C and his pulse is 88/min. "
+    "He has no fever and has a cough. His mother has diabetes. "
+    "His temperature is 37.2 °C and his pulse is 88/min. "
     "Tests show high glucose, low sodium. A rash is absent. Does colchicine prevent attacks?"
 )
 
@@ -93,3 +94,10 @@ def test_a_changed_or_added_fact_is_no_restatement(statement):
 )
 def test_a_question_that_holds_the_claim_gives_it_away(question, expected):
     assert gives_away(question, "Metformin lowers the liver's glucose output.") is expected
+
+
+def test_a_finding_moved_out_of_a_list_of_denials_is_no_restatement():
+    case = "She has no fever, chills, or cough."
+    assert restates("She has no fever, chills, or cough.", case)
+    assert not restates("She has no fever but has chills.", case)
+    assert not restates("She has no fever and has chills.", case)

@@ -1,5 +1,6 @@
 """The option that a reply chooses. A misread is worse than no reading, so doubt gives None."""
 
+import itertools
 import re
 
 from asktwice.core.question import Question
@@ -15,14 +16,18 @@ _CORRECTION = re.compile(
     r"|on (?:second thoughts?|reflection)|(?:let me|after|upon|on) re-?(?:consider|think|check|read|view)\w*"
     r"|scratch that|chang\w+ my|revised?|corrected|final (?:answer|choice|option|decision|verdict))\b"
 )
+_SECOND_THOUGHTS = re.compile(
+    r"[.!,\n] ?(?:(?:no,? )?(?:wait|sorry|oops|hmm+|hold on|actually|i meant?|on second thoughts?|on reflection"
+    r"|i was wrong|scratch that|no(?=, \(?[a-z]\b[).,]|, it(?:'s| is) \(?[a-z][).,]))\b[ ,.:!]{0,4}){1,3}"
+)
 _RETRACTION = re.compile(
-    r"\b(?:wait|sorry|actually|no)\b[ ,.]{1,4}(?:no\b|(?:that|this)(?:'s| is| was) (?:wrong|incorrect|not (?:right|correct)))"
-    r"|\bi was wrong|\bscratch that|\bi take (?:that|it) back"
+    r"\b(?:wait|sorry|actually|no)\b[ ,.]{1,4}(?:no\b|(?:that|this)(?:'s| is| was) "
+    r"(?:wrong|incorrect|not (?:right|correct)))|\bi was wrong|\bscratch that|\bi take (?:that|it) back"
 )
 
 
 def read_answer(reply: str, question: Question) -> str | None:
-    """The option's letter, or yes, no or maybe; None if no single answer can be read or the question is open."""
+    """The option's letter, or yes, no or maybe. None for no single answer, and for an open question."""
     if question.kind == "open":
         return None
     scanner = Scanner(_answering_part(visible_text(reply)), question)
@@ -30,13 +35,24 @@ def read_answer(reply: str, question: Question) -> str | None:
         return scanner.text
     claims = claims_in(scanner)
     if meant := [claim for claim in claims if not claim.supposed]:
-        labels = _still_standing(meant, scanner.lower)
+        labels = _afterthought(scanner, meant[-1].end, question) or _still_standing(meant, scanner.lower)
     else:
         labels = [claim.label for claim in claims if _is_forced_choice(claim, scanner.lower)]
         labels += hinted_labels(scanner, question)
     if not labels or NO_SINGLE_OPTION in labels:
         return None
     return labels[0] if all(question.same_answer(labels[0], label) for label in labels) else None
+
+
+def _afterthought(scanner: Scanner, start: int, question: Question) -> list[str]:
+    """What the reply turns to after its last outright answer, as in "Actually, it's C"."""
+    cues = list(_SECOND_THOUGHTS.finditer(scanner.lower, start))
+    if not cues:
+        return []
+    rest = Scanner(scanner.text[cues[-1].end() :], question)
+    # After "Wait," a "yes" or "no" that goes on is an interjection, not an answer.
+    restated = [claim.label for claim in claims_in(rest) if rest.letters or len(rest.text) - claim.end < 3]
+    return restated or hinted_labels(rest, question)
 
 
 def _answering_part(text: str) -> str:
@@ -51,7 +67,7 @@ def _answering_part(text: str) -> str:
 def _still_standing(claims: list[Claim], text: str) -> list[str]:
     """A later claim replaces earlier ones only if the reply says that it is correcting itself."""
     labels = [claims[0].label]
-    for earlier, claim in zip(claims, claims[1:], strict=False):
+    for earlier, claim in itertools.pairwise(claims):
         if claim.label != earlier.label and _CORRECTION.search(text, earlier.end, claim.end):
             labels.clear()
         labels.append(claim.label)
@@ -59,6 +75,4 @@ def _still_standing(claims: list[Claim], text: str) -> list[str]:
 
 
 def _is_forced_choice(claim: Claim, text: str) -> bool:
-    return any(
-        words in text[max(0, claim.start - 120) : claim.start] for words in ("if i had to", "if forced")
-    )
+    return any(words in text[max(0, claim.start - 120) : claim.start] for words in ("if i had", "if forced"))

@@ -13,7 +13,8 @@ _LINK = (
     r"(?:(?:most )?likely |probably |therefore |then )?be|is|remains)\b"
 )
 _SCOPE = (
-    r"(?: (?:here|then|therefore|thus|now|choice|option|letter|(?:to|for|in|among|from|of) [^\n.:?]{1,60}?))?"
+    r"(?:,? (?:i think|i believe|here|then|therefore|thus|now|choice|option|letter|(?:to|for|in|among|from"
+    r"|of) [^\n.:?]{1,60}?))?"
 )
 _AFTER_NOUN = rf"(?:{_SCOPE},? {_LINK}|(?: choice)? ?(?:[:=]|[-–—]+ |\n)| (?:to|as)(?= \(?[a-z]\b))"
 MARKER = re.compile(
@@ -21,7 +22,9 @@ MARKER = re.compile(
     rf"|final (?:option|choice|decision|verdict){_AFTER_NOUN}|right (?:option|choice){_AFTER_NOUN}"
     r"|correction:|ans[:.]"
 )
-_POSTFIX = re.compile(r" the (?:(?:most |single )?(?:correct|right|best|final|likely|appropriate) )?answer\b")
+_POSTFIX = re.compile(
+    r" (?:the|my) (?:(?:most |single )?(?:correct|right|best|final|likely|appropriate) )?answer\b"
+)
 _POSTFIX_VERB = re.compile(
     r"[)\]', ]{0,3}(?:is|would be|must be|(?:seems|appears) to be)(?: therefore| likely)?$"
 )
@@ -30,7 +33,8 @@ _NOT_OURS = re.compile(
     r"(?:\bin|\bnot (?:the|an?) |(?:wrong|incorrect|other|tempting|possible|common|each) )$"
 )
 _SUPPOSED = re.compile(
-    r"\b(?:if|unless|whether|suppose|thought|initially|at first|(?:first|initial|previous|earlier) (?=\w*$)"
+    r"\b(?:if|unless|whether|suppose|format|the form|for example|(?:end|finish) with|thought|initially"
+    r"|at first|(?:first|initial|previous|earlier) (?=\w*$)"
     r"|(?:might|may|could) (?:think|say|assume|argue|guess)|tempt\w+|not think|n't think|not sure|cannot say)"
 )
 _NOT_THIS_BUT = re.compile(r" not \(?[a-z]\)?,? but(?: rather)? ")
@@ -42,7 +46,8 @@ _NOT_A_REPLY = re.compile(
 )
 _PREDICATE = re.compile(r"[)\]]? (?:is|are|would|does|can|has|and|or)\b")
 _CLOSING = re.compile(
-    r"(?:^|[.!?,;\n] ?)(?:(?:so|therefore|thus|hence|actually|wait|sorry|i mean)[,:]? ){1,3}"
+    r"(?:^|[.!?,;\n] ?)(?:(?:so|therefore|thus|hence|overall|in (?:short|summary|conclusion)"
+    r"|based on [\w ]{1,40},)[,:]? ){1,3}"
 )
 
 
@@ -62,7 +67,7 @@ def claims_in(scanner: Scanner) -> list[Claim]:
 def clause_before(text: str, position: int) -> str:
     """The sentence so far, or its last 120 characters."""
     window = text[max(0, position - 120) : position]
-    return window[max(window.rfind(mark) for mark in (". ", "\n", "; ", "? ", " but ")) + 1 :]
+    return window[max(window.rfind(mark) for mark in (". ", "\n", "; ", "? ", " but ", " however")) + 1 :]
 
 
 def _marked(scanner: Scanner) -> Iterator[Claim]:
@@ -119,7 +124,7 @@ def _opening(scanner: Scanner) -> Iterator[Claim]:
 
 
 def _closing(scanner: Scanner) -> Iterator[Claim]:
-    """A last sentence that is only a choice: "So, yes." or "Actually, C"."""
+    """A last sentence that is only a choice: "So, yes." or "In short: C"."""
     for lead in _CLOSING.finditer(scanner.lower, max(0, len(scanner.lower) - 100)):
         mention = scanner.choice_at(lead.end())
         if mention and len(scanner.lower) - mention.end < 3 and LINE_END.match(scanner.lower, mention.end):

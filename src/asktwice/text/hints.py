@@ -6,36 +6,43 @@ from collections.abc import Iterator
 from asktwice.core.question import YES_NO, Question
 from asktwice.text.claims import MARKER, clause_before
 from asktwice.text.listing import heads_a_list, lists_others_before
-from asktwice.text.mentions import DISMISSED, LINE_END, Mention, Scanner
+from asktwice.text.mentions import DISMISSED, LINE_END, NO_SINGLE_OPTION, Mention, Scanner
 
 _BEST = r"most (?:likely|appropriate|probable|accurate|suitable|effective|plausible)|best|correct|closest"
 _CHOOSING = re.compile(
     r"\b(?:i|we)(?:'d|'ll|'m| would| will| am)?(?: have to| going to)? "
-    r"(?:choose|pick|select|say|answer|recommend|suggest|favou?r|(?:go|going) (?:with|for)|opt for|lean(?:ing)? towards?)\b"
-    r"|\bmy (?:choice|pick|guess|vote|selection)(?: is\b|:)|(?:^|\n)(?:conclusion|verdict|decision|choice|option):"
+    r"(?:think(?= \(?[b-z]\b[).,]|\W+a[).,])|choose|pick|select|say|answer|recommend|suggest|favou?r|(?:go"
+    r"|going) (?:with|for)|opt for|lean(?:ing)? towards?)\b"
+    r"|\b(?:which|that|this) leaves(?: us with)?(?= \(?[a-z][).])|\bmy (?:choice|pick|guess|vote"
+    r"|selection)(?: is\b|:)|(?:^|\n)(?:conclusion|verdict|decision|choice|option):"
 )
 _LINK = re.compile(r" (?:is|are|be|was)\b|:(?=\s)|\bit's\b")
 _PRAISE = re.compile(rf"\b(?:{_BEST}|of choice|most common|next step|greatest)\b")
 _PRAISED = re.compile(
-    rf"[)\]',:.\-\n ]{{1,4}}(?:(?:this (?:option |answer )?)?(?:is|seems|appears|would be)(?: to be)?(?: therefore)? (?:the )?|the )"
+    rf"[)\]',:.\-\n ]{{1,4}}(?:(?:this (?:option |answer )?)?(?:is|seems|appears"
+    rf"|would be)(?: to be)?(?: therefore)? (?:the )?|the )"
     rf"(?:{_BEST}|right\b|\w+ of choice)|[)\] ]{{1,2}}fits best"
 )
 _DOUBT = re.compile(
-    r"\b(?:not|no|never|cannot|neither|nor|without|unlike|than|least|less|unlikely|incorrect|wrong|if|whether|unless"
-    r"|other|except|rules? out|ruled out|exclud\w+|avoid\w*|instead of|thought|might|may|could|against|eliminat\w+|second|another|next most|one option)\b|n't"
+    r"\b(?:not|no|never|cannot|neither|nor|without|unlike|than|least|less|unlikely|incorrect|wrong|if"
+    r"|whether|unless"
+    r"|other|except|rules? out|ruled out|exclud\w+|avoid\w*|instead of|thought|might|may|could|against"
+    r"|eliminat\w+|second|another|next most|one option)\b|n't"
 )
 _REJECTING = re.compile(
-    r"\b(?:(?:other|remaining) (?:option|choice|answer)|incorrect|wrong|rule[sd]? out|exclud|eliminat|le(?:ss|ast) likely"
+    r"\b(?:(?:other|remaining) (?:option|choice|answer)|incorrect|wrong|rule[sd]? out|exclud|eliminat"
+    r"|le(?:ss|ast) likely"
     r"|not(?: \w+)?:)"
 )
 _LETTER = re.compile(r"(?<![\w'./-])[A-Z](?!\w)")
 _LETTER_LEAD = re.compile(
     r"(?:^|[,(\[:]|\b(?:option|choice|so|thus|therefore|hence|think|believe|that|making|makes)) ?$"
 )
-_LINE = re.compile(r"\n[\s#>(-]{0,6}")
+_LINE = re.compile(r"\n[\s#>(-]{0,6}|[.!] \(?(?=(?:[a-z]|yes|no|maybe)\W{0,2}$)")
 _AFFIRMING = re.compile(
     r"(?:\b(?:is|are|has|have|be|give|use|start|needs?|requires?|suggests?|indicates?|confirms?|points? to"
-    r"|(?:consistent|treat\w*) with|(?:typical|diagnostic|characteristic|diagnosis|case) of)|it's) (?:the |an? )?$"
+    r"|(?:consistent|treat\w*) with|(?:typical|diagnostic|characteristic|diagnosis|case) of)|it's) (?:the "
+    r"|an? )?$"
 )
 _AFFIRMED = re.compile(
     r" (?:is (?:the (?!wrong|least|worst)|given first|first.line|indicated)|should be (?!avoid))"
@@ -86,24 +93,33 @@ def _praised_letters(scanner: Scanner) -> Iterator[Mention]:
         if mention and mention.lettered and _PRAISED.match(scanner.lower, mention.end):
             before = clause_before(scanner.lower, letter.start())
             if _LETTER_LEAD.search(before.lstrip()[-12:]) and not _DOUBT.search(before.rpartition(",")[2]):
-                yield mention
+                yield _checked_against_text(scanner, mention, before)
+
+
+def _checked_against_text(scanner: Scanner, mention: Mention, before: str) -> Mention:
+    """In "heparin (option B) is best", the text before the letter must not be another option's."""
+    if not before.endswith(("(", "(option ")):
+        return mention
+    name = before.rpartition("(")[0].rstrip()
+    named = [label for label, text in scanner.texts.items() if name.endswith(text)]
+    return mention if not named or mention.label in named else mention._replace(label=NO_SINGLE_OPTION)
 
 
 def _alone_on_a_line(scanner: Scanner) -> list[str]:
-    """An option that completes a lead-in ending in a colon, or that is the whole last line."""
+    """An option that completes a lead-in ending in a colon, or that is the whole last line or sentence."""
     text, labels = scanner.lower, []
     for line in _LINE.finditer(text):
         mention = scanner.mention_at(line.end())
         if not mention or not LINE_END.match(text, mention.end):
             continue
+        is_last = len(text) - mention.end < 3
         lead_in = clause_before(text[max(0, line.start() - 120) : line.start()].rstrip(), 120)
         if lead_in.endswith(":"):
-            named = mention.lettered or len(text) - mention.end < 3
+            named = mention.lettered or is_last
             if named and not _REJECTING.search(lead_in) and not heads_a_list(scanner, mention):
                 labels.append(mention.label)
-        elif len(text) - mention.end < 3 and "-" not in line[0]:
-            if not lists_others_before(scanner, line.start(), mention.label):
-                labels.append(mention.label)
+        elif is_last and "-" not in line[0] and not lists_others_before(scanner, line.start(), mention.label):
+            labels.append(mention.label)
     return labels
 
 

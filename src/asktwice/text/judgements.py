@@ -17,12 +17,14 @@ _NEGATED = re.compile(
     r"\b(?:not|never)(?: (?:\w+ly|quite|always|be|in|think \w+ (?:is|are)|think \w+))? {1,2}$"
 )
 _HEDGED = re.compile(
-    r"\b(?:if|whether|either|neither|nor|partly|partially|somewhat|half|may|might|could|possibly|necessarily|sometimes)\b"
+    r"\b(?:if|whether|either|neither|nor|partly|partially|somewhat|half|may|might|could|possibly"
+    r"|necessarily|sometimes)\b"
     r"[^.,;\n]*$"
 )
 # "No" and "true" are also plain adjectives: "no evidence", "true vocal cords", "false positive".
 _STANDS_ALONE = re.compile(
-    r" ?(?:[^\w ?-]|- |$)| (?:because|since|as|and|or|but|that|for|in|on|with|based|given|according|it|they|statement)\b"
+    r" ?(?:[^\w ?-]|- |$)| (?:because|since|as|and|or|but|that|for|in|on|with|based|given|according|it"
+    r"|they|statement)\b"
 )
 
 _NUMBER = r"(?<![\w.-])(\d{1,3}(?:[.,]\d{1,17})?|\.\d{1,17})(?![.,]?\d)"

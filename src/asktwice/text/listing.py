@@ -31,6 +31,8 @@ def heads_a_list(scanner: Scanner, first: Mention) -> bool:
 
 
 def lists_others_before(scanner: Scanner, position: int, label: str) -> bool:
+    if (first := scanner.text_at(0)) and LINE_END.match(scanner.lower, first.end):
+        return first.label != label
     for item in _LISTED.finditer(scanner.text, max(0, position - _REACH), position):
         other = scanner.mention_at(item.end())
         if other and other.lettered and other.label != label:

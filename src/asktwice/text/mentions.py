@@ -11,7 +11,8 @@ from asktwice.text.wrapping import undecorated
 NO_SINGLE_OPTION = "?"
 
 _HEDGES = (
-    r"(?:most |very |almost )?(?:likely|probably|certainly)|definitely|clearly|possibly|perhaps|actually|indeed"
+    r"(?:most |very |almost )?(?:likely|probably|certainly)|definitely|clearly|possibly|perhaps|actually"
+    r"|indeed"
     r"|therefore|thus|still|again|then|simply|obviously|also|(?:going )?to be|that|of course"
     r"|(?:the |an? )?(?:option|choice|letter|answer)|the|an?(?: (?:qualified|cautious|clear|definite|firm))?"
 )
@@ -45,7 +46,8 @@ DISMISSED = re.compile(
 )
 _LETTER_AFTER_TEXT = re.compile(r",? ?[(\[](?:[Oo]ption |[Cc]hoice )?([A-Z])[)\]]")
 _NONE_OF_THEM = re.compile(
-    r"none of|all of (?:the|these)|n?either\b|both\b|not (?:among|listed|provided|given|available|one of|in the)"
+    r"none of|all of (?:the|these)|n?either\b|both\b|not (?:among|listed|provided|given|available|one of"
+    r"|in the)"
 )
 _PHRASE = re.compile(r"(?:[^\n.;]|\.\d){1,200}")
 
@@ -58,7 +60,7 @@ class Mention(NamedTuple):
 
 
 class Scanner:
-    """An undecorated reply beside the question's options. Each look costs the same however long the reply."""
+    """An undecorated reply beside its question's options. A look costs the same however long the reply."""
 
     def __init__(self, text: str, question: Question) -> None:
         self.text = undecorated(text).strip()
@@ -172,8 +174,8 @@ class Scanner:
                 return True
             rival = second and (second.lettered or second.spelled) and second.label != first.label
             return bool(second and rival and not _OWN_CLAUSE.match(self.lower, second.end))
-        if first.lettered and (line := _NEXT_LINE.match(self.lower, first.end)):
+        if line := _NEXT_LINE.match(self.lower, first.end):
             second = self.mention_at(line.end())
-            rival = second and second.lettered and second.label != first.label
+            rival = second and second.lettered == first.lettered and second.label != first.label
             return bool(second and rival and LINE_END.match(self.lower, second.end))
         return False

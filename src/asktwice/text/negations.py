@@ -3,26 +3,31 @@
 import re
 from typing import NamedTuple
 
-from asktwice.text.words import content_stems, words_of
+from asktwice.text.words import content_stems, word_set, words_of
 
 _MAX_CLAUSES = 200  # Each is compared with every other.
-_NEGATORS = frozenset(
-    "not no never neither without none avoid avoids avoided lacks lack lacking unable fails absent absence non".split()
+_NEGATORS = word_set(
+    "not no never neither without none avoid avoids avoided avoiding lacks lack lacking unable fails absent "
+    "absence non"
 )
 _PREFIXED = re.compile(
-    r"\b(?:un(?=safe|likely|necessary|common|related|affected|changed|suitable)|in(?=effective|appropriate|active|sufficient)"
+    r"\b(?:un(?=safe|likely|necessary|common|related|affected|changed|suitable)|in(?=effective|appropriate"
+    r"|active|sufficient)"
     r"|contra-?(?=indicated)|ab(?=normal)|ir(?=reversible)|non-?(?=[a-z]{4}))"
 )
 _NOT_A_DENIAL = re.compile(
-    r"\bnot (?:only|just)\b|\b(?:or|if) not\b|\bwith or without\b|\bno(?:t)? (?:more|less|later|longer) than\b|\bnot exceed"
+    r"\bnot (?:only|just|exceed)|\b(?:or|if) not\b|\bwith or without\b|\bnot? (?:more|less|later"
+    r"|longer) than\b"
+    r"|(?<!best )(?<!advised )(?<!recommended )(?<!important )\bto avoid\b"
 )
 _CLAUSE_BREAK = re.compile(
-    r"[.!?;:,](?:\s|$)|[\n()]|\b(?:but|and|whereas|while|although|though|because|however|unless|if|which|so)\b"
-    r"|(?=\bwithout\b)"
+    r"[.!?;:,](?:\s|$)|[\n()]|\b(?:but|and|whereas|while|although|though|because|however|unless|if|which"
+    r"|so)\b"
+    r"|\bas (?:it|they|this)\b|(?=\bwithout\b)"
 )
-_LIGHT = frozenset(
+_LIGHT = word_set(
     "any yes usually generally typically normally considered known may might could present use used using "
-    "given give take taken taking drug patient patients evidence nor longer".split()
+    "given give take taken taking drug patient patients evidence nor longer"
 )
 _OPENING = re.compile(r"\W{0,8}(?:answer: ?)?(?:(yes|true)|no|false)(?: ?[.,!;:\n]| [-–—]|$)")
 
@@ -30,6 +35,7 @@ _OPENING = re.compile(r"\W{0,8}(?:answer: ?)?(?:(yes|true)|no|false)(?: ?[.,!;:\
 class _Clause(NamedTuple):
     words: frozenset[str]
     denied: tuple[str, ...]  # the words that the negation governs; none in an affirming clause
+    is_whole_text: bool = False
 
 
 def contradicts(first: str, second: str) -> bool:
@@ -53,7 +59,7 @@ def _clauses(text: str) -> list[_Clause]:
         denied = (content_stems(words[negators[-1] + 1 :]) or content) if len(negators) % 2 else []
         if content:
             clauses.append(_Clause(frozenset(content), tuple(denied)))
-    return clauses
+    return [clauses[0]._replace(is_whole_text=True)] if len(clauses) == 1 else clauses
 
 
 def _denies(ours: list[_Clause], theirs: list[_Clause]) -> bool:
@@ -68,7 +74,8 @@ def _denies(ours: list[_Clause], theirs: list[_Clause]) -> bool:
 def _same_claim(denial: _Clause, claim: _Clause) -> bool:
     if denial.denied[0] not in claim.words:
         return False
-    if denial.words <= claim.words or claim.words <= denial.words:
-        return True
-    # "It does not cross the placenta readily" has no subject of its own to differ in.
-    return len(denial.words & claim.words) >= 0.8 * max(len(denial.words), len(claim.words))
+    short, long = sorted((denial, claim), key=lambda clause: len(clause.words))
+    if short.words <= long.words:
+        # "It is not common" denies something as a whole answer, but says too little as an aside.
+        return short.is_whole_text or 3 * len(short.words) >= len(long.words) + 1
+    return len(short.words & long.words) >= 0.8 * len(long.words)

@@ -2,25 +2,27 @@
 
 import re
 
-_SMALL = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen"
+_SMALL = (
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "
+    "seventeen eighteen nineteen"
+)
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
-_VALUES = {word: n for n, word in enumerate(_SMALL.split())} | {
-    w: 10 * n for n, w in enumerate(_TENS.split(), 2)
-}
+_VALUES = dict(zip(f"{_SMALL} {_TENS}".split(), [*range(20), *range(20, 100, 10)], strict=True))
 _SCALES = {"hundred": 100, "thousand": 1000, "million": 10**6, "billion": 10**9}
 _WORD = "|".join([*_VALUES, *_SCALES])
 _SPELLED = re.compile(
     rf"\b(?:(?:{_WORD})|\d{{1,3}}(?:\.\d{{1,3}})?(?= (?:thousand|million|billion)))"
     rf"(?:(?:[ -]|(?<=hundred) and )(?:{_WORD})){{0,7}}\b"
 )
-_ROMAN = {numeral: n for n, numeral in enumerate("i ii iii iv v vi vii viii ix x xi xii xiii".split(), 1)}
+_ROMAN = ("i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix", "x", "xi", "xii", "xiii")
 NUMBERED_THINGS = (
     "type|stage|grade|class|factor|phase|nerve|angiotensin|complex|chromosome|trisomy|level|day|week"
 )
 _NUMBERED = re.compile(rf"\b(?!day|week)({NUMBERED_THINGS}) ({'|'.join(_ROMAN)})\b")
 _ORDINALS = {"first": 1, "second": 2, "third": 3, "fourth": 4, "fifth": 5, "sixth": 6, "seventh": 7}
 _ORDINAL = re.compile(
-    rf"\b(?:({'|'.join(_ORDINALS)})|(\d{{1,2}})(?:st|nd|rd|th))[ -](?=trimester|degree|generation|line|cranial|rib|intercostal)"
+    rf"\b(?:({'|'.join(_ORDINALS)})|(\d{{1,2}})(?:st|nd|rd|th))[ -](?=trimester|degree|generation|line"
+    rf"|cranial|rib|intercostal)"
 )
 _PERIOD = r"(?:(?:a|per|each|every) |/ ?)"
 _ADVERBS = {
@@ -35,8 +37,13 @@ _ADVERBS = {
 _REWRITES = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
+        # List markers and the pronoun "one" are not quantities.
         (r"(?m)^ ?\d{1,2}[.)] ", ""),
-        (r"\b(?:no|the|this|that|which|each|any) one\b|\bone (?=of\b|another|should|can|may|must)", " "),
+        (
+            r"\b(?:no|if|when|the|this|that|which|each|any) one\b|\bone (?=of\b|another|should|can|may|must)",
+            " ",
+        ),
+        # Before exactly three digits a comma separates thousands; otherwise it is a decimal point.
         (r"(?<=\d)(?:(?<!\b0),(?=\d{3}(?!\d))| (?=000(?!\d)))", ""),
         (r"(?<=\d),(?=\d{1,3}(?![\d,]))", "."),
         (r"(?<![\w.])\.(?=\d)", "0."),
@@ -53,7 +60,7 @@ _REWRITES = [
         (r"\btwice\b", "2 times"),
         (r"\bthrice\b", "3 times"),
         (rf"\bonce(?=[ -](?:{_PERIOD}|{'|'.join(_ADVERBS)}))", "1 times"),
-        (r"\b(?:for|within|after) an? (?=hour|day|week|month|year)", "for 1 "),
+        (r"\b(for|within|after|than|about|over|to) an? (?=hour|day|week|month|year)", r"\1 1 "),
     )
 ]
 _AND_A_HALF = re.compile(r"\b(\d{1,6}) and a 0\.5")
@@ -65,11 +72,11 @@ _FREQUENCY = re.compile(
 
 
 def in_digits(text: str) -> str:
-    """For lower-case text: "five hundred" gives "500", and "b.i.d." and "twice a day" give "every 0.5 day"."""
+    """In lower-case text, "five hundred" gives "500"; "b.i.d." and "twice a day" give "every 0.5 day"."""
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)
     text = _AND_A_HALF.sub(r"\1.5", _SPELLED.sub(_spelled_number, text))
-    text = _NUMBERED.sub(lambda found: f"{found[1]} {_ROMAN[found[2]]}", text)
+    text = _NUMBERED.sub(lambda found: f"{found[1]} {_ROMAN.index(found[2]) + 1}", text)
     text = _ORDINAL.sub(lambda found: f"{found[2] or _ORDINALS[found[1]]} ", text)
     return _FREQUENCY.sub(_interval, _BETWEEN.sub(r"\1 to ", text))
 

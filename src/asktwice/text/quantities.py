@@ -9,7 +9,8 @@ from asktwice.text.words import FUNCTION_WORDS, stems
 _DAY = 86_400
 _PREFIXES = {
     "": 1, "k": 1e3, "kilo": 1e3, "d": 0.1, "deci": 0.1, "c": 0.01, "centi": 0.01, "m": 1e-3, "milli": 1e-3,
-    "mc": 1e-6, "u": 1e-6, "µ": 1e-6, "μ": 1e-6, "micro": 1e-6, "n": 1e-9, "nano": 1e-9, "p": 1e-12, "pico": 1e-12,
+    "mc": 1e-6, "u": 1e-6, "µ": 1e-6, "μ": 1e-6, "micro": 1e-6,
+    "n": 1e-9, "nano": 1e-9, "p": 1e-12, "pico": 1e-12,
 }  # fmt: skip
 _METRIC = {
     "mass": "g gm gram gramme",

@@ -1,39 +1,40 @@
-"""Steps that need no check, and checks that test nothing. A skipped step goes unchecked, so doubt gives False."""
+"""Steps that need no check, and checks that test nothing. In doubt, a step is checked."""
 
 import re
 from collections.abc import Iterator
 
 from asktwice.core.question import Question
+from asktwice.text.words import content_stems, spelled_out, stems, word_set, words_of
 from asktwice.text.wrapping import undecorated
-from asktwice.text.words import content_stems, spelled_out, stems, words_of
 
-_CONCLUDING = frozenset(
-    "answer option choice therefore thus hence so conclusion most best correct boxed".split()
-)
-_VERDICT_WORDS = _CONCLUDING | frozenset(
+_CONCLUDING = word_set("answer option choice therefore thus hence so conclusion most best correct boxed")
+_VERDICT_WORDS = _CONCLUDING | word_set(
     "the a an is be would should must will it this that these s i we my our of in for on to from with at as "
-    "final right likely probable probably appropriate suitable accurate clearly definitely consequently overall "
-    "summary conclude can choose select pick go believe think seems appears based given above following here "
-    "information provided findings presentation symptoms reasoning analysis among options choices question "
-    "patient case scenario diagnosis treatment management next step course action cause explanation".split()
+    "final right likely probable probably appropriate suitable accurate clearly definitely consequently "
+    "overall summary conclude can choose select pick go believe think seems appears based given above "
+    "following here information provided findings presentation symptoms reasoning analysis among options "
+    "choices question patient case scenario diagnosis treatment management next step course action cause "
+    "explanation"
 )
+# Once in lower case, a rival option A would pass for the article.
+_NAMES_OPTION_A = re.compile(r"(?:is|be|[Oo]ption|[Aa]nswer):? \(?A\b(?! [a-z0-9])")
 
-_REPORTING = frozenset(
+_REPORTING = word_set(
     "a an the this is are was were has have had he she his her they their it there also who patient s of "
     "presents presented presenting reports reported complains complaining shows showed reveals revealed "
-    "experiencing been comes".split()
+    "experiencing been comes"
 )
-_NEGATIONS = frozenset(
-    "no not denies denied without never neither nor absent negative ruled excluded".split()
+_NEGATIONS = word_set("no not denies denied without never neither nor absent negative ruled excluded")
+_AFFIRMS = word_set("has have had is are was were reports shows")
+_SETS_APART = word_set(
+    "mother father sister brother son daughter wife husband partner family aunt uncle grandmother "
+    "grandfather friend if whether suspected possible may might worried concerned believes thinks "
+    "hypothesized aim"
 )
-_SETS_APART = frozenset(
-    "mother father sister brother son daughter wife husband partner family aunt uncle grandmother grandfather "
-    "friend if whether suspected possible may might worried concerned believes thinks hypothesized aim".split()
-)
-_SIDES = frozenset(stems("left right bilateral upper lower non sided < > ≤ ≥ - than".split()))
-_SENTENCE = re.compile(r"(?<=[.!?])\s|\n")
+_SIDES = frozenset(stems(word_set("left right bilateral upper lower non sided < > ≤ ≥ - than")))
+_SENTENCE = re.compile(r"(?<=[.!?])\s|\n| but ")
 _PHRASE_BREAK = re.compile(
-    r"[,;] |\b(?:and|but)\b|(?:(?<=man )|(?<=male )|(?<=boy )|(?<=girl )|(?<=patient ))(?:with\b)?"
+    r"[,;] |\band\b|(?:(?<=man )|(?<=male )|(?<=boy )|(?<=girl )|(?<=patient ))(?:with\b)?"
     r"|\b(?:presents|presented|presenting) with\b"
 )
 
@@ -60,7 +61,7 @@ def is_verdict(statement: str, question: Question, answer: str | None) -> bool:
     said = f" {' '.join(words_of(spelled_out(text)))} "
     spelled = bool(option) and f" {' '.join(option)} " in said
     rest = set((said.replace(f" {' '.join(option)} ", " ", 1) if spelled else said).split())
-    if re.search(r"(?:is|be|[Oo]ption|[Aa]nswer):? \(?A\b(?! [a-z0-9])", text) and "a" not in option:
+    if _NAMES_OPTION_A.search(text) and "a" not in option:
         return False
     concludes = lettered or (spelled and bool(rest & _CONCLUDING))
     if option == ["no"] and not lettered:
@@ -88,6 +89,8 @@ def _phrases(text: str) -> Iterator[tuple[str, str]]:
         sense: set[str] = set()
         for phrase in _PHRASE_BREAK.split(sentence):
             words = ["no" if word in ("denies", "denied") else word for word in words_of(phrase)]
+            if _AFFIRMS.intersection(words):
+                sense.discard("no")
             sense |= _SETS_APART.intersection(words) | ({"no"} if _NEGATIONS.intersection(words) else set())
             # "Hepatitis A" and "vitamin A" end in a letter, not in an article.
             kept = [

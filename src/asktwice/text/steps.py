@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from asktwice.text.words import FUNCTION_WORDS
+from asktwice.text.words import FUNCTION_WORDS, word_set
 
 _STEP_LABEL = r"step \d{1,3}(?: ?[:.)]| [-–—]|$)"
 _MARKER = re.compile(
-    rf"(?:(?:[-*+•◦▪‣●·–—]|\(?\d{{1,3}}[.)]|\(?(?-i:[a-z])\))(?: |$)|[•◦▪‣●]|{_STEP_LABEL} ?|\d{{1,2}}[.)](?=(?-i:[A-Z]))){{1,3}}",
+    r"(?:(?:[-*+•◦▪‣●·–—]|\(?\d{1,3}[.)]|\(?(?-i:[a-z])\))(?: |$)"
+    rf"|[•◦▪‣●]|{_STEP_LABEL} ?|\d{{1,2}}[.)](?=(?-i:[A-Z]))){{1,3}}",
     re.I,
 )
 _INLINE_STEP = re.compile(rf"(?<=[.!?:;] )(?={_STEP_LABEL})", re.I)
@@ -21,9 +22,9 @@ _NEVER_ENDS = re.compile(r"(?:^|[ (])(?:Dr|Mr|Mrs|Ms|Prof|St|[Vv]s|[Ee]\.g|[Ii]\
 _BEFORE_NUMBER = re.compile(r"(?:^|[ (])(?:figs?|no|ca|al|vol|pp?|ref|max|min|tab|eq)$", re.I)
 _DOTTED = re.compile(r"(?:^|[ (])(?:[A-Za-z]\.){1,3}[A-Za-z]$")
 _CHOSEN_LETTER = re.compile(r"(?:^|\b(?:is|be|[Oo]ption|[Aa]nswer|[Cc]hoice):? |: )[A-Z]$")
-_OPENERS = frozenset(
+_OPENERS = word_set(
     "a an the this that these those it its he she his her they their there we i in on if so but however "
-    "therefore thus hence because since then after when as answer final".split()
+    "therefore thus hence because since then after when as answer final"
 )
 
 

@@ -7,10 +7,15 @@ import Stemmer
 
 from asktwice.text.wrapping import undecorated
 
-FUNCTION_WORDS = frozenset(
+
+def word_set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+FUNCTION_WORDS = word_set(
     "a an the this that these those it its is are was were be been being am has have had having do does did "
-    "of in on at to for by from with as and or which who what whom whose how why when where there their they "
-    "he she his her him them you your we i also can will would should must s".split()
+    "of in on at to for by from with as and or which who what whom whose how why when where there their "
+    "they he she his her him them you your we i also can will would should must s"
 )
 _WORD = re.compile(r"\d+(?:[.,/]\d+)*|[^\W_]+|[<>≤≥%+↑↓]|(?<!\w)-(?=\d)")
 _CONTRACTION = re.compile(r"\b(?:cannot|can't|won't)|n't")
