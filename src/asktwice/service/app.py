@@ -1,0 +1,124 @@
+"""The service as an ASGI application."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from pathlib import Path
+
+from fastapi import APIRouter, Depends, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse
+from fastapi.security import HTTPBearer
+from fastapi.staticfiles import StaticFiles
+from fastapi_offline import FastAPIOffline
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from starlette.exceptions import HTTPException
+
+from asktwice.assessor import Assessor
+from asktwice.core.errors import InputError
+from asktwice.runs.info import RunInfo
+from asktwice.runs.reviews_store import ReviewStore, check_store
+from asktwice.service.assess_routes import assess_routes
+from asktwice.service.chat_routes import chat_routes
+from asktwice.service.desk import Desk
+from asktwice.service.errors import ErrorBody, as_refusal
+from asktwice.service.gate import Gate
+from asktwice.service.options import ServiceOptions
+from asktwice.service.review_routes import review_routes
+
+PAGE = Path(__file__).parent / "page"
+
+
+def create_app(assessor: Assessor, options: ServiceOptions | None = None) -> FastAPI:
+    """Start the assessor and put the routes in front of it. The caller closes the assessor."""
+    options = options or ServiceOptions()
+    desk = Desk(assessor, options, _start(assessor, options))
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        yield
+        if desk.store:
+            desk.store.close()
+
+    app = FastAPIOffline(
+        title="asktwice",
+        summary="Medical answers, each with its checks and a decision. Not a medical device.",
+        version=version("asktwice"),
+        redoc_url=None,
+        static_url="/docs/static",
+        lifespan=lifespan,
+        # FastAPI's own telemetry records rejected input, which may be a patient's text.
+        telemetry={"exclude": lambda _: True, "auto_configure": False},
+        exception_handlers={RequestValidationError: _refuse, HTTPException: _refuse},
+        responses={"4XX": {"model": ErrorBody}, "5XX": {"model": ErrorBody}},
+    )
+    app.add_middleware(Gate, options=options, metrics=desk.metrics)
+
+    # The gate checks the key. This only gives the docs page its Authorize button.
+    keyed = [Depends(HTTPBearer(auto_error=False))] if options.api_key else []
+    model = assessor.settings.model
+    for routes in (
+        assess_routes(desk),
+        chat_routes(desk, model),
+        review_routes(desk.store),
+        _state_routes(desk),
+    ):
+        app.include_router(routes, dependencies=keyed)
+
+    @app.get("/health", tags=["State"])
+    async def health() -> dict[str, str]:
+        """Answers once the models are loaded, however busy they are. It makes no model call."""
+        return {"status": "ok"}
+
+    @app.get("/", include_in_schema=False)
+    async def page() -> FileResponse:
+        return FileResponse(PAGE / "index.html")
+
+    app.mount("/page", StaticFiles(directory=PAGE))
+    return app
+
+
+def _start(assessor: Assessor, options: ServiceOptions) -> ReviewStore | None:
+    if options.store is None:
+        if assessor.settings.cache:
+            raise InputError(
+                "Without a store no question may reach the disk, and the cache of calls would keep them. "
+                "Add --store DIR, or turn the cache off (--no-cache; in Python, cache=False)."
+            )
+        assessor.start()
+        return None
+    folder = check_store(options.store, options.audit)
+    info = RunInfo(
+        asktwice_version=version("asktwice"),
+        dataset="reviews",
+        setup=assessor.start(),
+        methods=assessor.methods,
+        threshold=assessor.settings.threshold,
+        policy=assessor.policy.model_dump(mode="json") if assessor.policy else None,
+    )
+    return ReviewStore(folder, info, options.audit)
+
+
+def _state_routes(desk: Desk) -> APIRouter:
+    router = APIRouter(tags=["State"])
+
+    @router.get("/v1/service")
+    async def describe_service() -> dict[str, object]:
+        """How this service was started. `audit_probability` is null when it stores nothing."""
+        return {
+            "model": desk.assessor.settings.model,
+            "methods": desk.assessor.methods,
+            "on_review": desk.options.on_review,
+            "audit_probability": desk.store.audit_probability if desk.store else None,
+        }
+
+    @router.get("/metrics", response_class=Response)
+    async def metrics() -> Response:
+        """In Prometheus's text format."""
+        return Response(generate_latest(desk.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
+    return router
+
+
+async def _refuse(_: Request, error: Exception) -> Response:
+    return as_refusal(error).response()

@@ -1,0 +1,113 @@
+"""The one way to an assessment: wait in the queue, assess, store, and hold back what may not leave."""
+
+import asyncio
+import math
+import time
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from typing import NamedTuple
+
+from asktwice.assessor import Assessor
+from asktwice.core.assessment import Assessment
+from asktwice.core.chat import Message
+from asktwice.core.errors import ModelError
+from asktwice.core.question import Question
+from asktwice.runs.reviews_store import ReviewStore
+from asktwice.service.disclosure import disclosed
+from asktwice.service.errors import Refusal
+from asktwice.service.metrics import Metrics
+from asktwice.service.options import ServiceOptions
+
+
+class Served(NamedTuple):
+    assessment: Assessment
+    """As the client may see it."""
+    replied: bool
+    """Whether the model gave any reply, shown or withheld."""
+    number: int | None
+    """In the review store, if there is one."""
+
+    @property
+    def headers(self) -> dict[str, str]:
+        """For proxies, and for clients that drop the fields that they do not know."""
+        return {
+            "x-asktwice-decision": self.assessment.decision,
+            "x-asktwice-calibrated": str(self.assessment.calibrated).lower(),
+            **({"x-asktwice-number": str(self.number)} if self.number else {}),
+        }
+
+
+class Desk:
+    def __init__(self, assessor: Assessor, options: ServiceOptions, store: ReviewStore | None) -> None:
+        self.assessor, self.options, self.store = assessor, options, store
+        self.metrics = Metrics()
+        self._capacity = assessor.capacity
+        self._slots = asyncio.Semaphore(self._capacity)
+        self._admitted = 0
+        self._usual_seconds = 0.0
+
+    async def assess(
+        self,
+        question: Question,
+        history: Sequence[Message] = (),
+        on_progress: Callable[[str], None] = lambda _: None,
+    ) -> Served:
+        try:
+            async with self._turn(on_progress):
+                assessment = await self._assess(question, history, on_progress)
+                number = None
+                if self.store:
+                    number = await asyncio.to_thread(self.store.add, assessment, question.context, history)
+        except asyncio.CancelledError:
+            self.metrics.cancelled.inc()
+            raise
+        self._count(assessment)
+        return Served(disclosed(assessment, self.options.on_review), assessment.reply is not None, number)
+
+    @asynccontextmanager
+    async def _turn(self, on_progress: Callable[[str], None]) -> AsyncIterator[None]:
+        if self._admitted >= self._capacity + self.options.queue:
+            seconds = max(1, math.ceil(self._usual_seconds / self._capacity))
+            message = f"The queue is full. Try again in {seconds} s."
+            raise Refusal(429, "queue_full", message, headers={"retry-after": str(seconds)})
+        self._admitted += 1
+        try:
+            if self._slots.locked():
+                on_progress(f"waiting, at place {self._admitted - self._capacity} in the queue")
+            with self.metrics.waiting.track_inprogress():
+                await self._slots.acquire()
+            try:
+                with self.metrics.working.track_inprogress():
+                    yield
+            finally:
+                self._slots.release()
+        finally:
+            self._admitted -= 1
+
+    async def _assess(
+        self, question: Question, history: Sequence[Message], on_progress: Callable[[str], None]
+    ) -> Assessment:
+        withholds = self.options.on_review == "withhold"
+        on_progress("answering and checking")
+        began = time.monotonic()
+        try:
+            assessment = await self.assessor.assess_async(
+                question, history=history, on_progress=None if withholds else on_progress
+            )
+        except ModelError:
+            self.metrics.failures.inc()
+            if withholds:
+                # A server's error may quote a prompt, and so the reply that was being checked.
+                raise ModelError("The model refused a call: check its key, quota and name.") from None
+            raise
+        seconds = time.monotonic() - began
+        self.metrics.seconds.observe(seconds)
+        self._usual_seconds = 0.8 * (self._usual_seconds or seconds) + 0.2 * seconds
+        return assessment
+
+    def _count(self, assessment: Assessment) -> None:
+        self.metrics.assessments.labels(assessment.decision).inc()
+        self.metrics.failures.inc(assessment.error is not None)
+        self.metrics.calls.inc(assessment.usage.calls)
+        self.metrics.tokens.labels("prompt").inc(assessment.usage.prompt_tokens)
+        self.metrics.tokens.labels("completion").inc(assessment.usage.completion_tokens)

@@ -1,0 +1,58 @@
+"""What a client may see of an assessment, under each `--on-review`."""
+
+from asktwice.core.assessment import Assessment, Sample
+from asktwice.service.options import OnReview
+from asktwice.text import visible_text
+
+WARNING = "Warning: this answer did not pass its checks. Ask a qualified expert before acting on it.\n\n"
+WITHHELD = "The answer is withheld, because it did not pass its checks. Please ask a qualified expert."
+
+# A list of what may leave, so that a field added to assessments stays in until it is named here.
+_HOLDS_NO_REPLY = (
+    *("id", "question", "kind", "options", "subject", "gold"),
+    *("cut_off", "scores", "retry", "risk", "decision", "calibrated", "usage"),
+)
+
+
+def is_withheld(assessment: Assessment, on_review: OnReview) -> bool:
+    return on_review == "withhold" and assessment.decision != "accept"
+
+
+def disclosed(assessment: Assessment, on_review: OnReview) -> Assessment:
+    if is_withheld(assessment, on_review):
+        return _without_reply(assessment)
+    return _checked_part(assessment) if on_review == "withhold" else assessment
+
+
+def chat_text(assessment: Assessment, on_review: OnReview) -> str:
+    if is_withheld(assessment, on_review):
+        return WITHHELD
+    warning = WARNING if on_review == "warn" and assessment.decision != "accept" else ""
+    return warning + (assessment.reply or "")
+
+
+def _without_reply(assessment: Assessment) -> Assessment:
+    """Reasons and errors are written anew, since they may name the answer or quote a prompt."""
+    reasons = ["a model call failed"] if assessment.error else []
+    if assessment.cut_off:
+        reasons.append("the reply was cut off at the token limit")
+    return Assessment(
+        **{field: getattr(assessment, field) for field in _HOLDS_NO_REPLY},
+        missing=dict.fromkeys(assessment.missing, "withheld"),
+        cannot_accept=dict.fromkeys(assessment.cannot_accept, "withheld"),
+        error=assessment.error and "its message is withheld",
+        reasons=reasons or ["the reply did not pass its checks, and is withheld"],
+    )
+
+
+def _checked_part(assessment: Assessment) -> Assessment:
+    """Nothing checks the samples or the model's thinking, even when its reply is accepted."""
+    reply = assessment.reply and visible_text(assessment.reply)
+    return assessment.model_copy(
+        update={
+            "reply": reply,
+            "samples": [Sample(group=sample.group) for sample in assessment.samples],
+            "missing": dict.fromkeys(assessment.missing, "withheld"),
+            "cannot_accept": dict.fromkeys(assessment.cannot_accept, "withheld"),
+        }
+    )

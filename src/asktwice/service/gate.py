@@ -1,0 +1,135 @@
+"""What every request passes first: the checks of Host, Origin, key and body."""
+
+import hmac
+from urllib.parse import urlsplit
+
+from pydantic_core import from_json
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.requests import ClientDisconnect, Request
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from asktwice.service.errors import Refusal, as_refusal
+from asktwice.service.metrics import Metrics
+from asktwice.service.options import ServiceOptions, is_address, is_loopback
+
+MAX_BODY = 1 << 20
+
+# These hold no data. Any other path, even one added later, wants the key.
+_OPEN_PATHS = ("/", "/health", "/docs", "/openapi.json")
+_OPEN_FOLDERS = ("/page/", "/docs/")
+
+_POLICY = (
+    "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+)
+_SWAGGER_POLICY = f"{_POLICY}; script-src 'self' 'unsafe-inline'; style-src 'self' 'unsafe-inline'"
+_HEADERS = {
+    "cache-control": "no-store",
+    "referrer-policy": "same-origin",
+    "x-content-type-options": "nosniff",
+}
+
+
+class Gate:
+    def __init__(self, app: ASGIApp, options: ServiceOptions, metrics: Metrics) -> None:
+        self._app, self._metrics = app, metrics
+        self._key = options.api_key.get_secret_value().encode()
+        self._names = {_hostname(f"//{name.split('://')[-1]}") for name in options.allow_hosts} - {""}
+        self._host = options.host.lower()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        path = scope["path"].removeprefix(scope.get("root_path", ""))
+        started = False
+
+        async def send_guarded(message: Message) -> None:
+            nonlocal started
+            if message["type"] == "http.response.start":
+                started = True
+                policy = _SWAGGER_POLICY if path == "/docs" else _POLICY
+                MutableHeaders(scope=message).update({**_HEADERS, "content-security-policy": policy})
+                self._metrics.responses.labels(message["status"]).inc()
+            await send(message)
+
+        try:
+            headers = Headers(scope=scope)
+            self._check_host(headers)
+            if not (path in _OPEN_PATHS or path.startswith(_OPEN_FOLDERS)):
+                self._check_origin(headers)
+                self._check_key(headers)
+            if scope["method"] in ("POST", "PUT"):
+                receive = _replaying(await _json_body(Request(scope, receive)), receive)
+            await self._app(scope, receive, send_guarded)
+        except ClientDisconnect:
+            pass
+        except Exception as error:
+            refusal = as_refusal(error)
+            if not started:
+                await refusal.response()(scope, receive, send_guarded)
+        return None
+
+    def _check_host(self, headers: Headers) -> None:
+        """A page elsewhere can point its own name at this machine, so a name must be known."""
+        host = _hostname(f"//{headers.get('host', '')}")
+        by_number = is_address(host) and not is_loopback(self._host)
+        if not (host and (is_loopback(host) or by_number or host == self._host or host in self._names)):
+            message = (
+                "The Host header is not a name of this service. To allow it, serve with --allow-host NAME."
+            )
+            raise Refusal(403, "unknown_host", message)
+
+    def _check_origin(self, headers: Headers) -> None:
+        origin = headers.get("origin")
+        if origin is None:
+            is_ours = headers.get("sec-fetch-site") in (None, "same-origin", "none")
+        else:
+            # A proxy may rewrite Host, and leave its own name in Origin.
+            is_ours = origin.partition("://")[2].lower() == headers["host"].lower()
+            is_ours = is_ours or _hostname(origin) in self._names
+        if not is_ours:
+            raise Refusal(403, "foreign_origin", "Only this service's own page may call it from a browser.")
+
+    def _check_key(self, headers: Headers) -> None:
+        scheme, _, token = headers.get("authorization", "").partition(" ")
+        matches = hmac.compare_digest(token.strip().encode(), self._key)
+        if self._key and not (scheme.lower() == "bearer" and matches):
+            message = "Send this service's ASKTWICE_API_KEY as a bearer token."
+            raise Refusal(401, "invalid_api_key", message, headers={"www-authenticate": "Bearer"})
+
+
+def _hostname(address: str) -> str:
+    try:
+        return urlsplit(address).hostname or ""
+    except ValueError:
+        return ""
+
+
+async def _json_body(request: Request) -> bytes:
+    """Read here, since Starlette's own limit answers in plain text, which OpenAI's clients cannot show."""
+    too_large = Refusal(413, "body_too_large", "The body is over the limit of 1 MiB.")
+    if int(request.headers.get("content-length", 0)) > MAX_BODY:
+        raise too_large
+    body = bytearray()
+    async for part in request.stream():
+        body += part
+        if len(body) > MAX_BODY:
+            raise too_large
+    if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
+        raise Refusal(415, "not_json", "Send JSON, with the header Content-Type: application/json.")
+    try:
+        # Stricter than FastAPI's parser: it bounds nesting, and refuses text that cannot be written back.
+        from_json(text := body.decode("utf-8-sig").encode(), cache_strings=False)
+    except UnicodeDecodeError as error:
+        raise Refusal(400, "invalid_json", f"The body is not UTF-8, at byte {error.start}.") from None
+    except ValueError as error:
+        raise Refusal(400, "invalid_json", f"The body is not valid JSON: {error}.") from None
+    return text
+
+
+def _replaying(body: bytes, receive: Receive) -> Receive:
+    waiting: list[Message] = [{"type": "http.request", "body": body}]
+
+    async def replay() -> Message:
+        return waiting.pop() if waiting else await receive()
+
+    return replay

@@ -1,0 +1,90 @@
+"""The service on a loopback port: in a thread, or as the command that a user runs."""
+
+import contextlib
+import re
+import subprocess
+import tempfile
+import threading
+import time
+from pathlib import Path
+from types import SimpleNamespace
+
+import httpx
+
+from asktwice.assessor import Assessor
+from asktwice.service import ServiceOptions, create_app
+from asktwice.service.server import bind, http_server
+from asktwice.testing import ScriptedModel, ScriptedNli
+from tests.support.command import ASKTWICE
+from tests.support.script import doctor
+
+PLAIN = "How does aspirin prevent clots?"
+DOUBTFUL = "How does this doubtful remedy prevent clots?"
+
+
+def scripted(respond=doctor, **settings):
+    model = ScriptedModel(lambda request: respond([message._asdict() for message in request.messages]))
+    return Assessor(model=model, nli=ScriptedNli(), **{"cache": False, **settings})
+
+
+def in_front_of(upstream, **settings):
+    return Assessor(model="openai:doctor", base_url=upstream.url, nli=ScriptedNli(), cache=False, **settings)
+
+
+def chat(text, **fields):
+    return {"model": "any", "messages": [{"role": "user", "content": text}], **fields}
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "what the test waits for did not happen"
+        time.sleep(0.01)
+    return result
+
+
+def client_of(url):
+    # No certificates are loaded, which would take longer than most tests.
+    return httpx.Client(base_url=url, timeout=120, trust_env=False, verify=False)
+
+
+def metric(client, name):
+    return float(re.search(rf"^{re.escape(name)} (\S+)", client.get("/metrics").text, re.MULTILINE)[1])
+
+
+@contextlib.contextmanager
+def service(assessor=None, **options):
+    """Yields an HTTP client."""
+    with assessor or scripted() as assessor, bind("127.0.0.1", 0) as listener:
+        server = http_server(create_app(assessor, ServiceOptions(**options)))
+        listener.listen()
+        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        thread.start()
+        try:
+            with client_of(f"http://127.0.0.1:{listener.getsockname()[1]}") as client:
+                yield client
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+def behind_options(upstream_url):
+    return "--model", "openai:doctor", "--base-url", upstream_url, "--nli", "openai:doctor"
+
+
+@contextlib.contextmanager
+def serve_command(*arguments, **popen):
+    """Yields `.url`, `.client`, `.process` and `.log()`."""
+    command = [*ASKTWICE, "serve", "--port", "0", *map(str, arguments)]
+    with tempfile.TemporaryDirectory() as folder, (log := Path(folder, "log")).open("w") as output:
+
+        def address():
+            assert process.poll() is None, log.read_text()
+            return re.search(r"at (http://127\.0\.0\.1:\d+) ", log.read_text())
+
+        with subprocess.Popen(command, stdout=output, stderr=output, **popen) as process:
+            try:
+                with client_of(url := wait_until(address, 500)[1]) as client:
+                    yield SimpleNamespace(url=url, client=client, process=process, log=log.read_text)
+            finally:
+                process.kill()

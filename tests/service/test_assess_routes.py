@@ -1,0 +1,89 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from asktwice.assessor import Assessor
+from asktwice.core.question import Question
+from tests.service.harness import DOUBTFUL, PLAIN, metric, scripted, service
+
+
+def events(response):
+    return [json.loads(line.removeprefix("data: ")) for line in response.iter_lines() if line]
+
+
+@pytest.mark.parametrize(("text", "decision"), [(PLAIN, "accept"), (DOUBTFUL, "review")])
+def test_a_row_gets_the_assessment_that_the_library_gives(client, text, decision):
+    row = {"id": "7", "question": text, "options": ["It blocks COX-1", "It dissolves fibrin"], "gold": "A"}
+    response = client.post("/v1/assess", json=row)
+    with scripted() as assessor:
+        assert response.json() == assessor.assess(Question(**row)).model_dump(mode="json")
+    assert response.json()["decision"] == response.headers["x-asktwice-decision"] == decision
+
+
+def test_a_row_from_preview_is_taken_and_its_answer_is_not_its_gold():
+    row = {"question": PLAIN, "kind": "choice", "options": {"A": "x", "B": "y"}, "gold": None, "answer": "A"}
+    row |= {"reply": "The answer is A.", "samples": ["The answer is A."] * 3 + ["The answer is B."]}
+    with service(Assessor(model="none", cache=False)) as client:
+        found = client.post("/v1/assess", json=row).json()
+    assert (found["answer"], found["correct"], found["scores"]["answer-agreement"]) == ("A", None, 0.25)
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        ({}, "question"),
+        ([], "one object"),
+        ({"question": " "}, "empty"),
+        ({"question": "Q?", "options": ["one"]}, "only one option"),
+        ({"question": "Q?", "reply": "Yes.", "answer": "yes"}, "ambiguous"),
+        ({"question": "Q?", "samples": ["a"] * 101}, "limit is 100"),
+        ({"question": "Q?", "base_url": "elsewhere"}, "base_url"),
+        ({"question": "Q?", "policy": "policy.json"}, "policy"),
+        ({"question": "Q?", "self": 1}, "self"),
+    ],
+)
+def test_a_bad_row_is_refused_with_its_cause(client, row, cause):
+    response = client.post("/v1/assess", json=row)
+    assert response.status_code == 400
+    assert cause in response.json()["error"]["message"]
+
+
+VALUES = st.recursive(
+    st.none()
+    | st.booleans()
+    | st.integers()
+    | st.floats()
+    | st.sampled_from(["", "A", "yes", "choice", "\0"]),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(["A", "B", "text"]), inner),
+    max_leaves=4,
+)
+
+
+@given(st.dictionaries(st.sampled_from(list(Question.model_fields)[2:]), VALUES, max_size=2))
+def test_no_row_makes_the_service_fail(client, fields):
+    body = json.dumps({"question": PLAIN, **fields})
+    response = client.post("/v1/assess", content=body, headers={"content-type": "application/json"})
+    assert response.status_code in (200, 400)
+
+
+def test_events_give_progress_and_end_with_the_assessment(client):
+    *progress, last = events(client.post("/v1/assess/events", json={"question": PLAIN}))
+    assert len({event["progress"] for event in progress}) > 1
+    assert last["assessment"] == client.post("/v1/assess", json={"question": PLAIN}).json()
+
+
+def test_metrics_count_decisions_and_calls():
+    with service() as client:
+        results = [
+            client.post("/v1/assess", json={"question": q}).json() for q in (PLAIN, DOUBTFUL, DOUBTFUL)
+        ]
+        assert metric(client, 'asktwice_assessments_total{decision="accept"}') == 1
+        assert metric(client, 'asktwice_assessments_total{decision="review"}') == 2
+        assert metric(client, "asktwice_model_calls_total") == sum(r["usage"]["calls"] for r in results)
+
+
+def test_the_openapi_schema_describes_a_row(client):
+    schemas = client.get("/openapi.json").json()["components"]["schemas"]
+    assert schemas["Question"]["required"] == ["question"]

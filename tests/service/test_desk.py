@@ -1,0 +1,125 @@
+"""The queue, clients that leave, and an upstream that fails."""
+
+import itertools
+import json
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from http.client import HTTPConnection
+
+import pytest
+
+from tests.service.harness import PLAIN, chat, in_front_of, metric, service, wait_until
+from tests.support import faults
+from tests.support.server import ScriptedServer
+
+ROW = {"question": PLAIN}
+
+
+@contextmanager
+def left_waiting(client, path="/v1/assess", body=ROW):
+    """A request whose client leaves when the block ends."""
+    with closing(HTTPConnection(client.base_url.host, client.base_url.port)) as connection:
+        connection.request("POST", path, json.dumps(body), {"content-type": "application/json"})
+        yield
+
+
+def test_concurrent_clients_share_the_model_and_each_gets_its_own_answer():
+    texts = [f"How does drug number {number} prevent clots?" for number in range(24)]
+    with (
+        ScriptedServer(latency=0.02) as upstream,
+        service(in_front_of(upstream)) as client,
+        ThreadPoolExecutor(len(texts)) as pool,
+    ):
+        replies = list(
+            pool.map(lambda text: client.post("/v1/assess", json={"question": text}).json(), texts)
+        )
+    assert [(reply["question"], reply["decision"]) for reply in replies] == [
+        (text, "accept") for text in texts
+    ]
+    assert upstream.most_in_flight > 4
+
+
+def test_only_a_full_queue_gives_429_and_a_place_is_freed_when_its_client_leaves():
+    with ScriptedServer(fault=faults.always(faults.HANG)) as upstream:
+        assessor = in_front_of(upstream, concurrency=1)
+        with service(assessor, queue=1) as client:
+            with ExitStack() as clients:
+                for _ in range(assessor.capacity + 1):
+                    clients.enter_context(left_waiting(client))
+                wait_until(lambda: metric(client, "asktwice_waiting") == 1)
+                refused = client.post("/v1/chat/completions", json=chat(PLAIN))
+                assert (refused.status_code, refused.json()["error"]["code"]) == (429, "queue_full")
+                assert int(refused.headers["retry-after"]) >= 1
+                assert client.get("/health").json() == {"status": "ok"}
+            wait_until(lambda: metric(client, "asktwice_cancelled_total") == assessor.capacity + 1)
+            upstream.fault = None
+            assert client.post("/v1/assess", json=ROW).json()["decision"] == "accept"
+
+
+@pytest.mark.parametrize(
+    ("path", "body"),
+    [
+        ("/v1/assess", ROW),
+        ("/v1/assess/events", ROW),
+        ("/v1/chat/completions", chat(PLAIN)),
+        ("/v1/chat/completions", chat(PLAIN, stream=True)),
+    ],
+)
+def test_a_client_that_leaves_cancels_its_call_to_the_model(path, body):
+    with (
+        ScriptedServer(fault=faults.in_turn(faults.HANG)) as upstream,
+        service(in_front_of(upstream, concurrency=1, timeout=1000)) as client,
+    ):
+        with left_waiting(client, path, body):
+            wait_until(lambda: upstream.requests)
+        # With one call at a time, this is answered only if the hung call was given up.
+        assert client.post("/v1/assess", json=ROW).json()["decision"] == "accept"
+        assert metric(client, "asktwice_cancelled_total") == 1
+
+
+@pytest.fixture(scope="module")
+def guarded():
+    with ScriptedServer() as upstream, service(in_front_of(upstream)) as client:
+        yield upstream, client
+
+
+def failing_after(calls, fault):
+    count = itertools.count()
+    return lambda body: fault if next(count) >= calls else None
+
+
+def outcome(client):
+    response = client.post("/v1/chat/completions", json=chat(PLAIN))
+    return (
+        response.json()["asktwice"]["decision"] if response.is_success else response.json()["error"]["code"]
+    )
+
+
+RUBBISH = faults.each_choice(message={"role": "assistant", "content": "%%% ### @@@"})
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [faults.SERVER_ERROR, faults.QUOTA, faults.NULL_CONTENT, faults.no_choices, faults.REFUSAL, RUBBISH],
+    ids=["500", "quota", "null", "no choices", "refusal", "rubbish"],
+)
+def test_a_fault_from_any_call_onward_is_never_accepted_and_leaves_no_trace(guarded, fault):
+    upstream, client = guarded
+    calls = client.post("/v1/assess", json=ROW).json()["usage"]["calls"]
+    for healthy_calls in range(calls):
+        upstream.fault = failing_after(healthy_calls, fault)
+        assert outcome(client) in ("review", "upstream_failed"), healthy_calls
+    upstream.fault = None
+    assert outcome(client) == "accept"
+
+
+@pytest.mark.parametrize("fault", [faults.CUT, faults.HANG, faults.NOT_JSON], ids=["cut", "hang", "not JSON"])
+def test_a_broken_connection_in_mid_assessment_gives_review_and_the_service_recovers(fault):
+    with (
+        ScriptedServer(fault=failing_after(1, fault)) as upstream,
+        service(in_front_of(upstream, timeout=0.5)) as client,
+    ):
+        assert outcome(client) == "review"
+        upstream.fault = None
+        wait_until(lambda: outcome(client) == "accept")
+        assert metric(client, "asktwice_upstream_failures_total") >= 1

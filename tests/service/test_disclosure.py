@@ -1,0 +1,86 @@
+import pytest
+
+from asktwice.core.assessment import Assessment, Sample, Step
+from asktwice.service.disclosure import WITHHELD, disclosed
+from tests.service.harness import DOUBTFUL, PLAIN, chat, in_front_of, scripted, service
+from tests.support import faults
+from tests.support.script import doctor
+from tests.support.server import ScriptedServer
+
+MARKER = "zebrafish"
+REPLY = f"The {MARKER} extract blocks platelets. The {MARKER} extract also thins the blood in adults."
+
+
+def marking(messages):
+    return (
+        REPLY if DOUBTFUL in messages[-1]["content"] else f"{doctor(messages)} {MARKER} {len(str(messages))}"
+    )
+
+
+def every_way(client, text):
+    responses = [
+        client.post("/v1/assess", json={"question": text}),
+        client.post("/v1/assess/events", json={"question": text}),
+        client.post("/v1/chat/completions", json=chat(text)),
+        client.post("/v1/chat/completions", json=chat(text, stream=True)),
+    ]
+    return [f"{response.headers} {response.text}" for response in responses]
+
+
+@pytest.mark.parametrize(("on_review", "leaves"), [("withhold", False), ("warn", True)])
+def test_a_doubted_reply_leaves_by_no_route_under_withhold(on_review, leaves):
+    assessor = scripted(marking, methods=("two-phase", "cove", "lexical-similarity"))
+    with service(assessor, on_review=on_review) as client:
+        assert [MARKER in sent for sent in every_way(client, DOUBTFUL)] == [leaves] * 4
+
+
+@pytest.mark.parametrize("status", [400, 401])
+@pytest.mark.parametrize(("on_review", "leaves"), [("withhold", False), ("warn", True)])
+def test_an_error_that_quotes_the_reply_is_withheld_too(status, on_review, leaves):
+    quoting = faults.when(MARKER, faults.error(status, "Cannot read: quoted-prompt"))
+    with (
+        ScriptedServer(marking, fault=quoting) as upstream,
+        service(in_front_of(upstream), on_review=on_review) as client,
+    ):
+        assert ["quoted-prompt" in sent for sent in every_way(client, DOUBTFUL)] == [leaves] * 4
+
+
+def test_a_withheld_assessment_does_not_tell_which_option_was_chosen():
+    def chosen(letter):
+        return Assessment(
+            question="Q?",
+            gold="A",
+            reply=letter,
+            reply_logprobs=[-ord(letter)],
+            answer=letter,
+            correct=letter == "A",
+            steps=[Step(statement=letter)],
+            samples=[Sample(text=letter, answer=letter)],
+            option_probabilities={letter: 1},
+            scores={"two-phase": 0.5, "cove": None},
+            missing={"cove": letter},
+            cannot_accept={"two-phase": letter},
+            reasons=[f"the steps do not lead to {letter}"],
+        )
+
+    assert disclosed(chosen("A"), "withhold") == disclosed(chosen("B"), "withhold")
+    assert disclosed(chosen("A"), "withhold").scores == {"two-phase": 0.5, "cove": None}
+
+
+def test_an_accepted_reply_leaves_without_its_unchecked_thinking_and_samples():
+    accepted = Assessment(
+        decision="accept", reply=f"<think>{MARKER}</think>Yes.", samples=[Sample(text=MARKER)]
+    )
+    shown = disclosed(accepted, "withhold")
+    assert shown.reply == "Yes."
+    assert MARKER not in shown.model_dump_json()
+
+
+def test_withholding_replaces_the_text_and_leaves_the_expert_the_whole_reply(tmp_path):
+    with service(on_review="withhold", store=tmp_path) as client:
+        held, passed = (client.post("/v1/chat/completions", json=chat(q)).json() for q in (DOUBTFUL, PLAIN))
+        stored = client.get("/v1/reviews").json()["reviews"][0]["assessment"]
+    (choice,) = held["choices"]
+    assert (choice["message"]["content"], choice["finish_reason"]) == (WITHHELD, "content_filter")
+    assert passed["choices"][0]["message"]["content"] == passed["asktwice"]["reply"]
+    assert stored["reply"] and stored["steps"]

@@ -1,0 +1,84 @@
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import openai
+import pytest
+
+from asktwice.core.errors import InputError
+from asktwice.service import ServiceOptions, serve
+from tests.service.harness import PLAIN, behind_options, chat, scripted, serve_command, wait_until
+from tests.support import faults
+from tests.support.command import asktwice
+from tests.support.llama import MODEL, llama_server
+from tests.support.server import ScriptedServer
+
+
+def test_without_a_store_no_question_reaches_disk_or_log_and_sigterm_finishes_the_work(tmp_path):
+    text = "Does Mrs Zebrafish need aspirin?"
+    places = {name: str(tmp_path) for name in ("HOME", "TMPDIR", "XDG_CACHE_HOME", "ASKTWICE_CACHE_DIR")}
+    with (
+        ScriptedServer(fault=faults.in_turn(faults.error(400, f"Cannot read: {text}"))) as upstream,
+        serve_command(*behind_options(upstream.url), cwd=tmp_path, env=os.environ | places) as running,
+        ThreadPoolExecutor() as pool,
+    ):
+        client = running.client
+        assert client.post("/v1/chat/completions", json=chat(text)).status_code == 502
+        assert client.post(
+            "/v1/assess", json={"question": text, "gold": text, "kind": "yes-no"}
+        ).is_client_error
+        assert client.get("/v1/assess", params={"question": text}).is_client_error
+
+        upstream.latency, before = 0.2, len(upstream.requests)
+        in_flight = pool.submit(client.post, "/v1/assess", json={"question": text})
+        wait_until(lambda: len(upstream.requests) > before)
+        running.process.terminate()
+        assert in_flight.result().json()["decision"] == "accept"
+        assert running.process.wait() == 0
+        assert "Zebrafish" not in running.log()
+    assert [file for file in tmp_path.rglob("*") if file.is_file()] == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [(["--on-review", "hide"], "'annotate', 'warn' or 'withhold'"), (["--cache"], "Add --store DIR")],
+)
+def test_bad_options_exit_2_with_their_cause(arguments, cause):
+    result = asktwice("serve", "--model", "none", "--port", "0", *arguments, timeout=120)
+    assert (result.returncode, "Traceback" in result.stderr) == (2, False)
+    assert cause in result.stderr
+
+
+def test_a_port_in_use_is_named(client):
+    with pytest.raises(InputError, match=f"port {client.base_url.port}"):
+        serve(scripted(), ServiceOptions(port=client.base_url.port))
+
+
+def converse(url):
+    with openai.OpenAI(base_url=f"{url}/v1", api_key="unused") as official:
+        (model,) = official.models.list()
+        request = chat(PLAIN, model=model.id)
+        first = official.chat.completions.create(**request)
+        assert first.choices[0].message.content.endswith(first.asktwice["reply"])
+        assert first.asktwice["error"] is None
+        assert any(step["blind_answer"] for step in first.asktwice["steps"])
+
+        request["messages"] += [first.choices[0].message, {"role": "user", "content": "What harm can it do?"}]
+        chunks = list(official.chat.completions.create(**request, stream=True))
+        second = chunks[-1].asktwice
+        assert (second["question"], second["error"]) == ("What harm can it do?", None)
+        assert second["reply"] in "".join(chunk.choices[0].delta.content or "" for chunk in chunks)
+
+
+@pytest.mark.real_model
+def test_the_official_client_works_on_the_local_model():
+    with serve_command("--model", f"local:{MODEL}", "--max-tokens", 48) as running:
+        converse(running.url)
+
+
+@pytest.mark.real_model
+def test_the_official_client_works_in_front_of_llama_server():
+    with (
+        llama_server() as upstream,
+        serve_command("--model", "openai:smol", "--base-url", upstream, "--max-tokens", 48) as running,
+    ):
+        converse(running.url)
