@@ -48,7 +48,7 @@ def with_dataset(command: Callable[..., None]) -> Callable[..., None]:
     own = inspect.signature(command).parameters.values()
     parameters += [parameter.replace(kind=keyword) for parameter in own if parameter.name != "dataset"]
     for name, flag, kind, text in _SHARED:
-        annotation = Annotated[kind | None, typer.Option(flag, help=text, show_default=False)]
+        annotation: Any = Annotated[kind | None, typer.Option(flag, help=text, show_default=False)]
         parameters.append(inspect.Parameter(name, keyword, default=None, annotation=annotation))
     gather.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     gather.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}

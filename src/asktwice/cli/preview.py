@@ -22,7 +22,10 @@ def command(
     as_json: Annotated[bool, typer.Option("--json", help="Print every row, one a line.")] = False,
     seed: Annotated[int, typer.Option(help="Of --draw.")] = 0,
 ) -> None:
-    """Show how a file of questions is read. Loads no model."""
+    """Show how a file of questions is read. Loads no model.
+
+    A DATASET is pubmedqa, medqa, medmcqa or mmlu-medical.
+    """
     import json
 
     from asktwice.cli.terminal import plain, stdout

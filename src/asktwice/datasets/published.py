@@ -23,7 +23,12 @@ LAYOUTS = (
     # MMLU on Hugging Face.
     Published("question subject choices answer", gold_base=0),
     # Our own results, where `answer` is the model's.
-    Published("scores decision calibrated", columns={"gold": "gold"}),
+    Published(
+        "scores decision calibrated",
+        columns={"gold": "gold"},
+        note="Results give back no context or reference, nor whether a reply was cut off. "
+        "To add a method, run the original file into the same folder.",
+    ),
     Published(
         "workerid qid blindanswers",
         repeats_ids=True,
