@@ -137,6 +137,7 @@ def test_recorded_medqa_replies_are_read(shared, name, accuracy):
         LED + "The best bronchodilator is salbutamol.\n3. The answer is not D.",
         LED + "Hydrocortisone is not the correct answer.\n3. Answer A is slow.",
         LED + "Therefore, the answer is B.",
+        LED + "Therefore, the best drug is epinephrine.",
     ],
 )
 def test_the_chosen_option_is_read(reply):
@@ -187,6 +188,8 @@ def test_the_chosen_option_is_read(reply):
         '{"step_by_step_thinking": "The answer is B or so.", "answer_choice": ""}',
         "<think>Answer: B</think>",
         LED + "Therefore, the correct answer is C.",
+        LED + "Therefore, the most appropriate drug is cetirizine.",
+        LED + "Thus, the best drug is C. Cetirizine.",
         LED + "So cetirizine is the correct answer.",
     ],
 )

@@ -112,3 +112,8 @@ def test_the_explanation_is_the_reply_less_its_answer_and_wrapping(question, rep
 )
 def test_thinking_is_not_visible(reply, expected):
     assert visible_text(reply) == expected
+
+
+def test_an_option_made_of_letters_is_not_left_in_the_explanation():
+    question = Question(text="Which order?", options=["a,b,c", "b,c,a"])
+    assert explanation_of("Answer: B. b,c,a\nExplanation:\n1. It fits.", question) == "1. It fits."

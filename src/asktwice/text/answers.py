@@ -17,8 +17,13 @@ _CORRECTION = re.compile(
     r"|scratch that|chang\w+ my|revised?|corrected|final (?:answer|choice|option|decision|verdict))\b"
 )
 _SECOND_THOUGHTS = re.compile(
-    r"[.!,\n] ?(?:(?:no,? )?(?:wait|sorry|oops|hmm+|hold on|actually|i meant?|on second thoughts?|on reflection"
-    r"|i was wrong|scratch that|no(?=, \(?[a-z]\b[).,]|, it(?:'s| is) \(?[a-z][).,]))\b[ ,.:!]{0,4}){1,3}"
+    r"[.!,\n] ?(?:(?:no,? )?(?:wait|sorry|oops|hmm+|hold on|actually|i meant?|on second thoughts?"
+    r"|on reflection|i was wrong|scratch that"
+    r"|no(?=, \(?[a-z]\b[).,]|, it(?:'s| is) \(?[a-z][).,]))\b[ ,.:!]{0,4}){1,3}"
+)
+_CONCLUSION = re.compile(
+    r"[.\n] ?(?:therefore|thus|hence|so|in conclusion),? "
+    r"(?=(?:the (?:most|best|correct) |option |i )(?:[^.\n]|(?<=\b[a-z])\.)*\.?$)"
 )
 _RETRACTION = re.compile(
     r"\b(?:wait|sorry|actually|no)\b[ ,.]{1,4}(?:no\b|(?:that|this)(?:'s| is| was) "
@@ -36,6 +41,7 @@ def read_answer(reply: str, question: Question) -> str | None:
     claims = claims_in(scanner)
     if meant := [claim for claim in claims if not claim.supposed]:
         labels = _afterthought(scanner, meant[-1].end, question) or _still_standing(meant, scanner.lower)
+        labels += _conclusion(scanner, meant[-1].end, question) if labels else []
     else:
         labels = [claim.label for claim in claims if _is_forced_choice(claim, scanner.lower)]
         labels += hinted_labels(scanner, question)
@@ -53,6 +59,12 @@ def _afterthought(scanner: Scanner, start: int, question: Question) -> list[str]
     # After "Wait," a "yes" or "no" that goes on is an interjection, not an answer.
     restated = [claim.label for claim in claims_in(rest) if rest.letters or len(rest.text) - claim.end < 3]
     return restated or hinted_labels(rest, question)
+
+
+def _conclusion(scanner: Scanner, start: int, question: Question) -> list[str]:
+    """A last sentence such as "So the most likely diagnosis is gout", which must agree with the answer."""
+    last = _CONCLUSION.search(scanner.lower, max(start, len(scanner.lower) - 250))
+    return hinted_labels(Scanner(scanner.text[last.end() :], question), question) if last else []
 
 
 def _answering_part(text: str) -> str:

@@ -41,6 +41,8 @@ def _less_leading_answer(text: str, question: Question, answer: str | None) -> s
     if answer is None:
         return text.partition("\n")[2].strip() if _is_short_answer_line(text) else text
     option = (question.options or {}).get(answer, "")
+    if text.startswith(led := f"Answer: {answer}. {option}\n"):
+        return text.removeprefix(led).strip()
     reach = 200 + len(option)
     ends = [found.end() for found in _BREAK.finditer(text, 0, reach)] + [len(text)] * (len(text) <= reach)
     verdicts = [end for end in ends if is_verdict(f"Answer: {text[:end]}", question, answer)]

@@ -11,28 +11,27 @@ from asktwice.text.mentions import DISMISSED, LINE_END, NO_SINGLE_OPTION, Mentio
 _BEST = r"most (?:likely|appropriate|probable|accurate|suitable|effective|plausible)|best|correct|closest"
 _CHOOSING = re.compile(
     r"\b(?:i|we)(?:'d|'ll|'m| would| will| am)?(?: have to| going to)? "
-    r"(?:think(?= \(?[b-z]\b[).,]|\W+a[).,])|choose|pick|select|say|answer|recommend|suggest|favou?r|(?:go"
-    r"|going) (?:with|for)|opt for|lean(?:ing)? towards?)\b"
-    r"|\b(?:which|that|this) leaves(?: us with)?(?= \(?[a-z][).])|\bmy (?:choice|pick|guess|vote"
-    r"|selection)(?: is\b|:)|(?:^|\n)(?:conclusion|verdict|decision|choice|option):"
+    r"(?:choose|pick|select|say|answer|recommend|suggest|favou?r|opt for|lean(?:ing)? towards?"
+    r"|(?:go|going) (?:with|for)|think(?= \(?[b-z]\b[).,]|\W+a[).,]))\b"
+    r"|\b(?:which|that|this) leaves(?: us with)?(?= \(?[a-z][).])"
+    r"|\bmy (?:choice|pick|guess|vote|selection)(?: is\b|:)"
+    r"|(?:^|\n)(?:conclusion|verdict|decision|choice|option):"
 )
 _LINK = re.compile(r" (?:is|are|be|was)\b|:(?=\s)|\bit's\b")
 _PRAISE = re.compile(rf"\b(?:{_BEST}|of choice|most common|next step|greatest)\b")
 _PRAISED = re.compile(
-    rf"[)\]',:.\-\n ]{{1,4}}(?:(?:this (?:option |answer )?)?(?:is|seems|appears"
-    rf"|would be)(?: to be)?(?: therefore)? (?:the )?|the )"
-    rf"(?:{_BEST}|right\b|\w+ of choice)|[)\] ]{{1,2}}fits best"
+    r"[)\]',:.\-\n ]{1,4}"
+    r"(?:(?:this (?:option |answer )?)?(?:is|seems|appears|would be)(?: to be)?"
+    rf"(?: therefore)? (?:the )?|the )(?:{_BEST}|right\b|\w+ of choice)|[)\] ]{{1,2}}fits best"
 )
 _DOUBT = re.compile(
-    r"\b(?:not|no|never|cannot|neither|nor|without|unlike|than|least|less|unlikely|incorrect|wrong|if"
-    r"|whether|unless"
-    r"|other|except|rules? out|ruled out|exclud\w+|avoid\w*|instead of|thought|might|may|could|against"
-    r"|eliminat\w+|second|another|next most|one option)\b|n't"
+    r"\b(?:not|no|never|cannot|neither|nor|without|unlike|than|least|less|unlikely|incorrect|wrong|against"
+    r"|except|rules? out|ruled out|exclud\w+|eliminat\w+|avoid\w*|instead of"
+    r"|if|whether|unless|thought|might|may|could|other|second|another|next most|one option)\b|n't"
 )
 _REJECTING = re.compile(
     r"\b(?:(?:other|remaining) (?:option|choice|answer)|incorrect|wrong|rule[sd]? out|exclud|eliminat"
-    r"|le(?:ss|ast) likely"
-    r"|not(?: \w+)?:)"
+    r"|le(?:ss|ast) likely|not(?: \w+)?:)"
 )
 _LETTER = re.compile(r"(?<![\w'./-])[A-Z](?!\w)")
 _LETTER_LEAD = re.compile(
@@ -41,8 +40,8 @@ _LETTER_LEAD = re.compile(
 _LINE = re.compile(r"\n[\s#>(-]{0,6}|[.!] \(?(?=(?:[a-z]|yes|no|maybe)\W{0,2}$)")
 _AFFIRMING = re.compile(
     r"(?:\b(?:is|are|has|have|be|give|use|start|needs?|requires?|suggests?|indicates?|confirms?|points? to"
-    r"|(?:consistent|treat\w*) with|(?:typical|diagnostic|characteristic|diagnosis|case) of)|it's) (?:the "
-    r"|an? )?$"
+    r"|(?:consistent|treat\w*) with|(?:typical|diagnostic|characteristic|diagnosis|case) of)|it's)"
+    r" (?:the |an? )?$"
 )
 _AFFIRMED = re.compile(
     r" (?:is (?:the (?!wrong|least|worst)|given first|first.line|indicated)|should be (?!avoid))"
