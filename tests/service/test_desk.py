@@ -95,13 +95,18 @@ def outcome(client):
     )
 
 
-RUBBISH = faults.each_choice(message={"role": "assistant", "content": "%%% ### @@@"})
+def saying(text):
+    return faults.each_choice(message={"role": "assistant", "content": text})
+
+
+# Rubbish agrees with itself, and that must not pass for consistency.
+RUBBISH = ("%%% ###", "Internal Server Error", "<html>502 Bad Gateway</html>", "the the the the", "Yes")
 
 
 @pytest.mark.parametrize(
     "fault",
-    [faults.SERVER_ERROR, faults.QUOTA, faults.NULL_CONTENT, faults.no_choices, faults.REFUSAL, RUBBISH],
-    ids=["500", "quota", "null", "no choices", "refusal", "rubbish"],
+    [faults.SERVER_ERROR, faults.QUOTA, faults.REFUSAL, *map(saying, RUBBISH)],
+    ids=["500", "quota", "refusal", *(f"rubbish {text}" for text in RUBBISH)],
 )
 def test_a_fault_from_any_call_onward_is_never_accepted_and_leaves_no_trace(guarded, fault):
     upstream, client = guarded

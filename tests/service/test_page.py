@@ -82,7 +82,7 @@ def test_by_keyboard_a_clinician_asks_opens_a_step_and_leaves_a_mark_that_surviv
 
             tab_to(page.get_by_role("link", name="Review queue 1"))
             page.keyboard.press("Enter")
-            tab_to(page.get_by_label("Note"))
+            tab_to(page.get_by_label("Note (optional)"))
             page.keyboard.type("No such remedy.")
             tab_to(page.get_by_role("button", name="Mark wrong"))
             page.keyboard.press("Enter")
@@ -92,7 +92,7 @@ def test_by_keyboard_a_clinician_asks_opens_a_step_and_leaves_a_mark_that_surviv
         with serve_command(*arguments) as running:
             page.goto(f"{running.url}/#/queue")
             page.get_by_label("Marked").check()
-            expect(page.get_by_label("Note")).to_have_value("No such remedy.")
+            expect(page.get_by_label("Note (optional)")).to_have_value("No such remedy.")
             expect(page.get_by_role("button", name="Mark wrong", pressed=True)).to_be_visible()
     assert [row.correct for row in open_run(tmp_path).assessments()] == [False]
 

@@ -70,7 +70,7 @@ def converse(url):
 
 
 @pytest.mark.real_model
-def test_the_official_client_works_on_the_local_model():
+def test_the_official_client_works_on_the_local_model(converted_models):
     with serve_command("--model", f"local:{MODEL}", "--max-tokens", 48) as running:
         converse(running.url)
 

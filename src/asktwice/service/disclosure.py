@@ -10,7 +10,7 @@ WITHHELD = "The answer is withheld, because it did not pass its checks. Please a
 # A list of what may leave, so that a field added to assessments stays in until it is named here.
 _HOLDS_NO_REPLY = (
     *("id", "question", "kind", "options", "subject", "gold"),
-    *("cut_off", "scores", "retry", "risk", "decision", "calibrated", "usage"),
+    *("cut_off", "scores", "not_applicable", "retry", "risk", "decision", "calibrated", "usage"),
 )
 
 

@@ -37,15 +37,15 @@ class ServiceOptions(Record):
     def _fits_a_header(cls, key: SecretStr) -> SecretStr:
         text = key.get_secret_value().strip()
         if not (text.isascii() and text.isprintable()):
-            raise ValueError("ASKTWICE_API_KEY cannot be sent in a header. Use printable ASCII alone.")
+            raise ValueError("ASKTWICE_API_KEY cannot be sent in a header. Use printable ASCII.")
         return SecretStr(text)
 
     @model_validator(mode="after")
     def _is_safe(self) -> Self:
         if not (is_loopback(self.host) or self.api_key):
             raise ValueError(
-                f'Other machines could reach the address "{self.host}". Set ASKTWICE_API_KEY to a long random '
-                "key, which clients then send as a bearer token, or leave --host at 127.0.0.1."
+                f'Other machines could reach the address "{self.host}". Set ASKTWICE_API_KEY to a long '
+                "random key, which clients send as a bearer token, or leave --host at 127.0.0.1."
             )
         if self.audit is not None and self.store is None:
             raise ValueError("--audit draws from stored assessments. Add --store DIR.")

@@ -34,6 +34,8 @@ async function ask(service) {
   inFlight = new AbortController();
   // The last decision must never stand under a new question.
   byId("result").replaceChildren();
+  // Nor may an earlier patient's context be sent unseen.
+  if (byId("reply").value.trim() || byId("context").value.trim()) byId("more").open = true;
   showProblem("");
   showProgress("sending", true);
   let ending = "";

@@ -1,0 +1,1 @@
+"""asktwice inside other tools. Each module needs its tool installed."""
