@@ -5,6 +5,7 @@ it, so a policy's true error and coverage are exact. Exits 1 if a setting fails 
 """
 
 import argparse
+import re
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import bdtrc, expit
 
-from asktwice.calibration.cascade import mean_calls
+from asktwice.calibration.cascade import Costs, Price, mean_calls
 from asktwice.calibration.learn import learn
 from asktwice.calibration.rows import Goal, Rows
 from asktwice.calibration.rule import follow
@@ -20,7 +21,7 @@ from asktwice.stats.intervals import binomial_interval
 
 GOAL = Goal(max_error=0.1, confidence=0.95)
 POPULATION = 20_000
-COSTS = {"cheap": 2.0, "noise": 6.0, "dear": 15.0}
+COSTS = {"cheap": Price(2), "noise": Price(6), "dear": Price(15)}
 JUST_ABOVE = 0.101
 
 
@@ -28,7 +29,7 @@ JUST_ABOVE = 0.101
 class World:
     chance: np.ndarray
     columns: dict[str, np.ndarray]
-    costs: dict[str, float] | None = None
+    costs: Costs | None = None
 
     def draw(self, n: int, random: np.random.Generator) -> Rows:
         drawn = random.integers(POPULATION, size=n)
@@ -48,6 +49,7 @@ def worlds() -> dict[str, World]:
     votes = random.binomial(5, expit(1.5 * x - 1.5))
     flat = np.full(POPULATION, JUST_ABOVE)
     several = {"cheap": np.round(2 * x), "dear": np.exp(y), "noise": z}
+    tied = {"cheap": votes / 5, "dear": np.floor(y).clip(0, 2) / 2}
     joint = expit(-2.2 + 0.9 * several["cheap"] + 1.2 * y)
 
     def alone(chance: np.ndarray, scores: np.ndarray) -> World:
@@ -66,6 +68,7 @@ def worlds() -> dict[str, World]:
         "combination": World(joint, several),
         "combination, 10.1% wrong": World(flat, several),
         "cascade": World(joint, several, COSTS),
+        "cascade, heavy ties": World(expit(-2.6 + 0.7 * votes + (y > 1)), tied, COSTS),
         "cascade, weak": World(expit(-1.9 + 0.2 * several["cheap"] + 0.4 * y), several, COSTS),
     }
 
@@ -99,12 +102,14 @@ def simulate(world: World, n: int, trials: int, learner: Callable = learn) -> Ou
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=2000)
-    parser.add_argument("--only", nargs="+", default=[""], help="Run the worlds whose names begin so.")
+    parser.add_argument(
+        "--only", default="", help="Run the worlds whose names match this regular expression."
+    )
     arguments = parser.parse_args()
     print(f"{'world':<26}{'n':>6}  over the limit (95% interval)  coverage   best  calls")
     holds = True
     for name, world in worlds().items():
-        for n in (50, 200, 1000, 5000) if name.startswith(tuple(arguments.only)) else ():
+        for n in (50, 200, 1000, 5000) if re.match(arguments.only, name) else ():
             outcome = simulate(world, n, arguments.trials)
             over = binomial_interval(outcome.over_limit, outcome.trials)
             calls = f"{outcome.calls:7.1f}" if outcome.calls else ""

@@ -35,5 +35,5 @@ def test_strong_scores_reach_four_fifths_of_the_best_coverage(name):
 
 def test_a_cascade_saves_calls_and_keeps_most_of_the_coverage():
     staged, plain = (simulate(WORLDS[name], 5000, trials=10) for name in ("cascade", "combination"))
-    assert 0 < staged.calls < 0.6 * COSTS["dear"]
+    assert 0 < staged.calls < 0.6 * COSTS["dear"].calls
     assert np.isclose(staged.coverage, plain.coverage, rtol=0.1)

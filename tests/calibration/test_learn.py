@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.special import expit
 
 from asktwice.calibration import Policy
-from asktwice.calibration.cascade import calls
+from asktwice.calibration.cascade import Price, calls
 from asktwice.calibration.learn import learn
 from asktwice.calibration.result import calibrate_rows
 from asktwice.calibration.rows import Goal, Rows
@@ -15,7 +15,7 @@ from asktwice.core.setup import Setup
 from asktwice.stats.auroc import auroc
 
 GOAL = Goal(max_error=0.1)
-COSTS = {"a": 1.0, "b": 12.0, "noise": 6.0}
+COSTS = {"a": Price(1), "b": Price(12), "noise": Price(6)}
 
 
 def draw(n, seed=0, a=1.5, b=1.5, base=-2.0, barred=0.0):
@@ -67,6 +67,14 @@ def test_useless_methods_cost_the_best_one_next_to_nothing():
     assert combined > auroc(fresh.columns["b"], fresh.wrong) - 0.01
 
 
+@pytest.mark.parametrize(("base", "max_error"), [(-3.5, 0.5), (1.5, 0.01)])
+def test_the_telling_method_is_chosen_where_all_rules_would_accept_everything_or_nothing(base, max_error):
+    for seed in range(5):
+        rows = draw(4000, seed, a=0, b=1, base=base)
+        coarse = Rows({**rows.columns, "b": np.sign(rows.columns["b"])}, rows.wrong)
+        assert "b" in learn(coarse, Goal(max_error=max_error)).rules[0].methods
+
+
 def test_a_method_that_points_the_wrong_way_gets_no_weight():
     assert learn(draw(3000, a=-1.5), GOAL).rules[0].methods == ("b",)
 
@@ -96,15 +104,15 @@ def test_the_saved_policy_accepts_exactly_the_rows_that_were_certified(seed, n, 
         for row in range(result.certifying)
     ]
     assert accepted == follow(learned.rules, columns)[0].tolist()
-    tested = learned.tally.accepted[learned.tally.thresholds == result.threshold]
-    assert sum(accepted) == result.accepted == tested.sum()
+    tested = 0 if learned.place is None else learned.tally.accepted[learned.place]
+    assert sum(accepted) == result.accepted == tested
 
 
 @pytest.mark.parametrize("all_wrong", [False, True])
 def test_rows_of_one_label_give_a_policy_and_a_risk_short_of_certainty(all_wrong):
     result = calibrated(Rows(draw(300).columns, np.full(300, all_wrong)), cascade=True)
     assert result.coverage == (0 if all_wrong else 1)
-    assert 0 < result.policy.stages[0].risk.y[0] <= result.policy.stages[0].risk.y[-1] < 1
+    assert 0.004 < result.policy.stages[0].risk.y[0] <= result.policy.stages[0].risk.y[-1] < 0.996
 
 
 def test_risk_is_close_to_the_error_of_new_rows():
@@ -131,7 +139,19 @@ def test_a_crowded_score_gets_its_own_error_rate_as_its_risk():
     assert risk.at(np.array([0, 0.8])) == pytest.approx([0.05, 0.5], abs=0.03)
 
 
+def test_tied_rows_that_either_stage_would_accept_are_accepted_at_the_first():
+    group = np.arange(200) % 10
+    columns = {"a": np.select([group < 5, group < 8], [0, 0.5], 1), "b": (group == 7) / 2}
+    result = calibrated(Rows(columns, group >= 7), cascade=True)
+    assert result.coverage >= 0.5
+    assert result.calls < 0.5 * COSTS["b"].calls
+
+
 def test_methods_of_one_cost_are_paid_for_once_and_others_share_the_reply():
-    costs = {"answer-agreement": 6.0, "lexical-similarity": 6.0, "two-phase": 13.0}
+    costs = {
+        "answer-agreement": Price(6, 90),
+        "lexical-similarity": Price(6, 90),
+        "cross-model": Price(6, 300),
+    }
     assert calls(["answer-agreement", "lexical-similarity"], costs) == 6
-    assert calls(costs, costs) == 18
+    assert calls(costs, costs) == 11

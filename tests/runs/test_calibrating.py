@@ -5,8 +5,9 @@ import pytest
 from asktwice.core.assessment import Assessment, Cost, Usage
 from asktwice.core.errors import InputError
 from asktwice.core.setup import Setup
-from asktwice.runs import write_run
+from asktwice.runs import RunInfo, write_run
 from asktwice.runs.calibrating import calibrate
+from asktwice.runs.reviews_store import ReviewStore
 
 
 def rows(count, correct=True, score=0.0, **fields):
@@ -120,7 +121,27 @@ def test_a_method_that_a_cascade_skipped_is_not_calibrated(calibrated):
         calibrated(staged, methods=["b"])
 
 
+def test_a_method_that_some_questions_do_not_allow_is_still_calibrated(calibrated):
+    result = calibrated(rows(60) + rows(40, kind="yes-no", scores={}, not_applicable=["a"]))
+    assert (result.policy.methods, result.coverage) == (("a",), 0.6)
+
+
 def test_a_cascade_without_measured_costs_has_one_stage_and_says_so(calibrated):
     result = calibrated([row.model_copy(update={"usage": Usage()}) for row in mixed(900)], cascade=True)
     assert len(result.policy.stages) == 1
-    assert "No cascade saves calls" in result.warnings[0]
+    assert "No second stage" in result.warnings[0]
+
+
+def test_a_review_store_certifies_on_its_audits_up_to_the_first_unmarked(tmp_path):
+    store = ReviewStore(tmp_path / "store", RunInfo(setup=Setup()), audit_probability=1)
+    answers = rows(60, None, gold=None, reply="A")
+    unreadable = rows(10, None, gold=None, answer=None)
+    numbers = [store.add(row) for row in answers[:1] + unreadable + answers[1:]]
+    with pytest.raises(InputError, match="no marked audits"):
+        calibrate(store.path, 0.1)
+    for number in numbers[:50] + numbers[51:]:
+        store.mark(number, correct=True)
+    store.close()
+    result = calibrate(store.path, 0.1)
+    assert (result.labelled, result.accepted) == (50, 40)
+    assert "up to the first without a mark" in result.warnings[-1]

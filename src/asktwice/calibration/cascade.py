@@ -1,25 +1,33 @@
 """Put cheap methods before dear ones, and pay for the dear ones only where they may change the decision."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from asktwice.calibration.combine import Candidate, Chooser
-from asktwice.calibration.rows import Goal, Rows
+from asktwice.calibration.rows import Rows
 from asktwice.calibration.rule import Columns, Floats, Rule, follow
 
-Costs = Mapping[str, float]
-"""The mean number of calls that each method takes alone, the reply included."""
+
+class Price(NamedTuple):
+    """What a method takes alone for the mean question, the reply included."""
+
+    calls: float = 0.0
+    prompt_tokens: float = 0.0
+
+
+Costs = Mapping[str, Price]
 
 _REGRET = 0.02
 """The share of the full rule's worth that each of the two early exits may give up."""
 
 
 def calls(methods: Iterable[str], costs: Costs) -> float:
-    """Methods of the very same cost are taken to share all their calls, and others the reply alone."""
-    distinct = {costs.get(method, 0.0) for method in methods}
-    reply = min(1.0, max(distinct))
-    return reply + sum(max(0.0, cost - reply) for cost in sorted(distinct))
+    """Methods of the very same price are taken to share all their calls, and others the reply alone."""
+    distinct = sorted({costs.get(method, Price()) for method in methods})
+    reply = min(1.0, distinct[-1].calls)
+    return reply + sum(max(0.0, price.calls - reply) for price in distinct)
 
 
 def mean_calls(rules: Sequence[Rule], columns: Columns, costs: Costs) -> float:
@@ -31,22 +39,21 @@ def mean_calls(rules: Sequence[Rule], columns: Columns, costs: Costs) -> float:
     return total
 
 
-def plan_cascade(full: Candidate, chooser: Chooser, rows: Rows, goal: Goal, costs: Costs) -> list[Rule]:
+def plan_cascade(full: Candidate, chooser: Chooser, rows: Rows, costs: Costs) -> list[Rule]:
     """The cheapest stages that decide nearly as `full` does. Their thresholds are yet to be certified."""
     plans = [[full.rule]]
-    for budget in sorted({costs.get(method, 0.0) for method in rows.columns}):
+    for budget in sorted({calls([method], costs) for method in rows.columns}):
         if budget >= calls(full.rule.methods, costs):
             break
-        cheap = chooser.best([method for method in rows.columns if costs.get(method, 0.0) <= budget])
-        if cheap and (first := _first_stage(cheap, full, goal)):
+        cheap = chooser.best([method for method in rows.columns if calls([method], costs) <= budget])
+        if cheap and (first := _first_stage(cheap, full)):
             plans.append([first, full.rule])
     return min(plans, key=lambda rules: mean_calls(rules, rows.columns, costs))
 
 
-def _first_stage(cheap: Candidate, full: Candidate, goal: Goal) -> Rule | None:
+def _first_stage(cheap: Candidate, full: Candidate) -> Rule | None:
     # Accepting a row is worth the gap between the threshold and the row's chance of error.
-    price = max(full.expected_threshold or 0.0, goal.max_error)
-    worth = np.where(np.isfinite(full.chances), price - full.chances, 0.0)
+    worth = np.where(np.isfinite(full.chances), full.expected_threshold - full.chances, 0.0)
     gains, losses = worth.clip(min=0), (-worth).clip(min=0)
     levels, level_of_row = np.unique(cheap.chances, return_inverse=True)
     allowed = _REGRET * gains.sum()
@@ -74,13 +81,21 @@ def lowest_accepting_threshold(rules: Sequence[Rule], columns: Columns) -> Float
     return np.minimum(early, np.where(rules[0].is_hopeful(first), last, np.inf))
 
 
+def cheapest_equivalent(rules: Sequence[Rule], columns: Columns, threshold: float, below: float) -> float:
+    """Of the thresholds that accept the same rows, the one that settles the most at the first stage."""
+    first = rules[0].score(columns)
+    return float(first[rules[0].accepts(first) & (first < below)].max(initial=threshold))
+
+
 def with_threshold(rules: Sequence[Rule], threshold: float | None) -> list[Rule]:
+    first, last = rules[0], rules[-1].model_copy(update={"threshold": threshold})
     if threshold is None:
-        return [rules[0].model_copy(update={"threshold": None, "review_above": None})]
-    early = [
-        rule
-        if rule.threshold is None
-        else rule.model_copy(update={"threshold": min(rule.threshold, threshold)})
-        for rule in rules[:-1]
-    ]
-    return [*early, rules[-1].model_copy(update={"threshold": threshold})]
+        return [first.model_copy(update={"threshold": None, "review_above": None})]
+    if first.review_above is None:
+        return [last]
+    if first.threshold is None:
+        return [first, last]
+    early = min(first.threshold, threshold)
+    if early >= first.review_above:
+        return [first.model_copy(update={"threshold": early, "review_above": None})]
+    return [first.model_copy(update={"threshold": early}), last]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit, ndtri
+from scipy.special import expit, ndtr, ndtri
 
 from asktwice.calibration.rows import Goal, Rows
 from asktwice.calibration.rule import Curve, Floats, Rule, landmarks
@@ -16,6 +16,8 @@ from asktwice.calibration.rule import Curve, Floats, Rule, landmarks
 _RIDGE = 1.0
 _REAL_GAIN = 1.35
 """In log-likelihood. A method that tells nothing gains this much one time in twenty."""
+_SHARPNESS = 0.1
+"""Settles the choice where every rule would accept all rows, or none."""
 
 
 @dataclass(frozen=True)
@@ -23,9 +25,10 @@ class Candidate:
     rule: Rule
     chances: Floats
     """The rule's score for each choosing row."""
-    merit: tuple[float, float]
-    """The share of rows that it is expected to accept and then, to part equals, its best error negated."""
-    expected_threshold: float | None
+    merit: float
+    """The share of rows that it is expected to accept, and a little for telling rows apart."""
+    expected_threshold: float
+    """Midway between the last score that it is expected to accept and the next."""
     surest_coverage: float
     """The share of rows at which its test is likeliest to pass."""
 
@@ -89,13 +92,21 @@ class Chooser:
         chances, limit = rule.score(self._rows.columns), self._goal.max_error
         levels, counts = np.unique(chances[np.isfinite(chances)], return_counts=True)
         coverage = np.cumsum(counts) / len(chances)
-        margin = ndtri(self._goal.confidence) * np.sqrt(limit * (1 - limit) / (coverage * self._certifying))
         errors = np.cumsum(levels * counts) / np.cumsum(counts)
-        bounds = errors + margin
-        passing = bounds <= limit
-        merit = (float(coverage[passing].max(initial=0)), -float(bounds.min()))
-        threshold = float(levels[passing].max()) if passing.any() else None
-        return Candidate(rule, chances, merit, threshold, coverage[((limit - errors) / margin).argmax()])
+        variance = limit * (1 - limit) / coverage
+        room = limit - errors - ndtri(self._goal.confidence) * np.sqrt(variance / self._certifying)
+        # The forecast is itself unsure, so both samples' noise counts.
+        passing = ndtr(room / np.sqrt(variance / self._certifying + variance / len(chances)))
+        accepting = np.maximum.accumulate(passing[::-1])[::-1]
+        sharpness = np.sqrt(counts @ (levels - errors[-1]) ** 2 / len(chances) / errors[-1].clip(1e-9))
+        midway = (levels + np.append(levels[1:], 1)) / 2
+        return Candidate(
+            rule,
+            chances,
+            merit=float(accepting @ counts / len(chances) + _SHARPNESS * sharpness),
+            expected_threshold=float(midway[room >= 0].max(initial=limit)),
+            surest_coverage=coverage[((limit - errors) / np.sqrt(variance)).argmax()],
+        )
 
 
 def _normal_ranks(scores: Floats) -> Curve:

@@ -4,7 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from asktwice.calibration.cascade import Costs, lowest_accepting_threshold, plan_cascade, with_threshold
+from asktwice.calibration.cascade import (
+    Costs,
+    cheapest_equivalent,
+    lowest_accepting_threshold,
+    plan_cascade,
+    with_threshold,
+)
 from asktwice.calibration.combine import Chooser
 from asktwice.calibration.rows import Goal, Rows
 from asktwice.calibration.rule import Rule
@@ -19,6 +25,8 @@ class Learned:
     rules: list[Rule]
     certifying: Rows
     tally: Tally
+    place: int | None
+    """Of the threshold that passed, in the tally."""
 
 
 def learn(rows: Rows, goal: Goal, cascade_costs: Costs | None = None) -> Learned:
@@ -28,14 +36,17 @@ def learn(rows: Rows, goal: Goal, cascade_costs: Costs | None = None) -> Learned
         choosing, certifying = rows[: len(rows) // 4], rows[len(rows) // 4 :]
         chooser = Chooser(choosing, goal, len(certifying))
         if best := chooser.best(sorted(rows.columns)):
-            rules = plan_cascade(best, chooser, choosing, goal, cascade_costs or {})
+            rules = plan_cascade(best, chooser, choosing, cascade_costs or {})
             if len(rules) == len(best.rule.methods) == 1:
                 rules = [Rule(methods=best.rule.methods)]
             start = _CAUTION * best.surest_coverage * len(certifying)
     tally = Tally.of(lowest_accepting_threshold(rules, certifying.columns), certifying.wrong)
     place = certify(tally, goal, start)
-    threshold = None if place is None else float(tally.thresholds[place])
-    return Learned(with_threshold(rules, threshold), certifying, tally)
+    threshold = None
+    if place is not None:
+        passed, following = np.append(tally.thresholds, np.inf)[place : place + 2]
+        threshold = cheapest_equivalent(rules, certifying.columns, passed, below=following)
+    return Learned(with_threshold(rules, threshold), certifying, tally, place)
 
 
 def _most_usable(rows: Rows) -> str:

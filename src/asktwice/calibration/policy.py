@@ -9,7 +9,7 @@ from pydantic import Field, ValidationError, model_validator
 from pydantic_core import from_json
 
 from asktwice.calibration.drift import FALSE_ALARMS, Drift, Spread
-from asktwice.calibration.rule import Curve, Rule, Stored, follow, usable_score
+from asktwice.calibration.rule import Curve, Rule, Stored, follow, tried_methods, usable_score
 from asktwice.core.assessment import Assessment
 from asktwice.core.errors import InputError
 from asktwice.core.question import Kind
@@ -108,8 +108,7 @@ class Policy(Stored):
             reason = f"the policy was fitted on {fitted} questions, not on {assessment.kind} ones"
             return Ruling("review", None, [reason])
         for number, stage in enumerate(self.stages):
-            tried = assessment.scores.keys() | assessment.missing.keys()
-            if number and not assessment.error and not tried >= set(stage.methods):
+            if number and not assessment.error and not tried_methods(assessment) >= set(stage.methods):
                 return Ruling("continue", None, ["the policy's next stage has not been run"])
             if bars := assessment.bars(stage.methods):
                 return Ruling("review", None, bars)

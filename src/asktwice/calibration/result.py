@@ -1,8 +1,8 @@
 """A calibration: the policy, and the figures that a user should know about it."""
 
-import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -33,7 +33,7 @@ class Calibration:
     reliability: Reliability | None
     calls: float
     """Model calls a question under this policy, estimated from the run."""
-    calls_for_all_methods: float
+    calls_without_cascade: float
     warnings: tuple[str, ...] = ()
 
     @property
@@ -81,13 +81,13 @@ class Calibration:
             )
         return " ".join([*sentences, "A limit chosen after seeing this needs new labels to be guaranteed."])
 
-    def to_json(self) -> str:
+    def to_dict(self) -> dict[str, Any]:
         figures = {"threshold": self.threshold, "coverage": self.coverage, "error": self.error}
         goal = self.policy.model_dump(include={"max_error", "confidence"})
         stages = [s.model_dump(include={"methods", "threshold", "review_above"}) for s in self.policy.stages]
         rest = {name: value for name, value in asdict(self).items() if name != "policy"}
         about = {"methods": self.policy.methods, "stages": stages, "message": self.message}
-        return json.dumps(figures | goal | about | rest, allow_nan=False)
+        return figures | goal | about | rest
 
     def save_diagram(self, path: str | Path) -> None:
         """Draw the reliability diagram, in the format that the file's ending names."""
@@ -112,14 +112,17 @@ def calibrate_rows(
         spreads = {method: Spread.of(scores) for method, scores in added.items() if np.isfinite(scores).any()}
         stages.append(Stage(**dict(rule), risk=risk, calibration_scores=spreads))
     accepted = follow(stages, certifying.columns)[0]
+    shortfall = (
+        Shortfall.of(learned.tally, goal, len(certifying), len(rows)) if learned.place is None else None
+    )
     return Calibration(
         policy=Policy(**dict(goal), kinds=kinds, setup=setup, stages=tuple(stages)),
         labelled=len(rows),
         certifying=len(certifying),
         accepted=int(accepted.sum()),
         accepted_wrong=int(certifying.wrong[accepted].sum()),
-        shortfall=None if accepted.any() else Shortfall.of(learned.tally, goal, len(certifying), len(rows)),
+        shortfall=shortfall,
         reliability=reliability,
         calls=mean_calls(stages, certifying.columns, costs),
-        calls_for_all_methods=calls(rows.columns, costs),
+        calls_without_cascade=calls(stages[-1].methods, costs),
     )

@@ -56,7 +56,7 @@ def fit_risks(rules: Sequence[Rule], rows: Rows) -> tuple[list[Curve | None], Re
 
 
 def _curve(scores: Floats, wrong: Flags) -> Curve:
-    """Isotonic regression over groups of neighbours, drawn towards the base rate: never 0 or 1."""
+    """Isotonic regression over groups of neighbours, each drawn a little towards the base rate."""
     parts = np.linspace(0, 1, round(len(scores) ** (1 / 3)) + 1)
     edges = np.unique(np.quantile(scores, parts, method="inverted_cdf"))
     # A score that many rows share forms a group of its own.
@@ -67,7 +67,9 @@ def _curve(scores: Floats, wrong: Flags) -> Curve:
     base_rate = (wrong.sum() + 0.5) / (len(wrong) + 1)
     rates = isotonic_regression((np.bincount(group, wrong) + base_rate) / (counts + 1), weights=counts).x
     medians = np.sort(scores)[np.cumsum(counts) - counts // 2 - 1]
-    return Curve(x=medians.tolist(), y=rates.round(6).clip(1e-6, 1 - 1e-6).tolist())
+    # No run of right answers, however clean, shows a risk below about one in its length.
+    floor = 1 / (len(scores) + 2)
+    return Curve(x=medians.tolist(), y=rates.clip(floor, 1 - floor).round(9).tolist())
 
 
 def _held_out(scores: Floats, wrong: Flags) -> Floats:

@@ -85,6 +85,11 @@ def follow(rules: Sequence[Rule], columns: Columns) -> tuple[Flags, list[Flags]]
     return accepted, reached
 
 
+def tried_methods(assessment: Assessment) -> set[str]:
+    """Those with a score or a reason for having none, as against those that a cascade skipped."""
+    return {*assessment.scores, *assessment.missing, *assessment.not_applicable}
+
+
 def usable_score(assessment: Assessment, method: str) -> float:
     """A method's score as `Columns` holds it."""
     score = assessment.scores.get(method)

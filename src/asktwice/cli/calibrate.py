@@ -28,7 +28,7 @@ def command(
     as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
 ) -> None:
     """Learn when to accept an answer, with a guaranteed error rate."""
-    from asktwice.cli.terminal import warn
+    from asktwice.cli.terminal import print_json, warn
     from asktwice.runs.calibrating import calibrate
 
     result = calibrate(run, max_error, confidence=confidence, methods=method or (), cascade=cascade)
@@ -36,7 +36,7 @@ def command(
     for warning in result.warnings:
         warn(warning)
     if as_json:
-        print(result.to_json())
+        print_json(result.to_dict())
         if result.threshold is None:
             warn(result.message)
     else:
@@ -63,9 +63,9 @@ def _show(result: "Calibration") -> None:
         lines.append(
             ("Error", f"{result.error:.1%} ({result.accepted_wrong:,} of {result.accepted:,} accepted)")
         )
-    if result.calls < result.calls_for_all_methods:
+    if len(result.policy.stages) > 1:
         saving = (
-            f"about {result.calls:.1f} a question, against {result.calls_for_all_methods:.1f} for all methods"
+            f"about {result.calls:.1f} a question, against {result.calls_without_cascade:.1f} with no cascade"
         )
         lines.append(("Calls", saving))
     stdout.print(plain(result.message, "bold"), end="\n\n")

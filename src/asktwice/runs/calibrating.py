@@ -10,9 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
+from asktwice.calibration.cascade import Price
 from asktwice.calibration.result import Calibration, calibrate_rows
 from asktwice.calibration.rows import Goal, Rows
-from asktwice.calibration.rule import usable_score
+from asktwice.calibration.rule import tried_methods, usable_score
 from asktwice.calibration.threshold import fewest_rows
 from asktwice.core.assessment import Assessment
 from asktwice.core.errors import InputError
@@ -41,10 +42,10 @@ def calibrate(
     kinds = labelled.kinds_to_fit(fewest_rows(goal))
     asked = sorted({name.strip().lower() for name in ([methods] if isinstance(methods, str) else methods)})
     rows = labelled.rows(labelled.candidates(asked), kinds)
-    result = calibrate_rows(rows, goal, run.info.setup, kinds, labelled.mean_calls(), cascade)
+    result = calibrate_rows(rows, goal, run.info.setup, kinds, labelled.costs(), cascade)
     warnings = labelled.warnings(kinds, asked)
     if cascade and result.threshold is not None and len(result.policy.stages) == 1:
-        warnings.append("No cascade saves calls on this run, so the policy has one stage.")
+        warnings.append("No second stage is worth its calls on this run, so the policy has one stage.")
     return replace(result, warnings=tuple(warnings))
 
 
@@ -61,6 +62,7 @@ class _Labelled:
         self.tried: Counter[str] = Counter()
         self.costed: Counter[str] = Counter()
         self.calls: Counter[str] = Counter()
+        self.tokens: Counter[str] = Counter()
         self.first_bar: dict[str, str] = {}
         for row in run.calibration_rows():
             unreadable = row.answer is None and (row.gold is not None or self.is_store)
@@ -74,7 +76,7 @@ class _Labelled:
             raise InputError(self._why_no_labels())
 
     def _add(self, row: Assessment) -> None:
-        tried = row.scores.keys() | row.missing.keys()
+        tried = tried_methods(row)
         for method in tried - self.scores.keys():
             self.scores[method] = array("d", [np.inf]) * len(self.wrong)
         for method, scores in self.scores.items():
@@ -94,8 +96,10 @@ class _Labelled:
         if row.error:
             self.failed += 1
         else:
-            self.costed.update(row.usage.by_method.keys())
-            self.calls.update({method: cost.calls for method, cost in row.usage.by_method.items()})
+            for method, cost in row.usage.by_method.items():
+                self.costed[method] += 1
+                self.calls[method] += cost.calls
+                self.tokens[method] += cost.prompt_tokens
 
     def _why_no_labels(self) -> str:
         if self.is_store:
@@ -142,8 +146,8 @@ class _Labelled:
         columns = {method: np.where(fitted, self.scores[method], np.inf)[order] for method in methods}
         return Rows(columns, np.array(self.wrong, dtype=bool)[order])
 
-    def mean_calls(self) -> dict[str, float]:
-        return {method: self.calls[method] / rows for method, rows in self.costed.items()}
+    def costs(self) -> dict[str, Price]:
+        return {m: Price(self.calls[m] / rows, self.tokens[m] / rows) for m, rows in self.costed.items()}
 
     def warnings(self, kinds: Sequence[Kind], asked: Sequence[str]) -> list[str]:
         rare = sum(kind not in kinds for kind in self.kinds)
