@@ -168,6 +168,12 @@ async def test_null_usage_and_odd_logprobs_cost_no_reply():
     assert (reply.text, reply.logprobs, reply.prompt_tokens) == ("Answer: B. Metformin", None, 0)
 
 
+async def test_half_an_emoji_in_a_prompt_or_reply_costs_neither():
+    async with served("Fever \ud83e") as (_, model):
+        [reply] = await model.complete(request("Why \ud83e", wants=["logprobs"]))
+    assert (reply.text, len(reply.logprobs)) == ("Fever ?", 2)
+
+
 def test_retry_after_is_milliseconds_or_seconds_or_a_date():
     assert retry_after({"retry-after-ms": "250", "retry-after": "9"}) == 0.25
     assert retry_after({"retry-after": "1.5"}) == 1.5

@@ -19,7 +19,9 @@ def logprob_entries(text, top=0):
         family = next((f for f in ("A B C D E", "yes no maybe", "Yes No") if word in f.split()), "…")
         rivals = [token.replace(word, rival) for rival in family.split() if rival != word]
         ranked = [(token, 0.8)] + [(rival, 0.2 / len(rivals)) for rival in rivals]
-        listed = [{"token": t, "logprob": math.log(p), "bytes": list(t.encode())} for t, p in ranked]
+        listed = [
+            {"token": t, "logprob": math.log(p), "bytes": list(t.encode(errors="replace"))} for t, p in ranked
+        ]
         entries.append({**listed[0], "top_logprobs": listed[:top]})
     return entries
 

@@ -18,6 +18,7 @@ from asktwice.models.server_replies import ListedModel
 from asktwice.models.together import all_of
 
 _log = logging.getLogger(__name__)
+_LOWERS_TEMPERATURE_TO_1 = "api.anthropic.com"
 
 
 class ServerModel:
@@ -128,8 +129,7 @@ class ServerModel:
 
     def _check_temperature(self, dialect: Dialect, temperature: float) -> None:
         fixed = "temperature" in dialect.refused and temperature not in (0, 1)
-        # Anthropic lowers a higher one to 1 without a word.
-        if fixed or (temperature > 1 and self._address.host == "api.anthropic.com"):
+        if fixed or (temperature > 1 and self._address.host == _LOWERS_TEMPERATURE_TO_1):
             raise ModelError(
                 f"{self.name} cannot sample at temperature {temperature:g}. Pass --temperature 1."
             )

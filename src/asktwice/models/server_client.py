@@ -6,6 +6,7 @@ each 429 from the other calls in flight.
 
 import asyncio
 import itertools
+import json
 import random
 from typing import Any
 
@@ -112,9 +113,11 @@ class Client:
                     "Check that the server is running, and --base-url."
                 ) from None
             raise Passing(f"{self.who} cut the connection.") from None
+        text = raw.decode(errors="replace")
         try:
-            return Reply.model_validate_json(raw)
-        except ValidationError:
-            if b'"error"' in raw:
-                raise read_error(self.who, 200, raw.decode(errors="replace"), {}, hide) from None
+            # pydantic's own parser would refuse a whole reply for half an emoji.
+            return Reply.model_validate(json.loads(text))
+        except (ValueError, RecursionError):
+            if '"error"' in text:
+                raise read_error(self.who, 200, text, {}, hide) from None
             raise Passing(f"{self.who} sent something other than a chat completion.") from None

@@ -15,6 +15,10 @@ def wire_seed(seed: int) -> int:
     return int.from_bytes(hashlib.sha256(str(seed).encode()).digest()[:4]) % 2**30
 
 
+def _turn(role: str, content: str) -> dict[str, str]:
+    return {"role": role, "content": content.encode(errors="replace").decode()}
+
+
 @dataclass
 class Dialect:
     model: str
@@ -35,7 +39,7 @@ class Dialect:
         limit = "max_completion_tokens" if "max_tokens" in self.refused else "max_tokens"
         body: dict[str, Any] = {
             "model": self.model,
-            "messages": [message._asdict() for message in request.messages],
+            "messages": [_turn(*message) for message in request.messages],
             limit: request.max_tokens + THINKING_TOKENS * self.thinks,
             "temperature": request.temperature,
             "seed": wire_seed(request.seed) + first_sample,
@@ -50,7 +54,7 @@ class Dialect:
         if request.stop and not self.thinks:
             body["stop"] = list(request.stop[:4])
         if request.prefill:
-            body["messages"].append({"role": "assistant", "content": request.prefill})
+            body["messages"].append(_turn("assistant", request.prefill))
             body |= {"continue_final_message": True, "add_generation_prompt": False}
         if wanted := request.wants & self.features:
             body["logprobs"] = True

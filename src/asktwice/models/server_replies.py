@@ -40,7 +40,7 @@ class Choice(BaseModel):
 
     @property
     def text(self) -> str:
-        return self.message.content or ""
+        return (self.message.content or "").encode(errors="replace").decode()
 
     @property
     def ending(self) -> str:

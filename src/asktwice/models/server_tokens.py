@@ -122,7 +122,7 @@ def _hides_other_tokens(token: Token) -> bool:
 
 def _spelling(token: Token) -> bytes:
     raw = token.get("bytes")
-    return _unspaced(bytes(byte % 256 for byte in raw) if raw else token["token"].encode())
+    return _unspaced(bytes(byte % 256 for byte in raw) if raw else token["token"].encode(errors="replace"))
 
 
 def _unspaced(data: bytes) -> bytes:
