@@ -1,10 +1,10 @@
 """Run folders as a data frame: a row for each question, a column for each method."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from itertools import islice
-from operator import attrgetter
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -18,8 +18,8 @@ MISSING = "missing:"
 COSTS = tuple(Cost.model_fields)
 _NOT_RUN = "it was not run on this question"
 _NOT_ALLOWED = "the question lacks what the method needs"
-_ROWS_AT_ONCE = 500
-_LABELS = {
+_ROWS_AT_ONCE = 2000
+_LABELS: dict[str, type[pl.DataType]] = {
     **dict.fromkeys(("id", "kind", "subject", "answer", "gold"), pl.String),
     "correct": pl.Boolean,
     "graded_by": pl.String,
@@ -75,36 +75,44 @@ def methods_in(frame: pl.DataFrame) -> list[str]:
 
 def read_frame(run: Run, *, text: bool = False) -> pl.DataFrame:
     """Stream a run, keeping only what is counted. Rows are sorted by id, however they were finished."""
-    assessments = run.assessments()
-    methods = dict.fromkeys(run.info.methods)
-    parts = [_part([], methods, text)]
-    while rows := list(islice(assessments, _ROWS_AT_ONCE)):
-        for row in rows:
-            methods |= dict.fromkeys(row.scores)
-        parts.append(_part(rows, methods, text))
-    return (
-        pl.concat(parts, how="diagonal")
-        .with_columns(
-            pl.when(pl.col(name).is_null())
-            .then(pl.col(MISSING + name).fill_null(_NOT_RUN))
-            .alias(MISSING + name)
-            for name in methods
-        )
-        .sort("id")
-    )
-
-
-def _part(rows: list[Assessment], methods: Iterable[str], text: bool) -> pl.DataFrame:
     fields = _LABELS | ({"question": pl.String, "reply": pl.String} if text else {})
-    columns = [pl.Series(name, list(map(attrgetter(name), rows)), kind) for name, kind in fields.items()]
-    columns += [pl.Series(name, [row.scores.get(name) for row in rows], pl.Float64) for name in methods]
-    columns += [pl.Series(cost, [getattr(row.usage, cost) for row in rows], pl.Int64) for cost in COSTS]
-    for name in methods:
-        reasons = [_NOT_ALLOWED if name in row.not_applicable else row.missing.get(name) for row in rows]
-        columns.append(pl.Series(MISSING + name, reasons, pl.String))
-        spent = [row.usage.by_method.get(name) for row in rows]
-        columns += [
-            pl.Series(f"{cost}:{name}", [getattr(each, cost, None) for each in spent], pl.Int64)
+    methods = dict.fromkeys(run.info.methods)
+
+    def flattened(assessment: Assessment) -> dict[str, Any]:
+        methods.update(dict.fromkeys(assessment.scores))
+        return {name: getattr(assessment, name) for name in fields} | _scores_and_costs(assessment)
+
+    # Holding a batch of whole assessments would double the time, in garbage collection.
+    rows = map(flattened, run.assessments())
+    parts = [pl.DataFrame(schema=fields | _columns(methods))]
+    while batch := list(islice(rows, _ROWS_AT_ONCE)):
+        parts.append(pl.from_dicts(batch, schema=fields | _columns(methods)))
+    reasons = {
+        MISSING + name: pl.when(pl.col(name).is_null()).then(pl.col(MISSING + name).fill_null(_NOT_RUN))
+        for name in methods
+    }
+    return pl.concat(parts, how="diagonal").with_columns(**reasons).sort("id")
+
+
+def _scores_and_costs(assessment: Assessment) -> dict[str, Any]:
+    usage = assessment.usage
+    return {
+        **assessment.scores,
+        **{cost: getattr(usage, cost) for cost in COSTS},
+        **{MISSING + name: reason for name, reason in assessment.missing.items()},
+        **{MISSING + name: _NOT_ALLOWED for name in assessment.not_applicable},
+        **{
+            f"{cost}:{name}": getattr(spent, cost)
+            for name, spent in usage.by_method.items()
             for cost in COSTS
-        ]
-    return pl.DataFrame(columns)
+        },
+    }
+
+
+def _columns(methods: Collection[str]) -> dict[str, type[pl.DataType]]:
+    return {
+        **dict.fromkeys(methods, pl.Float64),
+        **dict.fromkeys(COSTS, pl.Int64),
+        **{MISSING + name: pl.String for name in methods},
+        **{f"{cost}:{name}": pl.Int64 for name in methods for cost in COSTS},
+    }
