@@ -1,7 +1,9 @@
 import os
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from platformdirs import user_cache_path
 
 from tests.support.paths import SHARED
 
@@ -23,3 +25,11 @@ def shared():
     if not SHARED.is_dir():
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{SHARED} is absent")
     return SHARED
+
+
+@pytest.fixture
+def converted_models(private_environment):
+    """Shares converted models between tests and test runs, since a conversion takes a minute."""
+    kept = user_cache_path("asktwice") / "models"
+    kept.mkdir(mode=0o700, parents=True, exist_ok=True)
+    Path(os.environ["ASKTWICE_CACHE_DIR"], "models").symlink_to(kept)

@@ -8,7 +8,7 @@ __all__ = ["Completion", "Entailment", "Request", "ScriptedModel", "ScriptedNli"
 
 
 class ScriptedModel:
-    """Calls `respond` for each completion, and keeps the requests. A plain text gets even log-probabilities."""
+    """Calls `respond` for each completion, and keeps the requests. Text gets even log-probabilities."""
 
     name = "scripted"
     capacity = 8

@@ -41,19 +41,32 @@ class Assessor:
         self._selection = Selection(self._tools, tuple(self.policy.methods) if self.policy else ())
         self._started = Once(self._start)
         self._closed = False
+        self._borrowed: list[ChatModel | NliModel] = []
 
     @classmethod
     def from_settings(cls, settings: Settings) -> Self:
         return cls(**dict(settings))
 
     def replace(self, **options: Any) -> Self:
-        """A new assessor with some settings changed."""
+        """A new assessor with some settings changed. It borrows model objects, and leaves them open."""
         given = {"model": self._model or self.settings.model, "nli": self._nli or self.settings.nli}
-        return type(self)(**{**dict(self.settings), **given, **options})
+        other = type(self)(**{**dict(self.settings), **given, **options})
+        other._borrowed = [model for model in (self._model, self._nli) if model]
+        return other
 
     @property
     def methods(self) -> tuple[str, ...]:
         return tuple(self._selection.methods)
+
+    @property
+    def from_names(self) -> bool:
+        """Whether `settings` alone can rebuild this assessor, as no model was given as an object."""
+        return self._model is None and self._nli is None
+
+    @property
+    def setup(self) -> Setup:
+        """What `start` returns, less the models' revisions. Loads nothing."""
+        return self._equipment.setup()
 
     @property
     def capacity(self) -> int:
@@ -167,7 +180,7 @@ class Assessor:
 
     async def close_async(self) -> None:
         self._closed = True
-        await run_at_home(self._equipment.close())
+        await run_at_home(self._equipment.close(but=self._borrowed))
 
     def __enter__(self) -> Self:
         return self

@@ -1,5 +1,8 @@
 """Builds, starts and closes the models behind an assessor."""
 
+from collections.abc import Collection
+from typing import TYPE_CHECKING
+
 from asktwice.core import defaults
 from asktwice.core.chat import ChatModel, NliModel
 from asktwice.core.settings import Settings
@@ -12,11 +15,15 @@ from asktwice.models.cache import CachedModel
 from asktwice.models.names import chat_model, is_chat_name, shareable_name
 from asktwice.models.nli import ClassifierNli
 
+if TYPE_CHECKING:
+    from asktwice.sources import Index
+
 
 class Equipment:
     def __init__(self, settings: Settings, model: ChatModel | None, nli: NliModel | None) -> None:
         self.budget = Budget(settings.max_calls)
         self._settings = settings
+        self._index: Index | None = None
         # By name, so that one model in two roles is loaded once.
         self._chats: dict[str, ChatModel] = {}
         if model is not None:
@@ -62,8 +69,8 @@ class Equipment:
         from asktwice.models.embedder import load_embedder
         from asktwice.sources import open_index
 
-        self.tools.sources = self.tools.sources or open_index(self._settings.sources, load_embedder)
-        return {"sources": self.tools.sources.fingerprint}
+        self.tools.sources = self._index = self._index or open_index(self._settings.sources, load_embedder)
+        return {"sources": self._index.fingerprint}
 
     async def start_others(self, with_nli: bool) -> dict[str, str]:
         """The revisions of the models beside the answering one."""
@@ -75,6 +82,12 @@ class Equipment:
         roles |= {f"verifier {number}": model for number, model in enumerate(tools.verifiers, start=1)}
         return {role: await model.start() for role, model in roles.items() if model}
 
-    async def close(self) -> None:
-        for model in {id(model): model for model in [*self._chats.values(), self.tools.nli]}.values():
-            await model.close()
+    async def close(self, but: Collection[ChatModel | NliModel]) -> None:
+        models: list[ChatModel | NliModel] = [*self._chats.values()]
+        if self.tools.nli not in models:
+            models.append(self.tools.nli)
+        for model in models:
+            if model.name not in {kept.name for kept in but}:
+                await model.close()
+        if self._index:
+            self._index.close()

@@ -1,7 +1,7 @@
 """The `asktwice` command. Command modules import the library only when they run."""
 
 import importlib
-import importlib.util
+import io
 import sys
 
 import typer
@@ -19,8 +19,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for name in COMMANDS:
-    if importlib.util.find_spec(f"asktwice.cli.{name}"):
-        app.command(name)(importlib.import_module(f"asktwice.cli.{name}").command)
+    app.command(name)(importlib.import_module(f"asktwice.cli.{name}").command)
 
 
 @app.callback()
@@ -35,6 +34,9 @@ def _show_library_messages() -> None:
 
 
 def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="asktwice")
     except (AskTwiceError, OSError) as error:

@@ -29,16 +29,20 @@ def show(assessment: Assessment, threshold: float, policy: Policy | None) -> Non
             )
     scores = [f"{name} {'missing' if s is None else f'{s:.2f}'}" for name, s in assessment.scores.items()]
     stdout.print(plain(f"Uncertainty (higher is worse): {', '.join(scores)}"))
-    if assessment.risk is not None:
-        stdout.print(f"Estimated chance that the answer is wrong: {assessment.risk:.0%}")
+    if (risk := assessment.risk) is not None:
+        chance = "under 1%" if risk < 0.01 else f"{risk:.0%}"
+        stdout.print(f"Estimated chance that the answer is wrong: {chance}")
     _decision(assessment)
-    if policy:
-        promise = f"at most {policy.max_error:.0%} of accepted answers are wrong, at {policy.confidence:.0%} confidence"
-        stdout.print(f"Calibrated: on questions like those it was fitted on, {promise}.", style="dim")
+    if policy is None or not assessment.calibrated:
+        footing = f"Uncalibrated (threshold {threshold:g}): a model can be consistent and wrong."
+    elif policy.threshold is None:
+        footing = "Calibrated: no threshold met the error limit, so this policy accepts nothing."
     else:
-        stdout.print(
-            f"Uncalibrated (threshold {threshold:g}): a model can be consistent and wrong.", style="dim"
+        footing = (
+            f"Calibrated: on questions like those it was fitted on, at most {100 * policy.max_error:g}% "
+            f"of accepted answers are wrong, at {100 * policy.confidence:g}% confidence."
         )
+    stdout.print(footing, style="dim")
 
 
 def _decision(assessment: Assessment) -> None:

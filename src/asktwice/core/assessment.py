@@ -70,6 +70,8 @@ class Assessment(BaseModel):
     subject: str | None = None
     reply: str | None = None
     reply_logprobs: list[float] | None = None
+    supplied_reply: bool = False
+    """Whether the reply came with the question, rather than from the model."""
     cut_off: bool = False
     answer: str | None = None
     """A letter, or yes, no or maybe; the reply's first sentence for an open question. Null if unreadable."""
@@ -124,7 +126,10 @@ class Assessment(BaseModel):
                 "reply_logprobs": None,
                 "answer": "(text)" if self.kind == "open" and self.answer else self.answer,
                 "steps": [],
-                "samples": [Sample(answer=s.answer, group=s.group) for s in self.samples],
+                "samples": [
+                    Sample(answer=None if self.kind == "open" else s.answer, group=s.group)
+                    for s in self.samples
+                ],
                 "error": self.error and "its message is not stored",
                 "missing": dict.fromkeys(self.missing, hidden) if self.error else self.missing,
                 "reasons": [hidden] if self.error else self.reasons,

@@ -44,6 +44,8 @@ class Question(Record):
     must_have: list[str] | None = None
     subject: str | None = None
     reply: str | None = None
+    cut_off: bool = False
+    """Whether `reply` ended at a token limit."""
     samples: list[RecordedSample] | None = None
     option_probabilities: dict[str, Probability] | None = None
 

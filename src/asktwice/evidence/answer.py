@@ -54,8 +54,7 @@ def answer_request(question: Question, tools: Toolkit, history: tuple[Message, .
             ]
             request = replace(request, after_choice=tuple(text or "\n" for text in after))
     wants = tools.features if question.labels else tools.features - {"choice-probabilities"}
-    led = bool(request.after_choice) or "choice-probabilities" in wants
-    return replace(request, choices=question.labels if led and not history else (), wants=wants)
+    return replace(request, choices=question.labels if request.after_choice else (), wants=wants)
 
 
 @gathered
@@ -73,7 +72,7 @@ async def reply(evidence: Evidence) -> Reply:
     if record.reply is not None:
         evidence.depend_on("reply")
     elif question.reply is not None:
-        record.reply = question.reply
+        record.reply, record.cut_off, record.supplied_reply = question.reply, question.cut_off, True
     elif evidence.tools.model is None:
         probabilities = record.option_probabilities = question.option_probabilities
         if probabilities:

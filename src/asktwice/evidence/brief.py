@@ -5,12 +5,13 @@ from asktwice.evidence.gathering import Evidence
 from asktwice.evidence.prompting import Prompt
 from asktwice.text import visible_text
 
+CUT_MARK = " […]"
 _LINE_TOKENS = 48
 _WORD_TOKENS = 16
 
 
 async def one_line(evidence: Evidence, name: str, model: ChatModel | None = None, /, **fields: str) -> str:
-    """The reply to the prompt of that name."""
+    """The reply to the prompt of that name, ending in `CUT_MARK` if it was cut off."""
     tools = evidence.tools
     prompt = tools.prompts.fill(name, **fields)
     request = Request(
@@ -20,7 +21,7 @@ async def one_line(evidence: Evidence, name: str, model: ChatModel | None = None
         prefill=prompt.prefill,
     )
     [completion] = await evidence.call(name, request, model)
-    return " ".join(visible_text(completion.text).split())
+    return " ".join(visible_text(completion.text).split()) + (CUT_MARK if completion.cut_off else "")
 
 
 async def one_of(

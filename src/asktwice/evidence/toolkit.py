@@ -45,5 +45,5 @@ class Toolkit:
 
     @property
     def roomy(self) -> bool:
-        """A raised `max_tokens` lifts the caps on short calls too, for models that think before they answer."""
+        """A raised `max_tokens` lifts the caps on short calls too, for models that think first."""
         return self.settings.max_tokens > defaults.MAX_TOKENS

@@ -5,7 +5,7 @@ import asyncio
 from asktwice.core.assessment import Step, Verdict
 from asktwice.core.chat import ChatModel
 from asktwice.evidence.answer import case_text
-from asktwice.evidence.brief import one_line, one_of
+from asktwice.evidence.brief import CUT_MARK, one_line, one_of
 from asktwice.evidence.entailment import equivalent
 from asktwice.evidence.gathering import Evidence, gathered, together
 from asktwice.evidence.plan import planned_question, steps
@@ -67,6 +67,9 @@ async def answered_twice(evidence: Evidence, place: int) -> Step:
         )
         if is_non_answer(blind) or is_non_answer(informed):
             step.note = "the model did not answer"
+        elif blind.endswith(CUT_MARK) or informed.endswith(CUT_MARK):
+            # Two answers can share a long preamble, and be cut before they differ.
+            step.note = "an answer was cut off"
         elif evidence.tools.refinements.fact_rule:
             step.note = factual_conflict(blind, informed)
     return step

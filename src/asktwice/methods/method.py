@@ -13,7 +13,7 @@ Need = Literal[
 
 @dataclass(frozen=True)
 class Method:
-    """A score of the evidence, where higher means less trustworthy. It raises `Unscorable` if there is none."""
+    """A score of the evidence, where higher means less trustworthy. With none, it raises `Unscorable`."""
 
     name: str
     score: Callable[[Evidence], Awaitable[float]]

@@ -17,6 +17,8 @@ class Budget:
 class MeteredModel:
     def __init__(self, model: ChatModel, budget: Budget) -> None:
         self.name = model.name
+        self.location = getattr(model, "location", "")
+        """The cache keys on this, so that two servers with one model name stay apart."""
         self._model = model
         self._budget = budget
 

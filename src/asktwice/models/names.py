@@ -11,18 +11,17 @@ from asktwice.core.settings import Settings
 from asktwice.models.hub import Snapshot
 from asktwice.models.inprocess.engine import Engine
 from asktwice.models.inprocess.model import InProcessModel
-from asktwice.models.inprocess.tokenizer import ChatTokenizer
 from asktwice.models.torch_device import best_device, fast_dtype
 
 _OWN_ADDRESS = re.compile(r"@(?=https?://)")
 
 
 def _local(source: str, settings: Settings) -> ChatModel:
-    def load(name: str, snapshot: Snapshot, tokenizer: ChatTokenizer) -> Engine:
+    def load(name: str, snapshot: Snapshot) -> Engine:
         if best_device() != "cpu":
             from asktwice.models.inprocess.torch_engine import TorchEngine
 
-            return TorchEngine(name, snapshot, tokenizer, dtype=fast_dtype())
+            return TorchEngine(name, snapshot, dtype=fast_dtype())
         require_extra("local", "openvino_genai", "optimum")
         from asktwice.models.inprocess.conversion import converted
         from asktwice.models.inprocess.openvino_engine import OpenVinoEngine
@@ -33,10 +32,10 @@ def _local(source: str, settings: Settings) -> ChatModel:
 
 
 def _hf(source: str, settings: Settings) -> ChatModel:
-    def load(name: str, snapshot: Snapshot, tokenizer: ChatTokenizer) -> Engine:
+    def load(name: str, snapshot: Snapshot) -> Engine:
         from asktwice.models.inprocess.torch_engine import TorchEngine
 
-        return TorchEngine(name, snapshot, tokenizer, most_jobs=settings.concurrency)
+        return TorchEngine(name, snapshot, most_jobs=settings.concurrency)
 
     return InProcessModel("hf", source, load)
 
@@ -67,7 +66,8 @@ def chat_model(name: str, settings: Settings) -> ChatModel:
     scheme, _, source = name.partition(":")
     if scheme not in _PROVIDERS or not source.strip():
         raise InputError(
-            f'Unknown model "{shareable_name(name)}". Use local:ID_OR_FOLDER, hf:ID_OR_FOLDER, openai:NAME or none.'
+            f'Unknown model "{shareable_name(name)}". '
+            "Use local:ID_OR_FOLDER, hf:ID_OR_FOLDER, openai:NAME or none."
         )
     return _PROVIDERS[scheme](source, settings)
 

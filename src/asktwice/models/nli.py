@@ -37,7 +37,7 @@ class ClassifierNli:
         self._model: Any = None
 
     async def judge(self, premise: str, hypothesis: str) -> Entailment:
-        """A long premise is read in overlapping windows, and the one that takes a side most firmly decides."""
+        """A long premise is read in overlapping windows, and the least neutral one decides."""
         await self.start()
         results = await asyncio.gather(*map(self.pool.submit, self._windows(premise, hypothesis)))
         return min(results, key=lambda result: result.neutral)

@@ -20,7 +20,7 @@ _GATHERING_TURNS = 30
 
 
 class Pool(Generic[Job, Result]):
-    """`step` gets every unfinished job, oldest first, does a slice of the work and returns what it finished."""
+    """`step` gets every unfinished job, oldest first, works a little, and returns what it finished."""
 
     def __init__(
         self, name: str, step: Callable[[Mapping[int, Job]], Iterable[tuple[int, Result | AskTwiceError]]]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from asktwice.models.inprocess.engine import Job
 
 BLOCK = 32
-CACHE_BLOCKS = 768
+CACHE_BLOCKS = 576
 STEP_TOKENS = 512
 _MOST_SEQUENCES = 128
 # Replies seldom reach their cap. When they do, the engine pauses some and reads them again later.

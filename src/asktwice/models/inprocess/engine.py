@@ -16,13 +16,12 @@ class Job(NamedTuple):
     temperature: float = 0.0
     seed: int = 0
     n: int = 1
-    stop: tuple[str, ...] = ()
     end_tokens: tuple[int, ...] = ()
 
 
 class Generated(NamedTuple):
     tokens: list[int]
-    """Up to and including the end token, or the token that completes a stop string."""
+    """Up to and including any end token."""
     logprobs: list[float]
     entropies: list[float] | None = None
 

@@ -16,7 +16,7 @@ from asktwice.models.inprocess.engine import Engine, Generated, Job
 from asktwice.models.inprocess.tokenizer import ChatTokenizer
 from asktwice.models.pool import COMPUTE, Pool
 
-EngineLoader = Callable[[str, Snapshot, ChatTokenizer], Engine]
+EngineLoader = Callable[[str, Snapshot], Engine]
 
 # A choice outside the likeliest tokens gets probability 0.
 _SPARE_TOKENS = 16
@@ -51,7 +51,7 @@ class InProcessModel:
         require_extra("local", "torch", "transformers")
         snapshot = fetch(self._source)
         self._tokenizer = ChatTokenizer(self._source, snapshot.folder)
-        self._engine = self._load_engine(self._source, snapshot, self._tokenizer)
+        self._engine = self._load_engine(self._source, snapshot)
         self.pool = Pool(self.name, self._engine.step)
         self.capacity = self._engine.capacity
         return f"{snapshot.revision} {self._engine.description}"
@@ -75,14 +75,13 @@ class InProcessModel:
             temperature=request.temperature,
             seed=request.seed,
             n=request.n,
-            stop=request.stop,
-            end_tokens=self._tokenizer.end_tokens,
+            end_tokens=self._tokenizer.end_tokens(request.stop),
         )
         spellings = await self._spellings(request, job) if request.choices else []
         if spellings:
             completions = await self._choose(request, job, opening, spellings)
         else:
-            completions = await self._generate(job, request.prefill)
+            completions = await self._generate(job, request.prefill, request.stop)
         return [replace(completions[0], prompt_tokens=len(prompt)), *completions[1:]]
 
     def _fitted(self, text: str, max_tokens: int) -> list[int]:
@@ -139,7 +138,7 @@ class InProcessModel:
                 prompt = self._fitted(opening + self._tokenizer.as_text(lead), request.max_tokens - 1)
                 seed = request.seed + spellings.index(pick)
                 rest = job._replace(prompt=prompt, shared=0, n=n, seed=seed, max_tokens=job.max_tokens - 1)
-                rests = await self._generate(rest, request.prefill + lead)
+                rests = await self._generate(rest, request.prefill + lead, request.stop)
             return [
                 replace(
                     rest,
@@ -153,23 +152,21 @@ class InProcessModel:
         groups = await asyncio.gather(*(go_on(pick, n) for pick, n in picks.items()))
         return [completion for group in groups for completion in group]
 
-    async def _generate(self, job: Job, lead: str) -> list[Completion]:
+    async def _generate(self, job: Job, lead: str, stop: tuple[str, ...]) -> list[Completion]:
         if job.max_tokens == 0:
             return [Completion(lead, cut_off=True, logprobs=[])] * job.n
         if job.temperature == 0 and job.n > 1:
-            return await self._generate(job._replace(n=1), lead) * job.n
-        return [self._completion(job, lead, generated) for generated in await self.pool.submit(job)]
+            return await self._generate(job._replace(n=1), lead, stop) * job.n
+        return [self._completion(job, lead, stop, generated) for generated in await self.pool.submit(job)]
 
-    def _completion(self, job: Job, lead: str, generated: Generated) -> Completion:
+    def _completion(self, job: Job, lead: str, stop: tuple[str, ...], generated: Generated) -> Completion:
         ended = bool(generated.tokens) and generated.tokens[-1] in job.end_tokens
         kept = len(generated.tokens) - ended
-        text = self._tokenizer.continuation(job.prompt, generated.tokens[:kept])
-        if stops := [text.index(stop) for stop in job.stop if stop in text]:
-            text, ended = text[: min(stops)], True
-            while kept and self._tokenizer.continuation(job.prompt, generated.tokens[: kept - 1]).startswith(
-                text
-            ):
-                kept -= 1
+        text = self._tokenizer.continuation(job.prompt, generated.tokens)
+        if ended:
+            # The last token may hold text before its stop, such as the full stop in ".\n".
+            whole = len(self._tokenizer.continuation(job.prompt, generated.tokens[:kept]))
+            text = text[: min((text.find(s, whole) for s in stop if s in text[whole:]), default=whole)]
         return Completion(
             lead + text,
             cut_off=not ended,

@@ -1,4 +1,4 @@
-"""The process that runs OpenVINO. Its engine holds Python's lock for a whole step, which would stall a service.
+"""The process that runs OpenVINO, which holds Python's lock through a step and would stall a service.
 
 It reads one JSON line for each step, with new and cancelled jobs, and writes one with those that finished.
 It ends when its input closes.
@@ -71,8 +71,6 @@ class Worker:
             options |= {"num_return_sequences": job.n, "rng_seed": job.seed % 2**32}
         if job.end_tokens:
             options["stop_token_ids"] = set(job.end_tokens)
-        if job.stop:
-            options |= {"stop_strings": set(job.stop), "include_stop_str_in_output": True}
         ids = self._tensor(np.array([job.prompt], dtype=np.int64))
         return self._pipeline.add_request(
             next(self._request_ids), ids, self._genai.GenerationConfig(**options)

@@ -2,7 +2,7 @@
 
 import re
 from functools import lru_cache
-from os.path import commonprefix
+from itertools import takewhile
 from pathlib import Path
 
 from jinja2 import TemplateError
@@ -22,12 +22,21 @@ class ChatTokenizer:
         if (folder / "generation_config.json").exists():
             config = load_pretrained("GenerationConfig", name, folder)
         ends = config.eos_token_id if isinstance(config.eos_token_id, list) else [config.eos_token_id]
-        self.end_tokens = tuple(sorted({*ends, self._tokenizer.eos_token_id} - {None}))
+        self._ends = {*ends, self._tokenizer.eos_token_id} - {None}
+        self.end_tokens = lru_cache(16)(self._end_tokens)
         controls = [token.content for token in self._tokenizer.added_tokens_decoder.values() if token.special]
         self._controls = re.compile("|".join(map(re.escape, controls)) or "(?!)")
         self._opening = lru_cache(64)(
             lambda earlier: self.encode(self.render((*earlier, Message("user", ""))))
         )
+
+    def _end_tokens(self, stop: tuple[str, ...]) -> tuple[int, ...]:
+        """The model's own, and each token that holds a stop string. Engines stop on these at no cost."""
+        texts = (
+            self._tokenizer.batch_decode([[token] for token in range(len(self._tokenizer))]) if stop else []
+        )
+        stopping = {token for token, text in enumerate(texts) if any(string in text for string in stop)}
+        return tuple(sorted(self._ends | stopping))
 
     def render(self, messages: tuple[Message, ...]) -> str:
         """The prompt, up to where the reply begins."""
@@ -50,7 +59,8 @@ class ChatTokenizer:
 
     def shared_length(self, messages: tuple[Message, ...], prompt: list[int]) -> int:
         """How many tokens come before the last message: the instructions and examples."""
-        return len(commonprefix([self._opening(messages[:-1]), prompt]))
+        pairs = zip(self._opening(messages[:-1]), prompt, strict=False)
+        return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
 
     def encode(self, text: str) -> list[int]:
         return list(self._tokenizer.encode(text, add_special_tokens=False, verbose=False))

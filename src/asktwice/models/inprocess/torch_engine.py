@@ -10,12 +10,9 @@ import torch
 from asktwice.core.errors import AskTwiceError, CallError
 from asktwice.models.hub import Snapshot
 from asktwice.models.inprocess.engine import Generated, Job
-from asktwice.models.inprocess.tokenizer import ChatTokenizer
 from asktwice.models.torch_device import best_device, load_pretrained
 
 _CPU_BATCH_TOKENS = 16_384
-# Enough tokens to hold any stop string.
-_STOP_WINDOW = 8
 
 
 @dataclass
@@ -26,6 +23,10 @@ class _Sequence:
     logprobs: list[float] = field(default_factory=list)
     entropies: list[float] = field(default_factory=list)
 
+    @property
+    def has_ended(self) -> bool:
+        return len(self.tokens) >= self.job.max_tokens or self.tokens[-1] in self.job.end_tokens
+
 
 class TorchEngine:
     measures_entropy = True
@@ -34,14 +35,12 @@ class TorchEngine:
         self,
         name: str,
         snapshot: Snapshot,
-        tokenizer: ChatTokenizer,
         dtype: str = "auto",
         most_jobs: int = 256,
     ) -> None:
         self._device = best_device()
         model = load_pretrained("AutoModelForCausalLM", name, snapshot.folder, dtype=dtype)
         self._model = model.to(self._device).eval()
-        self._tokenizer = tokenizer
         self._most_jobs = most_jobs
         self._batch_tokens = self._room() if self._device == "cuda" else _CPU_BATCH_TOKENS
         self.description = f"transformers {str(model.dtype).removeprefix('torch.')}"
@@ -108,7 +107,7 @@ class TorchEngine:
     ) -> None:
         while True:
             self._extend(running, logprobs)
-            going = [index for index, sequence in enumerate(running) if not self._has_ended(sequence)]
+            going = [index for index, sequence in enumerate(running) if not sequence.has_ended]
             if not going:
                 return
             running, rows = [running[index] for index in going], [rows[index] for index in going]
@@ -146,14 +145,6 @@ class TorchEngine:
             sequence.tokens.append(token)
             sequence.logprobs.append(logprob)
             sequence.entropies.append(entropy)
-
-    def _has_ended(self, sequence: _Sequence) -> bool:
-        job, tokens = sequence.job, sequence.tokens
-        return (
-            len(tokens) >= job.max_tokens
-            or tokens[-1] in job.end_tokens
-            or any(stop in self._tokenizer.decode(tokens[-_STOP_WINDOW:]) for stop in job.stop)
-        )
 
     def _tensor(self, values: list[Any]) -> Any:
         return torch.tensor(values, device=self._device)
