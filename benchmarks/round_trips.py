@@ -101,7 +101,7 @@ def main() -> None:
     for steps, concurrency in ((1, 8), (3, 8), (10, 8), (10, 32), (20, 64)):
         label = f"round trips, {steps} steps, concurrency {concurrency}"
         show(label, [one_question(steps, concurrency) for _ in repeats], ".1f")
-    for concurrency in (8, 32, 64):
+    for concurrency in (8, 32):
         questions = options.questions * concurrency
         label = f"share of the limit, {questions} questions, concurrency {concurrency}"
         show(label, [one_file(questions, concurrency) for _ in repeats], ".1%")

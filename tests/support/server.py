@@ -17,14 +17,9 @@ from pathlib import Path
 from tests.support import faults
 from tests.support.dialects import Dialect
 from tests.support.faults import Answer
+from tests.support.script import doctor
 
 PROBES = ("Write a line of ten unrelated words.", "Count from one to ten.")
-
-
-def _doctor(messages):
-    from tests.support.script import doctor
-
-    return doctor(messages)
 
 
 class ScriptedServer:
@@ -34,7 +29,7 @@ class ScriptedServer:
     keywords are the fields of `Dialect`. Every attribute may be changed while the server runs.
     """
 
-    def __init__(self, respond=_doctor, latency=0, *, fault=None, probe_fault=None, key=None, **dialect):
+    def __init__(self, respond=doctor, latency=0, *, fault=None, probe_fault=None, key=None, **dialect):
         self.respond, self.latency, self.key = respond, latency, key
         self.fault, self.probe_fault = fault, probe_fault
         self.dialect = Dialect(**dialect)
