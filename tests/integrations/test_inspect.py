@@ -25,6 +25,7 @@ SAMPLES = [
     Sample(id="wrong", input="How does alteplase work?", choices=OPTIONS, target="B"),
     Sample(id="doubted", input="How does this doubtful remedy work?", choices=OPTIONS, target="B"),
     Sample(id="bare", input="How does a silent drug work?", choices=OPTIONS, target="A"),
+    Sample(id="cut off", input="How does a wordy drug work?", choices=OPTIONS, target="A"),
 ]
 
 
@@ -38,7 +39,9 @@ def respond(messages, *_):
         reply = (
             f"The {'doubtful ' * ('doubtful' in text)}compound blocks an enzyme in platelets.\n\nANSWER: A"
         )
-    output = ModelOutput.from_content("mockllm/doctor", reply)
+    output = ModelOutput.from_content(
+        "mockllm/doctor", reply, "max_tokens" if "wordy" in text and "$LETTER" in text else "stop"
+    )
     output.usage = ModelUsage(input_tokens=1, output_tokens=1, total_tokens=2)
     return output
 
@@ -55,13 +58,14 @@ def evaluate(folder, **settings):
 def test_the_model_under_evaluation_checks_its_own_replies(tmp_path):
     log, samples = evaluate(tmp_path)
     values = {name: sample.scores["uncertainty"].value for name, sample in samples.items()}
-    assert [values[sample.id]["accepted"] for sample in SAMPLES] == [1, 1, 0, 0]
+    assert [values[sample.id]["accepted"] for sample in SAMPLES] == [1, 1, 0, 0, 0]
     assert values["doubted"]["two-phase"] == 1
+    assert "cut off" in samples["cut off"].scores["uncertainty"].explanation
     assert math.isnan(values["bare"]["two-phase"])
 
     results = {score.name: score for score in log.results.scores}
     assert results["wrong_when_accepted"].metrics["mean"].value == 0.5
-    assert (results["two-phase"].scored_samples, results["two-phase"].unscored_samples) == (3, 1)
+    assert (results["two-phase"].scored_samples, results["two-phase"].unscored_samples) == (4, 1)
     for sample in samples.values():
         calls = sample.scores["uncertainty"].metadata["asktwice"]["usage"]["calls"]
         assert sum(event.event == "model" for event in sample.events) == 1 + calls
@@ -71,4 +75,6 @@ def test_another_model_can_check_and_its_failure_accepts_nothing(tmp_path):
     with ScriptedServer(fault=faults.always(faults.FILTERED_PROMPT)) as server:
         _, samples = evaluate(tmp_path, model="openai:doctor", base_url=server.url)
     assert server.requests
-    assert [sample.scores["uncertainty"].value["accepted"] for sample in samples.values()] == [0] * 4
+    assert [sample.scores["uncertainty"].value["accepted"] for sample in samples.values()] == [0] * len(
+        SAMPLES
+    )

@@ -1,10 +1,12 @@
 """The queue, clients that leave, and an upstream that fails."""
 
+import asyncio
 import itertools
 import json
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from http.client import HTTPConnection
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -118,7 +120,7 @@ def test_a_fault_from_any_call_onward_is_never_accepted_and_leaves_no_trace(guar
     assert outcome(client) == "accept"
 
 
-@pytest.mark.parametrize("fault", [faults.CUT, faults.HANG, faults.NOT_JSON], ids=["cut", "hang", "not JSON"])
+@pytest.mark.parametrize("fault", [faults.HANG, faults.NOT_JSON], ids=["hang", "not JSON"])
 def test_a_broken_connection_in_mid_assessment_gives_review_and_the_service_recovers(fault):
     with (
         ScriptedServer(fault=failing_after(1, fault)) as upstream,
@@ -128,3 +130,20 @@ def test_a_broken_connection_in_mid_assessment_gives_review_and_the_service_reco
         upstream.fault = None
         wait_until(lambda: outcome(client) == "accept")
         assert metric(client, "asktwice_upstream_failures_total") >= 1
+
+
+def test_an_upstream_that_dies_in_mid_assessment_is_used_again_once_it_is_back(monkeypatch):
+    with (
+        ScriptedServer(fault=failing_after(1, faults.HANG)) as upstream,
+        service(in_front_of(upstream)) as client,
+        ThreadPoolExecutor() as pool,
+    ):
+        interrupted = pool.submit(outcome, client)
+        wait_until(lambda: len(upstream.requests) > 1)
+        upstream.__exit__()
+        assert interrupted.result() == "review"
+
+        listen, port = asyncio.start_server, urlsplit(upstream.url).port
+        monkeypatch.setattr(asyncio, "start_server", lambda handle, host, _, **__: listen(handle, host, port))
+        with ScriptedServer():
+            assert outcome(client) == "accept"

@@ -5,7 +5,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from inspect_ai.model import ChatMessageAssistant, ChatMessageSystem, ChatMessageUser, GenerateConfig, Model
+from inspect_ai.model import (
+    ChatMessageAssistant,
+    ChatMessageSystem,
+    ChatMessageUser,
+    GenerateConfig,
+    Model,
+    ModelOutput,
+)
 
 from asktwice.core import defaults
 from asktwice.core.chat import Completion, Feature, Request
@@ -44,6 +51,10 @@ class InspectModel:
         """Inspect closes its own models."""
 
 
+def is_cut_off(output: ModelOutput) -> bool:
+    return bool(output.choices) and output.stop_reason in ("max_tokens", "model_length", "content_filter")
+
+
 async def _generate(request: Request, seed: int) -> Completion:
     model, loop = _caller.get()
     messages = [_MESSAGES[role](content=content) for role, content in request.messages]
@@ -52,7 +63,7 @@ async def _generate(request: Request, seed: int) -> Completion:
     output = await asyncio.wrap_future(call)
     return Completion(
         output.completion,
-        cut_off=not output.choices or output.stop_reason not in ("stop", "unknown"),
+        cut_off=is_cut_off(output),
         prompt_tokens=output.usage.input_tokens if output.usage else 0,
         completion_tokens=output.usage.output_tokens if output.usage else 0,
     )

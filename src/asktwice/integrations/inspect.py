@@ -12,7 +12,7 @@ from asktwice.assessor import Assessor
 from asktwice.core.assessment import Assessment
 from asktwice.core.errors import InputError
 from asktwice.core.question import Question
-from asktwice.integrations._inspect_model import InspectModel
+from asktwice.integrations._inspect_model import InspectModel, is_cut_off
 
 __all__ = ["uncertainty"]
 
@@ -32,6 +32,8 @@ def uncertainty(**settings: Any) -> Scorer:
             assessors[name] = Assessor(**{"model": InspectModel(name), "cache": False, **settings})
         with InspectModel.calling(evaluated):
             assessment = await assessors[name].assess_async(_question(state, target))
+        if is_cut_off(state.output):
+            assessment = assessors[name].decide(assessment.model_copy(update={"cut_off": True}))
         return _score(assessment, assessors[name].methods)
 
     return score
