@@ -75,6 +75,9 @@ def command(
     finally:
         assessor.close()
     _print_outcome(outcome)
+    for drift in assessor.policy.drift(outcome.run.assessments()) if assessor.policy else ():
+        if drift.drifted:
+            warn(drift.message)
     if outcome.failed == outcome.total:
         raise typer.Exit(1)
 

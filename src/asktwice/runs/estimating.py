@@ -1,20 +1,25 @@
 """What a run would cost, found without loading a model or writing a file."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 from asktwice.assessor import Assessor
-from asktwice.core.assessment import Assessment, Cost
+from asktwice.core.assessment import Assessment
 from asktwice.runs.claim import continues, earlier_run
 from asktwice.runs.folder import Run
 from asktwice.runs.inputs import Source, checked_input
 from asktwice.runs.runner import assessor_for
 
 
-class Estimate(Cost):
+@dataclass
+class Estimate:
     """Of the work that is left. Calls that the cache would answer are counted too."""
 
     total: int = 0
     left: int = 0
+    calls: int = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
 
 
 def estimate(

@@ -75,7 +75,7 @@ def open_run(path: str | Path) -> Run:
 def write_run(
     path: str | Path, assessments: Iterable[Assessment], setup: Setup | None = None, **info: Any
 ) -> Run:
-    """Make a new run folder. `info` sets fields of `RunInfo`; an assessment with no id gets its row number."""
+    """Make a new run folder. `info` sets fields of `RunInfo`; a row with no id gets its number."""
     folder = private_folder(Path(path))
     if any(folder.iterdir()):
         raise InputError(f"{folder} is not empty. Name a new folder.")

@@ -14,6 +14,8 @@ from asktwice.runs.info import RunInfo
 
 Source = str | Path | Dataset | Iterable[Question]
 
+_SAID = ("reply", "samples", "option_probabilities")
+
 
 @dataclass(frozen=True)
 class Input:
@@ -21,6 +23,8 @@ class Input:
     """Can be read more than once. Each has an id of its own."""
     name: str
     fingerprint: str
+    has_answers: bool
+    """Whether any row brings what a model has said."""
     skipped: int = 0
 
     def describe(self, no_text: bool) -> RunInfo:
@@ -39,8 +43,9 @@ def checked_input(source: Source) -> Input:
         source = Dataset(source)
     if not isinstance(source, Dataset):
         return _from_list(source)
-    source.check()
-    return Input(source, source.name, source.fingerprint, source.skipped)
+    summary = source.check()
+    has_answers = any(summary.fields[name] for name in _SAID) or summary.empty_replies > 0
+    return Input(source, source.name, source.fingerprint, has_answers, source.skipped)
 
 
 def _from_list(questions: Iterable[Question]) -> Input:
@@ -55,4 +60,5 @@ def _from_list(questions: Iterable[Question]) -> Input:
     [(commonest, count)] = Counter(row.id for row in rows).most_common(1)
     if count > 1:
         raise InputError(f'{count} questions have the id "{commonest}". Give each its own id, or none.')
-    return Input(rows, "questions", digest.hexdigest())
+    has_answers = any(getattr(row, name) is not None for row in rows for name in _SAID)
+    return Input(rows, "questions", digest.hexdigest(), has_answers)

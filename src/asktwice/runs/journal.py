@@ -34,7 +34,7 @@ class Journal:
         return key in self._offsets
 
     def load(self) -> Iterator[Assessment]:
-        """Index the file, and cut off a torn last line. Yields superseded results too, before their successors."""
+        """Index the file, and cut off a torn last line. Yields superseded results too, in file order."""
         with self._path.open("rb") as file:
             for number, offset, line in numbered(file):
                 assessment, ended = decode(line), line.endswith(b"\n")

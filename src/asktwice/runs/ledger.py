@@ -62,9 +62,12 @@ class Ledger:
                 yield Job(question, None if self._no_text else stored, bool(stored and stored.retry))
 
     def keep(self, result: Assessment) -> None:
-        result = self._storable(result)
-        if not self._would_lose_scores(result):
-            self._journal.append(result)
+        stored = self._journal.get(str(result.id))
+        if stored and stored.retry:
+            result = self._with_standing_failures(result, stored)
+        # Without text a question is redone whole, and a failed redo must not replace a sound result.
+        if not (self._no_text and result.error and stored and not stored.error):
+            self._journal.append(self._storable(result))
         tally = self.tally
         self.tally = replace(
             tally,
@@ -82,10 +85,18 @@ class Ledger:
     def _is_done(self, key: str) -> bool:
         return key in self._journal and key not in self._unfinished
 
-    def _would_lose_scores(self, result: Assessment) -> bool:
-        """Without text a question is redone whole, and a failed redo must not replace a sound result."""
-        stored = self._journal.get(str(result.id)) if self._no_text and result.error else None
-        return stored is not None and not stored.error
+    def _with_standing_failures(self, result: Assessment, stored: Assessment) -> Assessment:
+        """A check that failed earlier, and that this run does not make, still bars the answer."""
+        untried = {name: why for name, why in stored.missing.items() if name not in self._assessor.methods}
+        if not untried:
+            return result
+        standing = {
+            "scores": dict.fromkeys(untried) | result.scores,
+            "missing": untried | result.missing,
+            "error": result.error or stored.error,
+            "retry": True,
+        }
+        return self._assessor.decide(result.model_copy(update=standing))
 
     def _decide(self, stored: Assessment) -> Assessment:
         return self._storable(self._assessor.decide(stored))

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from asktwice.assessor import Assessor
 from asktwice.core.assessment import Assessment
-from asktwice.core.errors import AskTwiceError, BudgetReached, ModelError
+from asktwice.core.errors import AskTwiceError, BudgetReached, InputError, ModelError
 from asktwice.core.setup import Setup
 from asktwice.runs.claim import continues, earlier_run, sole_writer
 from asktwice.runs.executors import Executor, LocalExecutor, Workers
@@ -44,7 +44,7 @@ def run(
 
     Raises `InputError` before any work, and `ModelError` when the model stops answering for good.
     """
-    return _Runner(source, Path(out).expanduser(), assessor, no_text, executor, on_progress).run()
+    return _Runner(source, Path(out), assessor, no_text, executor, on_progress).run()
 
 
 async def run_async(
@@ -57,7 +57,7 @@ async def run_async(
     on_progress: OnProgress | None = None,
 ) -> Outcome:
     """As `run`. Cancelling it leaves a folder that can be resumed at once."""
-    runner = _Runner(source, Path(out).expanduser(), assessor, no_text, executor, on_progress)
+    runner = _Runner(source, Path(out), assessor, no_text, executor, on_progress)
     running = asyncio.ensure_future(asyncio.to_thread(runner.run))
     try:
         return await asyncio.shield(running)
@@ -71,9 +71,13 @@ def assessor_for(given: Assessor, earlier: RunInfo | None, no_text: bool) -> Ass
     if not no_text:
         return given
     others = [name for name in (earlier.methods if earlier else ()) if name not in given.methods]
-    if others:
-        return given.replace(cache=False, methods=(*others, *(given.settings.methods or given.methods)))
-    return given.replace(cache=False) if given.settings.cache else given
+    if not others:
+        return given.replace(cache=False) if given.settings.cache else given
+    names = [*others, *(given.settings.methods or (() if given.policy else given.methods))]
+    if "two-phase" in names and "conclusion" not in given.settings.methods and not given.settings.preset:
+        # Two-phase brings it where it applies. Named, it would count as missing on open questions.
+        names = [name for name in names if name != "conclusion"]
+    return given.replace(cache=False, methods=names)
 
 
 @dataclass
@@ -87,12 +91,18 @@ class _Runner:
     cancelled: threading.Event = field(default_factory=threading.Event)
 
     def run(self) -> Outcome:
+        self.folder = self.folder.expanduser()
         earlier_run(self.folder)
         questions = checked_input(self.source)
         with sole_writer(self.folder), ExitStack() as stack:
             info = questions.describe(self.no_text)
             earlier = self._continued(earlier_run(self.folder), info)
             assessor = assessor_for(self.given or Assessor(), earlier, self.no_text)
+            if assessor.settings.model == "none" and not questions.has_answers:
+                raise InputError(
+                    f"--model none scores what a model has said already, and {questions.name} has no reply, "
+                    "samples or option_probabilities. Name that column with --column, or choose a model."
+                )
             if assessor is not self.given:
                 stack.callback(assessor.close)
             workers = stack.enter_context((self.executor or LocalExecutor()).start(assessor))
@@ -124,8 +134,8 @@ class _Runner:
 
         def resumable(cause: object) -> str:
             return (
-                f"{str(cause).rstrip('.')}. {ledger.tally.done:,} of {ledger.tally.total:,} results are saved "
-                f"in {self.folder}, and the same command resumes the run."
+                f"{str(cause).rstrip('.')}. {ledger.tally.done:,} of {ledger.tally.total:,} results are "
+                f"saved in {self.folder}, and the same command resumes the run."
             )
 
         try:

@@ -10,6 +10,7 @@ from asktwice.core.settings import Settings
 
 MAX_BYTES = 2 * 2**30
 PATH_SETTINGS = ("prompts", "policy", "sources")
+VARIABLES = ("OPENAI_BASE_URL", "OPENAI_API_KEY", "ASKTWICE_SECOND_API_KEY")
 
 
 @dataclass(frozen=True)
@@ -18,8 +19,7 @@ class Bundle:
     files: dict[str, bytes] = field(repr=False)
     """By the setting's name, followed by the path inside it where it is a folder."""
     # Not in Ray's runtime environment, which Ray writes to its logs.
-    key: str | None = field(repr=False)
-    base_url: str | None = field(repr=False)
+    variables: dict[str, str] = field(repr=False)
 
     @classmethod
     def pack(cls, settings: Settings) -> Self:
@@ -34,11 +34,11 @@ class Bundle:
                     raise InputError(f"--{name}: {root} does not exist.")
         if (size := sum(path.stat().st_size for path in paths.values())) > MAX_BYTES:
             raise InputError(
-                f"The prompts, policy and index take {size / 2**30:.1f} GiB, and at most {MAX_BYTES // 2**30} GiB "
-                "is sent to workers. Index fewer sources, or use the local executor."
+                f"The prompts, policy and index take {size / 2**30:.1f} GiB, and workers are sent at most "
+                f"{MAX_BYTES // 2**30} GiB. Index fewer sources, or use the local executor."
             )
         files = {name: path.read_bytes() for name, path in paths.items()}
-        return cls(settings, files, os.environ.get("OPENAI_API_KEY"), os.environ.get("OPENAI_BASE_URL"))
+        return cls(settings, files, {name: os.environ[name] for name in VARIABLES if os.environ.get(name)})
 
     def unpack(self, folder: Path) -> Settings:
         """Set up this process as the driver is. Returns the settings, with their paths inside `folder`."""
@@ -47,7 +47,6 @@ class Bundle:
             (folder / name).write_bytes(content)
         # A node may hold the key itself, but never chooses where questions are sent.
         os.environ.pop("OPENAI_BASE_URL", None)
-        given = {"OPENAI_API_KEY": self.key, "OPENAI_BASE_URL": self.base_url}
-        os.environ.update({name: value for name, value in given.items() if value})
+        os.environ.update(self.variables)
         moved = {name: folder / name for name in PATH_SETTINGS if getattr(self.settings, name)}
         return self.settings.model_copy(update=moved)

@@ -9,7 +9,7 @@ BLOCKS_AHEAD = 8
 
 
 class Desk:
-    """Passes blocks of questions from the driver to the workers, a few at a time, so that the input streams."""
+    """Passes blocks of questions from the driver to the workers, a few at a time."""
 
     def __init__(self, bundle: Bundle, workers: int) -> None:
         self._bundle = bundle

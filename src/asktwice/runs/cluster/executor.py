@@ -17,12 +17,12 @@ from asktwice.runs.executors import Workers
 
 
 class RayExecutor(Record):
-    """Workers load the assessor's models by name. The calling process loads none, and alone writes the folder."""
+    """Workers load the assessor's models by name. The caller loads none, and alone writes the folder."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     address: str | None = None
-    """The head of a running cluster, as HOST:PORT, or `auto`. Without it, a fresh Ray starts on this machine."""
+    """A running cluster's head, as HOST:PORT, or `auto`. Without it, a fresh Ray starts on this machine."""
     workers: int | None = Field(default=None, ge=1)
     """By default, as many as the GPUs allow if workers take any, else one a node."""
     cpus_per_worker: int | None = Field(default=None, ge=1)
@@ -36,6 +36,11 @@ class RayExecutor(Record):
             raise InputError(
                 f"Ray Data cannot stream through {self.address}. "
                 "Run this on a node of the cluster, and give --ray-address its head as HOST:PORT."
+            )
+        if assessor._model or assessor._nli:
+            raise InputError(
+                "Ray workers build their own models, so give the assessor names, such as "
+                'model="openai:gpt-4o", and no model objects.'
             )
         bundle = Bundle.pack(assessor.settings)
         # Workers that wait on a server need no core each, so a small machine may run more than it has.
@@ -75,7 +80,7 @@ class RayExecutor(Record):
         return Pipeline(probed.setup, resolved, probed.capacity, desk, workers, resources)
 
     def placement(self, nodes: list[dict[str, float]], model_in_worker: bool) -> tuple[int, int]:
-        """How many workers, and CPUs for each. Refuses what the nodes cannot hold, which Ray would wait for."""
+        """How many workers, and CPUs for each. Refuses what does not fit, which Ray would wait for."""
 
         def room(cpus: int) -> list[int]:
             needs = {"CPU": cpus, "GPU": self.gpus_per_worker}
@@ -88,8 +93,9 @@ class RayExecutor(Record):
         workers = self.workers or (sum(room(cpus)) if self.gpus_per_worker else sum(map(bool, room(cpus))))
         if not 0 < workers <= sum(room(cpus)):
             raise InputError(
-                f"The cluster has room for {sum(room(cpus))} workers of {cpus} CPU and {self.gpus_per_worker:g} GPU, "
-                f"not {workers or 1}. Add nodes, or lower --workers, --cpus-per-worker or --gpus-per-worker."
+                f"The cluster has room for {sum(room(cpus))} workers of {cpus} CPU and "
+                f"{self.gpus_per_worker:g} GPU, not {workers or 1}. "
+                "Add nodes, or lower --workers, --cpus-per-worker or --gpus-per-worker."
             )
         while model_in_worker and not self.cpus_per_worker and sum(room(cpus + 1)) >= workers:
             cpus += 1

@@ -1,0 +1,51 @@
+"""Invented questions, and an assessor that counts its calls, for tests of runs."""
+
+import json
+
+from asktwice.assessor import Assessor
+from asktwice.testing import ScriptedModel, ScriptedNli
+from tests.support.script import doctor
+
+OPTIONS = ["Metformin", "Warfarin", "Amoxicillin", "Salbutamol"]
+
+
+def exam(folder, count, name="exam.jsonl"):
+    """A file of questions with the ids q0, q1 and so on. Every third is one that two-phase doubts."""
+    path = folder / name
+    with path.open("w") as file:
+        for number in range(count):
+            text = f"Which drug suits the {'doubtful ' * (number % 3 == 2)}patient in bed {number}?"
+            row = {"id": f"q{number}", "question": text, "options": OPTIONS, "gold": "AB"[number % 2]}
+            print(json.dumps(row), file=file)
+    return path
+
+
+def ids(count):
+    return [f"q{number}" for number in range(count)]
+
+
+def stored(folder):
+    """The lines of a run as any JSON reader sees them, with no help from our own."""
+    return [json.loads(line) for line in (folder / "results.jsonl").read_text().splitlines()]
+
+
+def server_flags(url):
+    return ["--model", "openai:doctor", "--nli", "openai:judge", "--base-url", url]
+
+
+class Clinic:
+    """Makes assessors on one scripted model. `fault(prompt)` may raise; `prompts` lists the calls."""
+
+    def __init__(self):
+        self.prompts = []
+        self.fault = lambda prompt: None
+
+    def __call__(self, **settings):
+        self.prompts.clear()
+        return Assessor(model=ScriptedModel(self._respond), nli=ScriptedNli(), **{"cache": False, **settings})
+
+    def _respond(self, request):
+        prompt = "\n".join(message.content for message in request.messages)
+        self.prompts.append(prompt)
+        self.fault(prompt)
+        return doctor([message._asdict() for message in request.messages])
