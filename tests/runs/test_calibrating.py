@@ -126,6 +126,10 @@ def test_a_method_that_some_questions_do_not_allow_is_still_calibrated(calibrate
     assert (result.policy.methods, result.coverage) == (("a",), 0.6)
 
 
+def test_a_method_that_no_question_allows_is_not_mentioned(calibrated):
+    assert calibrated(rows(40, not_applicable=["b"])).warnings == ()
+
+
 def test_a_cascade_without_measured_costs_has_one_stage_and_says_so(calibrated):
     result = calibrated([row.model_copy(update={"usage": Usage()}) for row in mixed(900)], cascade=True)
     assert len(result.policy.stages) == 1

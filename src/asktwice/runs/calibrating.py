@@ -76,8 +76,7 @@ class _Labelled:
             raise InputError(self._why_no_labels())
 
     def _add(self, row: Assessment) -> None:
-        tried = tried_methods(row)
-        for method in tried - self.scores.keys():
+        for method in row.scores.keys() - self.scores.keys():
             self.scores[method] = array("d", [np.inf]) * len(self.wrong)
         for method, scores in self.scores.items():
             scores.append(usable_score(row, method))
@@ -92,7 +91,7 @@ class _Labelled:
             self.contents.add(content)
         if not row.bars([]):
             self.acceptable += 1
-            self.tried.update(tried)
+            self.tried.update(tried_methods(row))
         if row.error:
             self.failed += 1
         else:
