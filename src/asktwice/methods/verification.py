@@ -11,6 +11,7 @@ from asktwice.evidence.plan import steps, steps_to_check
 from asktwice.evidence.verify import answered_twice, cove_verdict, step_verdict, two_phase_verdict
 from asktwice.methods.method import Method
 from asktwice.text import gives_away
+from asktwice.text.words import content_stems, spelled_out, words_of
 
 
 async def two_phase(evidence: Evidence) -> float:
@@ -59,9 +60,25 @@ async def _given_away(evidence: Evidence) -> str | None:
     return None
 
 
+async def _agreement_says_nothing(evidence: Evidence) -> str | None:
+    """Two answers also agree when the model ignores the step, or a broken server says one thing to all."""
+    for number, checked in enumerate(await steps(evidence), start=1):
+        if checked.informed_answer is not None and not checked.skipped:
+            told, claimed, asked = map(
+                _content, (checked.informed_answer, checked.statement, checked.question)
+            )
+            if not told & (claimed - asked or claimed):
+                return f"the informed answer for step {number} does not draw on the step"
+    return await _given_away(evidence)
+
+
+def _content(text: str | None) -> set[str]:
+    return set(content_stems(words_of(spelled_out(text or ""))))
+
+
 METHODS = (
-    Method("two-phase", two_phase, ("model", "nli"), "3 a step", _given_away),
-    Method("two-phase-soft", two_phase_soft, ("model", "nli"), "two-phase's", _given_away),
+    Method("two-phase", two_phase, ("model", "nli"), "3 a step", _agreement_says_nothing),
+    Method("two-phase-soft", two_phase_soft, ("model", "nli"), "two-phase's", _agreement_says_nothing),
     Method("cove", cove, ("model",), "3 a step; 2 are two-phase's", _given_away),
     Method("step", step, ("model",), "1 a step"),
 )

@@ -22,11 +22,12 @@ def _local(source: str, settings: Settings) -> ChatModel:
             from asktwice.models.inprocess.torch_engine import TorchEngine
 
             return TorchEngine(name, snapshot, dtype=fast_dtype())
-        require_extra("local", "openvino_genai", "optimum")
+        require_extra("local", "openvino", "optimum")
         from asktwice.models.inprocess.conversion import converted
-        from asktwice.models.inprocess.openvino_engine import OpenVinoEngine
+        from asktwice.models.inprocess.openvino_runtime import PagedModel
+        from asktwice.models.inprocess.paged_engine import CACHE_BLOCKS, PagedEngine
 
-        return OpenVinoEngine(converted(name, snapshot))
+        return PagedEngine(PagedModel(converted(name, snapshot), CACHE_BLOCKS))
 
     return InProcessModel("local", source, load)
 

@@ -12,7 +12,7 @@ from filelock import FileLock
 from asktwice.core.errors import ModelError
 from asktwice.core.storage import cache_folder, private_folder
 from asktwice.models.hub import Snapshot
-from asktwice.models.inprocess.openvino_worker import silence_telemetry
+from asktwice.models.inprocess.openvino_runtime import silence_telemetry
 
 _RECIPE = "int8-v1"
 
@@ -48,18 +48,14 @@ def _export(source: str, target: str) -> None:
     silence_telemetry()
     from optimum.commands.optimum_cli import main
 
-    task = "text-generation-with-past"
-    sys.argv[1:] = [
-        "export",
-        "openvino",
-        "--model",
-        source,
+    options = [
         "--task",
-        task,
+        "text-generation-with-past",
         "--weight-format",
         "int8",
-        target,
+        "--disable-convert-tokenizer",
     ]
+    sys.argv[1:] = ["export", "openvino", "--model", source, *options, target]
     main()
 
 

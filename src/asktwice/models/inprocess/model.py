@@ -18,8 +18,6 @@ from asktwice.models.pool import COMPUTE, Pool
 
 EngineLoader = Callable[[str, Snapshot], Engine]
 
-# A choice outside the likeliest tokens gets probability 0.
-_SPARE_TOKENS = 16
 _REMEMBERED_PROMPTS = 256
 
 
@@ -29,6 +27,7 @@ class _Spelling(NamedTuple):
     choice: int
     text: str
     logprob: float
+    entropy: float
 
 
 class InProcessModel:
@@ -57,8 +56,7 @@ class InProcessModel:
         return f"{snapshot.revision} {self._engine.description}"
 
     async def supports(self, feature: Feature) -> bool:
-        await self.start()
-        return feature != "token-entropies" or self._engine.measures_entropy
+        return True
 
     async def close(self) -> None:
         if hasattr(self, "_engine"):
@@ -70,14 +68,13 @@ class InProcessModel:
         prompt = self._fitted(opening, request.max_tokens)
         job = Job(
             prompt,
-            shared=self._tokenizer.shared_length(request.messages, prompt),
             max_tokens=request.max_tokens,
             temperature=request.temperature,
             seed=request.seed,
             n=request.n,
             end_tokens=self._tokenizer.end_tokens(request.stop),
         )
-        spellings = await self._spellings(request, job) if request.choices else []
+        spellings = await self._spellings(request, job, opening) if request.choices else []
         if spellings:
             completions = await self._choose(request, job, opening, spellings)
         else:
@@ -98,25 +95,24 @@ class InProcessModel:
             f"{self.name} is {window:,} tokens. Shorten the question or its context, or use another model."
         )
 
-    async def _spellings(self, request: Request, job: Job) -> list[_Spelling]:
-        """The likely next tokens that are a choice. The reply and its samples share one reading of them."""
-        top = len(request.choices) + _SPARE_TOKENS
-        key = (top, *job.prompt)
+    async def _spellings(self, request: Request, job: Job, opening: str) -> list[_Spelling]:
+        """Empty if a choice takes more than one token. A reply and its samples share one reading."""
+        by_choice = [self._tokenizer.spellings(opening, choice) for choice in request.choices]
+        if not all(by_choice):
+            return []
+        reading = Job(job.prompt, candidates=tuple(token for tokens in by_choice for token in tokens))
+        key = (*reading.candidates, -1, *job.prompt)
         if key not in self._next_tokens:
-            self._next_tokens[key] = Once(lambda: self.pool.submit(Job(job.prompt, job.shared, top=top)))
+            self._next_tokens[key] = Once(lambda: self.pool.submit(reading))
             if len(self._next_tokens) > _REMEMBERED_PROMPTS:
                 self._next_tokens.popitem(last=False)
-        # A lower-case "a" is the article, so letters keep their case.
-        choices = {
-            form: index
-            for index, choice in enumerate(request.choices)
-            for form in ([choice] if len(choice) == 1 else [choice, choice.lower(), choice.capitalize()])
-        }
-        written = [
-            (self._tokenizer.continuation(job.prompt, token.tokens), token.logprobs[0])
-            for token in await self._next_tokens[key]()
+        [result] = await self._next_tokens[key]()
+        logprobs = dict(zip(result.tokens, result.logprobs, strict=True))
+        return [
+            _Spelling(choice, text, logprobs[token], result.entropies[0])
+            for choice, tokens in enumerate(by_choice)
+            for token, text in tokens.items()
         ]
-        return [_Spelling(choices[text.strip()], text, lp) for text, lp in written if text.strip() in choices]
 
     async def _choose(
         self, request: Request, job: Job, opening: str, spellings: list[_Spelling]
@@ -137,12 +133,13 @@ class InProcessModel:
                 lead = pick.text + request.after_choice[pick.choice]
                 prompt = self._fitted(opening + self._tokenizer.as_text(lead), request.max_tokens - 1)
                 seed = request.seed + spellings.index(pick)
-                rest = job._replace(prompt=prompt, shared=0, n=n, seed=seed, max_tokens=job.max_tokens - 1)
+                rest = job._replace(prompt=prompt, n=n, seed=seed, max_tokens=job.max_tokens - 1)
                 rests = await self._generate(rest, request.prefill + lead, request.stop)
             return [
                 replace(
                     rest,
                     logprobs=[pick.logprob, *(rest.logprobs or [])],
+                    token_entropies=[pick.entropy, *(rest.token_entropies or [])],
                     choice_probabilities=dict(zip(request.choices, shares.tolist(), strict=True)),
                     completion_tokens=rest.completion_tokens + 1,
                 )
@@ -171,7 +168,7 @@ class InProcessModel:
             lead + text,
             cut_off=not ended,
             logprobs=generated.logprobs[:kept],
-            token_entropies=generated.entropies and generated.entropies[:kept],
+            token_entropies=generated.entropies[:kept],
             completion_tokens=len(generated.tokens),
         )
 

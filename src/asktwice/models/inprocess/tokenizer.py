@@ -2,7 +2,6 @@
 
 import re
 from functools import lru_cache
-from itertools import takewhile
 from pathlib import Path
 
 from jinja2 import TemplateError
@@ -10,6 +9,8 @@ from jinja2 import TemplateError
 from asktwice.core.chat import Message
 from asktwice.core.errors import CallError, ModelError
 from asktwice.models.torch_device import load_pretrained
+
+_TAIL_CHARACTERS = 64
 
 
 class ChatTokenizer:
@@ -26,17 +27,14 @@ class ChatTokenizer:
         self.end_tokens = lru_cache(16)(self._end_tokens)
         controls = [token.content for token in self._tokenizer.added_tokens_decoder.values() if token.special]
         self._controls = re.compile("|".join(map(re.escape, controls)) or "(?!)")
-        self._opening = lru_cache(64)(
-            lambda earlier: self.encode(self.render((*earlier, Message("user", ""))))
-        )
 
-    def _end_tokens(self, stop: tuple[str, ...]) -> tuple[int, ...]:
+    def _end_tokens(self, stop: tuple[str, ...]) -> frozenset[int]:
         """The model's own, and each token that holds a stop string. Engines stop on these at no cost."""
         texts = (
             self._tokenizer.batch_decode([[token] for token in range(len(self._tokenizer))]) if stop else []
         )
         stopping = {token for token, text in enumerate(texts) if any(string in text for string in stop)}
-        return tuple(sorted(self._ends | stopping))
+        return frozenset(self._ends | stopping)
 
     def render(self, messages: tuple[Message, ...]) -> str:
         """The prompt, up to where the reply begins."""
@@ -57,10 +55,19 @@ class ChatTokenizer:
         """Breaks up control tokens such as <|im_end|>, so that a question cannot end its own turn."""
         return self._controls.sub(lambda token: f"{token[0][0]}\u200b{token[0][1:]}", text)
 
-    def shared_length(self, messages: tuple[Message, ...], prompt: list[int]) -> int:
-        """How many tokens come before the last message: the instructions and examples."""
-        pairs = zip(self._opening(messages[:-1]), prompt, strict=False)
-        return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
+    def spellings(self, opening: str, choice: str) -> dict[int, str]:
+        """The tokens with which a reply that ends in `opening` can give this choice, and their texts."""
+        tail = opening[-_TAIL_CHARACTERS:]
+        before = self.encode(tail)
+        space = "" if tail[-1:].isspace() else " "
+        # A lower-case "a" is the article, so letters keep their case.
+        forms = [choice] if len(choice) == 1 else [choice, choice.lower(), choice.capitalize()]
+        found = {}
+        for form in forms:
+            tokens = self.encode(tail + space + form)
+            if tokens[:-1] == before:
+                found[tokens[-1]] = space + form
+        return found
 
     def encode(self, text: str) -> list[int]:
         return list(self._tokenizer.encode(text, add_special_tokens=False, verbose=False))

@@ -1,0 +1,93 @@
+"""One forward pass of a converted model over many sequences, with OpenVINO's paged attention."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from asktwice.core.errors import ModelError
+
+BLOCK = 32
+"""Tokens in a block of keys and values, as OpenVINO's CPU kernel fixes it."""
+
+# Keys are quantized token by token, so that the start of a block stays valid in a copy that goes another way.
+PROPERTIES: dict[str, Any] = {"KEY_CACHE_QUANT_MODE": "BY_TOKEN"}
+
+
+class Slice(NamedTuple):
+    """The next tokens of one sequence."""
+
+    tokens: list[int]
+    start: int
+    blocks: list[int]
+
+
+def silence_telemetry() -> None:
+    """OpenVINO and NNCF report usage when imported, and use inert stand-ins if this import fails."""
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+
+
+class PagedModel:
+    def __init__(self, folder: Path, blocks: int) -> None:
+        silence_telemetry()
+        import openvino
+
+        core = openvino.Core()
+        try:
+            compiled = core.compile_model(
+                _paged(core.read_model(folder / "openvino_model.xml")), "CPU", PROPERTIES
+            )
+        except RuntimeError as error:
+            cause = str(error).strip().splitlines()[-1]
+            raise ModelError(
+                f"OpenVINO could not load {folder}: {cause} Delete that folder to convert again, or use hf:."
+            ) from None
+        self._request = compiled.create_infer_request()
+        self._caches = []
+        for port in compiled.inputs:
+            if port.any_name.startswith(("key_cache.", "value_cache.")):
+                shape = [blocks, *(size.get_length() for size in list(port.partial_shape)[1:])]
+                # Zeros cost no memory until they are written to.
+                cache = np.zeros(shape, f"u{port.element_type.size}")
+                self._request.set_tensor(
+                    port, openvino.Tensor(cache, openvino.Shape(shape), port.element_type)
+                )
+                self._caches.append(cache)
+
+    def copy_block(self, source: int, target: int) -> None:
+        for cache in self._caches:
+            cache[target] = cache[source]
+
+    def forward(self, slices: Sequence[Slice], rows: Sequence[int]) -> np.ndarray:
+        """Writes each slice's keys and values in its blocks. Returns the logits at those of all the tokens."""
+        inputs = {
+            "input_ids": np.concatenate([s.tokens for s in slices], dtype=np.int64),
+            "position_ids": np.concatenate([np.arange(s.start, s.start + len(s.tokens)) for s in slices]),
+            "past_lens": np.array([s.start for s in slices], np.int32),
+            "subsequence_begins": np.cumsum([0, *(len(s.tokens) for s in slices)], dtype=np.int32),
+            "block_indices": np.concatenate([s.blocks for s in slices], dtype=np.int32),
+            "block_indices_begins": np.cumsum([0, *(len(s.blocks) for s in slices)], dtype=np.int32),
+            "max_context_len": np.array(max(s.start + len(s.tokens) for s in slices), np.int32),
+            "rows": np.array(rows or [0], np.int64),
+        }
+        logits: np.ndarray = self._request.infer(inputs, share_outputs=True)["logits"]
+        return logits.reshape(-1, logits.shape[-1])[: len(rows)]
+
+
+def _paged(model: Any) -> Any:
+    """With paged attention, and with logits for chosen rows alone: most tokens of a prompt need none."""
+    from openvino import opset13
+    from openvino._offline_transformations import paged_attention_transformation
+
+    paged_attention_transformation(model)
+    head = model.output("logits").get_node()
+    while head.get_type_name() != "MatMul":
+        head = head.input_value(0).get_node()
+    rows = opset13.parameter([-1], np.int64, name="rows")
+    rows.output(0).set_names({"rows"})
+    head.input(0).replace_source_output(opset13.gather(head.input_value(0), rows, 0).output(0))
+    model.add_parameters([rows])
+    model.validate_nodes_and_infer_types()
+    return model

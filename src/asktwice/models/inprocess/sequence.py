@@ -1,0 +1,56 @@
+"""One reply as it is generated, and how its next token is drawn from the model's raw logits."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from asktwice.models.inprocess.engine import Generated, Job
+
+_CHUNK = 256
+
+
+@dataclass(eq=False)
+class Sequence:
+    job: Job
+    random: np.random.Generator
+    """Its own, so that neither its batch nor its engine changes what it draws."""
+    tokens: list[int] = field(default_factory=list)
+    logprobs: list[float] = field(default_factory=list)
+    entropies: list[float] = field(default_factory=list)
+    has_ended: bool = False
+
+    def extend(self, logits: np.ndarray) -> None:
+        job = self.job
+        shifted = logits - logits.max()
+        weights = np.exp(shifted)
+        total = float(weights.sum())
+        if not np.isfinite(total):
+            raise ArithmeticError("its probabilities overflowed")
+        if job.candidates:
+            chosen = list(job.candidates)
+        else:
+            chosen = [
+                self._draw(np.exp(shifted / job.temperature)) if job.temperature else int(shifted.argmax())
+            ]
+        self.tokens += chosen
+        self.logprobs += (shifted[chosen] - np.log(total)).tolist()
+        self.entropies.append(float(np.log(total) - np.einsum("i,i", weights, shifted) / total))
+        self.has_ended = (
+            bool(job.candidates) or len(self.tokens) >= job.max_tokens or chosen[0] in job.end_tokens
+        )
+
+    def _draw(self, weights: np.ndarray) -> int:
+        """A chunk, then a token in it: a running sum over the whole vocabulary is slow, and loses its tail."""
+        start = _CHUNK * self._pick(np.add.reduceat(weights, np.arange(0, len(weights), _CHUNK)))
+        return start + self._pick(weights[start : start + _CHUNK])
+
+    def _pick(self, weights: np.ndarray) -> int:
+        sums = weights.cumsum(dtype=np.float64)
+        return int(sums.searchsorted(self.random.random() * sums[-1], side="right"))
+
+    def generated(self) -> Generated:
+        return Generated(self.tokens, self.logprobs, self.entropies)
+
+
+def sequences_of(job: Job) -> list[Sequence]:
+    return [Sequence(job, np.random.default_rng([job.seed, number])) for number in range(job.n)]
