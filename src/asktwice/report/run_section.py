@@ -72,8 +72,8 @@ def _ranking_table(ranked: Mapping[str, MethodFigures]) -> Table:
     shares = sorted({f"{method.wrong / method.n:.3f}" for method in ranked.values()})
     span = shares[0] if len(shares) == 1 else f"{shares[0]} to {shares[-1]}"
     note = (
-        "Readable, labelled answers only. Chance is 0.5 for AUROC. For AUPRC (higher is better) and AURC "
-        f"(lower is better) it is the share wrong, {span}."
+        "Readable, labelled answers only. An AUROC is at chance while its interval includes 0.5. For AUPRC "
+        f"(higher is better) and AURC (lower is better), chance is the share wrong, {span}."
     )
     return Table(["Method", "AUROC (95%)", "Verdict", "n", "AUPRC", "AURC"], rows, notes=[note])
 
