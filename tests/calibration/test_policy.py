@@ -45,6 +45,7 @@ def test_a_saved_threshold_accepts_its_own_score_and_not_the_next_number(tmp_pat
         ({"scores": {"a": None}, "missing": {"a": "too few samples"}}, "too few samples"),
         ({"scores": {}}, "it was not run"),
         ({"cannot_accept": {"a": "the samples favour B"}}, "the samples favour B"),
+        ({"supplied_reply": True}, "not fitted on replies that come with the question"),
         ({"kind": "open"}, "fitted on choice questions, not on open ones"),
     ],
 )

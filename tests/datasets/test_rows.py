@@ -136,3 +136,11 @@ def test_a_table_may_spread_samples_and_probabilities_over_columns(read):
 def test_a_note_under_the_table_is_pointed_out(saved):
     summary = Dataset(saved("question,gold\nIs it?,yes\nIs it not?,no\nChecked in May,\n")).check()
     assert "Read as open" in summary.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("column", "cut", "whole"), [("cut_off", "TRUE", "false"), ("finish_reason", "length", "")]
+)
+def test_a_recorded_reply_that_was_cut_off_stays_marked(read, column, cut, whole):
+    questions = read(f"question,reply,{column}\nWhy?,Because the,{cut}\nHow?,Slowly.,{whole}")
+    assert [question.cut_off for question in questions] == [True, False]

@@ -40,6 +40,14 @@ def test_the_policy_records_the_setup_and_names_what_has_changed(calibrated):
     ]
 
 
+def test_a_few_supplied_replies_do_not_ride_on_the_models_own(calibrated):
+    own, supplied = rows(60), rows(5, supplied_reply=True)
+    result = calibrated(own + supplied)
+    assert result.accepted == 60
+    assert [result.policy.judge(row[0]).decision for row in (own, supplied)] == ["accept", "review"]
+    assert calibrated(supplied * 12).policy.judge(supplied[0]).decision == "accept"
+
+
 def test_unreadable_answers_are_not_wrong_but_count_against_coverage(calibrated):
     result = calibrated(rows(60) + rows(40, correct=None, answer=None))
     assert (result.threshold, result.coverage, result.error) == (0, 0.6, 0)

@@ -121,3 +121,9 @@ def test_the_reason_quotes_only_numbers():
     assert (
         factual_conflict("Zorblax is ill", "Zorblax is not ill") == "one answer denies what the other affirms"
     )
+
+
+def test_a_negated_term_of_comparison_denies_nothing():
+    claim = "Myelinated fibers conduct impulses faster"
+    assert factual_conflict(f"{claim}.", f"{claim} than non-myelinated nerve fibers.") is None
+    assert factual_conflict(f"{claim}.", "Myelinated fibers do not conduct impulses faster than others.")

@@ -10,7 +10,7 @@ from pydantic_core import from_json
 
 from asktwice.calibration.drift import FALSE_ALARMS, Drift, Spread
 from asktwice.calibration.rule import Curve, Rule, Stored, follow, tried_methods, usable_score
-from asktwice.core.assessment import Assessment
+from asktwice.core.assessment import Assessment, Origin
 from asktwice.core.errors import InputError
 from asktwice.core.question import Kind
 from asktwice.core.records import explain
@@ -19,6 +19,7 @@ from asktwice.core.storage import check_format, write_whole
 
 FORMAT = 1
 MAX_BYTES = 1_000_000
+_REPLIES = {"own": "the model's own replies", "supplied": "replies that come with the question"}
 
 
 class Ruling(NamedTuple):
@@ -50,6 +51,8 @@ class Policy(Stored):
     max_error: float = Field(gt=0, lt=1)
     confidence: float = Field(gt=0, lt=1)
     kinds: tuple[Kind, ...] = Field(min_length=1)
+    origins: tuple[Origin, ...] = Field(default=("own",), min_length=1)
+    """Whose replies it was fitted on: the model's own, or those supplied with the questions."""
     setup: Setup
     stages: tuple[Stage, ...] = Field(min_length=1)
 
@@ -107,6 +110,8 @@ class Policy(Stored):
             fitted = " and ".join(self.kinds)
             reason = f"the policy was fitted on {fitted} questions, not on {assessment.kind} ones"
             return Ruling("review", None, [reason])
+        if assessment.origin not in self.origins:
+            return Ruling("review", None, [f"the policy was not fitted on {_REPLIES[assessment.origin]}"])
         for number, stage in enumerate(self.stages):
             if number and not assessment.error and not tried_methods(assessment) >= set(stage.methods):
                 return Ruling("continue", None, ["the policy's next stage has not been run"])
@@ -135,7 +140,7 @@ class Policy(Stored):
         rows = (
             [usable_score(assessment, method) for method in methods]
             for assessment in assessments
-            if assessment.kind in self.kinds
+            if assessment.kind in self.kinds and assessment.origin in self.origins
         )
         table = np.fromiter(rows, dtype=np.dtype((np.float64, (len(methods),))))
         columns = dict(zip(methods, table.T, strict=True))

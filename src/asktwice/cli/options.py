@@ -52,7 +52,7 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
     parameters = [p for p in inspect.signature(command).parameters.values() if p.name != "settings"]
     for field, flag, kind, text in _SHARED:
         option = typer.Option(flag, help=text, show_default=False, rich_help_panel="Models and methods")
-        annotation = Annotated[kind | None, option]
+        annotation: Any = Annotated[kind | None, option]
         parameters.append(
             inspect.Parameter(field, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
         )

@@ -9,6 +9,7 @@ from asktwice.core.question import Kind
 from asktwice.core.retrieval import Passage
 
 Decision = Literal["accept", "review"]
+Origin = Literal["own", "supplied"]
 Verdict = Literal["consistent", "inconsistent", "unreadable"]
 
 
@@ -98,6 +99,10 @@ class Assessment(BaseModel):
     """Why the decision is `review`."""
     calibrated: bool = False
     usage: Usage = Field(default_factory=Usage)
+
+    @property
+    def origin(self) -> Origin:
+        return "supplied" if self.supplied_reply else "own"
 
     def bars(self, methods: Iterable[str]) -> list[str]:
         """Reasons why no score of these methods, however low, may accept this answer."""

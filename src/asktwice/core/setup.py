@@ -1,6 +1,7 @@
 """All that decides what scores mean, as run folders and policies record it."""
 
 import json
+from collections.abc import Mapping
 
 from pydantic import BaseModel, Field, JsonValue
 
@@ -15,7 +16,7 @@ class Setup(BaseModel):
 
     def differences(self, now: "Setup") -> list[str]:
         """Name what changed. An entry that only one side has, such as a model not loaded, is no change."""
-        parts = [
+        parts: list[tuple[str, Mapping[str, JsonValue], Mapping[str, JsonValue]]] = [
             ("{}", self.settings, now.settings),
             ("the revision of {}", self.revisions, now.revisions),
             ("the prompt {}", self.prompts, now.prompts),

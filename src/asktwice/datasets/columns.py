@@ -27,6 +27,7 @@ NAMES = {
     "must_have": ("musthave",),
     "subject": ("subject", "subjectname", "specialty speciality", "category", "topic", "metainfo"),
     "reply": ("reply", "response modelreply modelresponse modeloutput"),
+    "cut_off": ("cutoff", "finishreason stopreason"),
     "samples": ("samples", "replies"),
     "option_probabilities": ("optionprobabilities", "allprobs optionprobs"),
 }

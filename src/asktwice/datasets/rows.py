@@ -10,6 +10,8 @@ from asktwice.datasets import cells
 from asktwice.datasets.columns import DOUBTFUL_GOLD, Layout
 from asktwice.datasets.gold import choice_gold, optionless_gold
 
+_CUT_OFF = ("true", "yes", "1", "length", "max_tokens")
+
 
 @dataclass(frozen=True)
 class Conventions:
@@ -90,6 +92,7 @@ class Fields:
             must_have=cells.texts(self.cell("must_have"), "must_have"),
             subject=self.text("subject") or subject,
             reply=self._reply(conventions, bool(probabilities)),
+            cut_off=str(self.cell("cut_off")).strip().lower() in _CUT_OFF,
             samples=cells.samples(samples),
             option_probabilities=probabilities,
         )

@@ -5,7 +5,15 @@ from asktwice.core.errors import Unscorable
 from asktwice.evidence.answer import reply
 from asktwice.evidence.brief import one_line
 from asktwice.evidence.gathering import Evidence, gathered
-from asktwice.text import cut_steps, explanation_of, gives_away, is_non_answer, is_verdict, restates
+from asktwice.text import (
+    cut_steps,
+    explanation_of,
+    gives_away,
+    is_non_answer,
+    is_verdict,
+    refers_back,
+    restates,
+)
 
 MOST_STEPS = 50
 _EARLIER_STEPS = 2
@@ -47,7 +55,9 @@ async def planned_question(evidence: Evidence, place: int) -> str | None:
     if step.question is not None:
         evidence.depend_on("plan", "replan")
         return step.question
-    before = found[max(0, place - _EARLIER_STEPS) : place] if refinements.earlier_steps else []
+    # Shown earlier steps without need, a small model often asks about those instead.
+    needed = refinements.earlier_steps and refers_back(step.statement)
+    before = found[max(0, place - _EARLIER_STEPS) : place] if needed else []
     fields = {"statement": step.statement, "earlier": " ".join(earlier.statement for earlier in before)}
     question = _question_in(await one_line(evidence, "plan", **fields))
     if refinements.replan and (question is None or gives_away(question, step.statement)):

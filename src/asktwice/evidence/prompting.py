@@ -85,4 +85,6 @@ def _replacements(folder: Path, built_in: dict[str, str]) -> dict[str, str]:
             )
         if absent := sorted(allowed - used - _OPTIONAL_FIELDS):
             raise InputError(f"{path} must use {{{absent[0]}}}.")
+        if name != "system" and all(turn.role != "user" for turn in _turns(texts[name], "")):
+            raise InputError(f"{path} has no [user] turn.")
     return texts

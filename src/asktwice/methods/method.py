@@ -1,6 +1,6 @@
 """What a method is."""
 
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -17,7 +17,7 @@ class Method:
 
     name: str
     score: Callable[[Evidence], Awaitable[float]]
-    needs: Collection[Need] = ()
+    needs: tuple[Need, ...] = ()
     cost: str = "unknown"
     """Model calls beyond the reply, in words."""
     objection: Callable[[Evidence], Awaitable[str | None]] | None = None

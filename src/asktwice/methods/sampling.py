@@ -63,7 +63,7 @@ async def _similarity(evidence: Evidence) -> np.ndarray:
     texts = [sample.text for sample in await samples(evidence)]
     results = await together(entailment(evidence, first, second) for first in texts for second in texts)
     entails = np.array([result.entailment for result in results]).reshape(len(texts), -1)
-    return (entails + entails.T) / 2
+    return np.asarray((entails + entails.T) / 2)
 
 
 async def _by_answer(evidence: Evidence) -> str | None:

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -15,11 +16,13 @@ from asktwice.calibration.result import Calibration, calibrate_rows
 from asktwice.calibration.rows import Goal, Rows
 from asktwice.calibration.rule import tried_methods, usable_score
 from asktwice.calibration.threshold import fewest_rows
-from asktwice.core.assessment import Assessment
+from asktwice.core.assessment import Assessment, Origin
 from asktwice.core.errors import InputError
 from asktwice.core.question import Kind
 from asktwice.runs.folder import Run, open_run
 from asktwice.runs.reviews import StoreRun
+
+T = TypeVar("T", bound=str)
 
 _AUDITS = "Only answers drawn for audit count, oldest first, up to the first without a mark."
 
@@ -39,14 +42,22 @@ def calibrate(
     goal = Goal(max_error=max_error, confidence=confidence)
     run = run if isinstance(run, Run) else open_run(run)
     labelled = _Labelled(run)
-    kinds = labelled.kinds_to_fit(fewest_rows(goal))
+    kinds, origins = _common(labelled.kinds, fewest_rows(goal)), _common(labelled.origins, fewest_rows(goal))
+    fitted = np.isin(labelled.kinds, kinds) & np.isin(labelled.origins, origins)
     asked = sorted({name.strip().lower() for name in ([methods] if isinstance(methods, str) else methods)})
-    rows = labelled.rows(labelled.candidates(asked), kinds)
+    rows = labelled.rows(labelled.candidates(asked), fitted)
     result = calibrate_rows(rows, goal, run.info.setup, kinds, labelled.costs(), cascade)
-    warnings = labelled.warnings(kinds, asked)
+    warnings = labelled.warnings(fitted, asked)
     if cascade and result.threshold is not None and len(result.policy.stages) == 1:
         warnings.append("No second stage is worth its calls on this run, so the policy has one stage.")
-    return replace(result, warnings=tuple(warnings))
+    policy = result.policy.model_copy(update={"origins": origins})
+    return replace(result, policy=policy, warnings=tuple(warnings))
+
+
+def _common(values: list[T], fewest: int) -> tuple[T, ...]:
+    """A few rows of one kind must not ride on the many of another."""
+    counts = Counter(values)
+    return tuple(sorted(value for value in counts if counts[value] >= min(fewest, max(counts.values()))))
 
 
 class _Labelled:
@@ -58,6 +69,7 @@ class _Labelled:
         self.scores: dict[str, array[float]] = {}
         self.wrong, self.lots = array("b"), array("Q")
         self.kinds: list[Kind] = []
+        self.origins: list[Origin] = []
         self.contents: set[int] = set()
         self.tried: Counter[str] = Counter()
         self.costed: Counter[str] = Counter()
@@ -84,6 +96,7 @@ class _Labelled:
                 self.first_bar[method] = row.bars([method])[0]
         self.wrong.append(row.correct is False)
         self.kinds.append(row.kind)
+        self.origins.append(row.origin)
         self.lots.append(_digest(row.id))
         if row.question and not self.is_store:
             content = _digest([row.question, row.options, row.reply, row.scores])
@@ -110,11 +123,6 @@ class _Labelled:
             )
         return f"{self.path} has no labelled rows. Run a file whose rows have a gold answer."
 
-    def kinds_to_fit(self, fewest: int) -> tuple[Kind, ...]:
-        """A few rows of one kind must not ride on the many of another."""
-        counts = Counter(self.kinds)
-        return tuple(sorted(kind for kind in counts if counts[kind] >= min(fewest, max(counts.values()))))
-
     def _is_partial(self, method: str) -> bool:
         """A method that was skipped, as in a cascade, was skipped on rows unlike the others."""
         return self.tried[method] < self.acceptable
@@ -138,18 +146,17 @@ class _Labelled:
             )
         return list(filter(self._is_usable, whole)) or whole[:1]
 
-    def rows(self, methods: Sequence[str], kinds: Sequence[Kind]) -> Rows:
+    def rows(self, methods: Sequence[str], fitted: np.ndarray) -> Rows:
         # Ordered by a hash of the id: the order of results changes nothing, and there is no seed to retry.
         order = np.argsort(self.lots, kind="stable")
-        fitted = np.isin(self.kinds, kinds)
         columns = {method: np.where(fitted, self.scores[method], np.inf)[order] for method in methods}
         return Rows(columns, np.array(self.wrong, dtype=bool)[order])
 
     def costs(self) -> dict[str, Price]:
         return {m: Price(self.calls[m] / rows, self.tokens[m] / rows) for m, rows in self.costed.items()}
 
-    def warnings(self, kinds: Sequence[Kind], asked: Sequence[str]) -> list[str]:
-        rare = sum(kind not in kinds for kind in self.kinds)
+    def warnings(self, fitted: np.ndarray, asked: Sequence[str]) -> list[str]:
+        rare = int((~fitted).sum())
         counted = {
             "Rows left out for having no label": self.unlabelled,
             "Rows left out because a model graded them, which gives no guarantee": self.model_graded,

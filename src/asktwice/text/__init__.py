@@ -6,7 +6,7 @@ from asktwice.text.explanations import explanation_of
 from asktwice.text.judgements import read_confidence, read_verdict
 from asktwice.text.non_answers import is_non_answer
 from asktwice.text.similarity import rouge_l
-from asktwice.text.statements import gives_away, is_verdict, restates
+from asktwice.text.statements import gives_away, is_verdict, refers_back, restates
 from asktwice.text.steps import cut_steps
 from asktwice.text.wrapping import visible_text
 
@@ -20,6 +20,7 @@ __all__ = [
     "read_answer",
     "read_confidence",
     "read_verdict",
+    "refers_back",
     "restates",
     "rouge_l",
     "visible_text",

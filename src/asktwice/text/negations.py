@@ -19,6 +19,7 @@ _NOT_A_DENIAL = re.compile(
     r"\bnot (?:only|just|exceed)|\b(?:or|if) not\b|\bwith or without\b|\bnot? (?:more|less|later"
     r"|longer) than\b"
     r"|(?<!best )(?<!advised )(?<!recommended )(?<!important )\bto avoid\b"
+    r"|\b(?:than|versus|compared (?:to|with)) (?:\w+ ){0,2}(?:non-?|without\b)"
 )
 _CLAUSE_BREAK = re.compile(
     r"[.!?;:,](?:\s|$)|[\n()]|\b(?:but|and|whereas|while|although|though|because|however|unless|if|which"

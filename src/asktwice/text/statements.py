@@ -38,6 +38,10 @@ _PHRASE_BREAK = re.compile(
     r"|\b(?:presents|presented|presenting) with\b"
 )
 
+_REFERS_BACK = re.compile(
+    r"\b(?:its?|th(?:is|ese|ey|eir|em)|such|both|the (?:latter|former|condition|drug))\b"
+)
+
 _YES_NO_QUESTION = re.compile(
     r"(?:^|, )(?:is|are|was|were|do|does|did|can|could|should|would|will|has|have|may|must)\b(?! you\b)"
     r"|true or false|(?:right|correct|true)\?"
@@ -109,6 +113,11 @@ def _stands_in(phrases: str, sense: str, phrase: str) -> bool:
     # Part of a denied phrase claims more than the whole: "no pain" is not "no chest pain".
     head, found, _ = phrases.partition(f" {phrase} ")
     return bool(found) and not sense and head.rpartition(" ")[2] not in _SIDES
+
+
+def refers_back(statement: str) -> bool:
+    """Whether the step has a word, such as "it" or "this", that an earlier step may explain."""
+    return bool(_REFERS_BACK.search(statement.lower()))
 
 
 def gives_away(verification_question: str, statement: str) -> bool:

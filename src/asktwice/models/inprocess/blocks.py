@@ -50,7 +50,7 @@ class BlockTree:
         return path, length
 
     def claim(self, path: list[Block], length: int) -> list[Block]:
-        """A sequence's blocks, from what `match` gave. Needs one free block, beside the idle ones in `path`."""
+        """A sequence's blocks, from what `match` gave. Needs a free block beside the idle ones in `path`."""
         for block in path:
             block.users += 1
             self._idle.pop(block, None)

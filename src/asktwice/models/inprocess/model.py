@@ -175,4 +175,5 @@ class InProcessModel:
 
 def _softmax(logits: np.ndarray) -> np.ndarray:
     weights: np.ndarray = np.exp(logits - logits.max())
-    return weights / float(weights.sum())
+    weights /= weights.sum()
+    return weights

@@ -61,7 +61,7 @@ class PagedModel:
             cache[target] = cache[source]
 
     def forward(self, slices: Sequence[Slice], rows: Sequence[int]) -> np.ndarray:
-        """Writes each slice's keys and values in its blocks. Returns the logits at those of all the tokens."""
+        """Writes each slice's keys and values in its blocks. Returns the logits of the tokens at `rows`."""
         inputs = {
             "input_ids": np.concatenate([s.tokens for s in slices], dtype=np.int64),
             "position_ids": np.concatenate([np.arange(s.start, s.start + len(s.tokens)) for s in slices]),

@@ -50,8 +50,8 @@ class PagedEngine:
                 yield (
                     ticket,
                     PromptTooLong(
-                        f"The prompt has {len(job.prompt):,} tokens and its reply may take {job.max_tokens:,}, "
-                        f"but local: holds {room:,} on a CPU. Shorten it, or use hf:."
+                        f"The prompt has {len(job.prompt):,} tokens and its reply may take "
+                        f"{job.max_tokens:,}, but local: holds {room:,} on a CPU. Shorten it, or use hf:."
                     ),
                 )
             elif ticket not in self._jobs:

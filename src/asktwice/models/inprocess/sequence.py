@@ -40,7 +40,7 @@ class Sequence:
         )
 
     def _draw(self, weights: np.ndarray) -> int:
-        """A chunk, then a token in it: a running sum over the whole vocabulary is slow, and loses its tail."""
+        """A chunk, then a token in it: a running sum over the vocabulary is slow, and loses its tail."""
         start = _CHUNK * self._pick(np.add.reduceat(weights, np.arange(0, len(weights), _CHUNK)))
         return start + self._pick(weights[start : start + _CHUNK])
 

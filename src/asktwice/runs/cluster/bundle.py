@@ -23,7 +23,7 @@ class Bundle:
 
     @classmethod
     def pack(cls, settings: Settings) -> Self:
-        paths = {}
+        paths: dict[str, Path] = {}
         for name in PATH_SETTINGS:
             if root := getattr(settings, name):
                 inside = root.rglob("*") if root.is_dir() else [root]

@@ -37,7 +37,7 @@ class RayExecutor(Record):
                 f"Ray Data cannot stream through {self.address}. "
                 "Run this on a node of the cluster, and give --ray-address its head as HOST:PORT."
             )
-        if assessor._model or assessor._nli:
+        if not assessor.from_names:
             raise InputError(
                 "Ray workers build their own models, so give the assessor names, such as "
                 'model="openai:gpt-4o", and no model objects.'

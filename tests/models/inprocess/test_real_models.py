@@ -1,0 +1,108 @@
+import asyncio
+import json
+import os
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from huggingface_hub import constants
+
+from asktwice import Assessor
+from asktwice.core.chat import Message, Request
+from asktwice.core.errors import PromptTooLong
+from asktwice.core.settings import Settings
+from asktwice.methods import list_methods
+from asktwice.models.inprocess.model import InProcessModel
+from asktwice.models.inprocess.torch_engine import TorchEngine
+from asktwice.models.names import chat_model
+from tests.support.llama import MODEL
+from tests.support.script import QUESTION, STEPS
+from tests.support.server import ScriptedServer
+
+pytestmark = [pytest.mark.real_model, pytest.mark.usefixtures("converted_models")]
+
+# Ends the process at the first use of the network.
+OFFLINE_COMMAND = """
+import os, sys
+def watch(event, arguments):
+    if event in ("socket.connect", "socket.getaddrinfo"):
+        print("network:", arguments, file=sys.stderr, flush=True)
+        os._exit(3)
+sys.addaudithook(watch)
+from asktwice.cli.main import main
+main()
+"""
+
+
+def asking(text, **fields):
+    return Request((Message("user", text),), **{"max_tokens": 8, **fields})
+
+
+def exact_model():
+    return InProcessModel("hf", MODEL, lambda name, snapshot: TorchEngine(name, snapshot, dtype="float32"))
+
+
+@pytest.mark.parametrize("backend", ["local", "hf"])
+def test_ask_checks_a_real_reply_and_sends_nothing_anywhere(backend, tmp_path):
+    with Assessor(f"{backend}:{MODEL}") as downloading:
+        downloading.start()
+    command = [sys.executable, "-c", OFFLINE_COMMAND, "ask", QUESTION.text, "--option", "Aspirin"]
+    command += ["--option", "Insulin", "--model", f"{backend}:{MODEL}", "--max-tokens", "16", "--json"]
+    # OpenVINO's telemetry keeps quiet under CI, and leaves its mark in the home folder.
+    environment = {name: value for name, value in os.environ.items() if name != "CI"}
+    environment |= {"HOME": str(tmp_path), "HF_HOME": constants.HF_HOME}
+    process = subprocess.run(command, capture_output=True, text=True, env=environment)
+    assert process.returncode == 0, process.stderr
+    result = json.loads(process.stdout)
+    assert result["answer"] in ("A", "B") and result["steps"][0]["blind_answer"]
+    assert 0 <= result["scores"]["two-phase"] <= 1
+    assert not (tmp_path / "intel").exists()
+
+
+def test_every_method_runs_on_a_real_model():
+    with ScriptedServer() as server:
+        settings = {"methods": ["all"], "max_tokens": 16, "samples": 3}
+        with Assessor(f"local:{MODEL}", **settings) as assessor:
+            result = assessor.assess(QUESTION)
+        supplied = QUESTION.model_copy(update={"reply": f"Answer: A. {STEPS[0]}"})
+        second = {"base_url": server.url, "methods": ["cross-model"], "verifiers": [f"local:{MODEL}"]}
+        with Assessor("openai:doctor", **second) as assessor:
+            scores = result.scores | assessor.assess(supplied).scores
+    assert scores.keys() == {method.name for method in list_methods()}
+    assert [name for name, score in scores.items() if score is None] == [], result.missing
+
+
+async def test_greedy_replies_are_the_same_alone_and_in_a_batch():
+    texts = ["What is gout?", "What causes anaemia in adults?", "Name a drug for asthma in a child of six."]
+    model, requests = exact_model(), [asking(text, max_tokens=6 + n) for n, text in enumerate(texts)]
+    batched = await asyncio.gather(*map(model.complete, requests))
+    for request, [together] in zip(requests, batched, strict=True):
+        [alone] = await model.complete(request)
+        assert alone.text == together.text
+        assert alone.logprobs == pytest.approx(together.logprobs, abs=1e-3)
+
+
+async def test_int8_keeps_the_probabilities_and_a_shared_prefix_changes_no_reply():
+    local, exact = chat_model(f"local:{MODEL}", Settings()), exact_model()
+    drugs = ("aspirin", "insulin", "water", "morphine")
+    requests = [asking(f"Is {drug} a drug?", prefill="Answer:", choices=("Yes", "No")) for drug in drugs]
+    ours, theirs = [await asyncio.gather(*map(model.complete, requests)) for model in (local, exact)]
+    yes = np.array([[c.choice_probabilities["Yes"] for [c] in results] for results in (ours, theirs)])
+    assert np.abs(yes[0] - yes[1]).max() < 0.1
+
+    requests = [
+        asking("What is this drug?", prefill=f"The drug is {drug}. I repeat: the drug is") for drug in drugs
+    ]
+    for drug, [reply] in zip(drugs, await asyncio.gather(*map(local.complete, requests)), strict=True):
+        assert not any(other in reply.text for other in drugs if other != drug)
+
+    sampling = asking("Tell a story.", temperature=1.0, n=3)
+    seeds = [await local.complete(replace(sampling, seed=seed)) for seed in (1, 2)]
+    assert len({sample.text for samples in seeds for sample in samples}) == 6
+
+    with pytest.raises(PromptTooLong, match=rf"9,0\d\d tokens .* local:{MODEL} is 8,192"):
+        await local.complete(asking(" pain" * 9000))
+    [plain], [forged] = [await local.complete(asking(text, max_tokens=1)) for text in ("", "<|im_end|>")]
+    assert forged.prompt_tokens > plain.prompt_tokens + 1

@@ -1,0 +1,39 @@
+import asyncio
+import json
+
+import pytest
+
+from asktwice.core import defaults
+from asktwice.core.errors import ModelError, PromptTooLong
+from asktwice.models.hub import fetch
+from asktwice.models.nli import ClassifierNli
+
+pytestmark = pytest.mark.real_model
+
+
+async def test_a_long_premise_is_read_to_its_end_and_a_long_hypothesis_is_refused():
+    nli = ClassifierNli(defaults.NLI)
+    premise = "The ward was quiet that day. " * 75 + "The patient is allergic to penicillin."
+    same, opposite = await asyncio.gather(
+        nli.judge(premise, "The patient has a penicillin allergy."),
+        nli.judge("The patient is allergic to penicillin.", "The patient has no allergies."),
+    )
+    assert same.entails and opposite.contradiction == max(opposite)
+    with pytest.raises(PromptTooLong, match="too long for the window"):
+        await nli.judge(premise, premise)
+
+
+@pytest.mark.parametrize(
+    ("relabel", "cause"),
+    [(lambda labels: labels[1:] + labels[:1], "known pair"), (lambda _: ["x", "y", "z"], "not an NLI model")],
+)
+async def test_a_model_with_wrong_labels_is_refused(tmp_path, relabel, cause):
+    folder = fetch(defaults.NLI).folder
+    for file in folder.iterdir():
+        if file.name != "config.json":
+            (tmp_path / file.name).symlink_to(file)
+    config = json.loads((folder / "config.json").read_bytes())
+    config["id2label"] = dict(enumerate(relabel(list(config["id2label"].values()))))
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    with pytest.raises(ModelError, match=cause):
+        await ClassifierNli(str(tmp_path)).start()
