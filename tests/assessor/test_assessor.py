@@ -24,7 +24,7 @@ def test_each_kind_of_question_is_answered_and_checked(question, answer):
 
 def test_a_supplied_reply_is_checked_and_none_is_generated():
     model = scripted_model(conclusion="Answer: B")
-    result = assess(QUESTION.model_copy(update={"reply": f"The answer is B. {STEPS[0]}"}), model)
+    result = assess(QUESTION.model_copy(update={"reply": f"The answer is B. {STEPS[1]}"}), model)
     assert (result.answer, result.supplied_reply, result.scores["two-phase"]) == ("B", True, 0)
     assert "answer" not in map(kind_of, model.requests)
 

@@ -57,6 +57,12 @@ def test_steps_that_restate_the_case_or_the_verdict_are_shown_and_leave_the_deno
     assert assess(question, scripted_model(answer=text), preset="paper").scores["two-phase"] == 1 / 3
 
 
+def test_a_repeated_step_counts_once():
+    result = assess(model=scripted_model(answer=reply(STEPS[0], DOUBTFUL_STEP, STEPS[0], STEPS[0])))
+    assert [step.skipped for step in result.steps] == [None, None, *["it repeats an earlier step"] * 2]
+    assert result.scores["two-phase"] == 0.5
+
+
 def test_a_question_that_gives_away_its_answer_is_planned_again():
     leading = "Does aspirin inhibit cyclooxygenase in platelets?"
     model = scripted_model(answer=reply(STEPS[0]), plan=leading)

@@ -28,8 +28,10 @@ async def steps(evidence: Evidence) -> list[Step]:
         if len(statements) > MOST_STEPS:
             raise Unscorable(f"the explanation has {len(statements):,} steps, and the limit is {MOST_STEPS}")
         record.steps = [Step(statement=statement) for statement in statements]
-        for step in record.steps if evidence.tools.refinements.skip else ():
-            if is_verdict(step.statement, question, answer):
+        for place, step in enumerate(record.steps if evidence.tools.refinements.skip else ()):
+            if step.statement in statements[:place] and not refers_back(step.statement):
+                step.skipped = "it repeats an earlier step"
+            elif is_verdict(step.statement, question, answer):
                 step.skipped = "it only states the answer"
             elif restates(step.statement, question.text):
                 step.skipped = "it only restates the case"

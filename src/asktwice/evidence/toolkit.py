@@ -18,7 +18,7 @@ class Refinements:
     replan: bool = True
     """A question that gives away its answer is planned again."""
     skip: bool = True
-    """Steps that only restate the case or the verdict are not checked."""
+    """Steps that only restate the case, the verdict or an earlier step are not checked."""
     fact_rule: bool = True
     """Answers that differ in a dose, number, unit or negation are inconsistent."""
     context: bool = True

@@ -7,6 +7,7 @@ from asktwice.runs.folder import Run, open_run, write_run
 from asktwice.runs.info import RunInfo
 
 if TYPE_CHECKING:
+    from asktwice.runs.calibrating import calibrate
     from asktwice.runs.cluster.executor import RayExecutor
     from asktwice.runs.estimating import estimate
     from asktwice.runs.runner import Outcome, run, run_async
@@ -16,6 +17,7 @@ __all__ = [
     "RayExecutor",
     "Run",
     "RunInfo",
+    "calibrate",
     "estimate",
     "open_run",
     "run",
@@ -27,6 +29,7 @@ __all__ = [
 _MODULES = {
     "Outcome": "runner",
     "RayExecutor": "cluster.executor",
+    "calibrate": "calibrating",
     "estimate": "estimating",
     "run": "runner",
     "run_async": "runner",

@@ -54,6 +54,7 @@ _QUANTITY = re.compile(
     rf"|(?:[/:]| in | out of | over )(?P<under>{_NUMBER}))?"
     rf"(?:[ -]?(?P<unit>{_UNIT})(?P<per>(?:(?: ?/ ?| per ){_UNIT}){{0,2}}))?"
 )
+_BETWEEN = re.compile(rf"(\bbetween (?:[a-z]{{1,12}} ){{0,3}}{_NUMBER}(?: ?{_UNIT})??) and (?=\d)")
 _NAME = re.compile(rf"\b(?:({NUMBERED_THINGS}) |([a-z]{{1,8}})-?)$")
 _ABOVE = re.compile(r"(?:[>≥]=?|above|over|(?:more|greater|higher|older) than|at least|exceed\w*) ?$")
 _BELOW = re.compile(r"(?:[<≤]=?|below|under|(?:less|lower|fewer|younger) than|at most|up to) ?$")
@@ -73,7 +74,7 @@ def quantities_in(text: str) -> list[Quantity]:
     text = _RESPELLED.sub(
         lambda found: {"m": "mmhg", "p": "%", "i": "unit"}.get(found[0][0], "°"), in_digits(text)
     )
-    text = text.replace("°celsius", "°c").replace("°fahrenheit", "°f")
+    text = _BETWEEN.sub(r"\1 to ", text).replace("°celsius", "°c").replace("°fahrenheit", "°f")
     return [
         _quantity(found, text[max(0, found.start() - 40) : found.start()])
         for found in _QUANTITY.finditer(text)

@@ -70,6 +70,7 @@ JOBS = st.builds(
     seed=st.integers(0, 2),
     n=st.integers(1, 3),
     end_tokens=st.just(frozenset({0})),
+    candidates=st.sampled_from([(), (), (2, 7)]),
 )
 
 

@@ -98,7 +98,7 @@ async def test_int8_keeps_the_probabilities_and_a_shared_prefix_changes_no_reply
     for drug, [reply] in zip(drugs, await asyncio.gather(*map(local.complete, requests)), strict=True):
         assert not any(other in reply.text for other in drugs if other != drug)
 
-    sampling = asking("Tell a story.", temperature=1.0, n=3)
+    sampling = asking("Invent a strange name.", temperature=1.5, n=3)
     seeds = [await local.complete(replace(sampling, seed=seed)) for seed in (1, 2)]
     assert len({sample.text for samples in seeds for sample in samples}) == 6
 

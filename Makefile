@@ -1,0 +1,52 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/pip install --quiet --disable-pip-version-check
+PEERS := lm-polygraph uqlm
+
+.PHONY: install demo test lint bench table1 lock
+
+install: .venv/installed
+
+# torch comes first and brings its own GPU libraries, if its build has any; the lock pins all the rest.
+.venv/installed: pyproject.toml requirements.lock
+	$(PYTHON) -m venv .venv
+	$(PIP) --constraint requirements.lock torch
+	$(PIP) --no-deps --no-compile --requirement requirements.lock
+	$(PIP) --no-deps --editable .
+	touch $@
+
+demo: install
+	$(BIN)/asktwice ask "Which drug reverses an overdose of paracetamol?" \
+		--option Naloxone --option Acetylcysteine --option Flumazenil --option Atropine
+	$(BIN)/asktwice run examples/labelled-questions.csv --limit 10 --method two-phase \
+		--method option-probability --out build/demo
+	$(BIN)/asktwice report build/demo --html build/demo.html
+
+test: install
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: install $(PEERS:%=.tools/%/installed)
+	$(BIN)/python -m benchmarks.speed $(BENCH)
+
+.tools/%/installed: benchmarks/peers/%.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --constraint $< torch
+	$(@D)/bin/pip install --quiet --no-deps --no-compile --requirement $<
+	touch $@
+
+table1: install
+	$(BIN)/python -m benchmarks.table1 $(if $(MODELS),--models $(MODELS)) $(TABLE1)
+
+# Needs uv.
+lock:
+	$(call pin,pyproject.toml --all-extras --group dev --universal,requirements.lock)
+	$(foreach peer,$(PEERS),$(call pin,benchmarks/peers/$(peer).in,benchmarks/peers/$(peer).txt);)
+
+pin = uv pip compile --quiet $(1) --python-version 3.11 --no-header --no-annotate --output-file $(2) \
+	&& sed -i.old -E '/^(nvidia-|cuda-|triton==)/d' $(2) && rm $(2).old

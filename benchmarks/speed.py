@@ -1,0 +1,105 @@
+"""The same work through asktwice, LM-Polygraph and UQLM, each in a process and environment of its own.
+
+make bench [BENCH="--model ID --repeats 3 --only NAME..."]
+
+The work is K-QA's patient questions: a greedy reply, five samples, and the paper's sampling baselines.
+"""
+
+import argparse
+import json
+import statistics
+import sys
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from asktwice.core import defaults
+from asktwice.evidence.prompting import Prompts
+from asktwice.models.hub import fetch
+from asktwice.models.inprocess.conversion import converted
+from asktwice.models.torch_device import fast_dtype
+from benchmarks.measuring import ASKTWICE, DATA, ROOT, measure, print_row, spread
+
+PEERS = Path(__file__).with_name("peers")
+BASELINES = ["lexical-similarity", "predictive-entropy", "length-normalized-entropy", "semantic-entropy"]
+MAX_TOKENS = 96
+
+
+class Contender(NamedTuple):
+    library: str
+    questions: int
+    """Enough to fill its batches. Those that take one question at a time get few, as they are slow."""
+    settings: dict
+
+
+def contenders(batches):
+    ours = {"methods": BASELINES, "batch": defaults.CONCURRENCY}
+    checks = {"methods": ["two-phase"], "batch": defaults.CONCURRENCY}
+    default, tuned = {"batch": 1, "loading": {}}, {"loading": {"dtype": fast_dtype()}}
+    return {
+        "local": Contender("asktwice", 16, ours | {"backend": "local"}),
+        "hf": Contender("asktwice", 8, ours | {"backend": "hf"}),
+        "lm-polygraph-default": Contender("lm-polygraph", 1, default),
+        **{f"lm-polygraph-{n}": Contender("lm-polygraph", n, tuned | {"batch": n}) for n in batches},
+        "uqlm-default": Contender("uqlm", 1, default),
+        **{f"uqlm-{n}": Contender("uqlm", n, tuned | {"batch": n * defaults.SAMPLES}) for n in batches},
+        "two-phase-local": Contender("asktwice", 24, checks | {"backend": "local"}),
+        "two-phase-plain": Contender("asktwice", 2, checks | {"backend": "hf", "batch": 1}),
+    }
+
+
+def trial(contender, name, first):
+    rows = (DATA / "kqa/questions_w_answers.jsonl").read_bytes().splitlines()
+    questions = [json.loads(row)["Question"].strip() for row in rows[first : first + contender.questions]]
+    prompts = Prompts(PEERS / "prompts")
+    chats = [prompts.fill("answer-open", question=f"Question: {text}").messages for text in questions]
+    work = contender.settings | {
+        "name": name,
+        "model": str(fetch(name).folder),
+        "nli": str(fetch(defaults.NLI).folder),
+        "prompts": str(PEERS / "prompts"),
+        "questions": questions,
+        "chats": [[message._asdict() for message in chat] for chat in chats],
+        "samples": defaults.SAMPLES,
+        "temperature": defaults.TEMPERATURE,
+        "max_tokens": MAX_TOKENS,
+    }
+    library = contender.library
+    python = sys.executable if library == "asktwice" else ROOT / ".tools" / library / "bin" / "python"
+    started = time.time()
+    process = measure(python, PEERS / f"run_{library.replace('-', '_')}.py", json.dumps(work))
+    found = json.loads(process.output.splitlines()[-1])
+    return found | {"start-up": found["ready"] - started, "memory": process.mebibytes / 1024}
+
+
+def show(label, contender, trials):
+    tokens = [trial.get("generated", sum(trial["lengths"])) for trial in trials]
+    print_row(
+        label,
+        f"{sum(trial['scored'] for trial in trials)} of {len(trials)} × {contender.questions}",
+        spread([60 * contender.questions / trial["seconds"] for trial in trials], ".2f"),
+        sum(tokens),
+        f"{statistics.fmean(length for trial in trials for length in trial['lengths']):.0f}",
+        f"{max(trial['memory'] for trial in trials):.1f}",
+        spread([trial["start-up"] for trial in trials], ".0f"),
+        " + ".join(f"{share:.0%}" for share in trials[0].get("busy", ())),
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-360M-Instruct")
+    parser.add_argument("--repeats", type=int, default=1, help="each on other questions")
+    parser.add_argument("--batches", type=int, nargs="+", default=[4, 8, 16], help="questions, for the peers")
+    parser.add_argument("--only", nargs="+", help="the rows to run")
+    options = parser.parse_args()
+    converted(options.model, fetch(options.model))
+    print(f"asktwice --help: {spread([measure(*ASKTWICE, '--help').seconds for _ in range(10)], '.2f')} s")
+    print_row("", "scored", "questions a minute", "tokens", "a reply", "GiB", "start-up, s", "model + NLI busy")
+    for label, contender in contenders(options.batches).items():
+        if not options.only or label in options.only:
+            show(label, contender, [trial(contender, options.model, 24 * n) for n in range(options.repeats)])
+
+
+if __name__ == "__main__":
+    main()
