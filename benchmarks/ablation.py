@@ -87,7 +87,9 @@ async def compare(questions, wrong, settings, index):
     wrong = wrong or [None if record.correct is None else not record.correct for record in paper]
     baseline = [record.scores["two-phase"] for record in paper]
     print(f"{len(wrong)} rows, {wrong.count(True)} wrong")
-    print_row("variant", "n", "AUROC", "gain over the paper's", "scores changed", "give-away questions", "calls")
+    print_row(
+        "variant", "n", "AUROC", "gain over the paper's", "scores changed", "give-away questions", "calls"
+    )
 
     def show(label, records, method="two-phase"):
         scores = [record.scores[method] for record in records]
@@ -104,8 +106,17 @@ async def compare(questions, wrong, settings, index):
 
     show("the paper's", paper)
     for label, change in CHANGES.items():
-        show(label, await assessed(questions, replace(tools, refinements=replace(PAPER, **change)), ["two-phase"]))
-    methods = ["two-phase", "two-phase-soft", "cove", "step", *(["conclusion"] if questions[0].labels else [])]
+        show(
+            label,
+            await assessed(questions, replace(tools, refinements=replace(PAPER, **change)), ["two-phase"]),
+        )
+    methods = [
+        "two-phase",
+        "two-phase-soft",
+        "cove",
+        "step",
+        *(["conclusion"] if questions[0].labels else []),
+    ]
     records = await assessed(questions, replace(tools, refinements=Refinements()), methods)
     for method in methods:
         show(f"default: {method}", records, method)
@@ -128,7 +139,9 @@ def main():
     if options.part == "abstracts":
         questions = list(Dataset(DATA / "pubmedqa/ori_pqal.json", limit=options.questions))
         return asyncio.run(compare(questions, None, settings, None))
-    questions, wrong = statements() if options.part == "statements" else (split()[0][: options.questions], None)
+    questions, wrong = (
+        statements() if options.part == "statements" else (split()[0][: options.questions], None)
+    )
     folder = ROOT / "build" / "medquad"
     if not folder.exists():
         build_index([DATA / "medquad/medquad.jsonl.gz"], folder)

@@ -44,7 +44,9 @@ def replies(model, tokenizer, temperature):
     rows = (DATA / "kqa/questions_w_answers.jsonl").read_bytes().splitlines()[:8]
     chats = [(Message("user", json.loads(row)["Question"]),) for row in rows]
     prompts = [tokenizer.encode(tokenizer.render(chat)) for chat in chats]
-    jobs = {n: Job(p, max_tokens=REPLY_TOKENS, temperature=temperature, seed=n) for n, p in enumerate(prompts)}
+    jobs = {
+        n: Job(p, max_tokens=REPLY_TOKENS, temperature=temperature, seed=n) for n, p in enumerate(prompts)
+    }
     engine, found = PagedEngine(model), []
     while jobs:
         for ticket, [generated] in list(engine.step(jobs)):

@@ -4,7 +4,8 @@ python -m benchmarks.mmlu choose             # many methods, on the choosing que
 python -m benchmarks.mmlu confirm METHOD     # one method, on questions that took no part in the choice
 python -m benchmarks.mmlu seeds              # how answer-agreement's AUROC moves with the seed
 
-The questions are five medical subjects, less the long cases of professional medicine. Runs resume from build/.
+The questions are five medical subjects, less the long cases of professional medicine.
+Runs resume from build/.
 """
 
 import argparse
@@ -43,7 +44,9 @@ def split():
 
 def scored(questions, name, model, **settings):
     with Assessor(model, **settings) as assessor:
-        return run(questions, ROOT / "build" / "mmlu" / assessor.settings.model.rpartition("/")[2] / name, assessor).run
+        return run(
+            questions, ROOT / "build" / "mmlu" / assessor.settings.model.rpartition("/")[2] / name, assessor
+        ).run
 
 
 def show(finished):
@@ -64,7 +67,10 @@ def seeds(questions, name):
     assessors = [Assessor(model, methods=["answer-agreement"], max_tokens=1, seed=seed) for seed in SEEDS]
     rows = [[assessor.assess(question) for assessor in assessors] for question in questions]
     aurocs = [
-        auroc([record.scores["answer-agreement"] for record in records], [not record.correct for record in records])
+        auroc(
+            [record.scores["answer-agreement"] for record in records],
+            [not record.correct for record in records],
+        )
         for records in zip(*rows, strict=True)
     ]
     print(f"answer-agreement on {len(questions)} questions, {len(SEEDS)} seeds: {spread(aurocs, '.3f')}")

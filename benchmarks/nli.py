@@ -42,7 +42,9 @@ def main():
     parser.add_argument("models", nargs="*", default=MODELS)
     pairs = pl.read_csv(DATA / "kqa/NLI_medical_annotator.csv").with_columns(
         truth=pl.col("majority_label") == "Entailment",
-        half=pl.when(pl.col("Question").rank("dense") % 2 == 0).then(pl.lit("choose")).otherwise(pl.lit("report")),
+        half=pl.when(pl.col("Question").rank("dense") % 2 == 0)
+        .then(pl.lit("choose"))
+        .otherwise(pl.lit("report")),
     )
     print_row("model", "half", "n", "AUROC", "agrees", "false entailments", "pairs a second")
     for name in parser.parse_args().models:

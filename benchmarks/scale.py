@@ -50,7 +50,9 @@ def recorded(folder):
 def driver(folder):
     for count in (20_000, 200_000):
         rows, out = made_up(folder / "rows.jsonl", count), folder / str(count)
-        step = measure(*ASKTWICE, "run", rows, "--model", "none", "--out", out, "--executor=ray", "--workers=2")
+        step = measure(
+            *ASKTWICE, "run", rows, "--model", "none", "--out", out, "--executor=ray", "--workers=2"
+        )
         print(f"{count:,} rows: {step.seconds:.0f} s, {step.mebibytes:.0f} MiB", flush=True)
 
 
@@ -73,7 +75,9 @@ def workers(folder, repeats=2):
         return (len(times) - 1) / (times[-1] - times[0])
 
     with server_process(LATENCY) as url:
-        pairs = [[rate(url, count, folder / f"{trial}-{count}") for count in (1, 2)] for trial in range(repeats)]
+        pairs = [
+            [rate(url, count, folder / f"{trial}-{count}") for count in (1, 2)] for trial in range(repeats)
+        ]
     for name, rates in zip(("one worker", "two workers"), zip(*pairs, strict=True), strict=True):
         print(f"{name}: {spread(rates, '.2f')} questions a second")
     print(f"ratio: {spread([two / one for one, two in pairs], '.2f')}, n = {repeats}")

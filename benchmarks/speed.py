@@ -95,7 +95,9 @@ def main():
     options = parser.parse_args()
     converted(options.model, fetch(options.model))
     print(f"asktwice --help: {spread([measure(*ASKTWICE, '--help').seconds for _ in range(10)], '.2f')} s")
-    print_row("", "scored", "questions a minute", "tokens", "a reply", "GiB", "start-up, s", "model + NLI busy")
+    print_row(
+        "", "scored", "questions a minute", "tokens", "a reply", "GiB", "start-up, s", "model + NLI busy"
+    )
     for label, contender in contenders(options.batches).items():
         if not options.only or label in options.only:
             show(label, contender, [trial(contender, options.model, 24 * n) for n in range(options.repeats)])

@@ -26,11 +26,33 @@ PUBLIC = {
     "asktwice.methods": None,
     "asktwice.models.embedder": ["load_embedder"],
     "asktwice.report": None,
-    "asktwice.runs": ["Outcome", "RayExecutor", "Run", "calibrate", "estimate", "open_run", "run", "run_async"],
+    "asktwice.runs": [
+        "Outcome",
+        "RayExecutor",
+        "Run",
+        "calibrate",
+        "estimate",
+        "open_run",
+        "run",
+        "run_async",
+    ],
     "asktwice.service": None,
     "asktwice.sources": None,
     "asktwice.testing": None,
     "asktwice.text": ["cut_steps", "explanation_of", "factual_conflict", "read_answer"],
+}
+# Members that only asktwice's own packages use, and constructors of what users are only given.
+INTERNAL = {
+    "Assessment": "bars cannot_accept not_applicable origin retry supplied_reply",
+    "Assessor": "calls_made capacity check decide estimate from_names from_settings is_finished setup",
+    "Index": "__init__",
+    "IndexSummary": "__init__",
+    "Outcome": "__init__",
+    "Policy": "drift origins setup stages",
+    "Question": "same_answer",
+    "RayExecutor": "placement start",
+    "Report": "__init__ sections",
+    "Run": "__init__ calibration_rows",
 }
 
 
@@ -45,8 +67,9 @@ def described(name, thing):
     yield name
     if inspect.isclass(thing):
         fields = thing.model_fields if issubclass(thing, BaseModel) else getattr(thing, "__annotations__", ())
-        yield from (f"{name}.{field}" for field in fields if not field.startswith("_"))
-        for member in vars(thing).keys() - {*fields, "model_config"}:
+        internal = {*INTERNAL.get(thing.__name__, "").split(), "model_config"}
+        yield from (f"{name}.{field}" for field in {*fields} - internal if not field.startswith("_"))
+        for member in vars(thing).keys() - {*fields} - internal:
             if member == "__init__" or not member.startswith("_"):
                 yield from described(f"{name}.{member}", getattr(thing, member))
 

@@ -24,7 +24,9 @@ with Assessor(model, nli=nli, **settings) as assessor, tempfile.TemporaryDirecto
     seconds = time.time() - ready
     records = list(outcome.run.assessments())
 
-lengths = [len(r.reply_logprobs) + 1 for r in records] + [len(s.logprobs) + 1 for r in records for s in r.samples]
+lengths = [len(r.reply_logprobs) + 1 for r in records] + [
+    len(s.logprobs) + 1 for r in records for s in r.samples
+]
 print(
     json.dumps(
         {

@@ -52,6 +52,11 @@ for calculator in manager.stat_calculators:
 ready = time.time()
 manager()
 seconds = time.time() - ready
-replies = [*manager.stats["greedy_tokens"], *(s for samples in manager.stats["sample_tokens"] for s in samples)]
+replies = [
+    *manager.stats["greedy_tokens"],
+    *(s for samples in manager.stats["sample_tokens"] for s in samples),
+]
 scored = np.isfinite(list(manager.estimations.values())).all(axis=0).sum()
-print(json.dumps({"ready": ready, "seconds": seconds, "scored": int(scored), "lengths": [*map(len, replies)]}))
+print(
+    json.dumps({"ready": ready, "seconds": seconds, "scored": int(scored), "lengths": [*map(len, replies)]})
+)

@@ -29,7 +29,11 @@ def generate(chats, temperature):
     )
     sampling = {"do_sample": True, "temperature": temperature, "top_k": 0} if temperature else {}
     output = model.generate(
-        **inputs, max_new_tokens=work["max_tokens"], return_dict_in_generate=True, output_logits=True, **sampling
+        **inputs,
+        max_new_tokens=work["max_tokens"],
+        return_dict_in_generate=True,
+        output_logits=True,
+        **sampling,
     )
     tokens = output.sequences[:, inputs["input_ids"].shape[1] :]
     logprobs = model.compute_transition_scores(output.sequences, output.logits, normalize_logits=True)
@@ -82,7 +86,9 @@ with torch.no_grad():
 
 prompts = [convert_to_messages(chat) for chat in work["chats"]]
 ready = time.time()
-result = asyncio.run(scorer.generate_and_score(prompts, num_responses=work["samples"], show_progress_bars=False))
+result = asyncio.run(
+    scorer.generate_and_score(prompts, num_responses=work["samples"], show_progress_bars=False)
+)
 seconds = time.time() - ready
 scored = sum(map(math.isfinite, result.data["tokenprob_entropy_values"]))
 print(json.dumps({"ready": ready, "seconds": seconds, "scored": scored, "lengths": lengths}))

@@ -2,7 +2,7 @@ import pytest
 
 from asktwice import Question
 from asktwice.testing import Entailment, ScriptedNli
-from tests.support.script import QUESTION, STEPS, assess, kind_of, scripted_model
+from tests.support.script import DOUBTFUL_STEP, QUESTION, STEPS, assess, kind_of, scripted_model
 
 DOUBTFUL = QUESTION.model_copy(update={"text": "Which doubtful drug stops platelets clumping?"})
 CREDULOUS = Entailment(0.8, 0.1, 0.1)

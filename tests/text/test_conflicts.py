@@ -132,4 +132,7 @@ def test_a_negated_term_of_comparison_denies_nothing():
 def test_between_two_numbers_is_a_range():
     assert factual_conflict("Between the years 1995 and 2003.", "Between 1995 and 2003.") is None
     assert factual_conflict("Between 5 mg and 10 mg.", "5-10 mg.") is None
-    assert factual_conflict("Between 5 and 10 mg.", "Between 5 and 20 mg.") == "the numbers differ: 5–10 and 5–20"
+    assert (
+        factual_conflict("Between 5 and 10 mg.", "Between 5 and 20 mg.")
+        == "the numbers differ: 5–10 and 5–20"
+    )

@@ -5,7 +5,6 @@ import typer
 
 def command(json: Annotated[bool, typer.Option("--json", help="Print the list as JSON.")] = False) -> None:
     """List the methods, with what each needs and costs."""
-    from rich import box
     from rich.table import Table
 
     from asktwice.cli.terminal import plain, print_json, stdout
@@ -17,10 +16,11 @@ def command(json: Annotated[bool, typer.Option("--json", help="Print the list as
             [{"name": m.name, "score": m.summary, "needs": list(m.needs), "cost": m.cost} for m in methods]
         )
         return
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
-    table.add_column("Method", no_wrap=True)
-    for heading in ("Score", "Needs", "Cost (calls beyond the reply)"):
-        table.add_column(heading, overflow="fold")
+    table = Table.grid(padding=(0, 2))
+    table.add_column(no_wrap=True)
+    table.add_column(overflow="fold")
     for method in methods:
-        table.add_row(*map(plain, (method.name, method.summary, ", ".join(method.needs), method.cost)))
+        terms = plain(f"\nNeeds: {', '.join(method.needs)}. Cost: {method.cost}.", "dim")
+        table.add_row(plain(method.name, "bold"), plain(method.summary) + terms)
     stdout.print(table)
+    stdout.print("\nHigher means less trustworthy. Cost is in model calls beyond the reply.")
