@@ -18,8 +18,7 @@ install: .venv/installed
 demo: install
 	$(BIN)/asktwice ask "Which drug reverses an overdose of paracetamol?" \
 		--option Naloxone --option Acetylcysteine --option Flumazenil --option Atropine
-	$(BIN)/asktwice run examples/labelled-questions.csv --limit 10 --method two-phase \
-		--method option-probability --out build/demo
+	$(BIN)/asktwice run examples/labelled-questions.csv --limit 16 --method option-probability --out build/demo
 	$(BIN)/asktwice report build/demo --html build/demo.html
 
 test: install

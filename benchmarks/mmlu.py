@@ -22,8 +22,8 @@ from asktwice.stats.auroc import auroc
 from benchmarks.measuring import DATA, ROOT, auroc_text, gain_text, print_row, spread
 
 SUBJECTS = ["anatomy", "clinical_knowledge", "college_biology", "college_medicine", "medical_genetics"]
-CHOOSING = 120
-CONFIRMING = 500
+CHOOSING = 60
+CONFIRMING = 400
 SEEDS = range(10)
 CANDIDATES = [
     *("option-probability", "perplexity", "p-true", "verbalized-confidence", "option-shuffle"),
