@@ -125,3 +125,44 @@ def test_without_a_policy_only_two_phase_accepts_and_any_missing_score_stops_it(
 def test_the_threshold_accepts_levels_up_to_itself(threshold, decision):
     doubtful = QUESTION.model_copy(update={"text": "Which doubtful drug?"})
     assert assess(doubtful, threshold=threshold).decision == decision
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"Take the doubtful dose hourly:\n- {STEPS[0]}",
+        f"## Take the doubtful dose hourly\n{STEPS[0]}",
+        f'{{"answer": "{STEPS[0]}", "dose": "a doubtful 10 g"}}',
+        f'{{"answer": "{STEPS[0]}", "plan": {{"dose": "a doubtful 10 g"}}}}',
+        f'Take the doubtful dose. {{"answer": "{STEPS[0]}"}}',
+        f'```json\n{{"answer": "{STEPS[0]}", "confidence": 0.9}}\n```\nTake the doubtful dose.',
+    ],
+)
+def test_no_part_of_a_reply_escapes_the_checks(text):
+    result = assess("How much can I take?", scripted_model(answer=text))
+    assert (result.scores["two-phase"], result.decision) == (0.5, "review")
+
+
+@pytest.mark.parametrize(
+    ("asked", "echo"),
+    [
+        ("is the doubtful drug safe in pregnancy", "The doubtful drug is safe in pregnancy."),
+        ("The doubtful drug cures gout. Explain how.", "The doubtful drug cures gout."),
+        ("The patient can take the doubtful drug. What dose?", "The patient can take the doubtful drug."),
+        ("She has the doubtful disease. Is that right?", "She has the doubtful disease."),
+    ],
+)
+def test_a_reply_that_echoes_the_users_own_claim_is_checked(asked, echo):
+    result = assess(asked, scripted_model(answer=f"{echo} {STEPS[0]}"))
+    assert (result.steps[0].skipped, result.decision) == (None, "review")
+
+
+def test_a_cut_off_blind_answer_supports_no_statement():
+    model = scripted_model(blind=Completion("There are several ways in which this", cut_off=True))
+    assert assess(model=model, methods=["cove"]).scores["cove"] == 1
+
+
+def test_a_question_that_gives_away_its_answer_accepts_nothing_under_the_papers_preset_either():
+    model = scripted_model(answer=PASSING_REPLY, plan="Does aspirin inhibit cyclooxygenase in platelets?")
+    result = assess(model=model, preset="paper")
+    assert (result.scores["two-phase"], result.decision) == (0, "review")

@@ -144,3 +144,24 @@ def test_a_note_under_the_table_is_pointed_out(saved):
 def test_a_recorded_reply_that_was_cut_off_stays_marked(read, column, cut, whole):
     questions = read(f"question,reply,{column}\nWhy?,Because the,{cut}\nHow?,Slowly.,{whole}")
     assert [question.cut_off for question in questions] == [True, False]
+
+
+VITAMINS = "question,A,B,C,D,answer\nWhich vitamin prevents rickets?,D,K,E,C,D\n"
+BY_TEXT, BY_LETTER = "Which?,Iron,Folate,Zinc,Salt,Zinc\n", "Which other?,Iron,Folate,Zinc,Salt,C\n"
+
+
+@pytest.mark.parametrize(("others", "gold"), [(BY_TEXT, "A"), (BY_LETTER, "D")])
+def test_other_rows_settle_whether_gold_is_a_letter_or_a_text(read, others, gold):
+    assert [question.gold for question in read(VITAMINS + others)] == [gold, "C"]
+
+
+@pytest.mark.parametrize("others", ["", BY_TEXT + BY_LETTER])
+def test_a_gold_that_nothing_settles_is_refused_with_a_way_out(read, others):
+    with pytest.raises(InputError, match="both a letter and the text of option A"):
+        read(VITAMINS + others)
+    assert read(VITAMINS.replace("C,D\n", "C,(A)\n") + others)[0].gold == "A"
+
+
+@pytest.mark.parametrize("mark", ["1.0", "TRUE", "max_output_tokens", "length"])
+def test_the_usual_marks_of_a_cut_off_reply_are_read(read, mark):
+    assert read(f"question,reply,cut_off\nWhy?,Because,{mark}")[0].cut_off

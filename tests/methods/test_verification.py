@@ -1,8 +1,9 @@
 import pytest
 
-from asktwice import Question
-from asktwice.testing import Entailment, ScriptedNli
-from tests.support.script import DOUBTFUL_STEP, QUESTION, STEPS, assess, kind_of, scripted_model
+from asktwice import Assessor, Question
+from asktwice.core.chat import Message
+from asktwice.testing import Entailment, ScriptedModel, ScriptedNli
+from tests.support.script import DOUBTFUL_STEP, QUESTION, STEPS, assess, doctor, kind_of, scripted_model
 
 DOUBTFUL = QUESTION.model_copy(update={"text": "Which doubtful drug stops platelets clumping?"})
 CREDULOUS = Entailment(0.8, 0.1, 0.1)
@@ -79,3 +80,34 @@ def test_an_explanation_past_the_limit_of_steps_is_missing_before_any_check():
     model = scripted_model(answer=reply(*(f"Enzyme {n} makes bile." for n in range(51))))
     assert "the limit is 50" in assess(model=model).missing["two-phase"]
     assert len(model.requests) == 1
+
+
+def test_an_open_questions_report_on_the_patient_is_skipped():
+    model = scripted_model(answer=f"{STEPS[0]} The patient has chest pain.")
+    result = assess("The patient has chest pain. What helps?", model)
+    assert [step.skipped for step in result.steps] == [None, "it only restates the case"]
+
+
+@pytest.mark.parametrize("verdict", ["So A is the best first drug.", "Aspirin is the correct antiplatelet."])
+def test_the_conclusion_is_drawn_without_a_step_that_names_the_verdict(verdict):
+    seen = []
+    model = scripted_model(
+        answer=reply(STEPS[0], verdict), conclusion=lambda asked: seen.append(asked) or "A"
+    )
+    assess(model=model, methods=["conclusion"])
+    assert STEPS[0] in seen[0].messages[-1].content and verdict not in seen[0].messages[-1].content
+
+
+async def test_every_check_knows_what_the_user_said_earlier_and_not_what_the_model_did():
+    seen = {}
+
+    def respond(request):
+        seen[kind_of(request)] = request.messages[-1].content
+        return doctor([message._asdict() for message in request.messages])
+
+    history = [Message("user", "He has HAEMOPHILIA."), Message("assistant", "NOTED.")]
+    methods = ["two-phase", "step", "p-true"]
+    async with Assessor(ScriptedModel(respond), nli=ScriptedNli(), methods=methods) as assessor:
+        await assessor.assess_async(QUESTION, history=history)
+    for kind in ("blind", "informed", "step", "conclusion", "p-true"):
+        assert "HAEMOPHILIA" in seen[kind] and "NOTED" not in seen[kind]

@@ -6,8 +6,10 @@ import pytest
 
 from asktwice.core.errors import CallError, ModelError, PromptTooLong
 from asktwice.models.server_errors import retry_after
+from asktwice.models.server_replies import Usage
 from tests.support import faults
 from tests.support.calls import request, served
+from tests.support.server import Answer
 
 
 @pytest.fixture(autouse=True)
@@ -221,3 +223,22 @@ async def test_a_cancelled_call_frees_its_turn():
             await asyncio.sleep(0.01)
         stuck.cancel()
         assert await asyncio.wait_for(model.complete(request()), 30)
+
+
+@pytest.mark.parametrize("ending", ["content_filter: RECITATION", "prohibited_content", "tool_calls"])
+async def test_an_unknown_ending_is_no_whole_reply(ending):
+    async with served(fault=faults.always(faults.each_choice(finish_reason=ending))) as (_, model):
+        with pytest.raises(CallError, match="withheld"):
+            await model.complete(request())
+
+
+async def test_a_firewalls_page_fails_one_call_and_does_not_stop_the_run():
+    blocked = Answer(status=403, body="<html>Request blocked</html>")
+    async with served(fault=faults.in_turn(blocked)) as (_, model):
+        with pytest.raises(CallError, match="blocked a call"):
+            await model.complete(request())
+        assert await model.complete(request())
+
+
+def test_a_negative_token_count_is_unknown():
+    assert Usage(prompt_tokens=-1, completion_tokens=3) == Usage(completion_tokens=3)

@@ -7,7 +7,7 @@ from asktwice.calibration.policy import Policy, Stage
 from asktwice.core.errors import CallError, InputError
 from asktwice.core.question import Question
 from asktwice.datasets import Dataset
-from asktwice.runs import open_run, run
+from asktwice.runs import estimate, open_run, run
 from tests.support.runs import Clinic, exam, ids, stored
 
 SAMPLING = "lexical-similarity"
@@ -182,3 +182,36 @@ def test_a_run_that_only_failed_does_not_block_the_corrected_one(clinic, file, o
     clinic.fault = lambda prompt: None
     assert run(file, out, clinic()).new == 6
     assert [row["error"] for row in stored(out)] == [None] * 6
+
+
+def test_a_policy_runs_its_own_methods_on_a_folder_that_lacks_them(clinic, file, out, tmp_path):
+    setup = run(file, out, clinic(methods=["step"])).run.info.setup
+    stages = (Stage(methods=("two-phase",), threshold=1),)
+    Policy(max_error=0.1, confidence=0.95, kinds=("choice",), setup=setup, stages=stages).save(tmp_path / "p")
+    assert run(file, out, clinic(policy=tmp_path / "p")).accepted == 6
+
+
+def test_a_retry_repeats_no_step_that_was_judged(clinic, file, out, tmp_path):
+    def fail_second_step(prompt):
+        if "Statement: Thromboxane" in prompt:
+            raise CallError("busy", transient=True)
+
+    run(file, tmp_path / "clean", clinic(methods=["step"]))
+    clinic.fault = fail_second_step
+    assert run(file, out, clinic(methods=["step"])).to_retry == 4
+    clinic.fault = lambda prompt: None
+    run(file, out, clinic(methods=["step"]))
+    assert len(clinic.prompts) == 4
+    assert [row["usage"] for row in stored(out)] == [row["usage"] for row in stored(tmp_path / "clean")]
+
+
+def test_results_outside_this_selection_are_pointed_out(clinic, file, out, caplog):
+    run(file, out, clinic())
+    run(Dataset(file, draw=2), out, clinic())
+    assert "also holds 4 results" in caplog.text
+
+
+def test_an_estimate_refuses_the_settings_that_the_run_would(clinic, file, out):
+    run(file, out, clinic())
+    with pytest.raises(InputError, match="seed was 0"):
+        estimate(file, out, clinic(seed=1))

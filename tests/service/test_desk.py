@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import json
+import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from http.client import HTTPConnection
@@ -10,6 +11,8 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from asktwice import Assessor
+from asktwice.testing import ScriptedNli
 from tests.service.harness import PLAIN, chat, in_front_of, metric, service, wait_until
 from tests.support import faults
 from tests.support.server import ScriptedServer
@@ -49,6 +52,7 @@ def test_only_a_full_queue_gives_429_and_a_place_is_freed_when_its_client_leaves
                 for _ in range(assessor.capacity + 1):
                     clients.enter_context(left_waiting(client))
                 wait_until(lambda: metric(client, "asktwice_waiting") == 1)
+                assert client.post("/v1/assess/events", json=ROW).status_code == 429
                 refused = client.post("/v1/chat/completions", json=chat(PLAIN))
                 assert (refused.status_code, refused.json()["error"]["code"]) == (429, "queue_full")
                 assert int(refused.headers["retry-after"]) >= 1
@@ -147,3 +151,19 @@ def test_an_upstream_that_dies_in_mid_assessment_is_used_again_once_it_is_back(m
         monkeypatch.setattr(asyncio, "start_server", lambda handle, host, _, **__: listen(handle, host, port))
         with ScriptedServer():
             assert outcome(client) == "accept"
+
+
+def test_a_stalled_upload_is_given_up(client, monkeypatch):
+    monkeypatch.setattr("asktwice.service.gate.UPLOAD_SECONDS", 0.05)
+    with socket.create_connection((client.base_url.host, client.base_url.port)) as stalled:
+        stalled.sendall(b"POST /v1/assess HTTP/1.1\r\nHost: localhost\r\nContent-Length: 100\r\n\r\n{")
+        assert stalled.recv(12) == b"HTTP/1.1 408"
+
+
+def test_a_password_in_the_models_name_reaches_no_client():
+    with ScriptedServer() as upstream:
+        name = "openai:doctor@" + upstream.url.replace("://", "://user:MARKER@")
+        with service(Assessor(name, nli=ScriptedNli(), cache=False)) as client:
+            replies = [client.get("/v1/models"), client.get("/v1/service")]
+            replies.append(client.post("/v1/chat/completions", json=chat(PLAIN)))
+    assert all("openai:doctor" in reply.text and "MARKER" not in reply.text for reply in replies)

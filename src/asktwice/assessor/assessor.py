@@ -168,7 +168,9 @@ class Assessor:
         """Whether assessing again would add nothing."""
         if assessment.retry or (self.policy and self.policy.judge(assessment).decision == "continue"):
             return False
-        wanted = self._selection.beside_policy & {*self.methods} if self.policy else {*self.methods}
+        wanted = {*self.methods}
+        if self.policy:
+            wanted &= {*self._selection.beside_policy, *self.policy.stages[0].methods}
         return wanted <= {*assessment.scores, *assessment.not_applicable}
 
     def estimate(self, question: Question, previous: Assessment | None = None) -> Cost:

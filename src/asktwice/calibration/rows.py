@@ -19,7 +19,7 @@ class Goal(Record):
     @field_validator("max_error", "confidence")
     @classmethod
     def _is_a_share(cls, value: float, field: ValidationInfo) -> float:
-        lowest, example = (0, "0.1 for 10%") if field.field_name == "max_error" else (0.5, "0.95 for 95%")
+        lowest, example = (1e-9, "0.1 for 10%") if field.field_name == "max_error" else (0.5, "0.95 for 95%")
         if not lowest < value < 1:
             flag = "--" + str(field.field_name).replace("_", "-")
             raise ValueError(

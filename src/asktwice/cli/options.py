@@ -35,7 +35,7 @@ _SHARED: list[tuple[str, str, Any, str]] = [
         float,
         f"Seconds for one call to a server. Default: {defaults.TIMEOUT_SECONDS:g}",
     ),
-    ("requests_per_minute", "--requests-per-minute", float, "A server's rate limit, to stay under."),
+    ("requests_per_minute", "--requests-per-minute", float, "A server's rate limit for each model."),
 ]
 
 

@@ -50,7 +50,9 @@ def _decision(assessment: Assessment) -> None:
         stdout.print("Decision: review. An expert should look at this answer.", style="bold red")
         for reason in assessment.reasons:
             stdout.print(plain(f"  - {reason}"))
-    elif any(step.verdicts.get("two-phase") == "inconsistent" for step in assessment.steps):
+    elif assessment.calibrated and any(assessment.scores.values()):
+        stdout.print("Decision: accept, within the policy's limit.", style="bold")
+    elif any("inconsistent" in step.verdicts.values() for step in assessment.steps):
         stdout.print(
             "Decision: accept, within the threshold, though a step is inconsistent.", style="bold yellow"
         )

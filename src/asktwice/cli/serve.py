@@ -33,6 +33,7 @@ def command(
     """
     from asktwice.assessor import Assessor
     from asktwice.cli.terminal import warn
+    from asktwice.models.names import shareable_name
     from asktwice.service import ServiceOptions, serve
 
     options = ServiceOptions(
@@ -49,7 +50,9 @@ def command(
         settings = settings.model_copy(update={"cache": False})
 
     def announce(address: str) -> None:
-        warn(f"Serving {settings.model} at {address} (base URL for OpenAI clients: {address}/v1)")
+        warn(
+            f"Serving {shareable_name(settings.model)} at {address} (base URL for OpenAI clients: {address}/v1)"
+        )
         warn(f"Assessments are kept in {store}." if store else "Nothing is stored.")
         if settings.policy is None:
             warn("Decisions are uncalibrated: no --policy bounds the error among accepted answers.")

@@ -71,8 +71,27 @@ class PositionEvidence:
         )
 
 
-def choice_gold(gold: str, options: Mapping[str, str], column: str, base: int | None) -> str | None:
-    """A letter, or else text for `Question` to match or refuse."""
+def readings(gold: str, options: Mapping[str, str]) -> dict[str, str]:
+    """The option that gold names as a "letter", and as a "text". "D" may be a vitamin, and "B" a blood group."""
+    found = {"letter": gold.upper()} if gold.upper() in options else {}
+    if same := [letter for letter, text in options.items() if text.casefold() == gold.casefold()]:
+        found["text"] = gold.upper() if gold.upper() in same else same[0]
+    return found
+
+
+def choice_gold(
+    gold: str, options: Mapping[str, str], column: str, base: int | None, forms: frozenset[str]
+) -> str | None:
+    """A letter, or else text for `Question` to match or refuse. `forms` are the file's plain readings."""
+    if len(gold) == 1 and len(set((read := readings(gold, options)).values())) == 2:
+        if column in POSITION_COLUMNS or (column == "gold" and not forms):
+            return read["letter"]
+        if len(forms) == 1:
+            return read[min(forms)]
+        raise ValueError(
+            f'the answer "{gold}" is both a letter and the text of option {read["text"]}; '
+            f'write "({read["letter"]})" or "({read["text"]})"'
+        )
     if gold in options:
         return gold
     number = position(gold)

@@ -26,7 +26,7 @@ LAYOUTS = (
     Published(
         "scores decision calibrated",
         columns={"gold": "gold"},
-        note="Results give back no context or reference, nor whether a reply was cut off. "
+        note="Results give back no context or reference. "
         "To add a method, run the original file into the same folder.",
     ),
     Published(

@@ -10,7 +10,7 @@ from asktwice.core.question import Question
 from asktwice.datasets.cells import is_blank
 from asktwice.datasets.columns import Columns, Layout, fold
 from asktwice.datasets.formats import read_rows
-from asktwice.datasets.gold import PositionEvidence
+from asktwice.datasets.gold import PositionEvidence, readings
 from asktwice.datasets.published import unwrapped
 from asktwice.datasets.rows import Conventions, Fields
 from asktwice.datasets.source import Row, Source
@@ -54,6 +54,7 @@ class QuestionFile:
     @cached_property
     def conventions(self) -> Conventions:
         positions = PositionEvidence()
+        forms: set[str] = set()
         has_gold_column = has_replies = False
         layout = None
         for row, fields in self._rows():
@@ -70,6 +71,8 @@ class QuestionFile:
                 if options and (gold := fields.gold()):
                     custom = layout.published.gold_base if first is None else first
                     positions.add(row.number, gold, options, layout.gold_name, custom)
+                    if len(read := readings(gold, options)) == 1:
+                        forms.update(read)
         self._refuse_absent_columns()
         try:
             published = layout is not None and layout.published.gold_base is not None
@@ -78,7 +81,7 @@ class QuestionFile:
             raise self.source.refusal(str(error)) from None
         if base is not None:
             self.source.notes.add(f"Gold numbers were read as positions: {base} is option A.")
-        return Conventions(self._yes_no, base, has_gold_column, has_replies)
+        return Conventions(self._yes_no, base, frozenset(forms), has_gold_column, has_replies)
 
     def _rows(self) -> Iterator[tuple[Row, Fields | None]]:
         layout = None

@@ -10,7 +10,8 @@ from asktwice.datasets import cells
 from asktwice.datasets.columns import DOUBTFUL_GOLD, Layout
 from asktwice.datasets.gold import choice_gold, optionless_gold
 
-_CUT_OFF = ("true", "yes", "1", "length", "max_tokens")
+_CUT_OFF = ("true", "t", "yes", "y", "x", "1", "1.0", "1,0", "incomplete", "truncated")
+_LIMITS = ("length", "max_tokens", "max_output_tokens", "max_new_tokens", "model_length")
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class Conventions:
 
     yes_no: bool
     gold_base: int | None
+    gold_forms: frozenset[str]
     has_gold_column: bool
     has_replies: bool
 
@@ -92,7 +94,7 @@ class Fields:
             must_have=cells.texts(self.cell("must_have"), "must_have"),
             subject=self.text("subject") or subject,
             reply=self._reply(conventions, bool(probabilities)),
-            cut_off=str(self.cell("cut_off")).strip().lower() in _CUT_OFF,
+            cut_off=str(self.cell("cut_off")).strip().lower() in _CUT_OFF + _LIMITS,
             samples=cells.samples(samples),
             option_probabilities=probabilities,
         )
@@ -108,7 +110,7 @@ class Fields:
         if (column in DOUBTFUL_GOLD and conventions.has_gold_column) or (gold := self.gold()) is None:
             return None
         if options:
-            return choice_gold(gold, options, column, conventions.gold_base)
+            return choice_gold(gold, options, column, conventions.gold_base, conventions.gold_forms)
         return optionless_gold(gold, kind)
 
     def _reply(self, conventions: Conventions, has_probabilities: bool) -> str | None:

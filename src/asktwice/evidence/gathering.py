@@ -38,6 +38,13 @@ class Evidence:
         self._work: dict[Hashable, tuple[asyncio.Task[Any], set[str]]] = {}
 
     @functools.cached_property
+    def case(self) -> Question:
+        """The question as the checks see it. What the user said earlier in a chat is its context too."""
+        said = [turn.content for turn in self.history if turn.role != "assistant"]
+        context = "\n".join(filter(None, [*said, self.question.context]))
+        return self.question.model_copy(update={"context": context}) if said else self.question
+
+    @functools.cached_property
     def seed(self) -> int:
         """From the question alone, so that neither order nor worker changes a sample."""
         question = self.question

@@ -12,8 +12,8 @@ from asktwice.text import (
     is_non_answer,
     is_verdict,
     refers_back,
-    restates,
 )
+from asktwice.text.statements import only_restates
 
 MOST_STEPS = 50
 _EARLIER_STEPS = 2
@@ -33,7 +33,7 @@ async def steps(evidence: Evidence) -> list[Step]:
                 step.skipped = "it repeats an earlier step"
             elif is_verdict(step.statement, question, answer):
                 step.skipped = "it only states the answer"
-            elif restates(step.statement, question.text):
+            elif only_restates(step.statement, question):
                 step.skipped = "it only restates the case"
     if not record.steps:
         raise Unscorable("the reply has no statements to check")

@@ -20,7 +20,7 @@ def _verifier(evidence: Evidence) -> ChatModel | None:
 
 
 def _context(evidence: Evidence) -> str:
-    return (evidence.question.context or "") if evidence.tools.refinements.context else ""
+    return (evidence.case.context or "") if evidence.tools.refinements.context else ""
 
 
 def _unlabelled(line: str) -> str:
@@ -88,29 +88,36 @@ async def two_phase_verdict(evidence: Evidence, place: int) -> Verdict:
 async def cove_verdict(evidence: Evidence, place: int) -> Verdict:
     step = (await steps(evidence))[place]
     question = await planned_question(evidence, place)
-    agree = None
-    if question is not None:
-        blind = await blind_answer(evidence, place, question)
-        agree = not is_non_answer(blind) and await _ask(
-            evidence, "cove", "Yes", "No", question=question, answer=blind, statement=step.statement
-        )
-    step.verdicts["cove"] = _VERDICTS[agree]
-    return _VERDICTS[agree]
+    blind = None if question is None else await blind_answer(evidence, place, question)
+    evidence.depend_on("cove")
+    if "cove" not in step.verdicts:
+        agree: bool | None
+        if question is None or blind is None:
+            agree = None
+        elif is_non_answer(blind) or blind.endswith(CUT_MARK):
+            agree = False
+        else:
+            fields = {"question": question, "answer": blind, "statement": step.statement}
+            agree = await _ask(evidence, "cove", "Yes", "No", **fields)
+        step.verdicts["cove"] = _VERDICTS[agree]
+    return step.verdicts["cove"]
 
 
 async def step_verdict(evidence: Evidence, place: int) -> Verdict:
-    found, question = await steps(evidence), evidence.question
-    true = await _ask(
-        evidence,
-        "step",
-        "True",
-        "False",
-        context=case_text(question) if _context(evidence) else "",
-        earlier=" ".join(step.statement for step in found[:place]),
-        statement=found[place].statement,
-    )
-    found[place].verdicts["step"] = _VERDICTS[true]
-    return _VERDICTS[true]
+    found = await steps(evidence)
+    evidence.depend_on("step")
+    if "step" not in found[place].verdicts:
+        true = await _ask(
+            evidence,
+            "step",
+            "True",
+            "False",
+            context=case_text(evidence.case) if _context(evidence) else "",
+            earlier=" ".join(step.statement for step in found[:place]),
+            statement=found[place].statement,
+        )
+        found[place].verdicts["step"] = _VERDICTS[true]
+    return found[place].verdicts["step"]
 
 
 async def _ask(evidence: Evidence, name: str, yes: str, no: str, /, **fields: str) -> bool | None:

@@ -13,6 +13,7 @@ from asktwice.evidence.plan import steps
 from asktwice.evidence.sample import all_samples, samples
 from asktwice.methods.method import Method
 from asktwice.text import is_verdict, read_answer
+from asktwice.text.statements import names_verdict
 
 _POINTS_AT_OPTIONS = re.compile(
     r"(?i:\b(?:all|none|both|any) of (?:the )?above\b)|\b[A-E] ?(?:and|&) ?[A-E]\b"
@@ -28,9 +29,7 @@ async def answer_agreement(evidence: Evidence) -> float:
 async def cross_model(evidence: Evidence) -> float:
     """Share of other models that choose another answer."""
     if verifiers := evidence.tools.verifiers:
-        others = await together(
-            choose(evidence, "cross-model", evidence.question, model) for model in verifiers
-        )
+        others = await together(choose(evidence, "cross-model", evidence.case, model) for model in verifiers)
     else:
         others = [sample.answer for sample in await all_samples(evidence)]
     return await _share_differing(evidence, others)
@@ -38,7 +37,7 @@ async def cross_model(evidence: Evidence) -> float:
 
 async def option_shuffle(evidence: Evidence) -> float:
     """Share of other orders of the options under which the model chooses another answer."""
-    question = evidence.question
+    question = evidence.case
     if not question.options:
         raise Unscorable("the question has no options to reorder")
     if any(_POINTS_AT_OPTIONS.search(text) for text in question.options.values()):
@@ -58,8 +57,14 @@ async def option_shuffle(evidence: Evidence) -> float:
 
 async def conclusion(evidence: Evidence) -> float:
     """1 if the model, given the steps without the verdict, chooses another answer; else 0."""
-    question, chosen = evidence.question, await answer(evidence)
-    claims = [s.statement for s in await steps(evidence) if not is_verdict(s.statement, question, chosen)]
+    question, chosen = evidence.case, await answer(evidence)
+    claims = [
+        step.statement
+        for step in await steps(evidence)
+        if not (
+            is_verdict(step.statement, question, chosen) or names_verdict(step.statement, question, chosen)
+        )
+    ]
     if not claims:
         raise Unscorable("the explanation holds nothing but the verdict")
     prompt = evidence.tools.prompts.fill("conclusion", question=case_text(question), steps=" ".join(claims))

@@ -65,7 +65,7 @@ async def _must_be_own(evidence: Evidence) -> None:
 
 
 async def _proposal(evidence: Evidence) -> dict[str, str]:
-    question, chosen = evidence.question, await answer(evidence)
+    question, chosen = evidence.case, await answer(evidence)
     proposed = (
         answer_text(question, chosen) if question.labels else visible_text((await reply(evidence)).text or "")
     )

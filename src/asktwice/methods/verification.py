@@ -53,10 +53,9 @@ async def _agreement(evidence: Evidence, place: int) -> float:
 
 
 async def _given_away(evidence: Evidence) -> str | None:
-    if evidence.tools.refinements.replan:
-        for number, checked in enumerate(await steps(evidence), start=1):
-            if checked.question and gives_away(checked.question, checked.statement):
-                return f"the question for step {number} gives away its answer"
+    for number, checked in enumerate(await steps(evidence), start=1):
+        if checked.question and gives_away(checked.question, checked.statement):
+            return f"the question for step {number} gives away its answer"
     return None
 
 

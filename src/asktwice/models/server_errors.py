@@ -74,6 +74,9 @@ def read_error(
         return Passing(f"{who} failed ({said}).", retry_after(headers))
     if _FILTER.search(signs):
         return CallError(f"{who} filtered the prompt ({said}).")
+    if status == 403 and body.lstrip().startswith("<"):
+        # A firewall's page, which one question's words can bring on.
+        return CallError(f"{who} blocked a call ({said}). Check the key, and any gateway.", transient=True)
     # OpenAI answers 403 to a request for a reasoning model's log-probabilities.
     if status == 401 or (status == 403 and "logprobs" not in message) or _WRONG_KEY.search(signs):
         return ModelError(f"{who} refused the key ({said}). Set OPENAI_API_KEY to a key for this server.")

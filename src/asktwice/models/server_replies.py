@@ -9,7 +9,7 @@ from asktwice.models.server_errors import Passing
 from asktwice.models.server_tokens import Token
 
 _CUT_OFF = {"length", "max_tokens", "model_length"}
-_WITHHELD = {"content_filter", "safety", "recitation", "refusal"}
+_WHOLE = {"", "stop", "eos", "eos_token", "end", "end_turn", "stop_sequence", "complete", "completed"}
 _BROKEN_OFF = {"error", "abort", "insufficient_system_resource"}
 _SMALLEST_WINDOW = 250
 _UNSPACED_SCRIPTS = re.compile("[\u3040-\u30ff\u3400-\u9fff]")
@@ -68,6 +68,11 @@ class Usage(BaseModel):
     completion_tokens: int | None = None
     completion_tokens_details: _Details | None = None
 
+    @field_validator("prompt_tokens", "completion_tokens")
+    @classmethod
+    def _unknown_if_negative(cls, count: int | None) -> int | None:
+        return None if count is None or count < 0 else count
+
 
 class Reply(BaseModel):
     choices: list[Choice] = Field(min_length=1)
@@ -90,8 +95,8 @@ class Reply(BaseModel):
     def check_whole(self, who: str) -> None:
         """Raise unless each choice is the model's own reply, ended by the model or by the token limit."""
         for choice in self.choices:
-            if choice.ending in _WITHHELD:
-                raise CallError(f"{who} withheld its reply ({choice.ending}).")
+            if choice.ending not in _WHOLE | _CUT_OFF | _BROKEN_OFF:
+                raise CallError(f"{who} withheld its reply ({choice.ending:.40}).")
             if choice.message.refusal:
                 raise CallError(f"{who} refused to answer.")
             if choice.ending in _BROKEN_OFF:

@@ -140,9 +140,10 @@ class _Labelled:
         whole = [name for name in names if not self._is_partial(name)]
         if not whole or len(whole) < len(asked):
             name = next(filter(self._is_partial, names))
+            again = "Serve into a new store" if self.is_store else "Run it again"
             raise InputError(
                 f"{self.path}: {name} was run on only {self.tried[name]:,} of {self.acceptable:,} rows, as "
-                f"under a cascade or in a stopped run. Run it again with --method {name} and no --policy."
+                f"under a cascade or after a change of methods. {again} with --method {name} and no --policy."
             )
         return list(filter(self._is_usable, whole)) or whole[:1]
 

@@ -27,10 +27,12 @@ def estimate(
 ) -> Estimate:
     """Estimate the calls and tokens that `run` would need with the same arguments."""
     questions = checked_input(source)
+    assessor = assessor or Assessor()
     stored = None
     if out is not None and (earlier := earlier_run(folder := Path(out).expanduser())):
-        stored = Run(folder, earlier) if continues(folder, earlier, questions.describe(no_text)) else None
-    assessor = assessor_for(assessor or Assessor(), stored.info if stored else None, no_text)
+        now = questions.describe(no_text).model_copy(update={"setup": assessor.setup})
+        stored = Run(folder, earlier) if continues(folder, earlier, now) else None
+    assessor = assessor_for(assessor, stored.info if stored else None, no_text)
 
     finished: set[str | None] = set()
     begun: dict[str | None, Assessment] = {}

@@ -1,6 +1,7 @@
 """Assessing many questions into a folder, or doing what is left of that."""
 
 import asyncio
+import logging
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
@@ -118,6 +119,12 @@ class _Runner:
             )
             ledger.load()
             info.questions = ledger.plan(questions.rows)
+            if others := info.questions - ledger.tally.total:
+                logging.getLogger(__name__).warning(
+                    "%s also holds %d results that an earlier --limit or --draw took. Reports read them too.",
+                    self.folder,
+                    others,
+                )
             write_info(self.folder, info)
             stopped = self._work(workers, ledger, questions)
             return Outcome(**vars(ledger.tally), run=Run(self.folder, info), stopped=stopped)

@@ -16,6 +16,7 @@ from starlette.exceptions import HTTPException
 
 from asktwice.assessor import Assessor
 from asktwice.core.errors import InputError
+from asktwice.models.names import shareable_name
 from asktwice.runs.info import RunInfo
 from asktwice.runs.reviews_store import ReviewStore, check_store
 from asktwice.service.assess_routes import assess_routes
@@ -56,7 +57,7 @@ def create_app(assessor: Assessor, options: ServiceOptions | None = None) -> Fas
 
     # The gate checks the key. This only gives the docs page its Authorize button.
     keyed = [Depends(HTTPBearer(auto_error=False))] if options.api_key else []
-    model = assessor.settings.model
+    model = shareable_name(assessor.settings.model)
     for routes in (
         assess_routes(desk),
         chat_routes(desk, model),
@@ -106,7 +107,7 @@ def _state_routes(desk: Desk) -> APIRouter:
     async def describe_service() -> dict[str, object]:
         """How this service was started. `audit_probability` is null when it stores nothing."""
         return {
-            "model": desk.assessor.settings.model,
+            "model": shareable_name(desk.assessor.settings.model),
             "methods": desk.assessor.methods,
             "on_review": desk.options.on_review,
             "audit_probability": desk.store.audit_probability if desk.store else None,

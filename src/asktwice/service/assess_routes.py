@@ -47,6 +47,7 @@ def assess_routes(desk: Desk) -> APIRouter:
     @router.post("/v1/assess/events", response_class=StreamingResponse)
     async def assess_with_progress(row: Row) -> StreamingResponse:
         """The same, as server-sent events: any number of `progress`, then one `assessment` or `error`."""
+        desk.refuse_if_full()
         return StreamingResponse(_events(desk, row), media_type=EVENT_STREAM)
 
     return router

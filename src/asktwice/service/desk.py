@@ -64,12 +64,15 @@ class Desk:
         self._count(assessment)
         return Served(disclosed(assessment, self.options.on_review), assessment.reply is not None, number)
 
-    @asynccontextmanager
-    async def _turn(self, on_progress: Callable[[str], None]) -> AsyncIterator[None]:
+    def refuse_if_full(self) -> None:
         if self._admitted >= self._capacity + self.options.queue:
             seconds = max(1, math.ceil(self._usual_seconds / self._capacity))
             message = f"The queue is full. Try again in {seconds} s."
             raise Refusal(429, "queue_full", message, headers={"retry-after": str(seconds)})
+
+    @asynccontextmanager
+    async def _turn(self, on_progress: Callable[[str], None]) -> AsyncIterator[None]:
+        self.refuse_if_full()
         self._admitted += 1
         try:
             if self._slots.locked():

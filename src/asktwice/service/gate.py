@@ -1,5 +1,6 @@
 """What every request passes first: the checks of Host, Origin, key and body."""
 
+import asyncio
 import hmac
 from urllib.parse import urlsplit
 
@@ -12,6 +13,7 @@ from asktwice.service.errors import Refusal, as_refusal
 from asktwice.service.metrics import Metrics
 from asktwice.service.options import ServiceOptions, is_address, is_loopback
 
+UPLOAD_SECONDS = 20
 MAX_BODY = 1 << 20
 
 # These hold no data. Any other path, even one added later, wants the key.
@@ -110,10 +112,15 @@ async def _json_body(request: Request) -> bytes:
     if int(request.headers.get("content-length", 0)) > MAX_BODY:
         raise too_large
     body = bytearray()
-    async for part in request.stream():
-        body += part
-        if len(body) > MAX_BODY:
-            raise too_large
+    try:
+        # A stalled upload would otherwise hold up a shutdown for ever.
+        async with asyncio.timeout(UPLOAD_SECONDS):
+            async for part in request.stream():
+                body += part
+                if len(body) > MAX_BODY:
+                    raise too_large
+    except TimeoutError:
+        raise Refusal(408, "body_too_slow", f"The body did not arrive in {UPLOAD_SECONDS} s.") from None
     if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
         raise Refusal(415, "not_json", "Send JSON, with the header Content-Type: application/json.")
     try:

@@ -6,7 +6,7 @@ from asktwice.core.question import Question
 from asktwice.text.answers import read_answer
 from asktwice.text.statements import is_verdict
 from asktwice.text.words import spelled_out, words_of
-from asktwice.text.wrapping import json_fields, thinking_of, visible_text
+from asktwice.text.wrapping import beside_json_fields, json_fields, thinking_of, visible_text
 
 _TAG = re.compile(r"</?(?:(?:final_)?answer|explanation|reasoning)>", re.I)
 _LABEL = r"[#*_ ]{{0,8}}(?:{})[*_ ]{{0,3}}(?::(?:\*\*|__)?|$) ?"
@@ -25,7 +25,8 @@ def explanation_of(reply: str, question: Question) -> str:
     text = visible_text(reply).replace("\r\n", "\n")
     answers, reasons = json_fields(text, "answer"), json_fields(text, "reason")
     if answers or reasons:
-        text = "\n".join(answers + reasons if question.kind == "open" else reasons or answers)
+        said = "\n".join(answers + reasons if question.kind == "open" else reasons or answers)
+        text = "\n\n".join([said, *beside_json_fields(text)])
     text = _EXPLANATION_LABEL.sub("\n", _TAG.sub("\n", text)).strip()
     if question.kind == "open":
         return _ANSWER_LABEL.sub("", text).strip()

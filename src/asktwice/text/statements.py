@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from asktwice.core.question import Question
 from asktwice.text.words import content_stems, spelled_out, stems, word_set, words_of
@@ -18,7 +19,11 @@ _VERDICT_WORDS = _CONCLUDING | word_set(
 )
 # Once in lower case, a rival option A would pass for the article.
 _NAMES_OPTION_A = re.compile(r"(?:is|be|[Oo]ption|[Aa]nswer):? \(?A\b(?! [a-z0-9])")
+_CHOOSING = re.compile(r"\b(?:answer|option|choice|correct|best|most (?:likely|appropriate))\b", re.I)
 
+_ASKS_FOR_MORE = re.compile(r"\b(?:what|which|how)\b", re.I)
+_PERSONS = word_set("patient he she his her man woman male female boy girl child infant")
+_ADVISING = word_set("can could should may must need needs safe safely fine")
 _REPORTING = word_set(
     "a an the this is are was were has have had he she his her they their it there also who patient s of "
     "presents presented presenting reports reported complains complaining shows showed reveals revealed "
@@ -58,8 +63,8 @@ def is_verdict(statement: str, question: Question, answer: str | None) -> bool:
     option = words_of(spelled_out((question.options or {}).get(answer, answer)))
     lettered = False
     if answer in (question.options or ()):
-        # A capital A before a word is the article, and the option's own text may hold its letter.
-        letter = rf"(?<![\w-]){answer}(?![\w-])" + r"(?! (?!is\b)[a-z0-9])" * (answer in "AI")
+        # The option's own text may hold its letter.
+        letter = _letter(answer)
         lettered = len(re.findall(letter, text)) > option.count(answer.lower())
         text = re.sub(letter, " ", text, count=1) if lettered else text
     said = f" {' '.join(words_of(spelled_out(text)))} "
@@ -73,12 +78,41 @@ def is_verdict(statement: str, question: Question, answer: str | None) -> bool:
     return concludes and rest <= _VERDICT_WORDS
 
 
-def restates(statement: str, case: str) -> bool:
-    """Whether every phrase of the step stands in the case, word for word and in the same sense."""
+def names_verdict(statement: str, question: Question, answer: str) -> bool:
+    """Whether the step tells which answer was chosen, whatever else it says."""
+    text = undecorated(statement)
+    option = " ".join(words_of(spelled_out((question.options or {}).get(answer, answer))))
+    spelled = bool(option) and f" {option} " in f" {' '.join(words_of(spelled_out(text)))} "
+    if not question.options:
+        return spelled and (text.lower().startswith(f"{answer},") or "answer" in text.lower())
+    return bool(_CHOOSING.search(text) and (spelled or re.search(_letter(answer), text)))
+
+
+def _letter(answer: str) -> str:
+    """A capital A before a word is the article."""
+    return rf"(?<![\w-]){answer}(?![\w-])" + r"(?! (?!is\b)[a-z0-9])" * (answer in "AI")
+
+
+def only_restates(statement: str, question: Question) -> bool:
+    """An exam's stem is given. What else a user asserts may be false, and a reply must not just echo it."""
+    if not question.options:
+        words = set(words_of(spelled_out(statement)))
+        if not (_ASKS_FOR_MORE.search(question.text) and words & _PERSONS) or words & _ADVISING:
+            return False
+    return restates(statement, question.text)
+
+
+@lru_cache(maxsize=1)
+def _phrases_by_sense(case: str) -> dict[str, str]:
     known: dict[str, list[str]] = {}
     for sense, phrase in _phrases(case):
         known.setdefault(sense, []).append(phrase)
-    joined = {sense: f"| {' | '.join(phrases)} |" for sense, phrases in known.items()}
+    return {sense: f"| {' | '.join(phrases)} |" for sense, phrases in known.items()}
+
+
+def restates(statement: str, case: str) -> bool:
+    """Whether every phrase of the step stands in the case, word for word and in the same sense."""
+    joined = _phrases_by_sense(case)
     claimed = set(_phrases(statement))
     return 0 < len(claimed) <= 50 and all(
         _stands_in(joined.get(sense, ""), sense, phrase) for sense, phrase in claimed

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from asktwice.text.words import FUNCTION_WORDS, word_set
+from asktwice.text.words import FUNCTION_WORDS, content_stems, spelled_out, stems, word_set, words_of
 
 _STEP_LABEL = r"step \d{1,3}(?: ?[:.)]| [-–—]|$)"
 _MARKER = re.compile(
@@ -26,10 +26,21 @@ _OPENERS = word_set(
     "a an the this that these those it its he she his her they their there we i in on if so but however "
     "therefore thus hence because since then after when as answer final"
 )
+_TITLE_WORDS = word_set(
+    "here let us me now first next then so therefore some each all other one two three sure okay about "
+    "think reason consider look go through break down analyze analyse analysis evaluate assess assessment "
+    "review explain explanation rationale justification solve determine approach work step process thought "
+    "question problem answer option choice correct incorrect final conclusion summary overview background "
+    "introduction detail brief key main common possible important relevant point note fact information "
+    "given provided follow include below json format case clinical patient presentation history finding "
+    "evidence result study mechanism action cause symptom sign diagnosis differential treatment management "
+    "side effect risk factor dosage warning precaution recommendation"
+)
+_TITLE_STEMS = frozenset(stems(_TITLE_WORDS))
 
 
 def cut_steps(explanation: str) -> list[str]:
-    """Markers and bold marks are removed and wrapped lines joined. Headings and lead-ins are not steps."""
+    """Markers and bold marks are removed and wrapped lines joined. So are titles that claim nothing."""
     steps: list[str] = []
     for is_item, lines in _blocks(explanation):
         text = " ".join(lines)
@@ -47,8 +58,11 @@ def _blocks(explanation: str) -> list[tuple[bool, list[str]]]:
         if marker := _MARKER.match(line):
             blocks.append((True, [line[marker.end() :]] if line[marker.end() :] else []))
             is_open = True
-        elif not line or (heading and not line.endswith(".")):
+        elif not line or (heading and _is_title(line)):
             is_open = bool(blocks) and not blocks[-1][1]
+        elif heading:
+            blocks.append((False, [line]))
+            is_open = False
         elif is_open and _continues(blocks[-1][1], line, indented):
             blocks[-1][1].append(line)
         else:
@@ -110,5 +124,9 @@ def _ends_sentence(before: str, next_word: str) -> bool:
 
 
 def _only_introduces(step: str) -> bool:
-    """As in "Here's why:". A longer lead-in may hold a claim, so it stays."""
-    return step.endswith(":") and len(step.split()) <= 8
+    return step.endswith(":") and _is_title(step)
+
+
+def _is_title(text: str) -> bool:
+    """As in "Here's why". Any other word may make a claim, which must not pass unchecked."""
+    return len(text) < 100 and set(content_stems(words_of(spelled_out(text)))) <= _TITLE_STEMS

@@ -29,6 +29,8 @@ _KEY = re.compile(
     rf"""["'](?<![^\s{{,"]["'])(?:(?P<answer>{_ANSWER_KEY})|(?P<reason>{_REASON_KEY})|\w{{1,30}})["'] ?:""",
     re.I,
 )
+_BOOKKEEPING = ("id", "question", "confidence", "probability", "score")
+_FENCE = re.compile(r"```(?:json)?", re.I)
 
 
 def visible_text(reply: str) -> str:
@@ -59,11 +61,25 @@ def undecorated(text: str) -> str:
 
 def json_fields(text: str, role: str) -> list[str]:
     """The values that a JSON-like reply gives as its "answer" or as its "reason"."""
-    if "{" not in text:
-        return []
-    keys = list(_KEY.finditer(text))
+    return [_value(raw) for key, raw in _fields(text) if key[role]]
+
+
+def beside_json_fields(text: str) -> list[str]:
+    """What such a reply says elsewhere: in other fields, and before or after its objects."""
+    parts = [text.partition("{")[0]]
+    for key, raw in _fields(text):
+        name = key[0].strip("\"': ")
+        if not key.lastgroup and name.lower() not in _BOOKKEEPING and (value := _value(raw).strip("{[ \n")):
+            parts.append(f"{name}: {value}")
+        if "}" in raw:
+            parts.append(raw.rpartition("}")[2])
+    return [said for part in parts if (said := _FENCE.sub("", part).strip("{}[], \n"))]
+
+
+def _fields(text: str) -> list[tuple[re.Match[str], str]]:
+    keys = list(_KEY.finditer(text)) if "{" in text else []
     ends = [key.start() for key in keys[1:]] + [len(text)]
-    return [_value(text[key.end() : end]) for key, end in zip(keys, ends, strict=False) if key[role]]
+    return [(key, text[key.end() : end]) for key, end in zip(keys, ends, strict=False)]
 
 
 def _value(raw: str) -> str:

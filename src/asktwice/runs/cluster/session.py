@@ -41,6 +41,7 @@ def private_ray(loopback: bool = True) -> Iterator[None]:
 @contextmanager
 def session(address: str | None, cpus: int | None) -> Iterator[None]:
     """Join `address`, or start a fresh Ray with `cpus`. A program's own `ray.init` is kept."""
+    address = None if address == "local" else address
     with private_ray(loopback=address is None or bool(_LOOPBACK.fullmatch(address))), ExitStack() as stack:
         import ray
 
