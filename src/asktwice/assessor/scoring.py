@@ -39,7 +39,12 @@ async def _score(evidence: Evidence, method: Method) -> None:
     async def work() -> None:
         if "options" in method.needs and not evidence.question.labels:
             raise Unscorable("the question has no options")
-        value, _ = await together([method.score(evidence), _replied(evidence)])
+        if evidence.tools.model:
+            value, _ = await together([method.score(evidence), _replied(evidence)])
+        else:
+            # With nothing to wait for, tasks would only cost time.
+            await reply(evidence)
+            value = await method.score(evidence)
         if not isinstance(value, int | float) or not math.isfinite(value):
             raise Unscorable("the method gave no finite number")
         if method.objection and (objection := await method.objection(evidence)):

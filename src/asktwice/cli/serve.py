@@ -50,9 +50,8 @@ def command(
         settings = settings.model_copy(update={"cache": False})
 
     def announce(address: str) -> None:
-        warn(
-            f"Serving {shareable_name(settings.model)} at {address} (base URL for OpenAI clients: {address}/v1)"
-        )
+        name = shareable_name(settings.model)
+        warn(f"Serving {name} at {address} (base URL for OpenAI clients: {address}/v1)")
         warn(f"Assessments are kept in {store}." if store else "Nothing is stored.")
         if settings.policy is None:
             warn("Decisions are uncalibrated: no --policy bounds the error among accepted answers.")

@@ -72,7 +72,7 @@ class PositionEvidence:
 
 
 def readings(gold: str, options: Mapping[str, str]) -> dict[str, str]:
-    """The option that gold names as a "letter", and as a "text". "D" may be a vitamin, and "B" a blood group."""
+    """The option that gold names as a "letter", and as a "text". "D" may be a vitamin."""
     found = {"letter": gold.upper()} if gold.upper() in options else {}
     if same := [letter for letter, text in options.items() if text.casefold() == gold.casefold()]:
         found["text"] = gold.upper() if gold.upper() in same else same[0]

@@ -13,6 +13,7 @@ class Summary:
     """Counts are of the questions that a dataset yields, after `limit` or `draw`."""
 
     questions: int = 0
+    ids: list[str] = field(default_factory=list, repr=False)
     kinds: Counter[str] = field(default_factory=Counter)
     gold: Counter[str] = field(default_factory=Counter)
     """Questions by gold label."""
@@ -31,6 +32,7 @@ class Summary:
 
     def add(self, question: Question) -> None:
         self.questions += 1
+        self.ids.append(str(question.id))
         self.kinds[question.kind] += 1
         if question.gold:
             self.gold[question.gold] += 1

@@ -21,6 +21,7 @@ _SAID = ("reply", "samples", "option_probabilities")
 class Input:
     rows: Iterable[Question]
     """Can be read more than once. Each has an id of its own."""
+    ids: list[str]
     name: str
     fingerprint: str
     has_answers: bool
@@ -45,7 +46,7 @@ def checked_input(source: Source) -> Input:
         return _from_list(source)
     summary = source.check()
     has_answers = any(summary.fields[name] for name in _SAID) or summary.empty_replies > 0
-    return Input(source, source.name, source.fingerprint, has_answers, source.skipped)
+    return Input(source, summary.ids, source.name, source.fingerprint, has_answers, source.skipped)
 
 
 def _from_list(questions: Iterable[Question]) -> Input:
@@ -61,4 +62,4 @@ def _from_list(questions: Iterable[Question]) -> Input:
     if count > 1:
         raise InputError(f'{count} questions have the id "{commonest}". Give each its own id, or none.')
     has_answers = any(getattr(row, name) is not None for row in rows for name in _SAID)
-    return Input(rows, "questions", digest.hexdigest(), has_answers)
+    return Input(rows, [str(row.id) for row in rows], "questions", digest.hexdigest(), has_answers)

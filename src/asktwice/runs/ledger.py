@@ -49,9 +49,9 @@ class Ledger:
         if outdated:
             self._journal.revise(self._decide)
 
-    def plan(self, questions: Iterable[Question]) -> int:
+    def plan(self, ids: list[str]) -> int:
         """Count the work, and return how many results the folder will hold after it."""
-        self._order = [str(question.id) for question in questions]
+        self._order = ids
         self.tally = Tally(total=len(self._order), done=sum(map(self._is_done, self._order)))
         return len(self._journal) + sum(key not in self._journal for key in self._order)
 

@@ -118,7 +118,7 @@ class _Runner:
                 stack.enter_context(closing(Journal(self.folder))), workers.assessor, self.no_text
             )
             ledger.load()
-            info.questions = ledger.plan(questions.rows)
+            info.questions = ledger.plan(questions.ids)
             if others := info.questions - ledger.tally.total:
                 logging.getLogger(__name__).warning(
                     "%s also holds %d results that an earlier --limit or --draw took. Reports read them too.",
