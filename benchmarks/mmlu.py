@@ -1,7 +1,7 @@
 """Which method finds a model's wrong answers best: chosen on some MMLU questions, confirmed on others.
 
 python -m benchmarks.mmlu choose             # many methods, on the choosing questions
-python -m benchmarks.mmlu confirm METHOD     # one method, on questions that took no part in the choice
+python -m benchmarks.mmlu confirm METHOD     # that method, on questions that took no part in the choice
 python -m benchmarks.mmlu seeds              # how answer-agreement's AUROC moves with the seed
 
 The questions are five medical subjects, less the long cases of professional medicine.
@@ -23,10 +23,11 @@ from benchmarks.measuring import DATA, ROOT, auroc_text, gain_text, print_row, s
 
 SUBJECTS = ["anatomy", "clinical_knowledge", "college_biology", "college_medicine", "medical_genetics"]
 CHOOSING = 60
-CONFIRMING = 400
+CONFIRMING = 320
 SEEDS = range(10)
 CANDIDATES = [
     *("option-probability", "perplexity", "p-true", "verbalized-confidence", "option-shuffle"),
+    "option-shuffle-soft",
     *("answer-agreement", "discrete-semantic-entropy", "two-phase-soft", "conclusion", "paper"),
 ]
 
@@ -79,7 +80,7 @@ def seeds(questions, name):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=["choose", "confirm", "seeds"])
-    parser.add_argument("method", nargs="?", default="option-probability")
+    parser.add_argument("methods", nargs="*")
     parser.add_argument("--model", default=defaults.MODEL)
     parser.add_argument("--max-tokens", type=int, default=defaults.MAX_TOKENS, help="1 skips the explanation")
     options = parser.parse_args()
@@ -87,7 +88,7 @@ def main():
     if options.part == "choose":
         show(scored(choosing, "choose", options.model, methods=CANDIDATES))
     elif options.part == "confirm":
-        methods = [options.method, "option-probability"]
+        methods = [*options.methods, "option-probability"]
         show(scored(confirming, "confirm", options.model, methods=methods, max_tokens=options.max_tokens))
     else:
         seeds(choosing, options.model)

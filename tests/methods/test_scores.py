@@ -86,6 +86,16 @@ def test_option_shuffle_tells_a_choice_of_text_from_a_choice_of_letter():
     assert "refers to the others" in score("option-shuffle", pointing)
 
 
+def test_soft_shuffle_follows_the_chosen_text_through_each_order_with_the_same_calls():
+    def likes_the_first_letter(request):
+        return Completion("Answer: A", choice_probabilities={"A": 0.7, "B": 0.2, "C": 0.1})
+
+    model = scripted_model(answer=likes_the_first_letter)
+    result = assess(model=model, methods=["option-shuffle", "option-shuffle-soft"])
+    assert result.scores["option-shuffle-soft"] == pytest.approx(1 - (0.7 + 0.1 + 0.2) / 3)
+    assert result.usage.calls == 3
+
+
 def test_selfcheck_is_the_mean_contradiction_of_the_steps_by_the_samples():
     nli = ScriptedNli(lambda _, step: Entailment(0.1, 0.6, 0.3) if "Aspirin" in step else Entailment(1, 0, 0))
     assert score("selfcheck-nli", nli=nli) == pytest.approx(0.75 / 2)

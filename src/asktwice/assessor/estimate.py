@@ -20,6 +20,7 @@ _CALLS = {
     "two-phase": ("plan", "blind", "informed"),
     "two-phase-soft": ("plan", "blind", "informed"),
     "cove": ("plan", "blind", "cove"),
+    "option-shuffle-soft": ("option-shuffle",),
     "verbalized-confidence": ("confidence",),
 }
 

@@ -89,7 +89,7 @@ class Selection:
     def _applies(self, method: Method, question: Question) -> bool:
         needs = set(method.needs)
         if ("options" in needs and not question.labels) or (
-            method.name == "option-shuffle" and not question.options
+            method.name.startswith("option-shuffle") and not question.options
         ):
             return False
         if self._tools.model:

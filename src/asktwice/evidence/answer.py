@@ -115,13 +115,14 @@ async def option_probabilities(evidence: Evidence) -> dict[str, float]:
 
 async def choose(
     evidence: Evidence, kind: str, question: Question, model: ChatModel | None = None
-) -> str | None:
-    """A model's answer to a closed question, without waiting for its explanation."""
+) -> tuple[str | None, dict[str, float]]:
+    """A model's answer to a closed question, with any probabilities, without waiting for its explanation."""
     prompt = evidence.tools.prompts.fill(_PROMPTS[question.kind], question=case_text(question))
     if prompt.after_choice is None:
         # This prompt lets the model reason first, so its answer needs the full length.
         request = Request(prompt.messages, evidence.tools.settings.max_tokens, prefill=prompt.prefill)
         [completion] = await evidence.call(kind, request, model)
     else:
-        completion = await one_of(evidence, kind, prompt, question.labels, model)
-    return read_answer(completion.text, question)
+        wants = frozenset() if model else evidence.tools.features & {"choice-probabilities"}
+        completion = await one_of(evidence, kind, prompt, question.labels, model, wants)
+    return read_answer(completion.text, question), completion.choice_probabilities or {}

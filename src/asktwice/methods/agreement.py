@@ -1,6 +1,5 @@
 """Methods that hold the reply against other answers to the same question."""
 
-import re
 from collections.abc import Iterable
 from statistics import fmean
 
@@ -15,44 +14,20 @@ from asktwice.methods.method import Method
 from asktwice.text import is_verdict, read_answer
 from asktwice.text.statements import names_verdict
 
-_POINTS_AT_OPTIONS = re.compile(
-    r"(?i:\b(?:all|none|both|any) of (?:the )?above\b)|\b[A-E] ?(?:and|&) ?[A-E]\b"
-)
-_MOST_ORDERS = 4
-
 
 async def answer_agreement(evidence: Evidence) -> float:
     """Share of readable samples that choose another answer than the reply."""
-    return await _share_differing(evidence, [sample.answer for sample in await samples(evidence)])
+    return await share_differing(evidence, [sample.answer for sample in await samples(evidence)])
 
 
 async def cross_model(evidence: Evidence) -> float:
     """Share of other models that choose another answer."""
     if verifiers := evidence.tools.verifiers:
-        others = await together(choose(evidence, "cross-model", evidence.case, model) for model in verifiers)
+        choices = await together(choose(evidence, "cross-model", evidence.case, model) for model in verifiers)
+        others = [chosen for chosen, _ in choices]
     else:
         others = [sample.answer for sample in await all_samples(evidence)]
-    return await _share_differing(evidence, others)
-
-
-async def option_shuffle(evidence: Evidence) -> float:
-    """Share of other orders of the options under which the model chooses another answer."""
-    question = evidence.case
-    if not question.options:
-        raise Unscorable("the question has no options to reorder")
-    if any(_POINTS_AT_OPTIONS.search(text) for text in question.options.values()):
-        raise Unscorable("an option refers to the others by their place")
-    letters = list(question.options)
-
-    async def rotated(by: int) -> str | None:
-        was = dict(zip(letters, letters[by:] + letters[:by], strict=True))
-        options = {letter: (question.options or {})[old] for letter, old in was.items()}
-        chosen = await choose(evidence, "option-shuffle", question.model_copy(update={"options": options}))
-        return chosen and was[chosen]
-
-    return await _share_differing(
-        evidence, await together(map(rotated, range(1, len(letters))[:_MOST_ORDERS]))
-    )
+    return await share_differing(evidence, others)
 
 
 async def conclusion(evidence: Evidence) -> float:
@@ -69,7 +44,7 @@ async def conclusion(evidence: Evidence) -> float:
         raise Unscorable("the explanation holds nothing but the verdict")
     prompt = evidence.tools.prompts.fill("conclusion", question=case_text(question), steps=" ".join(claims))
     completion = await one_of(evidence, "conclusion", prompt, question.labels)
-    return await _share_differing(evidence, [read_answer(completion.text, question)])
+    return await share_differing(evidence, [read_answer(completion.text, question)])
 
 
 async def selfcheck_nli(evidence: Evidence) -> float:
@@ -80,7 +55,7 @@ async def selfcheck_nli(evidence: Evidence) -> float:
     return fmean(r.contradiction / side if (side := r.contradiction + r.entailment) else 0.5 for r in results)
 
 
-async def _share_differing(evidence: Evidence, others: Iterable[str | None]) -> float:
+async def share_differing(evidence: Evidence, others: Iterable[str | None]) -> float:
     chosen = await answer(evidence)
     readable = [other for other in others if other is not None]
     if not readable:
@@ -92,6 +67,5 @@ METHODS = (
     Method("answer-agreement", answer_agreement, ("samples", "options"), "the samples"),
     Method("conclusion", conclusion, ("model", "options"), "1"),
     Method("cross-model", cross_model, ("verifier", "options"), "1 a verifier"),
-    Method("option-shuffle", option_shuffle, ("model", "options"), f"1 an order, up to {_MOST_ORDERS}"),
     Method("selfcheck-nli", selfcheck_nli, ("samples", "nli"), "the samples"),
 )

@@ -4,6 +4,7 @@ import math
 from statistics import fmean
 
 from asktwice.core.errors import Unscorable
+from asktwice.core.question import Question
 from asktwice.evidence.answer import answer, answer_text, case_text, option_probabilities, own_reply, reply
 from asktwice.evidence.brief import one_line, one_of
 from asktwice.evidence.gathering import Evidence
@@ -16,9 +17,11 @@ async def option_probability(evidence: Evidence) -> float:
     chosen, probabilities = await answer(evidence), await option_probabilities(evidence)
     if chosen not in probabilities:
         raise Unscorable("the chosen option has no probability")
-    return max(
-        0.0, 1 - sum(p for label, p in probabilities.items() if evidence.question.same_answer(chosen, label))
-    )
+    return doubt_in(chosen, probabilities, evidence.question)
+
+
+def doubt_in(chosen: str, probabilities: dict[str, float], question: Question) -> float:
+    return max(0.0, 1 - sum(p for label, p in probabilities.items() if question.same_answer(chosen, label)))
 
 
 async def p_true(evidence: Evidence) -> float:

@@ -6,7 +6,7 @@ from functools import cache
 from importlib.metadata import entry_points
 
 from asktwice.core.errors import InputError
-from asktwice.methods import agreement, confidence, sampling, verification
+from asktwice.methods import agreement, confidence, sampling, shuffling, verification
 from asktwice.methods.method import Method
 
 PAPER = (
@@ -22,7 +22,8 @@ PAPER = (
 
 @cache
 def _by_name() -> dict[str, Method]:
-    found = {m.name: m for family in (verification, sampling, agreement, confidence) for m in family.METHODS}
+    families = (verification, sampling, agreement, shuffling, confidence)
+    found = {method.name: method for family in families for method in family.METHODS}
     for entry in entry_points(group="asktwice.methods"):
         try:
             method = entry.load()

@@ -1,0 +1,68 @@
+"""Methods that ask again with the options in other orders, which shows a choice made by letter or place."""
+
+import re
+from statistics import fmean
+from typing import NamedTuple
+
+from asktwice.core.errors import Unscorable
+from asktwice.evidence.answer import answer, choose, option_probabilities
+from asktwice.evidence.gathering import Evidence, gathered, together
+from asktwice.methods.agreement import share_differing
+from asktwice.methods.confidence import doubt_in
+from asktwice.methods.method import Method
+
+_POINTS_AT_OPTIONS = re.compile(
+    r"(?i:\b(?:all|none|both|any) of (?:the )?above\b)|\b[A-E] ?(?:and|&) ?[A-E]\b"
+)
+_MOST_ORDERS = 4
+
+
+class _Rotated(NamedTuple):
+    """In the question's own letters."""
+
+    answer: str | None
+    probabilities: dict[str, float]
+
+
+async def option_shuffle(evidence: Evidence) -> float:
+    """Share of other orders of the options under which the model chooses another answer."""
+    return await share_differing(evidence, [rotated.answer for rotated in await _rotations(evidence)])
+
+
+async def option_shuffle_soft(evidence: Evidence) -> float:
+    """1 − the probability of the chosen option, averaged over those orders and the first."""
+    others = [rotated.probabilities for rotated in await _rotations(evidence)]
+    orders, chosen = [await option_probabilities(evidence), *others], await answer(evidence)
+    if not all(orders):
+        raise Unscorable("an order of the options came with no probabilities")
+    return fmean(doubt_in(chosen, probabilities, evidence.question) for probabilities in orders)
+
+
+@gathered
+async def _rotations(evidence: Evidence) -> list[_Rotated]:
+    options = evidence.question.options
+    if not options:
+        raise Unscorable("the question has no options to reorder")
+    if any(_POINTS_AT_OPTIONS.search(text) for text in options.values()):
+        raise Unscorable("an option refers to the others by their place")
+    letters = list(options)
+
+    async def rotated(by: int) -> _Rotated:
+        was = dict(zip(letters, letters[by:] + letters[:by], strict=True))
+        moved = {new: options[old] for new, old in was.items()}
+        question = evidence.case.model_copy(update={"options": moved})
+        chosen, probabilities = await choose(evidence, "option-shuffle", question)
+        return _Rotated(chosen and was[chosen], {was[letter]: p for letter, p in probabilities.items()})
+
+    return await together(map(rotated, range(1, len(letters))[:_MOST_ORDERS]))
+
+
+METHODS = (
+    Method("option-shuffle", option_shuffle, ("model", "options"), f"1 an order, up to {_MOST_ORDERS}"),
+    Method(
+        "option-shuffle-soft",
+        option_shuffle_soft,
+        ("model", "options", "choice-probabilities"),
+        "option-shuffle's",
+    ),
+)
