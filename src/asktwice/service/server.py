@@ -1,5 +1,6 @@
 """Listening on an address until told to stop."""
 
+import gc
 import socket
 from collections.abc import Callable
 
@@ -20,6 +21,9 @@ def serve(
     # Bound first, so that a port in use is found before any model loads.
     with bind(options.host, options.port) as listener:
         server = http_server(create_app(assessor, options))
+        # Otherwise a full collection walks all that torch imported, and stalls every request meanwhile.
+        gc.collect()
+        gc.freeze()
         listener.listen(server.config.backlog)
         if on_ready:
             host, port = listener.getsockname()[:2]
