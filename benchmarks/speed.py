@@ -22,7 +22,7 @@ from benchmarks.measuring import ASKTWICE, DATA, ROOT, measure, print_row, sprea
 
 PEERS = Path(__file__).with_name("peers")
 BASELINES = ["lexical-similarity", "predictive-entropy", "length-normalized-entropy", "semantic-entropy"]
-MAX_TOKENS = 96
+MAX_TOKENS = 64
 
 
 class Contender(NamedTuple):
