@@ -90,7 +90,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-360M-Instruct")
     parser.add_argument("--repeats", type=int, default=1, help="each on other questions")
-    parser.add_argument("--batches", type=int, nargs="+", default=[4, 8, 16], help="questions, for the peers")
+    parser.add_argument("--batches", type=int, nargs="+", default=[8, 16], help="questions, for the peers")
     parser.add_argument("--only", nargs="+", help="the rows to run")
     options = parser.parse_args()
     converted(options.model, fetch(options.model))

@@ -33,7 +33,7 @@ print(
             "ready": ready,
             "seconds": seconds,
             "scored": sum(not record.missing for record in records),
-            "lengths": lengths,
+            "lengths": [min(length, work["max_tokens"]) for length in lengths],
             "generated": sum(record.usage.completion_tokens for record in records),
             "busy": [model.pool.busy_seconds / seconds, nli.pool.busy_seconds / seconds],
         }
