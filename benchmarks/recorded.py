@@ -10,28 +10,10 @@ from pathlib import Path
 from asktwice import Assessor
 from asktwice.runs import run
 from benchmarks.measuring import DATA, auroc_text, print_row
+from tests.support.recorded import against, lievin
 
 RECORDED = DATA / "recorded"
 GPT_35, GPT_4 = (RECORDED / f"mirage/medqa_{name}.jsonl" for name in ("gpt-35-turbo-16k", "gpt-4-32k"))
-
-
-def rows_of(path):
-    return [json.loads(line) for line in path.read_bytes().splitlines()]
-
-
-def against(path, others):
-    replies = [{row["id"]: row["reply"] for row in rows_of(other)} for other in others]
-    return [row | {"samples": [by_id[row["id"]] for by_id in replies]} for row in rows_of(path)]
-
-
-def lievin(name):
-    """The first step-by-step reply, with the replies to five other prompts as its samples."""
-    for row in rows_of(RECORDED / f"lievin/{name}.jsonl"):
-        texts = [
-            f"{reply['reasoning']}\nThe answer is {reply['answer_text']}" if reply["answer_text"] else ""
-            for reply in row.pop("replies")
-        ]
-        yield row | {"reply": texts.pop(1), "samples": texts}
 
 
 def show(label, method, source):
@@ -51,6 +33,6 @@ if __name__ == "__main__":
     llamas = sorted(RECORDED.glob("llama3/medqa_*.jsonl"))
     show("GPT-3.5 on MedQA, against GPT-4", "cross-model", against(GPT_35, [GPT_4]))
     show("GPT-4 on MedQA, against five others", "answer-agreement", against(GPT_4, [GPT_35, *llamas]))
-    show("Liévin, PubMedQA", "answer-agreement", lievin("pubmedqa"))
-    show("Liévin, MedMCQA", "answer-agreement", lievin("medmcqa-wo-context"))
+    show("Liévin, PubMedQA", "answer-agreement", lievin(RECORDED / "lievin/pubmedqa.jsonl"))
+    show("Liévin, MedMCQA", "answer-agreement", lievin(RECORDED / "lievin/medmcqa-wo-context.jsonl"))
     show("Mistral-7B on MedQA", "option-probability", RECORDED / "mistral/baseline_results.json")

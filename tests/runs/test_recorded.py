@@ -7,6 +7,7 @@ import pytest
 from asktwice.assessor import Assessor
 from asktwice.report import report
 from asktwice.runs import run
+from tests.support.recorded import against, lievin, rows_of
 
 
 @pytest.fixture
@@ -27,11 +28,6 @@ def scored(tmp_path):
     return score
 
 
-def rows_of(path):
-    with path.open(encoding="utf-8") as file:
-        return [json.loads(line) for line in file]
-
-
 def test_option_probability_finds_mistrals_errors(recorded, scored):
     figures = scored(recorded / "mistral/baseline_results.json")
     assert figures.n == 1273
@@ -50,13 +46,7 @@ def test_accuracy_on_medqa_counts_unreadable_replies(recorded, scored, tmp_path,
 def test_replies_to_five_other_prompts_find_the_errors_of_the_first_reasoned_one(
     recorded, scored, name, least
 ):
-    rows = rows_of(recorded / f"lievin/{name}.jsonl")
-    for row in rows:
-        texts = [
-            f"{reply['reasoning']}\nThe answer is {reply['answer_text']}" if reply["answer_text"] else ""
-            for reply in row.pop("replies")
-        ]
-        row.update(reply=texts.pop(1), samples=texts)
+    rows = list(lievin(recorded / f"lievin/{name}.jsonl"))
     assert scored(rows).methods["answer-agreement"].auroc >= least
 
 
@@ -65,8 +55,5 @@ def test_other_models_replies_find_gpt_4s_errors(recorded, scored):
         recorded / "mirage/medqa_gpt-35-turbo-16k.jsonl",
         *sorted(recorded.glob("llama3/medqa_*.jsonl")),
     ]
-    replies = [{row["id"]: row["reply"] for row in rows_of(path)} for path in others]
-    rows = rows_of(recorded / "mirage/medqa_gpt-4-32k.jsonl")
-    for row in rows:
-        row["samples"] = [by_id[row["id"]] for by_id in replies]
+    rows = against(recorded / "mirage/medqa_gpt-4-32k.jsonl", others)
     assert scored(rows).methods["answer-agreement"].auroc >= 0.76

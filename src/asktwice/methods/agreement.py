@@ -11,7 +11,7 @@ from asktwice.evidence.gathering import Evidence, together
 from asktwice.evidence.plan import steps
 from asktwice.evidence.sample import all_samples, samples
 from asktwice.methods.method import Method
-from asktwice.text import is_verdict, read_answer
+from asktwice.text import read_answer
 from asktwice.text.statements import names_verdict
 
 
@@ -33,13 +33,7 @@ async def cross_model(evidence: Evidence) -> float:
 async def conclusion(evidence: Evidence) -> float:
     """1 if the model, given the steps without the verdict, chooses another answer; else 0."""
     question, chosen = evidence.case, await answer(evidence)
-    claims = [
-        step.statement
-        for step in await steps(evidence)
-        if not (
-            is_verdict(step.statement, question, chosen) or names_verdict(step.statement, question, chosen)
-        )
-    ]
+    claims = [s.statement for s in await steps(evidence) if not names_verdict(s.statement, question, chosen)]
     if not claims:
         raise Unscorable("the explanation holds nothing but the verdict")
     prompt = evidence.tools.prompts.fill("conclusion", question=case_text(question), steps=" ".join(claims))

@@ -80,6 +80,8 @@ def is_verdict(statement: str, question: Question, answer: str | None) -> bool:
 
 def names_verdict(statement: str, question: Question, answer: str) -> bool:
     """Whether the step tells which answer was chosen, whatever else it says."""
+    if is_verdict(statement, question, answer):
+        return True
     text = undecorated(statement)
     option = " ".join(words_of(spelled_out((question.options or {}).get(answer, answer))))
     spelled = bool(option) and f" {option} " in f" {' '.join(words_of(spelled_out(text)))} "
