@@ -7,6 +7,7 @@ from asktwice.core import defaults
 from asktwice.core.errors import ModelError, PromptTooLong
 from asktwice.models.hub import fetch
 from asktwice.models.nli import ClassifierNli
+from asktwice.models.torch_device import fast_dtype, load_classifier, load_pretrained
 
 pytestmark = pytest.mark.real_model
 
@@ -21,6 +22,15 @@ async def test_a_long_premise_is_read_to_its_end_and_a_long_hypothesis_is_refuse
     assert same.entails and opposite.contradiction == max(opposite)
     with pytest.raises(PromptTooLong, match="too long for the window"):
         await nli.judge(premise, premise)
+
+
+def test_embeddings_left_in_their_file_change_no_logit():
+    folder = fetch(defaults.NLI).folder
+    pair = load_pretrained("AutoTokenizer", "nli", folder)(
+        "He has a fever.", "He is ill.", return_tensors="pt"
+    )
+    whole = load_pretrained("AutoModelForSequenceClassification", "nli", folder, dtype=fast_dtype())
+    assert load_classifier("nli", folder)(**pair).logits.tolist() == whole(**pair).logits.tolist()
 
 
 @pytest.mark.parametrize(

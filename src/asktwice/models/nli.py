@@ -10,7 +10,7 @@ from asktwice.core.errors import ModelError, PromptTooLong, require_extra
 from asktwice.core.once import Once
 from asktwice.models.hub import fetch
 from asktwice.models.pool import COMPUTE, Pool
-from asktwice.models.torch_device import best_device, fast_dtype, load_pretrained
+from asktwice.models.torch_device import best_device, load_classifier, load_pretrained
 
 _WINDOW = 512
 _OVERLAP = 64
@@ -24,10 +24,9 @@ _Pair = dict[str, list[int]]
 
 
 class ClassifierNli:
-    def __init__(self, name: str, dtype: str | None = None) -> None:
+    def __init__(self, name: str) -> None:
         self.name = name
         self.pool: Pool[_Pair, Entailment] = Pool(name, self._step)
-        self._dtype = dtype
         self._started = Once(lambda: asyncio.get_running_loop().run_in_executor(COMPUTE, self._load))
 
     async def start(self) -> str:
@@ -54,9 +53,7 @@ class ClassifierNli:
             raise ModelError(f"{self.name} is not an NLI model: none of its labels is entailment.")
         self._tokenizer = load_pretrained("AutoTokenizer", self.name, folder)
         self._window = min(self._tokenizer.model_max_length, _WINDOW)
-        dtype = self._dtype or fast_dtype()
-        model = load_pretrained("AutoModelForSequenceClassification", self.name, folder, dtype=dtype)
-        self._model = model.to(best_device()).eval()
+        self._model = load_classifier(self.name, folder)
         self._batch_tokens = 2048 if best_device() == "cpu" else 32_768
         same, opposite = self._classify([self._windows(*pair)[0] for pair in _KNOWN_PAIRS])
         if not same.entails or opposite.entails:

@@ -22,6 +22,26 @@ def fast_dtype() -> str:
     return "bfloat16" if device == "cuda" and torch.cuda.is_bf16_supported(False) else "float16"
 
 
+def load_classifier(name: str, folder: Path) -> Any:
+    """On the best device, in its fast precision."""
+    import torch
+
+    auto_class, dtype = "AutoModelForSequenceClassification", getattr(torch, fast_dtype())
+    if best_device() != "cpu":
+        return load_pretrained(auto_class, name, folder, dtype=dtype).to(best_device()).eval()
+    # The word embeddings can be most of the model, and few are ever used. So they stay in their file, and a
+    # row is converted when it is looked up.
+    model = load_pretrained(auto_class, name, folder)
+    words = model.get_input_embeddings().weight
+    for module in model.modules():
+        if getattr(module, "weight", None) is words:
+            module.register_forward_hook(lambda _module, _tokens, rows: rows.to(dtype))
+    for weights in model.parameters():
+        if weights is not words:
+            weights.data = weights.data.to(dtype)
+    return model.eval()
+
+
 def load_pretrained(auto_class: str, name: str, folder: Path, **options: Any) -> Any:
     """`transformers.<auto_class>.from_pretrained`, quietly, and never running a model's own code."""
     import transformers

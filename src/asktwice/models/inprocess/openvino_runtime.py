@@ -1,5 +1,6 @@
 """One forward pass of a converted model over many sequences, with OpenVINO's paged attention."""
 
+import mmap
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -36,10 +37,12 @@ class PagedModel:
 
         core = openvino.Core()
         try:
-            compiled = core.compile_model(
-                _paged(core.read_model(folder / "openvino_model.xml")), "CPU", PROPERTIES
-            )
-        except RuntimeError as error:
+            with (folder / "openvino_model.bin").open("rb") as file:
+                self._weights = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+            weights = openvino.Tensor(np.frombuffer(self._weights, np.uint8), shared_memory=True)
+            graph = core.read_model((folder / "openvino_model.xml").read_bytes(), weights)
+            compiled = core.compile_model(_paged(graph), "CPU", PROPERTIES)
+        except (OSError, RuntimeError, ValueError) as error:
             cause = str(error).strip().splitlines()[-1]
             raise ModelError(
                 f"OpenVINO could not load {folder}: {cause} Delete that folder to convert again, or use hf:."
@@ -55,6 +58,10 @@ class PagedModel:
                     port, openvino.Tensor(cache, openvino.Shape(shape), port.element_type)
                 )
                 self._caches.append(cache)
+        # The first pass copies the weights into the CPU's own layout. Their file need not stay in memory too.
+        self.forward([Slice([0], 0, [0])], [0])
+        if sys.platform != "win32":
+            self._weights.madvise(mmap.MADV_DONTNEED)
 
     def copy_block(self, source: int, target: int) -> None:
         for cache in self._caches:
