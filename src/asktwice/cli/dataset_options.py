@@ -25,6 +25,7 @@ _SHARED: list[tuple[str, str, Any, str]] = [
     ("skip_bad_rows", "--skip-bad-rows", bool, "Count bad rows and go on."),
     ("limit", "--limit", int, "Take the first N questions."),
     ("draw", "--draw", int, "Take N questions at random, by --seed."),
+    ("name", "--name", str, "What reports call the questions. Default: the file's name"),
 ]
 
 

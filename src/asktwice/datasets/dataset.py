@@ -28,6 +28,7 @@ class Dataset:
     gold_base: the number of the first option, where gold gives options by number.
     limit: the first so many questions. Bad rows after them do not matter.
     draw: so many questions drawn by `seed`, in file order. A larger draw contains a smaller one.
+    name: what reports call it, in place of the file's name.
     """
 
     def __init__(
@@ -43,14 +44,16 @@ class Dataset:
         limit: int | None = None,
         draw: int | None = None,
         seed: int = 0,
+        name: str | None = None,
     ) -> None:
         _refuse_bad_arguments(gold_base, encoding, limit, draw)
         self._path = Path(source).expanduser()
-        self._is_named = str(source).lower() in NAMED and not self._path.is_file()
-        if not self._is_named and not self._path.is_file():
+        is_named = str(source).lower() in NAMED and not self._path.is_file()
+        if not is_named and not self._path.is_file():
             state = "is not a file" if self._path.exists() else "does not exist"
             raise InputError(f"{source} {state}. Give a file of questions, or one of {', '.join(NAMED)}.")
-        self.name = str(source).lower() if self._is_named else self._path.name
+        self._benchmark = str(source).lower() if is_named else None
+        self.name = " ".join((name or "").split()) or self._benchmark or self._path.name
         self._columns = Columns(columns or {})
         self._yes_no, self._gold_base, self._sheet, self._encoding = yes_no, gold_base, sheet, encoding
         self._skip_bad_rows, self._limit, self._draw, self._seed = skip_bad_rows, limit, draw, seed
@@ -90,7 +93,9 @@ class Dataset:
     @cached_property
     def _files(self) -> list[QuestionFile]:
         sources = (
-            fetch_named(self.name) if self._is_named else [Source(self._path, self._encoding, self._sheet)]
+            fetch_named(self._benchmark)
+            if self._benchmark
+            else [Source(self._path, self._encoding, self._sheet)]
         )
         return [QuestionFile(source, self._columns, self._yes_no, self._gold_base) for source in sources]
 
