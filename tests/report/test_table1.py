@@ -1,8 +1,9 @@
 import pytest
 
+from asktwice.core.assessment import Cost, Usage
 from asktwice.report import report
 from asktwice.report.table1 import average, by_size, display_names
-from tests.report.made_up import saved, simulated
+from tests.report.made_up import answer, saved, simulated
 
 # Table 1 of arXiv 2407.08662: a method's six AUROCs, then the mean and SD that the paper prints.
 PAPER = [
@@ -40,6 +41,18 @@ def test_the_brief_form_keeps_each_runs_warnings(tmp_path):
     text = report(runs).to_markdown(brief=True)
     assert "b: The run is unfinished" in text
     assert "AUPRC" not in text
+
+
+def test_cost_is_a_mean_over_runs_and_the_share_scored_is_the_lowest(tmp_path):
+    def costing(calls, scores):
+        cost = Cost(calls=calls, prompt_tokens=1000 * calls, completion_tokens=10 * calls)
+        usage = Usage(**vars(cost), by_method={"step": cost})
+        return saved(tmp_path / str(calls), [answer(True, {"step": score}, usage=usage) for score in scores])
+
+    runs = [costing(2, [0.5]), costing(5, [0.5, 0.5, 0.5, None])]
+    assert "| step | 3.5 | 3,500 | 35 | 75% |" in report(runs).to_markdown(brief=True)
+    recorded = saved(tmp_path / "recorded", simulated({"step": 0.6}, n=20))
+    assert "Cost a question" not in report([*runs, recorded]).to_markdown(brief=True)
 
 
 def test_models_are_ordered_by_the_size_in_their_names():

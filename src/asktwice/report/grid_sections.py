@@ -16,7 +16,8 @@ from asktwice.report.document import (
     share_cell,
 )
 from asktwice.report.figures import Average, Claim, RunFigures, Table1
-from asktwice.report.table1 import PAPER_COLUMNS, display_names
+from asktwice.report.frame import COSTS
+from asktwice.report.table1 import PAPER_COLUMNS, average, display_names
 
 _MEASURES = {
     MEAN: ("Mean", "Over all runs. Each lead is against the method of its row."),
@@ -73,6 +74,22 @@ def _average_rows(label: str, averages: Mapping[str, Average]) -> list[list[Cell
         [Cell(label), Cell("mean"), *blank, *(number(each.mean) for each in averages.values())],
         [Cell(""), Cell("SD"), *blank, *(number(each.sd) for each in averages.values())],
     ]
+
+
+def cost_section(runs: Sequence[RunFigures], methods: Sequence[str]) -> Section:
+    rows = []
+    for name in methods:
+        each = [run.methods[name] for run in runs if name in run.methods]
+        scored = [1 - run.methods[name].missing / run.n for run in runs if name in run.methods and run.n]
+        costs = [average([getattr(figures, cost) for figures in each]).mean for cost in COSTS]
+        lowest = number(min(scored, default=None), ".0%")
+        rows.append([Cell(name), *map(number, costs, (".1f", ",.0f", ",.0f")), lowest])
+    note = (
+        "Costs are for each method run alone, as a mean over the runs. Together, methods share calls. "
+        "Scored is the share of questions with a score, in the run where that is lowest."
+    )
+    header = ["Method", "Calls", "Prompt tokens", "Reply tokens", "Scored"]
+    return Section("Cost a question", [Table(header, rows, notes=[note])])
 
 
 def claims_section(claims: Sequence[Claim]) -> Section:

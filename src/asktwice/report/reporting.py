@@ -10,7 +10,7 @@ from asktwice.report.claims import weigh_claims
 from asktwice.report.document import Section
 from asktwice.report.figures import Claim, RunFigures, Table1
 from asktwice.report.frame import Paths, load_results, open_runs, read_frame
-from asktwice.report.grid_sections import claims_section, table1_section
+from asktwice.report.grid_sections import claims_section, cost_section, table1_section
 from asktwice.report.run_section import run_section
 from asktwice.report.summary import summarize
 from asktwice.report.table1 import table1
@@ -35,11 +35,13 @@ class Report:
         if self.table1 is None:
             return each
         table = table1_section(self.runs, self.table1)
-        claims = [claims_section(self.claims)] if self.claims else []
+        joint = [claims_section(self.claims)] if self.claims else []
+        if all(run.calls for run in self.runs):
+            joint.append(cost_section(self.runs, self.table1.methods))
         if not brief:
-            return [table, *claims, *each]
+            return [table, *joint, *each]
         warnings = [f"{run.name}: {warning}" for run in self.runs for warning in run.warnings]
-        return [replace(table, warnings=warnings), *claims]
+        return [replace(table, warnings=warnings), *joint]
 
     def to_json(self) -> str:
         figures = {
