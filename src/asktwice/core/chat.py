@@ -5,6 +5,9 @@ from typing import Literal, NamedTuple, Protocol
 
 Feature = Literal["logprobs", "choice-probabilities", "token-entropies"]
 
+TOKEN_LIMIT_REASONS = {"length", "max_tokens", "max_output_tokens", "max_new_tokens", "model_length"}
+"""The finish reasons by which servers say that they cut a reply off."""
+
 
 class Message(NamedTuple):
     role: Literal["system", "user", "assistant"]

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from string import ascii_uppercase
 from typing import Any
 
+from asktwice.core.chat import TOKEN_LIMIT_REASONS
 from asktwice.core.question import YES_NO, Question
 from asktwice.datasets import cells
 from asktwice.datasets.columns import DOUBTFUL_GOLD, Layout
 from asktwice.datasets.gold import choice_gold, optionless_gold
 
-_CUT_OFF = ("true", "t", "yes", "y", "x", "1", "1.0", "1,0", "incomplete", "truncated")
-_LIMITS = ("length", "max_tokens", "max_output_tokens", "max_new_tokens", "model_length")
+_CUT_OFF = {"true", "t", "yes", "y", "x", "1", "1.0", "1,0", "incomplete", "truncated"} | TOKEN_LIMIT_REASONS
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ class Fields:
             must_have=cells.texts(self.cell("must_have"), "must_have"),
             subject=self.text("subject") or subject,
             reply=self._reply(conventions, bool(probabilities)),
-            cut_off=str(self.cell("cut_off")).strip().lower() in _CUT_OFF + _LIMITS,
+            cut_off=str(self.cell("cut_off")).strip().lower() in _CUT_OFF,
             samples=cells.samples(samples),
             option_probabilities=probabilities,
         )

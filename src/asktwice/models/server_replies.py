@@ -4,11 +4,11 @@ import re
 
 from pydantic import BaseModel, Field, JsonValue, OnErrorOmit, field_validator
 
+from asktwice.core.chat import TOKEN_LIMIT_REASONS
 from asktwice.core.errors import CallError
 from asktwice.models.server_errors import Passing
 from asktwice.models.server_tokens import Token
 
-_CUT_OFF = {"length", "max_tokens", "model_length"}
 _WHOLE = {"", "stop", "eos", "eos_token", "end", "end_turn", "stop_sequence", "complete", "completed"}
 _BROKEN_OFF = {"error", "abort", "insufficient_system_resource"}
 _SMALLEST_WINDOW = 250
@@ -48,7 +48,7 @@ class Choice(BaseModel):
 
     @property
     def cut_off(self) -> bool:
-        return self.ending in _CUT_OFF
+        return self.ending in TOKEN_LIMIT_REASONS
 
     @property
     def tokens(self) -> list[Token]:
@@ -95,7 +95,7 @@ class Reply(BaseModel):
     def check_whole(self, who: str) -> None:
         """Raise unless each choice is the model's own reply, ended by the model or by the token limit."""
         for choice in self.choices:
-            if choice.ending not in _WHOLE | _CUT_OFF | _BROKEN_OFF:
+            if choice.ending not in _WHOLE | TOKEN_LIMIT_REASONS | _BROKEN_OFF:
                 raise CallError(f"{who} withheld its reply ({choice.ending:.40}).")
             if choice.message.refusal:
                 raise CallError(f"{who} refused to answer.")
