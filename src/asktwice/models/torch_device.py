@@ -39,6 +39,8 @@ def load_classifier(name: str, folder: Path) -> Any:
     for weights in model.parameters():
         if weights is not words:
             weights.data = weights.data.to(dtype)
+    # A second, unread mapping of the file lets go of the first, whose pages were just read.
+    words.data = load_pretrained(auto_class, name, folder).get_input_embeddings().weight.data
     return model.eval()
 
 
