@@ -9,7 +9,7 @@ import argparse
 import contextlib
 import json
 import os
-import statistics
+import re
 import tempfile
 import time
 import urllib.request
@@ -18,29 +18,33 @@ from pathlib import Path
 
 from asktwice import Assessor, Question
 from asktwice.runs import run
+from benchmarks.measuring import spread
 from tests.support.script import doctor, prompt_kind
-from tests.support.server import ScriptedServer, server_process
+from tests.support.server import server_process
 
 LATENCY = 0.2
 OPTIONS = ["Aspirin", "Insulin", "Codeine"]
 
 
-def explainer(steps: int):
-    """Every step has a question and two answers of its own, so that no call is shared or skipped."""
+def explainer(messages: list[dict[str, str]]) -> str:
+    """As many steps as the question asks for, each unlike the rest, so that no call is shared or skipped."""
+    last = messages[-1]["content"]
+    mark, steps = last.rpartition("enzyme ")[2][:2], re.search(r"in (\d+) steps|$", last)[1]
+    lines = [
+        f"{i + 1}. Aspirin inhibits enzyme {chr(97 + i) * 2} in platelets." for i in range(int(steps or 0))
+    ]
+    return {
+        "answer": "\n".join(["Answer: A", "Explanation:", *lines]),
+        "plan": f"Question: Where does enzyme {mark} work?",
+        "blind": f"It works in platelets, as {mark} does.",
+        "informed": f"It acts in platelets, as {mark} does.",
+        "entail": "Yes",
+    }.get(prompt_kind(messages)) or doctor(messages)
 
-    def respond(messages: list[dict[str, str]]) -> str:
-        last = messages[-1]["content"]
-        mark = last.rpartition("enzyme ")[2][:2]
-        lines = [f"{i + 1}. Aspirin inhibits enzyme {chr(97 + i) * 2} in platelets." for i in range(steps)]
-        return {
-            "answer": "\n".join(["Answer: A", "Explanation:", *lines]),
-            "plan": f"Question: Where does enzyme {mark} work?",
-            "blind": f"It works in platelets, as {mark} does.",
-            "informed": f"It acts in platelets, as {mark} does.",
-            "entail": "Yes",
-        }.get(prompt_kind(messages)) or doctor(messages)
 
-    return respond
+def calls_seen(url: str) -> int:
+    with urllib.request.urlopen(f"{url}/stats") as stats:
+        return json.load(stats)["requests"]
 
 
 @contextlib.contextmanager
@@ -55,15 +59,17 @@ def started(url: str, **settings: object) -> Iterator[tuple[Assessor, Path]]:
 def one_question(steps: int, concurrency: int) -> tuple[float, int]:
     """Wall time in round trips, and the calls made."""
     with (
-        ScriptedServer(explainer(steps), LATENCY) as server,
-        started(server.url, concurrency=concurrency) as (assessor, _),
+        server_process(LATENCY, respond="benchmarks.round_trips:explainer") as url,
+        started(url, concurrency=concurrency) as (assessor, _),
     ):
         began = time.perf_counter()
-        result = assessor.assess(Question(text="Which drug stops platelets clumping?", options=OPTIONS))
-        seconds = time.perf_counter() - began
+        result = assessor.assess(
+            Question(text=f"Which drug stops clots? Explain in {steps} steps.", options=OPTIONS)
+        )
+        seconds, calls = time.perf_counter() - began, calls_seen(url)
     if result.decision != "accept" or len(result.steps) != steps:
         raise SystemExit(f"The question was not checked in full: {result.reasons}")
-    return seconds / LATENCY, len(server.requests)
+    return seconds / LATENCY, calls
 
 
 def one_file(questions: int, concurrency: int) -> tuple[float, int]:
@@ -79,17 +85,15 @@ def one_file(questions: int, concurrency: int) -> tuple[float, int]:
         began = time.perf_counter()
         outcome = run(rows, folder / "run", assessor)
         seconds = time.perf_counter() - began
-        with urllib.request.urlopen(f"{url}/stats") as stats:
-            calls = json.load(stats)["requests"]
+        calls = calls_seen(url)
     if outcome.failed:
         raise SystemExit(f"{outcome.failed} questions failed.")
     return calls / seconds / (concurrency / LATENCY), calls
 
 
 def show(label: str, trials: list[tuple[float, int]], form: str) -> None:
-    values = [value for value, _ in trials]
-    middle, low, high = (format(pick(values), form) for pick in (statistics.median, min, max))
-    print(f"{label}: {middle} ({low} to {high}, n = {len(trials)}), {trials[0][1]} calls", flush=True)
+    figure = spread([value for value, _ in trials], form)
+    print(f"{label}: {figure}, n = {len(trials)}, {trials[0][1]} calls", flush=True)
 
 
 def main() -> None:

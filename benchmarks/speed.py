@@ -1,6 +1,6 @@
 """The same work through asktwice, LM-Polygraph and UQLM, each in a process and environment of its own.
 
-make bench [BENCH="--model ID --repeats 3 --only NAME..."]
+make bench [BENCH="--model ID --repeats 3 --batches 8 16 32 --only NAME..."]
 
 The work is K-QA's patient questions: a greedy reply, five samples, and the paper's sampling baselines.
 """
@@ -37,7 +37,7 @@ def contenders(batches):
     checks = {"methods": ["two-phase"], "batch": defaults.CONCURRENCY}
     default, tuned = {"batch": 1, "loading": {}}, {"loading": {"dtype": fast_dtype()}}
     return {
-        "local": Contender("asktwice", 16, ours | {"backend": "local"}),
+        "local": Contender("asktwice", 32, ours | {"backend": "local"}),
         "hf": Contender("asktwice", 8, ours | {"backend": "hf"}),
         "lm-polygraph-default": Contender("lm-polygraph", 1, default),
         **{f"lm-polygraph-{n}": Contender("lm-polygraph", n, tuned | {"batch": n}) for n in batches},
@@ -69,18 +69,22 @@ def trial(contender, name, first):
     started = time.time()
     process = measure(python, PEERS / f"run_{library.replace('-', '_')}.py", json.dumps(work))
     found = json.loads(process.output.splitlines()[-1])
-    return found | {"start-up": found["ready"] - started, "memory": process.mebibytes / 1024}
+    rate = 60 * contender.questions / found["seconds"]
+    return found | {"rate": rate, "start-up": found["ready"] - started, "memory": process.mebibytes / 1024}
 
 
-def show(label, contender, trials):
+def show(label, contender, trials, ours):
     tokens = [trial.get("generated", sum(trial["lengths"])) for trial in trials]
     print_row(
         label,
         f"{sum(trial['scored'] for trial in trials)} of {len(trials)} × {contender.questions}",
-        spread([60 * contender.questions / trial["seconds"] for trial in trials], ".2f"),
+        spread([trial["rate"] for trial in trials], ".2f"),
+        spread([own["rate"] / trial["rate"] for own, trial in zip(ours, trials, strict=True)], ".1f")
+        if ours
+        else "",
         sum(tokens),
         f"{statistics.fmean(length for trial in trials for length in trial['lengths']):.0f}",
-        f"{max(trial['memory'] for trial in trials):.1f}",
+        f"{max(trial['memory'] for trial in trials):.2f}",
         spread([trial["start-up"] for trial in trials], ".0f"),
         " + ".join(f"{share:.0%}" for share in trials[0].get("busy", ())),
     )
@@ -90,17 +94,33 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-360M-Instruct")
     parser.add_argument("--repeats", type=int, default=1, help="each on other questions")
-    parser.add_argument("--batches", type=int, nargs="+", default=[8, 16], help="questions, for the peers")
+    parser.add_argument("--batches", type=int, nargs="+", default=[16], help="questions, for the peers")
     parser.add_argument("--only", nargs="+", help="the rows to run")
     options = parser.parse_args()
     converted(options.model, fetch(options.model))
     print(f"asktwice --help: {spread([measure(*ASKTWICE, '--help').seconds for _ in range(10)], '.2f')} s")
-    print_row(
-        "", "scored", "questions a minute", "tokens", "a reply", "GiB", "start-up, s", "model + NLI busy"
-    )
-    for label, contender in contenders(options.batches).items():
-        if not options.only or label in options.only:
-            show(label, contender, [trial(contender, options.model, 24 * n) for n in range(options.repeats)])
+    chosen = {
+        label: c for label, c in contenders(options.batches).items() if label in (options.only or [label])
+    }
+    trials = {label: [] for label in chosen}
+    # In turns, so that a slow spell of the machine falls on all alike.
+    for turn in range(options.repeats):
+        for label, contender in chosen.items():
+            trials[label].append(trial(contender, options.model, 32 * turn))
+            print(f"{label}: {trials[label][-1]['rate']:.2f} a minute", file=sys.stderr)
+    columns = [
+        "scored",
+        "questions a minute",
+        "local is faster by",
+        "tokens",
+        "a reply",
+        "GiB",
+        "start-up, s",
+    ]
+    print_row("", *columns, "model + NLI busy")
+    for label, contender in chosen.items():
+        ours = "two-phase-local" if label.startswith("two-phase") else "local"
+        show(label, contender, trials[label], trials.get(ours) if label != ours else None)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ import argparse
 import asyncio
 import contextlib
 import json
+import pkgutil
 import subprocess
 import sys
 import threading
@@ -108,10 +109,10 @@ class ScriptedServer:
 
 
 @contextlib.contextmanager
-def server_process(latency=0, failure_rate=0):
+def server_process(latency=0, failure_rate=0, respond="tests.support.script:doctor"):
     """The server in a process of its own, for timings. Yields its address."""
     command = [sys.executable, "-m", "tests.support.server"]
-    command += [f"--latency={latency}", f"--failure-rate={failure_rate}"]
+    command += [f"--latency={latency}", f"--failure-rate={failure_rate}", f"--respond={respond}"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen(command, cwd=Path(__file__).parents[2], text=True, **pipes) as process:
         yield process.stdout.readline().strip()
@@ -121,7 +122,10 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--latency", type=float, default=0)
     parser.add_argument("--failure-rate", type=float, default=0)
+    parser.add_argument("--respond", type=pkgutil.resolve_name, default=doctor)
     options = parser.parse_args()
-    with ScriptedServer(latency=options.latency, fault=faults.at_random(options.failure_rate)) as running:
+    with ScriptedServer(
+        options.respond, options.latency, fault=faults.at_random(options.failure_rate)
+    ) as running:
         print(running.url, flush=True)
         sys.stdin.read()
