@@ -1,6 +1,7 @@
 """What each departure from the paper's two-phase, and retrieval, adds on a real model.
 
 python -m benchmarks.ablation answers      # finding wrong answers to MMLU's medical questions
+python -m benchmarks.ablation cases        # the same on MedQA, whose explanations restate the case
 python -m benchmarks.ablation abstracts    # the same on PubMedQA, whose questions have a context
 python -m benchmarks.ablation statements   # finding the 100 of 200 K-QA statements that had a fact changed
 
@@ -24,15 +25,18 @@ from asktwice.core.once import Once
 from asktwice.core.settings import Settings
 from asktwice.datasets import Dataset
 from asktwice.evidence import Evidence
-from asktwice.evidence.toolkit import PAPER, Refinements
+from asktwice.evidence.toolkit import PAPER
 from asktwice.methods import describe
 from asktwice.models.nli import ClassifierNli
 from asktwice.sources import build_index, open_index
-from asktwice.text import gives_away
-from benchmarks.measuring import DATA, ROOT, auroc_text, gain_text, print_row
+from asktwice.text import gives_away, refers_back
+from benchmarks import table1
+from benchmarks.measuring import DATA, ROOT, auroc_text, change_text, gain_text, print_row
 from benchmarks.mmlu import CHOOSING, split
 
 IN_FLIGHT = 24
+FORMS = ["two-phase", "two-phase-soft"]
+LONG = {"cases": "MedQA", "abstracts": "PubMedQA"}
 # Each is held against the paper's method, with that one thing added.
 CHANGES = {
     "planner sees earlier steps": {"earlier_steps": True},
@@ -66,6 +70,28 @@ def statements():
     return questions, [place < len(changes) for place in range(len(drawn))]
 
 
+def long_questions(dataset, count):
+    """None of Table 1's, nor the first ten rows, which the prompts were tuned on."""
+    path = DATA / table1.FILES[dataset]
+    used = {q.id for q in (*Dataset(path, draw=table1.DRAW, seed=table1.SEED), *Dataset(path, limit=10))}
+    free = [question for question in Dataset(path) if question.id not in used]
+    return random.Random(0).sample(free, len(free))[:count]
+
+
+def flawed_questions(record):
+    """Those that test nothing: they give away their answer, or do not name what they ask about."""
+    asked = [step for step in record.steps if step.question]
+    return sum(gives_away(step.question, step.statement) or refers_back(step.question) for step in asked)
+
+
+def doubted_steps(record):
+    return sum(step.verdicts.get("two-phase") == "inconsistent" for step in record.steps)
+
+
+def calls(record):
+    return record.usage.by_method["two-phase"].calls
+
+
 async def assessed(questions, tools, methods):
     room = asyncio.Semaphore(IN_FLIGHT)
 
@@ -83,61 +109,56 @@ async def compare(questions, wrong, settings, index):
     # As the assessor asks for its reply, so that a reply in the cache is found.
     tools.features = frozenset({"logprobs", "choice-probabilities"})
     await tools.model.start()
-    paper = await assessed(questions, replace(tools, refinements=PAPER), ["two-phase"])
+    paper = await assessed(questions, replace(tools, refinements=PAPER), FORMS)
     wrong = wrong or [None if record.correct is None else not record.correct for record in paper]
-    baseline = [record.scores["two-phase"] for record in paper]
-    print(f"{len(wrong)} rows, {wrong.count(True)} wrong")
-    print_row(
-        "variant", "n", "AUROC", "gain over the paper's", "scores changed", "give-away questions", "calls"
-    )
+    right = [place for place, is_wrong in enumerate(wrong) if is_wrong is False]
+    counts = {
+        "flawed questions": lambda records: list(map(flawed_questions, records)),
+        "doubted steps of right rows": lambda records: [doubted_steps(records[place]) for place in right],
+        "calls": lambda records: list(map(calls, records)),
+    }
+    print(f"{len(wrong)} rows, {wrong.count(True)} wrong; {sum(len(record.steps) for record in paper)} steps")
+    print("The paper's method:", {name: sum(count(paper)) for name, count in counts.items()})
+    print_row("variant", "n", "AUROC", "gain", "n", "soft", "gain", *(f"{name}, a row" for name in counts))
 
-    def show(label, records, method="two-phase"):
-        scores = [record.scores[method] for record in records]
-        asked = [step for record in records for step in record.steps if step.question]
+    def ranking(records, method, rival):
+        scores, before = [r.scores[method] for r in records], [r.scores[rival] for r in paper]
+        gain = "none" if scores == before else gain_text(scores, before, wrong)
+        return len(scores) - scores.count(None), auroc_text(scores, wrong), gain
+
+    async def show(label, **changes):
+        records = await assessed(questions, replace(tools, **changes), FORMS)
         print_row(
             label,
-            sum(score is not None for score in scores),
-            auroc_text(scores, wrong),
-            gain_text(scores, baseline, wrong),
-            sum(score != old for score, old in zip(scores, baseline, strict=True)),
-            f"{sum(gives_away(step.question, step.statement) for step in asked)} of {len(asked)}",
-            f"{sum(record.usage.by_method[method].calls for record in records) / len(records):.1f}",
+            *(cell for form in FORMS for cell in ranking(records, form, form)),
+            *(change_text(count(records), count(paper)) for count in counts.values()),
         )
+        return records
 
-    show("the paper's", paper)
+    await show("the paper's", refinements=PAPER)
     for label, change in CHANGES.items():
-        show(
-            label,
-            await assessed(questions, replace(tools, refinements=replace(PAPER, **change)), ["two-phase"]),
-        )
-    methods = [
-        "two-phase",
-        "two-phase-soft",
-        "cove",
-        "step",
-        *(["conclusion"] if questions[0].labels else []),
-    ]
-    records = await assessed(questions, replace(tools, refinements=Refinements()), methods)
-    for method in methods:
-        show(f"default: {method}", records, method)
+        await show(label, refinements=replace(PAPER, **change))
+    records = await show("the default")
+    print_row("soft, against the paper's two-phase", *ranking(records, "two-phase-soft", "two-phase"))
     if index:
-        records = await assessed(questions, replace(tools, sources=index), methods[:2])
-        for method in methods[:2]:
-            show(f"default with sources: {method}", records, method)
+        records = await show("the default, with sources", sources=index)
         cited = [bool(step.citations) for record in records for step in record.steps if step.question]
         print(f"passages were found for {sum(cited)} of {len(cited)} questions")
+        records = await assessed(questions, tools, ["cove", "step"])
+        for method in ("cove", "step"):
+            print_row(method, *ranking(records, method, "two-phase"))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["answers", "abstracts", "statements"])
+    parser.add_argument("part", choices=["answers", *LONG, "statements"])
     parser.add_argument("--model", default=defaults.MODEL)
     parser.add_argument("--nli")
     parser.add_argument("--questions", type=int, default=CHOOSING)
     options = parser.parse_args()
     settings = Settings(model=options.model, nli=options.nli)
-    if options.part == "abstracts":
-        questions = list(Dataset(DATA / "pubmedqa/ori_pqal.json", limit=options.questions))
+    if options.part in LONG:
+        questions = long_questions(LONG[options.part], options.questions)
         return asyncio.run(compare(questions, None, settings, None))
     questions, wrong = (
         statements() if options.part == "statements" else (split()[0][: options.questions], None)

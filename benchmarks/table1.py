@@ -3,7 +3,7 @@
 make table1 [MODELS="openai:llama-2-7b-chat openai:llama-2-13b-chat"] [TABLE1="--base-url URL --draw 500"]
 
 Options that this script does not know go to `asktwice run`. The folders hold no text, and the same command
-resumes them.
+resumes them. A run into benchmarks/table1/ also rewrites the tables and the chart of docs/results.md.
 """
 
 import argparse
@@ -14,14 +14,18 @@ from pathlib import Path
 from asktwice.core import defaults
 from asktwice.core.errors import ModelError
 from asktwice.models.hub import fetch
-from benchmarks.measuring import ASKTWICE, DATA
+from asktwice.report import report
+from benchmarks.measuring import ASKTWICE, DATA, ROOT
 
 MODELS = [f"local:HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("360M", "1.7B")]
 METHODS = ["paper", "option-probability", "answer-agreement", "p-true", "two-phase-soft"]
 STAND_IN_NLI = "facebook/bart-large-mnli"
 # The prompts were tuned on the first ten rows of PubMedQA and MedMCQA. The first 150 of this draw miss them.
 SEED = 10
-FILES = {"pubmedqa": "pubmedqa/ori_pqal.json", "medqa": "medqa/test.jsonl", "medmcqa": "medmcqa/dev.json"}
+FILES = {"PubMedQA": "pubmedqa/ori_pqal.json", "MedQA": "medqa/test.jsonl", "MedMCQA": "medmcqa/dev.json"}
+DRAW = 150
+FOLDER = Path(__file__).with_name("table1")
+MARK = "<!-- asktwice report -->\n"
 
 
 def nli_model():
@@ -33,22 +37,31 @@ def nli_model():
     return defaults.PAPER_NLI
 
 
+def rewrite_results():
+    found, page = report(sorted(FOLDER.iterdir())), ROOT / "docs" / "results.md"
+    before, _, after = page.read_text(encoding="utf-8").split(MARK)
+    page.write_text(MARK.join([before, f"\n{found.to_markdown(brief=True)}\n", after]), encoding="utf-8")
+    (page.parent / "images" / "table1.svg").write_text(found.to_chart(), encoding="utf-8")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("--models", nargs="+", default=MODELS)
-    parser.add_argument("--draw", default="150")
+    parser.add_argument("--draw", type=int, default=DRAW)
     parser.add_argument("--nli")
-    parser.add_argument("--out", type=Path, default=Path(__file__).with_name("table1"))
+    parser.add_argument("--out", type=Path, default=FOLDER)
     options, others = parser.parse_known_args()
     common = ["--preset=paper", "--no-text", f"--draw={options.draw}", f"--seed={SEED}"]
     common += [f"--nli={options.nli or nli_model()}", *(f"--method={method}" for method in METHODS), *others]
     folders = []
     for model in options.models:
         for dataset, file in FILES.items():
-            folders.append(options.out / f"{re.split('[:/]', model)[-1]}-{dataset}")
-            command = [*ASKTWICE, "run", DATA / file, f"--model={model}", f"--out={folders[-1]}", *common]
-            subprocess.run(command, check=True)
+            folders.append(options.out / f"{re.split('[:/]', model)[-1]}-{dataset.lower()}")
+            own = [f"--name={dataset}", f"--model={model}", f"--out={folders[-1]}"]
+            subprocess.run([*ASKTWICE, "run", DATA / file, *own, *common], check=True)
     subprocess.run([*ASKTWICE, "report", *folders, "--brief"], check=True)
+    if options.out == FOLDER:
+        rewrite_results()
 
 
 if __name__ == "__main__":
