@@ -54,7 +54,7 @@ class ClassifierNli:
         self._tokenizer = load_pretrained("AutoTokenizer", self.name, folder)
         self._window = min(self._tokenizer.model_max_length, _WINDOW)
         self._model = load_classifier(self.name, folder)
-        self._batch_tokens = 2048 if best_device() == "cpu" else 32_768
+        self._batch_tokens = 1024 if best_device() == "cpu" else 32_768
         same, opposite = self._classify([self._windows(*pair)[0] for pair in _KNOWN_PAIRS])
         if not same.entails or opposite.entails:
             raise ModelError(

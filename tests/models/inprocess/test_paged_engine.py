@@ -88,6 +88,16 @@ def test_shared_text_is_read_once_for_all_samples_and_statements():
     assert engine.tokens_read == 100 + 3 * (10 + 4)
 
 
+def test_finished_replies_give_their_memory_to_the_next_and_prompts_stay_cached():
+    model = HashingModel(64)
+    engine, prompt = PagedEngine(model, 64), [1] * (2 * BLOCK + 1)
+    for seed in range(10):
+        finish(engine, [Job(prompt, max_tokens=3 * BLOCK, temperature=1.0, seed=seed)])
+    # The prompt's two full blocks, its last block for each reply, and one reply's other two.
+    assert (model.cache != 255).any(axis=1).sum() == 2 + 10 + 2
+    assert engine.tokens_read == 2 * BLOCK + 10 * 3 * BLOCK
+
+
 def test_a_prompt_that_can_never_fit_is_refused_and_holds_up_no_other():
     results = finish(PagedEngine(HashingModel(6), 6), [Job([1] * 200), Job([1, 2])])
     assert isinstance(results[0], PromptTooLong) and results[1] == alone(Job([1, 2]))

@@ -64,10 +64,7 @@ class BlockTree:
 
     def grow(self, blocks: list[Block]) -> None:
         if not self._unused:
-            oldest = next(iter(self._idle))
-            del self._idle[oldest]
-            (oldest.parent or self._root).children.remove(oldest)
-            self._unused.append(oldest.index)
+            self._evict(next(iter(self._idle)))
         parent = blocks[-1] if blocks else self._root
         blocks.append(Block(self._unused.pop(), parent, users=1))
         parent.children.append(blocks[-1])
@@ -77,6 +74,17 @@ class BlockTree:
             block.users -= 1
             if not block.users:
                 self._idle[block] = None
+
+    def forget(self, blocks: list[Block]) -> None:
+        """Hands these out again before any block that was never written to, unless others build on them."""
+        for block in reversed(blocks):
+            if not block.users and not block.children:
+                self._evict(block)
+
+    def _evict(self, block: Block) -> None:
+        del self._idle[block]
+        (block.parent or self._root).children.remove(block)
+        self._unused.append(block.index)
 
 
 def _common(first: list[int], second: list[int]) -> int:

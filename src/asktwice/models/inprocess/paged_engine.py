@@ -123,7 +123,10 @@ class PagedEngine:
             slot.sequence.extend(row)
             slot.text.append(slot.sequence.tokens[-1])
             if slot.sequence.has_ended:
+                # Prompts are read again, and replies seldom are.
+                reply = slot.blocks[ceil(len(slot.sequence.job.prompt) / BLOCK) :]
                 self._pause(slot)
+                self._tree.forget(reply)
 
     def _pause(self, slot: _Slot) -> None:
         self._tree.release(slot.blocks)
