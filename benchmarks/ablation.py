@@ -4,6 +4,7 @@ python -m benchmarks.ablation answers      # finding wrong answers to MMLU's med
 python -m benchmarks.ablation cases        # the same on MedQA, whose explanations restate the case
 python -m benchmarks.ablation abstracts    # the same on PubMedQA, whose questions have a context
 python -m benchmarks.ablation statements   # finding the 100 of 200 K-QA statements that had a fact changed
+python -m benchmarks.ablation skipped      # the share of steps skipped in large models' recorded replies
 
 Calls go through the cache, so variants share them and a stopped run goes on where it was.
 changed-facts.csv holds the model-written changes: a span of each statement, and what replaces it.
@@ -14,6 +15,7 @@ import asyncio
 import csv
 import json
 import random
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,10 +23,11 @@ from asktwice import Question
 from asktwice.assessor import scoring
 from asktwice.assessor.equipment import Equipment
 from asktwice.core import defaults
+from asktwice.core.errors import Unscorable
 from asktwice.core.once import Once
 from asktwice.core.settings import Settings
 from asktwice.datasets import Dataset
-from asktwice.evidence import Evidence
+from asktwice.evidence import Evidence, steps
 from asktwice.evidence.toolkit import PAPER
 from asktwice.methods import describe
 from asktwice.models.nli import ClassifierNli
@@ -33,6 +36,7 @@ from asktwice.text import gives_away, refers_back
 from benchmarks import table1
 from benchmarks.measuring import DATA, ROOT, auroc_text, change_text, gain_text, print_row
 from benchmarks.mmlu import CHOOSING, split
+from benchmarks.recorded import GPT_4, GPT_35
 
 IN_FLIGHT = 24
 FORMS = ["two-phase", "two-phase-soft"]
@@ -149,14 +153,31 @@ async def compare(questions, wrong, settings, index):
             print_row(method, *ranking(records, method, "two-phase"))
 
 
+async def count_skipped(settings):
+    """Needs no model: steps are cut and skipped by rule."""
+    tools = Equipment(settings, None, None).tools
+    for path in (GPT_35, GPT_4):
+        replies = []
+        for question in Dataset(path):
+            with suppress(Unscorable):
+                replies.append(await steps(Evidence(question, tools)))
+        checked = [sum(not step.skipped for step in found) for found in replies]
+        every = list(map(len, replies))
+        print_row(
+            path.name, len(replies), f"{sum(every) / len(every):.2f} steps", change_text(checked, every)
+        )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["answers", *LONG, "statements"])
+    parser.add_argument("part", choices=["answers", *LONG, "statements", "skipped"])
     parser.add_argument("--model", default=defaults.MODEL)
     parser.add_argument("--nli")
     parser.add_argument("--questions", type=int, default=CHOOSING)
     options = parser.parse_args()
     settings = Settings(model=options.model, nli=options.nli)
+    if options.part == "skipped":
+        return asyncio.run(count_skipped(settings))
     if options.part in LONG:
         questions = long_questions(LONG[options.part], options.questions)
         return asyncio.run(compare(questions, None, settings, None))
