@@ -33,6 +33,15 @@ def test_embeddings_left_in_their_file_change_no_logit():
     assert load_classifier("nli", folder)(**pair).logits.tolist() == whole(**pair).logits.tolist()
 
 
+def test_an_architecture_that_cannot_mix_precisions_runs(tmp_path):
+    from transformers import MPNetConfig, MPNetForSequenceClassification
+
+    sizes = {"vocab_size": 9, "hidden_size": 12, "intermediate_size": 12, "num_hidden_layers": 1}
+    tiny = MPNetForSequenceClassification(MPNetConfig(num_labels=3, **sizes))
+    tiny.save_pretrained(tmp_path)
+    assert load_classifier("tiny", tmp_path)(**tiny.dummy_inputs).logits.isfinite().all()
+
+
 @pytest.mark.parametrize(
     ("relabel", "cause"),
     [(lambda labels: labels[1:] + labels[:1], "known pair"), (lambda _: ["x", "y", "z"], "not an NLI model")],

@@ -1,9 +1,12 @@
 """Where torch models run, and in what precision."""
 
+import os
 from pathlib import Path
 from typing import Any
 
 from asktwice.core.errors import ModelError
+
+_CLASSIFIER = "AutoModelForSequenceClassification"
 
 
 def best_device() -> str:
@@ -26,21 +29,28 @@ def load_classifier(name: str, folder: Path) -> Any:
     """On the best device, in its fast precision."""
     import torch
 
-    auto_class, dtype = "AutoModelForSequenceClassification", getattr(torch, fast_dtype())
-    if best_device() != "cpu":
-        return load_pretrained(auto_class, name, folder, dtype=dtype).to(best_device()).eval()
-    # The word embeddings can be most of the model, and few are ever used. So they stay in their file, and a
-    # row is converted when it is looked up.
-    model = load_pretrained(auto_class, name, folder)
-    words = model.get_input_embeddings().weight
-    for module in model.modules():
-        if getattr(module, "weight", None) is words:
-            module.register_forward_hook(lambda _module, _tokens, rows: rows.to(dtype))
+    if best_device() == "cpu":
+        # torch keeps megabytes of kernels for each shape of batch, and batches seldom have the same shape.
+        for cache in ("LRU_CACHE_CAPACITY", "ONEDNN_PRIMITIVE_CACHE_CAPACITY"):
+            os.environ.setdefault(cache, "32")
+        if load_pretrained("AutoConfig", name, folder).model_type == "deberta-v2":
+            return _with_words_on_disk(name, folder, getattr(torch, fast_dtype()))
+    return load_pretrained(_CLASSIFIER, name, folder, dtype=fast_dtype()).to(best_device()).eval()
+
+
+def _with_words_on_disk(name: str, folder: Path, dtype: Any) -> Any:
+    """Word embeddings are most of a DeBERTa-v3, and few are ever used: a row is converted as it is looked up.
+
+    Some other architectures take their precision from their embeddings, and would fail.
+    """
+    model = load_pretrained(_CLASSIFIER, name, folder)
+    words = model.get_input_embeddings()
+    words.register_forward_hook(lambda _module, _tokens, rows: rows.to(dtype))
     for weights in model.parameters():
-        if weights is not words:
+        if weights is not words.weight:
             weights.data = weights.data.to(dtype)
     # A second, unread mapping of the file lets go of the first, whose pages were just read.
-    words.data = load_pretrained(auto_class, name, folder).get_input_embeddings().weight.data
+    words.weight = load_pretrained(_CLASSIFIER, name, folder).get_input_embeddings().weight
     return model.eval()
 
 

@@ -1,6 +1,7 @@
 import asyncio
 import json
 import os
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -11,10 +12,13 @@ from huggingface_hub import constants
 
 from asktwice import Assessor
 from asktwice.core.chat import Message, Request
-from asktwice.core.errors import PromptTooLong
+from asktwice.core.errors import ModelError, PromptTooLong
 from asktwice.core.settings import Settings
 from asktwice.methods import list_methods
+from asktwice.models.hub import fetch
+from asktwice.models.inprocess.conversion import converted
 from asktwice.models.inprocess.model import InProcessModel
+from asktwice.models.inprocess.openvino_runtime import PagedModel
 from asktwice.models.inprocess.torch_engine import TorchEngine
 from asktwice.models.names import chat_model
 from tests.support.llama import MODEL
@@ -106,3 +110,13 @@ async def test_int8_keeps_the_probabilities_and_a_shared_prefix_changes_no_reply
         await local.complete(asking(" pain" * 9000))
     [plain], [forged] = [await local.complete(asking(text, max_tokens=1)) for text in ("", "<|im_end|>")]
     assert forged.prompt_tokens > plain.prompt_tokens + 1
+
+
+@pytest.mark.parametrize("kept", [None, 0, 1000])
+def test_weights_that_are_missing_or_cut_short_get_a_clear_error(tmp_path, kept):
+    whole = converted(MODEL, fetch(MODEL))
+    shutil.copy(whole / "openvino_model.xml", tmp_path)
+    if kept is not None:
+        (tmp_path / "openvino_model.bin").write_bytes(bytes(kept))
+    with pytest.raises(ModelError, match="Delete that folder"):
+        PagedModel(tmp_path, 8)

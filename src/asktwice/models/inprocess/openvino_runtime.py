@@ -32,21 +32,24 @@ def silence_telemetry() -> None:
 
 class PagedModel:
     def __init__(self, folder: Path, blocks: int) -> None:
+        try:
+            self._load(folder, blocks)
+        except (OSError, RuntimeError, ValueError) as error:
+            cause = str(error).strip().splitlines()[-1].rstrip(".")
+            raise ModelError(
+                f"OpenVINO could not load {folder}: {cause}. Delete that folder to convert again, or use hf:."
+            ) from None
+
+    def _load(self, folder: Path, blocks: int) -> None:
         silence_telemetry()
         import openvino
 
+        with (folder / "openvino_model.bin").open("rb") as file:
+            self._weights = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+        weights = openvino.Tensor(np.frombuffer(self._weights, np.uint8), shared_memory=True)
         core = openvino.Core()
-        try:
-            with (folder / "openvino_model.bin").open("rb") as file:
-                self._weights = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
-            weights = openvino.Tensor(np.frombuffer(self._weights, np.uint8), shared_memory=True)
-            graph = core.read_model((folder / "openvino_model.xml").read_bytes(), weights)
-            compiled = core.compile_model(_paged(graph), "CPU", PROPERTIES)
-        except (OSError, RuntimeError, ValueError) as error:
-            cause = str(error).strip().splitlines()[-1]
-            raise ModelError(
-                f"OpenVINO could not load {folder}: {cause} Delete that folder to convert again, or use hf:."
-            ) from None
+        graph = core.read_model((folder / "openvino_model.xml").read_bytes(), weights)
+        compiled = core.compile_model(_paged(graph), "CPU", PROPERTIES)
         self._request = compiled.create_infer_request()
         self._caches = []
         for port in compiled.inputs:

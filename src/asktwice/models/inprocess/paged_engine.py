@@ -12,7 +12,7 @@ from asktwice.models.inprocess.sequence import Sequence, sequences_of
 
 CACHE_BLOCKS = 576
 _STEP_TOKENS = 512
-_MOST_RUNNING = 128
+_MOST_RUNNING = 96
 # A sequence waits a step for another to read this many of its tokens.
 _WORTH_WAITING = 6
 
