@@ -51,6 +51,8 @@ def test_cost_is_a_mean_over_runs_and_the_share_scored_is_the_lowest(tmp_path):
 
     runs = [costing(2, [0.5]), costing(5, [0.5, 0.5, 0.5, None])]
     assert "| step | 3.5 | 3,500 | 35 | 75% |" in report(runs).to_markdown(brief=True)
+    other = saved(tmp_path / "other", [answer(True, {"cove": 0.5}, usage=Usage(calls=1))])
+    assert "| step | – | – | – | 0% |" in report([*runs, other]).to_markdown(brief=True)
     recorded = saved(tmp_path / "recorded", simulated({"step": 0.6}, n=20))
     assert "Cost a question" not in report([*runs, recorded]).to_markdown(brief=True)
 

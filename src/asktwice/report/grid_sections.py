@@ -79,10 +79,10 @@ def _average_rows(label: str, averages: Mapping[str, Average]) -> list[list[Cell
 def cost_section(runs: Sequence[RunFigures], methods: Sequence[str]) -> Section:
     rows = []
     for name in methods:
-        each = [run.methods[name] for run in runs if name in run.methods]
-        scored = [1 - run.methods[name].missing / run.n for run in runs if name in run.methods and run.n]
-        costs = [average([getattr(figures, cost) for figures in each]).mean for cost in COSTS]
-        lowest = number(min(scored, default=None), ".0%")
+        each = [run.methods.get(name) for run in runs]
+        scored = [1 - own.missing / run.n if own else 0 for own, run in zip(each, runs, strict=True)]
+        costs = [average([getattr(own, cost, None) for own in each]).mean for cost in COSTS]
+        lowest = number(min(scored), ".0%")
         rows.append([Cell(name), *map(number, costs, (".1f", ",.0f", ",.0f")), lowest])
     note = (
         "Costs are for each method run alone, as a mean over the runs. Together, methods share calls. "
