@@ -23,6 +23,7 @@ from benchmarks.measuring import ASKTWICE, DATA, ROOT, measure, print_row, sprea
 PEERS = Path(__file__).with_name("peers")
 BASELINES = ["lexical-similarity", "predictive-entropy", "length-normalized-entropy", "semantic-entropy"]
 MAX_TOKENS = 64
+FASTEST_BATCH = {"lm-polygraph": 32, "uqlm": 16}
 
 
 class Contender(NamedTuple):
@@ -35,14 +36,15 @@ class Contender(NamedTuple):
 def contenders(batches):
     ours = {"methods": BASELINES, "batch": defaults.CONCURRENCY}
     checks = {"methods": ["two-phase"], "batch": defaults.CONCURRENCY}
+    polygraph, uqlm = (batches or [FASTEST_BATCH[peer]] for peer in ("lm-polygraph", "uqlm"))
     default, tuned = {"batch": 1, "loading": {}}, {"loading": {"dtype": fast_dtype()}}
     return {
         "local": Contender("asktwice", 32, ours | {"backend": "local"}),
         "hf": Contender("asktwice", 8, ours | {"backend": "hf"}),
         "lm-polygraph-default": Contender("lm-polygraph", 1, default),
-        **{f"lm-polygraph-{n}": Contender("lm-polygraph", n, tuned | {"batch": n}) for n in batches},
+        **{f"lm-polygraph-{n}": Contender("lm-polygraph", n, tuned | {"batch": n}) for n in polygraph},
         "uqlm-default": Contender("uqlm", 1, default),
-        **{f"uqlm-{n}": Contender("uqlm", n, tuned | {"batch": n * defaults.SAMPLES}) for n in batches},
+        **{f"uqlm-{n}": Contender("uqlm", n, tuned | {"batch": n * defaults.SAMPLES}) for n in uqlm},
         "two-phase-local": Contender("asktwice", 24, checks | {"backend": "local"}),
         "two-phase-plain": Contender("asktwice", 2, checks | {"backend": "hf", "batch": 1}),
     }
@@ -69,7 +71,7 @@ def trial(contender, name, first):
     started = time.time()
     process = measure(python, PEERS / f"run_{library.replace('-', '_')}.py", json.dumps(work))
     found = json.loads(process.output.splitlines()[-1])
-    rate = 60 * contender.questions / found["seconds"]
+    rate = 60 * len(questions) / found["seconds"]
     return found | {"rate": rate, "start-up": found["ready"] - started, "memory": process.mebibytes / 1024}
 
 
@@ -94,7 +96,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-360M-Instruct")
     parser.add_argument("--repeats", type=int, default=1, help="each on other questions")
-    parser.add_argument("--batches", type=int, nargs="+", default=[16], help="questions, for the peers")
+    parser.add_argument("--batches", type=int, nargs="+", help="questions, for the peers")
     parser.add_argument("--only", nargs="+", help="the rows to run")
     options = parser.parse_args()
     converted(options.model, fetch(options.model))
@@ -107,7 +109,8 @@ def main():
     for turn in range(options.repeats):
         for label, contender in chosen.items():
             trials[label].append(trial(contender, options.model, 32 * turn))
-            print(f"{label}: {trials[label][-1]['rate']:.2f} a minute", file=sys.stderr)
+            last = trials[label][-1]
+            print(f"{label}: {last['rate']:.2f} a minute, {last['memory']:.2f} GiB", file=sys.stderr)
     columns = [
         "scored",
         "questions a minute",
