@@ -4,7 +4,7 @@ python -m benchmarks.ablation answers      # finding wrong answers to MMLU's med
 python -m benchmarks.ablation cases        # the same on MedQA, whose explanations restate the case
 python -m benchmarks.ablation abstracts    # the same on PubMedQA, whose questions have a context
 python -m benchmarks.ablation statements   # finding the 100 of 200 K-QA statements that had a fact changed
-python -m benchmarks.ablation skipped      # the share of steps skipped in large models' recorded replies
+python -m benchmarks.ablation skipped      # the steps that are skipped in large models' recorded replies
 
 Calls go through the cache, so variants share them and a stopped run goes on where it was.
 changed-facts.csv holds the model-written changes: a span of each statement, and what replaces it.
@@ -128,7 +128,11 @@ async def compare(questions, wrong, settings, index):
     def ranking(records, method, rival):
         scores, before = [r.scores[method] for r in records], [r.scores[rival] for r in paper]
         gain = "none" if scores == before else gain_text(scores, before, wrong)
-        return len(scores) - scores.count(None), auroc_text(scores, wrong), gain
+        return (
+            sum(None not in row for row in zip(scores, wrong, strict=True)),
+            auroc_text(scores, wrong),
+            gain,
+        )
 
     async def show(label, **changes):
         records = await assessed(questions, replace(tools, **changes), FORMS)
