@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from math import ceil
+from math import ceil, floor
 
 from asktwice.core.errors import AskTwiceError, PromptTooLong
 from asktwice.models.inprocess.blocks import Block, BlockTree
@@ -22,6 +22,8 @@ class _Slot:
     sequence: Sequence
     text: list[int]
     """The prompt and the tokens so far."""
+    kept_blocks: int
+    """How many stay cached once it ends. Prompts are read again, and replies seldom are."""
     read: int = 0
     blocks: list[Block] = field(default_factory=list)
 
@@ -55,7 +57,7 @@ class PagedEngine:
                     ),
                 )
             elif ticket not in self._jobs:
-                self._jobs[ticket] = [_Slot(sequence, list(job.prompt)) for sequence in sequences_of(job)]
+                self._jobs[ticket] = _slots_of(job)
         if plan := self._plan():
             self._run(plan)
         for ticket, slots in list(self._jobs.items()):
@@ -123,14 +125,22 @@ class PagedEngine:
             slot.sequence.extend(row)
             slot.text.append(slot.sequence.tokens[-1])
             if slot.sequence.has_ended:
-                # Prompts are read again, and replies seldom are.
-                reply = slot.blocks[ceil(len(slot.sequence.job.prompt) / BLOCK) :]
+                reply = slot.blocks[slot.kept_blocks :]
                 self._pause(slot)
                 self._tree.forget(reply)
 
     def _pause(self, slot: _Slot) -> None:
         self._tree.release(slot.blocks)
         slot.blocks, slot.read = [], 0
+
+
+def _slots_of(job: Job) -> list[_Slot]:
+    """Each sample has a copy of the prompt's last block, and only the first is worth keeping."""
+    blocks = len(job.prompt) / BLOCK
+    return [
+        _Slot(sequence, list(job.prompt), floor(blocks) if number else ceil(blocks))
+        for number, sequence in enumerate(sequences_of(job))
+    ]
 
 
 def _blocks_short(slot: _Slot) -> int:
