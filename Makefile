@@ -3,6 +3,9 @@ BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check
 PEERS := lm-polygraph uqlm
 
+# Packages are installed uncompiled. Many container images set this, and each process would compile them anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: install demo test lint bench table1 lock
 
 install: .venv/installed
@@ -21,8 +24,9 @@ demo: install
 	$(BIN)/asktwice run examples/labelled-questions.csv --limit 16 --method option-probability --out build/demo
 	$(BIN)/asktwice report build/demo --html build/demo.html
 
+# One thread a process: torch's threads spin while they wait, and the two processes would starve each other.
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 lint: install
 	$(BIN)/ruff check .
