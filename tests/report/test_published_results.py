@@ -1,0 +1,25 @@
+"""docs/results.md says what the committed runs say. `make table1` rewrites it."""
+
+import pytest
+
+from asktwice.runs import open_run
+from tests.support.command import asktwice
+from tests.support.paths import ROOT
+
+FOLDERS = sorted(path.parent for path in ROOT.glob("benchmarks/table1/*/run.json"))
+
+
+def test_the_page_and_its_chart_are_what_report_writes(tmp_path):
+    tables, chart = tmp_path / "tables.md", tmp_path / "chart.svg"
+    assert asktwice("report", *FOLDERS, "--brief", "--markdown", tables, "--chart", chart).returncode == 0
+    _, shown, _ = (ROOT / "docs/results.md").read_text(encoding="utf-8").split("<!-- asktwice report -->")
+    assert shown.strip() == tables.read_text(encoding="utf-8").strip()
+    assert (ROOT / "docs/images/table1.svg").read_bytes() == chart.read_bytes()
+
+
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+def test_a_run_is_of_the_papers_method_and_holds_no_text(folder):
+    run = open_run(folder)
+    assert run.info.setup.settings["preset"] == "paper"
+    rows = list(run.assessments())
+    assert rows and rows == [row.without_text() for row in rows]
