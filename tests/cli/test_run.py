@@ -60,12 +60,13 @@ def test_the_rate_and_the_time_left_count_only_this_runs_work():
     assert describe(tally, seconds=50) == "1,100/2,000, 120.0 a minute, 0:07:30 left, 3 failed"
 
 
-def test_a_name_replaces_the_files_in_reports_and_can_change_on_resuming(tmp_path):
+def test_a_name_replaces_the_files_in_reports_and_stays_until_another_is_given(tmp_path):
     out = tmp_path / "run"
     with ScriptedServer() as server:
         command = ["run", exam(tmp_path, 2), "--out", out, *server_flags(server.url)]
         asktwice(*command)
         calls = len(server.requests)
         assert asktwice(*command, "--name", "Ward exam").returncode == 0
+        assert asktwice(*command).returncode == 0
         assert len(server.requests) == calls
     assert json.loads(asktwice("report", out, "--json").stdout)["runs"][0]["dataset"] == "Ward exam"

@@ -53,7 +53,8 @@ class Dataset:
             state = "is not a file" if self._path.exists() else "does not exist"
             raise InputError(f"{source} {state}. Give a file of questions, or one of {', '.join(NAMED)}.")
         self._benchmark = str(source).lower() if is_named else None
-        self.name = " ".join((name or "").split()) or self._benchmark or self._path.name
+        self.given_name = " ".join((name or "").split())
+        self.name = self.given_name or self._benchmark or self._path.name
         self._columns = Columns(columns or {})
         self._yes_no, self._gold_base, self._sheet, self._encoding = yes_no, gold_base, sheet, encoding
         self._skip_bad_rows, self._limit, self._draw, self._seed = skip_bad_rows, limit, draw, seed

@@ -27,6 +27,7 @@ class Input:
     has_answers: bool
     """Whether any row brings what a model has said."""
     skipped: int = 0
+    given_name: str = ""
 
     def describe(self, no_text: bool) -> RunInfo:
         """All of `run.json` that is known before a model loads."""
@@ -46,7 +47,9 @@ def checked_input(source: Source) -> Input:
         return _from_list(source)
     summary = source.check()
     has_answers = any(summary.fields[name] for name in _SAID) or summary.empty_replies > 0
-    return Input(source, summary.ids, source.name, source.fingerprint, has_answers, source.skipped)
+    return Input(
+        source, summary.ids, source.name, source.fingerprint, has_answers, source.skipped, source.given_name
+    )
 
 
 def _from_list(questions: Iterable[Question]) -> Input:

@@ -113,6 +113,8 @@ class _Runner:
                 self.folder.chmod(0o700)
                 (self.folder / RESULTS).unlink(missing_ok=True)
                 write_info(self.folder, info)
+            else:
+                info.dataset = questions.given_name or earlier.dataset
 
             ledger = Ledger(
                 stack.enter_context(closing(Journal(self.folder))), workers.assessor, self.no_text
