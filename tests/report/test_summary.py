@@ -140,3 +140,21 @@ def test_results_load_as_one_frame_with_each_run_once(tmp_path):
 def test_no_runs_at_all_is_an_input_error():
     with pytest.raises(InputError, match="No run"):
         report([])
+
+
+@pytest.mark.parametrize(
+    ("answers", "golds", "warned"),
+    [
+        ("C" * 18 + "AB", "ABCD" * 5, True),
+        ("C" * 17 + "ABD", "ABCD" * 5, False),
+        ("C" * 20, "C" * 18 + "AB", False),
+        ("C" * 8, "ABCD" * 2, False),
+    ],
+)
+def test_a_model_that_nearly_always_gives_one_answer_is_warned_of(tmp_path, answers, golds, warned):
+    pairs = enumerate(zip(answers, golds, strict=True))
+    rows = [answer(given == gold, id=str(i), answer=given, gold=gold) for i, (given, gold) in pairs]
+    warnings = report(saved(tmp_path / "run", rows)).runs[0].warnings
+    assert [text.partition(". ")[0] for text in warnings] == warned * [
+        "The answer is C in 90% of the graded replies, and the gold in 25%"
+    ]

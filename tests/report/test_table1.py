@@ -73,3 +73,21 @@ def test_models_are_ordered_by_the_size_in_their_names():
 def test_names_are_shortened_only_while_they_stay_distinct():
     assert list(display_names(["local:org/a", "hf:org/b"]).values()) == ["a", "b"]
     assert list(display_names(["local:org/a", "hf:org/a"]).values()) == ["local:org/a", "hf:org/a"]
+
+
+@pytest.mark.parametrize("brief", [True, False])
+@pytest.mark.parametrize(
+    ("name", "fingerprint", "warning"),
+    [
+        ("Exam", "a", None),
+        ("Quiz", "b", None),
+        ("Exam", "b", "The runs named Exam read different inputs"),
+        ("Quiz", "a", "Exam and Quiz are the same input"),
+    ],
+)
+def test_a_name_that_does_not_match_its_input_is_warned_of(tmp_path, name, fingerprint, warning, brief):
+    rows = simulated({"cove": 0.7}, 30)
+    first = saved(tmp_path / "1", rows, "hf:m-7b", dataset="Exam", fingerprint="a")
+    second = saved(tmp_path / "2", rows, "hf:m-13b", dataset=name, fingerprint=fingerprint)
+    warnings = report([first, second]).sections(brief=brief)[0].warnings
+    assert [text.startswith(warning) for text in warnings] == ([True] if warning else [])

@@ -1,6 +1,7 @@
 """The report on one or more runs, and the forms that it takes."""
 
 import json
+from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
 import polars as pl
@@ -38,10 +39,10 @@ class Report:
         joint = [claims_section(self.claims)] if self.claims else []
         if all(run.calls for run in self.runs):
             joint.append(cost_section(self.runs, self.table1.methods))
-        if not brief:
-            return [table, *joint, *each]
-        warnings = [f"{run.name}: {warning}" for run in self.runs for warning in run.warnings]
-        return [replace(table, warnings=warnings), *joint]
+        warnings = _name_clashes(self._folders)
+        if brief:
+            warnings += [f"{run.name}: {warning}" for run in self.runs for warning in run.warnings]
+        return [replace(table, warnings=warnings), *joint, *([] if brief else each)]
 
     def to_json(self) -> str:
         figures = {
@@ -78,6 +79,24 @@ class Report:
         from asktwice.report.charts import chart_by_model
 
         return chart_by_model(self.table1 or table1(self.runs))
+
+
+def _name_clashes(folders: list[Run]) -> list[str]:
+    """Runs are matched by their dataset's name, which may not tell what they read."""
+    inputs = sorted({(run.info.dataset, run.info.fingerprint) for run in folders if run.info.fingerprint})
+    files, names = defaultdict(list), defaultdict(list)
+    for name, fingerprint in inputs:
+        files[name].append(fingerprint)
+        names[fingerprint].append(name)
+    return [
+        f"The runs named {name} read different inputs. They count as one dataset, with rows paired by id."
+        for name, found in files.items()
+        if len(found) > 1
+    ] + [
+        f"{' and '.join(found)} are the same input, but count as different datasets. Give them one --name."
+        for found in names.values()
+        if len(found) > 1
+    ]
 
 
 def report(paths: Paths, *, seed: int = 0) -> Report:

@@ -16,6 +16,7 @@ _LABELLED = (
     | pl.col("correct").is_not_null()
     | (_UNREADABLE & (pl.col("kind") == "open") & pl.col("graded_by").is_not_null().any())
 )
+_FEWEST_FOR_A_HABIT = 20
 
 
 def summarize(name: str, run: Run, frame: pl.DataFrame) -> RunFigures:
@@ -47,7 +48,7 @@ def summarize(name: str, run: Run, frame: pl.DataFrame) -> RunFigures:
         best=best,
         methods=methods,
         decisions=decisions,
-        warnings=_caveats(run, len(frame), counts["failed"]) + warnings,
+        warnings=_caveats(run, len(frame), counts["failed"]) + _one_answer_habit(frame) + warnings,
     )
 
 
@@ -71,3 +72,18 @@ def _caveats(run: Run, results: int, failed: int) -> list[str]:
             "Those left with no reply count as unreadable."
         )
     return caveats
+
+
+def _one_answer_habit(frame: pl.DataFrame) -> list[str]:
+    """A model that nearly always says C is right where the gold is C, whatever it knows."""
+    rows = frame.filter(JUDGED & (pl.col("kind") != "open") & pl.col("gold").is_not_null())
+    if len(rows) < _FEWEST_FOR_A_HABIT:
+        return []
+    answer = rows["answer"].mode().sort()[0]
+    given, right = ((rows[column] == answer).sum() / len(rows) for column in ("answer", "gold"))
+    if given < 0.9 or right > 0.7:
+        return []
+    return [
+        f"The answer is {answer} in {given:.0%} of the graded replies, and the gold in {right:.0%}. "
+        "The AUROCs mostly show which questions have that gold, and say little about the methods."
+    ]
