@@ -5,9 +5,10 @@ import pytest
 
 from asktwice.core import defaults
 from asktwice.core.errors import ModelError, PromptTooLong
+from asktwice.models import torch_device
 from asktwice.models.hub import fetch
 from asktwice.models.nli import ClassifierNli
-from asktwice.models.torch_device import fast_dtype, load_classifier, load_pretrained
+from asktwice.models.torch_device import load_classifier, load_pretrained
 
 pytestmark = pytest.mark.real_model
 
@@ -24,16 +25,23 @@ async def test_a_long_premise_is_read_to_its_end_and_a_long_hypothesis_is_refuse
         await nli.judge(premise, premise)
 
 
-def test_embeddings_left_in_their_file_change_no_logit():
+@pytest.fixture
+def bfloat16_cpu(monkeypatch):
+    """Only there are precisions mixed. Other CPUs emulate it."""
+    monkeypatch.setattr(torch_device, "best_device", lambda: "cpu")
+    monkeypatch.setattr(torch_device, "fast_dtype", lambda: "bfloat16")
+
+
+def test_embeddings_left_in_their_file_change_no_logit(bfloat16_cpu):
     folder = fetch(defaults.NLI).folder
     pair = load_pretrained("AutoTokenizer", "nli", folder)(
         "He has a fever.", "He is ill.", return_tensors="pt"
     )
-    whole = load_pretrained("AutoModelForSequenceClassification", "nli", folder, dtype=fast_dtype())
+    whole = load_pretrained("AutoModelForSequenceClassification", "nli", folder, dtype="bfloat16")
     assert load_classifier("nli", folder)(**pair).logits.tolist() == whole(**pair).logits.tolist()
 
 
-def test_an_architecture_that_cannot_mix_precisions_runs(tmp_path):
+def test_an_architecture_that_cannot_mix_precisions_runs(tmp_path, bfloat16_cpu):
     from transformers import MPNetConfig, MPNetForSequenceClassification
 
     sizes = {"vocab_size": 9, "hidden_size": 12, "intermediate_size": 12, "num_hidden_layers": 1}

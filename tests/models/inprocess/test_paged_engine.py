@@ -98,6 +98,14 @@ def test_finished_replies_give_their_memory_to_the_next_and_prompts_stay_cached(
     assert engine.tokens_read == 2 * BLOCK + 10 * 3 * BLOCK
 
 
+def test_samples_leave_one_copy_of_their_prompts_last_block():
+    model = HashingModel(64)
+    engine = PagedEngine(model, 64)
+    for token in range(1, 11):
+        finish(engine, [Job([token] * 5, max_tokens=4, n=5, temperature=1.0)])
+    assert (model.cache != 255).any(axis=1).sum() == 10 + 4
+
+
 def test_a_prompt_that_can_never_fit_is_refused_and_holds_up_no_other():
     results = finish(PagedEngine(HashingModel(6), 6), [Job([1] * 200), Job([1, 2])])
     assert isinstance(results[0], PromptTooLong) and results[1] == alone(Job([1, 2]))
