@@ -115,10 +115,11 @@ async def compare(questions, wrong, settings, index):
     await tools.model.start()
     paper = await assessed(questions, replace(tools, refinements=PAPER), FORMS)
     wrong = wrong or [None if record.correct is None else not record.correct for record in paper]
-    right = [place for place, is_wrong in enumerate(wrong) if is_wrong is False]
+    right, mistaken = ([place for place, row in enumerate(wrong) if row is side] for side in (False, True))
     counts = {
         "flawed questions": lambda records: list(map(flawed_questions, records)),
         "doubted steps of right rows": lambda records: [doubted_steps(records[place]) for place in right],
+        "doubted steps of wrong rows": lambda records: [doubted_steps(records[place]) for place in mistaken],
         "calls": lambda records: list(map(calls, records)),
     }
     print(f"{len(wrong)} rows, {wrong.count(True)} wrong; {sum(len(record.steps) for record in paper)} steps")

@@ -102,7 +102,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
     repeats = range(options.repeats)
-    for steps, concurrency in ((1, 8), (3, 8), (10, 8), (10, 32), (20, 64)):
+    for steps, concurrency in ((1, 8), (3, 8), (10, 8), (10, 32), (20, 32), (20, 64)):
         label = f"round trips, {steps} steps, concurrency {concurrency}"
         show(label, [one_question(steps, concurrency) for _ in repeats], ".1f")
     for concurrency in (8, 32):
