@@ -36,7 +36,9 @@ def _hf(source: str, settings: Settings) -> ChatModel:
     def load(name: str, snapshot: Snapshot) -> Engine:
         from asktwice.models.inprocess.torch_engine import TorchEngine
 
-        return TorchEngine(name, snapshot, most_jobs=settings.concurrency)
+        # float32 holds half-precision weights exactly, and is many times faster than emulating them.
+        dtype = "float32" if fast_dtype() == "float32" else "auto"
+        return TorchEngine(name, snapshot, dtype=dtype, most_jobs=settings.concurrency)
 
     return InProcessModel("hf", source, load)
 

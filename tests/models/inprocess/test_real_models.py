@@ -48,6 +48,14 @@ def exact_model():
     return InProcessModel("hf", MODEL, lambda name, snapshot: TorchEngine(name, snapshot, dtype="float32"))
 
 
+@pytest.mark.parametrize("fast", ["bfloat16", "float32"])
+async def test_hf_keeps_the_published_precision_unless_the_cpu_would_emulate_it(monkeypatch, fast):
+    monkeypatch.setattr("asktwice.models.names.fast_dtype", lambda: fast)
+    model = chat_model(f"hf:{MODEL}", Settings())
+    assert (await model.start()).endswith(f"transformers {fast}")
+    await model.close()
+
+
 @pytest.mark.parametrize("backend", ["local", "hf"])
 def test_ask_checks_a_real_reply_and_sends_nothing_anywhere(backend, tmp_path):
     with Assessor(f"{backend}:{MODEL}") as downloading:
