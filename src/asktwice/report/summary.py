@@ -81,7 +81,7 @@ def _one_answer_habit(frame: pl.DataFrame) -> list[str]:
         return []
     answer = rows["answer"].mode().sort()[0]
     given, right = ((rows[column] == answer).sum() / len(rows) for column in ("answer", "gold"))
-    if given < 0.9 or right > 0.7:
+    if given < 0.9 or given - right < 0.2:
         return []
     return [
         f"The answer is {answer} in {given:.0%} of the graded replies, and the gold in {right:.0%}. "
