@@ -135,7 +135,7 @@ def test_a_character_across_the_end_of_the_sampled_start_does_not_change_the_enc
         ("exam.csv", "question,gold\nFever, rash?,yes\n", "row 2: it has 3 cells under 2 columns"),
         ("exam.csv", 'question,gold\n"Fever?,yes\nRash?,no\n', "row 2: a quotation mark"),
         ("exam.csv", "question," + ",".join(f"c{n}" for n in range(2000)) + "\nWhy?", "2,000 columns"),
-        ("exam.csv.gz", gzip.compress(b"question\nWhy?\n")[:-9], "gzip"),
+        ("exam.csv.gz", gzip.compress(b"question\nWhy?\n", mtime=0)[:-9], "gzip"),
         ("exam.jsonl", '{"question": "Why?"}\n{"question": "Wh', "row 2: it is not valid JSON"),
         ("exam.jsonl", '{"question": "Why?", "question": "How?"}', "duplicate key"),
         ("exam.jsonl", '{"question": "é"}'.encode("cp1252"), "--encoding"),
