@@ -108,13 +108,11 @@ class _Runner:
                 stack.callback(assessor.close)
             workers = stack.enter_context((self.executor or LocalExecutor()).start(assessor))
             earlier = self._continued(earlier, info.model_copy(update={"setup": workers.setup}))
-            info = _completed(info, workers, earlier)
+            info = _completed(info, workers, earlier, questions.given_name)
             if earlier is None:
                 self.folder.chmod(0o700)
                 (self.folder / RESULTS).unlink(missing_ok=True)
                 write_info(self.folder, info)
-            else:
-                info.dataset = questions.given_name or earlier.dataset
 
             ledger = Ledger(
                 stack.enter_context(closing(Journal(self.folder))), workers.assessor, self.no_text
@@ -166,12 +164,13 @@ class _Runner:
         return None
 
 
-def _completed(info: RunInfo, workers: Workers, earlier: RunInfo | None) -> RunInfo:
-    """Adds what is known once the models have loaded, and keeps what only earlier methods used."""
+def _completed(info: RunInfo, workers: Workers, earlier: RunInfo | None, given_name: str) -> RunInfo:
+    """Adds what is known once the models have loaded, and keeps the earlier run's name and methods."""
     assessor, now, before = workers.assessor, workers.setup, earlier.setup if earlier else Setup()
     return info.model_copy(
         update={
             "asktwice_version": version("asktwice"),
+            "dataset": given_name or (earlier or info).dataset,
             "setup": Setup(
                 settings=before.settings | now.settings,
                 revisions=before.revisions | now.revisions,
