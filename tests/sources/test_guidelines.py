@@ -72,8 +72,9 @@ def test_words_broken_at_a_line_end_are_mended(write, read):
     assert page.text.strip() == "In hypertension the first-line drug for hypertension"
 
 
-def test_a_pdf_locked_only_against_editing_is_read(write, read):
-    [page], _ = read(write("a.pdf", pdf("Rest.", user_password="", owner_password="x")))
+@pytest.mark.parametrize("cipher", ["RC4-128", "AES-128", "AES-256"])
+def test_a_pdf_locked_only_against_editing_is_read(cipher, write, read):
+    [page], _ = read(write("a.pdf", pdf("Rest.", user_password="", owner_password="x", algorithm=cipher)))
     assert page.text.strip() == "Rest."
 
 
@@ -82,6 +83,7 @@ def test_a_pdf_locked_only_against_editing_is_read(write, read):
     [
         ("scan.pdf", lambda: pdf(None), "OCR"),
         ("locked.pdf", lambda: pdf("Rest.", user_password="x"), "encrypted"),
+        ("aes.pdf", lambda: pdf("Rest.", user_password="x", algorithm="AES-256"), "encrypted"),
         ("page.pdf", lambda: "<html>Sign in</html>", "not a PDF"),
         ("guide.docx", lambda: "PK", "Convert or rename"),
         ("old.txt", lambda: "Give 50 µg.".encode("cp1252"), "Save it as UTF-8"),
