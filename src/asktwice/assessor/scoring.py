@@ -26,11 +26,13 @@ async def score(evidence: Evidence, methods: Iterable[Method]) -> None:
     record = evidence.record
     pending = [method for method in methods if method.name not in record.scores]
     record.scores |= dict.fromkeys(method.name for method in pending)
-    await together(
-        [_noting_failure(record, grade(evidence)), *(_score(evidence, method) for method in pending)]
-    )
+    await together([_grade(evidence), *(_score(evidence, method) for method in pending)])
     total = Cost.total(record.usage.by_call.values())
     record.usage = record.usage.model_copy(update=total.model_dump())
+
+
+async def _grade(evidence: Evidence) -> None:
+    await _noting_failure(evidence.record, grade(evidence))
 
 
 async def _score(evidence: Evidence, method: Method) -> None:

@@ -1,0 +1,28 @@
+import asyncio
+import gc
+
+import pytest
+
+from asktwice.assessor.scoring import score
+from asktwice.core.settings import Settings
+from asktwice.evidence import Evidence
+from asktwice.evidence.prompting import Prompts
+from asktwice.evidence.toolkit import Refinements, Toolkit
+from asktwice.methods import describe
+from asktwice.testing import ScriptedNli
+from tests.support.script import QUESTION, scripted_model
+
+
+async def test_scoring_stopped_at_any_moment_prints_no_warning(recwarn):
+    tools = Toolkit(Settings(), Prompts(), Refinements(), scripted_model(), (), ScriptedNli(), None)
+    for turns in range(15):
+        evidence = Evidence(QUESTION, tools)
+        scoring = asyncio.create_task(score(evidence, [describe("two-phase"), describe("conclusion")]))
+        for _ in range(turns):
+            await asyncio.sleep(0)
+        scoring.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await scoring
+        evidence.close()
+    gc.collect()
+    assert [str(warning.message) for warning in recwarn if warning.category is RuntimeWarning] == []
