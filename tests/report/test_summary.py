@@ -158,3 +158,11 @@ def test_a_model_that_nearly_always_gives_one_answer_is_warned_of(tmp_path, answ
     assert [text.partition(". ")[0] for text in warnings] == warned * [
         "The answer is C in 90% of the graded replies, and the gold in 25%"
     ]
+
+
+@pytest.mark.parametrize("given", range(36, 41))
+@pytest.mark.parametrize(("gap", "warned"), [(8, True), (7, False)])
+def test_a_habit_exactly_20_points_above_the_gold_is_warned_of(tmp_path, given, gap, warned):
+    pairs = enumerate(zip(("C" * given).ljust(40, "A"), ("C" * (given - gap)).ljust(40, "B"), strict=True))
+    rows = [answer(said == gold, id=str(i), answer=said, gold=gold) for i, (said, gold) in pairs]
+    assert len(report(saved(tmp_path / "run", rows)).runs[0].warnings) == warned

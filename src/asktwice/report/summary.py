@@ -80,10 +80,12 @@ def _one_answer_habit(frame: pl.DataFrame) -> list[str]:
     if len(rows) < _FEWEST_FOR_A_HABIT:
         return []
     answer = rows["answer"].mode().sort()[0]
-    given, right = ((rows[column] == answer).sum() / len(rows) for column in ("answer", "gold"))
-    if given < 0.9 or given - right < 0.2:
+    given, right = ((rows[column] == answer).sum() for column in ("answer", "gold"))
+    # Counts are subtracted, not shares: in floats, 0.95 - 0.75 falls short of 0.2.
+    if given / len(rows) < 0.9 or (given - right) / len(rows) < 0.2:
         return []
     return [
-        f"The answer is {answer} in {given:.0%} of the graded replies, and the gold in {right:.0%}. "
+        f"The answer is {answer} in {given / len(rows):.0%} of the graded replies, "
+        f"and the gold in {right / len(rows):.0%}. "
         "The AUROCs mostly show which questions have that gold, and say little about the methods."
     ]
