@@ -47,6 +47,14 @@ def test_one_equal_rival_leaves_it_open(tmp_path):
     )
 
 
+def test_a_rival_that_leads_only_before_the_correction_is_named(tmp_path):
+    weak = dict.fromkeys(("step", "lexical-similarity", "semantic-entropy", "predictive-entropy"), (0.5,) * 4)
+    claim = report(grid(tmp_path, {"two-phase": (0.7,) * 4, "cove": (0.75,) * 4, **weak})).claims[0]
+    assert claim.margins["cove"].high < 0
+    assert claim.verdict == "cannot tell"
+    assert claim.why == "it trails cove, but by too little to survive the correction for 5 rivals"
+
+
 def test_methods_that_the_paper_lacks_are_not_its_rivals(tmp_path):
     runs = grid(tmp_path, {"two-phase": STEADY, "cove": ERRATIC, "p-true": (0.99,) * 4})
     assert verdicts(runs)[0] == "supports"

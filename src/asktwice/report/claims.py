@@ -100,6 +100,7 @@ def _weigh(
     reach = ndtri(0.975) * error
     # Any one rival can refute the claim, so that test is corrected for their number. Support needs them all.
     ahead = rivals[lead + ndtri(1 - 0.025 / len(rivals)) * error < 0]
+    ahead_uncorrected = rivals[lead + reach < 0]
     unsettled = rivals[lead - reach <= 0]
     result = Claim(
         claim=claim,
@@ -113,6 +114,12 @@ def _weigh(
     )
     if len(ahead):
         result.verdict, result.why = "contradicts", f"it trails {', '.join(ahead)} by more than noise"
+    elif len(ahead_uncorrected):
+        result.verdict = "cannot tell"
+        result.why = (
+            f"it trails {', '.join(ahead_uncorrected)}, but by too little to survive the correction "
+            f"for {len(rivals)} rivals"
+        )
     elif len(unsettled):
         named = "any rival" if len(unsettled) == len(rivals) else ", ".join(unsettled)
         result.verdict, result.why = "cannot tell", f"the data do not separate it from {named}"
