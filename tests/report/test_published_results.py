@@ -2,6 +2,7 @@
 
 import pytest
 
+from asktwice.methods.registry import PAPER
 from asktwice.runs import open_run
 from tests.support.command import asktwice
 from tests.support.paths import ROOT
@@ -23,3 +24,19 @@ def test_a_run_is_of_the_papers_method_and_holds_no_text(folder):
     assert run.info.setup.settings["preset"] == "paper"
     rows = list(run.assessments())
     assert rows and rows == [row.without_text() for row in rows]
+
+
+def test_both_models_ran_on_all_three_datasets():
+    assert {folder.name for folder in FOLDERS} == {
+        f"SmolLM2-{size}-Instruct-{dataset}"
+        for size in ("360M", "1.7B")
+        for dataset in ("pubmedqa", "medqa", "medmcqa")
+    }
+
+
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+def test_a_run_has_150_questions_and_nine_in_ten_have_all_the_papers_scores(folder):
+    rows = list(open_run(folder).assessments())
+    scored = [row for row in rows if all(row.scores.get(method) is not None for method in PAPER)]
+    assert len(rows) >= 150
+    assert len(scored) >= 0.9 * len(rows)
