@@ -55,6 +55,14 @@ def test_a_rival_that_leads_only_before_the_correction_is_named(tmp_path):
     assert claim.why == "it trails cove, but by too little to survive the correction for 5 rivals"
 
 
+def test_several_rivals_are_named_as_a_sentence_lists_them(tmp_path):
+    truths = {"cove": STEADY, "step": STEADY, "lexical-similarity": ERRATIC}
+    behind = report(grid(tmp_path / "behind", {"two-phase": ERRATIC, **truths})).claims[0]
+    level = report(grid(tmp_path / "level", {"two-phase": STEADY, **truths})).claims[0]
+    assert behind.why == "it trails step and cove by more than noise"
+    assert level.why == "the data do not separate it from step or cove"
+
+
 def test_methods_that_the_paper_lacks_are_not_its_rivals(tmp_path):
     runs = grid(tmp_path, {"two-phase": STEADY, "cove": ERRATIC, "p-true": (0.99,) * 4})
     assert verdicts(runs)[0] == "supports"

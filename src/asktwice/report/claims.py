@@ -1,6 +1,6 @@
 """The paper's three claims about two-phase, tested by a paired bootstrap over questions."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 import polars as pl
@@ -113,14 +113,19 @@ def _weigh(
         },
     )
     if len(ahead):
-        result.verdict, result.why = "contradicts", f"it trails {', '.join(ahead)} by more than noise"
+        result.verdict, result.why = "contradicts", f"it trails {_listed(ahead)} by more than noise"
     elif len(ahead_uncorrected):
         result.verdict = "cannot tell"
         result.why = (
-            f"it trails {', '.join(ahead_uncorrected)}, but by too little to survive the correction "
+            f"it trails {_listed(ahead_uncorrected)}, but by too little to survive the correction "
             f"for {len(rivals)} rivals"
         )
     elif len(unsettled):
-        named = "any rival" if len(unsettled) == len(rivals) else ", ".join(unsettled)
+        named = "any rival" if len(unsettled) == len(rivals) else _listed(unsettled, "or")
         result.verdict, result.why = "cannot tell", f"the data do not separate it from {named}"
     return result
+
+
+def _listed(names: Iterable[str], joint: str = "and") -> str:
+    *others, last = names
+    return f"{', '.join(others)} {joint} {last}" if others else last
