@@ -217,8 +217,12 @@ class Assessor:
     ) -> Assessment:
         """As `assess`, for async code.
 
-        `previous` is an earlier assessment of the same question, whose evidence is not gathered again.
-        `history` holds a chat's earlier turns, as pairs of role and text. `on_progress` is told each stage.
+        Args:
+            question: A `Question`, or the text of an open question.
+            previous: An earlier assessment of the same question, whose evidence is not gathered again.
+            history: A chat's earlier turns, as pairs of role and text.
+            on_progress: Called with a few words as each stage begins.
+            revise: Whether the model rewrites a doubted reply. A revision that passes takes its place.
         """
         self._refuse_if_closed()
         asked = Question(text=question) if isinstance(question, str) else question

@@ -14,7 +14,10 @@ from asktwice.calibration.threshold import fewest_rows
 
 @dataclass(frozen=True)
 class ClaimCalibration:
-    """Counts and shares are of the certifying answers: one of each question, conversation or group."""
+    """A fitted policy on claims, and how it did on the answers that tested it.
+
+    Counts and shares are of those certifying answers: one of each question, conversation or group.
+    """
 
     policy: Policy
     labelled: int
@@ -76,6 +79,7 @@ class ClaimCalibration:
         )
 
     def to_dict(self) -> dict[str, Any]:
+        """The figures that `asktwice calibrate --json` prints."""
         figures = {"threshold": self.threshold, "coverage": self.coverage, "error": self.error}
         goal = self.policy.model_dump(include={"max_error", "confidence"})
         rest = {name: value for name, value in asdict(self).items() if name != "policy"}

@@ -99,6 +99,7 @@ class Policy(Stored):
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
+        """Read the policy in the JSON file at `path`."""
         path = Path(path)
         way_out = "Write one with asktwice calibrate."
         try:
@@ -119,7 +120,7 @@ class Policy(Stored):
             raise InputError(f"{path} is not a valid policy: {explain(error)}. {way_out}") from None
 
     def save(self, path: str | Path) -> None:
-        """Replaces an earlier policy, and no other file."""
+        """Write the policy to `path`. An earlier policy there is replaced, and any other file is not."""
         path = Path(path)
         if path.exists() and not self._may_replace(path):
             raise InputError(f"{path} exists and is not a policy, so it is left as it is. Name a new file.")
@@ -137,7 +138,11 @@ class Policy(Stored):
             return False
 
     def judge(self, assessment: Assessment) -> Ruling:
-        """Go through the stages. The ruling is the same whether or not later stages have been scored."""
+        """Decide on `assessment` from its stored scores, with no model call.
+
+        A cascade that needs its next stage's scores gives the decision "continue". Otherwise the ruling is
+        the same whether or not later stages have been scored.
+        """
         if reason := self._why_not_fitted(assessment):
             return Ruling("review", None, [reason])
         if (marks := self.marks(assessment)) is not None:

@@ -22,7 +22,10 @@ from asktwice.core.setup import Setup
 
 @dataclass(frozen=True)
 class Calibration:
-    """Counts and shares are of the certifying rows, unreadable answers among them."""
+    """A fitted policy, and how it did on the rows that tested it.
+
+    Counts and shares are of those certifying rows, unreadable answers among them.
+    """
 
     policy: Policy
     labelled: int
@@ -84,6 +87,7 @@ class Calibration:
         return " ".join([*sentences, "A limit chosen after seeing this needs new labels to be guaranteed."])
 
     def to_dict(self) -> dict[str, Any]:
+        """The figures that `asktwice calibrate --json` prints."""
         figures = {"threshold": self.threshold, "coverage": self.coverage, "error": self.error}
         goal = self.policy.model_dump(include={"max_error", "confidence"})
         stages = [s.model_dump(include={"methods", "threshold", "review_above"}) for s in self.policy.stages]
@@ -92,7 +96,7 @@ class Calibration:
         return figures | goal | about | rest
 
     def save_diagram(self, path: str | Path) -> None:
-        """Draw the reliability diagram, in the format that the file's ending names."""
+        """Draw the reliability diagram to `path`, which ends in .png, .svg or .pdf."""
         from asktwice.calibration.diagram import draw
 
         if self.reliability is None:

@@ -82,6 +82,8 @@ class Usage(Cost):
 
 
 class Assessment(BaseModel):
+    """What was found about one reply: its claims, its scores, and whether an expert should look at it."""
+
     id: str | None = None
     question: str | None = None
     kind: Kind = "open"
@@ -174,7 +176,7 @@ class Assessment(BaseModel):
         return reasons
 
     def without_text(self) -> Self:
-        """Ids, labels and numbers alone. A server's error may quote the prompt, so that goes too."""
+        """A copy with only ids, labels and numbers. An error may quote the prompt, so that goes too."""
         hidden, is_open = "a model call failed", self.kind == "open"
         reasons = dict.fromkeys(CLAIM_IN_DOUBT if OPENING_QUOTE in each else each for each in self.reasons)
         return type(self)(

@@ -48,6 +48,8 @@ class ShortCheck(Request):
 
 @dataclass(frozen=True)
 class Completion:
+    """One reply of a model, with whatever was measured about it."""
+
     text: str
     """The whole reply, with any `prefill` that was used."""
     cut_off: bool = False

@@ -21,18 +21,24 @@ from asktwice.datasets.summary import Summary
 
 
 class Dataset:
-    """The questions of a file, or of `pubmedqa`, `medqa`, `medmcqa` or `mmlu-medical`.
+    """The questions of a file or a named dataset.
 
     It can be iterated again and again. No question is given out before all have been checked.
 
-    columns: from field to column name, where the usual names do not do; "" reads no column.
-        A name may be a path into a column, such as "output.choices.0.text".
-    join: files whose columns are added to the rows with the same id.
-    yes_no: rows without options are yes/no/maybe questions, even without gold.
-    gold_base: the number of the first option, where gold gives options by number.
-    limit: the first so many questions. Bad rows after them do not matter.
-    draw: so many questions drawn by `seed`, in file order. A larger draw contains a smaller one.
-    name: what reports call it, in place of the file's name.
+    Args:
+        source: A file, or one of "pubmedqa", "medqa", "medmcqa" and "mmlu-medical".
+        columns: Each field's column, where it has an unusual name; "" reads no column. A name may be a
+            path into a column, such as "output.choices.0.text".
+        join: Files whose columns are added to the rows with the same id.
+        yes_no: Whether rows without options are yes/no/maybe questions, even without gold.
+        gold_base: The number of the first option, where gold gives options by number.
+        sheet: The sheet of a workbook, if several hold questions.
+        encoding: That of a text file which is not in UTF-8, UTF-16 or Windows-1252.
+        skip_bad_rows: Whether to count bad rows and go on, rather than raise `InputError`.
+        limit: How many questions to take from the start. Bad rows after them do not matter.
+        draw: How many to take at random, in file order. A larger draw contains a smaller one.
+        seed: The seed of that draw.
+        name: What reports call the questions, in place of the file's name.
     """
 
     def __init__(

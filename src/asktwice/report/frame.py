@@ -41,9 +41,11 @@ _OF_A_REVIEW: dict[str, type[pl.DataType]] = {
 
 
 def load_results(paths: Paths, *, text: bool = False) -> pl.DataFrame:
-    """Every question of these runs.
+    """A table with a row for each question of the run folders or review stores at `paths`.
 
-    `text` adds the questions and replies, which take most of the memory, and a store's context and notes.
+    Each method has a column of scores, and the columns "missing:METHOD", "calls:METHOD",
+    "prompt_tokens:METHOD" and "completion_tokens:METHOD". `text` adds the questions and replies, which take
+    most of the memory, and a store's context and notes.
     """
     frames = [
         (frame := read_frame(run, text=text)).select(

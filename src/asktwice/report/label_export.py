@@ -27,9 +27,10 @@ _MOST_ROWS = 1_000_000
 def export_labels(run: str | Path, sheet: str | Path, *, source: str | Path | Dataset | None = None) -> int:
     """Write a run's replies to a new sheet, in random order and with no score. Returns how many.
 
-    run: the run's folder.
-    sheet: the .xlsx or .csv file to make.
-    source: the run's input. With it, the sheet shows each reply's context and earlier turns too.
+    Args:
+        run: The run's folder.
+        sheet: The .xlsx or .csv file to make.
+        source: The run's input. With it, the sheet shows each reply's context and earlier turns too.
     """
     path = Path(sheet).expanduser()
     if path.suffix.lower() not in (".xlsx", ".csv"):

@@ -30,8 +30,9 @@ class _SheetColumns(Columns):
 def import_labels(run: str | Path, sheet: str | Path) -> int:
     """Add a sheet's labels to its run: all of them, or none if a row is bad. Returns how many.
 
-    run: the run's folder.
-    sheet: a file that `export_labels` wrote and people filled in. An empty row keeps any earlier label.
+    Args:
+        run: The run's folder.
+        sheet: A file that `export_labels` wrote and people filled in. An empty row keeps any earlier label.
     """
     folder, source = labellable_run(run), Source(Path(sheet).expanduser())
     if not source.path.is_file():

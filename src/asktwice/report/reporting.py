@@ -24,6 +24,8 @@ FORMAT = 1
 
 @dataclass(frozen=True)
 class Report:
+    """The figures of one or more runs, which the `to_` methods write in each format."""
+
     runs: list[RunFigures]
     table1: Table1 | None
     """Null for a single run."""
@@ -50,6 +52,7 @@ class Report:
         return [replace(table, warnings=warnings), *joint, *([] if brief else each)]
 
     def to_json(self) -> str:
+        """Every figure, as `asktwice report --json` prints it."""
         figures = {
             "format": FORMAT,
             "runs": [run.model_dump() for run in self.runs],
@@ -60,9 +63,11 @@ class Report:
         return json.dumps(figures, indent=2, allow_nan=False) + "\n"
 
     def to_markdown(self, *, brief: bool = False) -> str:
+        """The tables as Markdown. `brief` keeps only several runs' joint tables."""
         return markup.to_markdown(self.sections(brief=brief))
 
     def to_latex(self, *, brief: bool = False) -> str:
+        """The tables as LaTeX, for booktabs and graphicx. `brief` keeps only several runs' joint tables."""
         return markup.to_latex(self.sections(brief=brief))
 
     def to_csv(self) -> str:
@@ -112,7 +117,7 @@ def _name_clashes(folders: list[Run]) -> list[str]:
 
 
 def report(paths: Paths, *, seed: int = 0) -> Report:
-    """Report on run folders or review stores. `seed` is that of the bootstraps that compare runs."""
+    """Report on the run folders or review stores at `paths`. `seed` is for the bootstraps between runs."""
     folders = open_runs(paths)
     frames = [read_frame(run) for run in folders.values()]
     runs = [summarize(name, run, frame) for (name, run), frame in zip(folders.items(), frames, strict=True)]

@@ -61,14 +61,17 @@ def calibrate(
     prices: Mapping[str, float] | None = None,
     claims: bool = False,
 ) -> Calibration | ClaimCalibration:
-    """Learn the policy that accepts the most while error among accepted answers stays under `max_error`.
+    """Fit the policy that accepts the most answers while their error stays within a limit.
 
-    run: a labelled run, or a review store.
-    confidence: the chance that the limit holds.
-    methods: those to pick from or combine; by default, all of the run's. With one, every row certifies.
-    cascade: pay for dear methods on unclear cases only.
-    prices: what asking each model of a panel costs, by name, where an ordinary call costs 1.
-    claims: limit instead the share of answers that keep a wrong claim unmarked.
+    Args:
+        run: A labelled run, or a review store.
+        max_error: The largest share of accepted answers that may be wrong, such as 0.1.
+        confidence: The chance that the limit holds.
+        methods: Those to pick from or combine; by default, all of the run's. Picking spends a quarter of
+            the rows, so naming one leaves more to test the threshold.
+        cascade: Whether to run costly methods only on unclear answers.
+        prices: What asking each model of a panel costs, by name, where an ordinary call costs 1.
+        claims: Whether to limit instead the share of answers that keep a wrong claim unmarked.
     """
     goal = Goal(max_error=max_error, confidence=confidence)
     if claims and (cascade or prices):

@@ -35,7 +35,16 @@ def estimate(
     model_name: str | None = None,
     panel: Sequence[str | Path] = (),
 ) -> Estimate:
-    """Estimate the calls and tokens that `run` would need with the same arguments."""
+    """Estimate the calls and tokens that `run` would need with the same arguments. Loads no model.
+
+    Args:
+        source: A file, a dataset's name, a `Dataset`, or `Question` objects.
+        out: The run folder, if there is one. Work that it holds already is not counted.
+        assessor: The models and methods to use. By default, `Assessor()`.
+        no_text: Whether the run would store no text, and so use no cache.
+        model_name: The model whose replies these are.
+        panel: Other runs, or files of replies, whose answers join each row's by id.
+    """
     questions = with_panel(checked_input(source), model_name, panel)
     assessor = assessor or Assessor()
     stored = None

@@ -64,11 +64,12 @@ def rescore(
 ) -> Run:
     """Write a copy of a run with other methods' scores, or another NLI model's. The other scores are kept.
 
-    run: a run that holds its text.
-    out: a new folder.
-    methods: names, or `Method` objects. One that needs a call which the run did not make gets no score.
-    nli: the entailment model, by name or as an object. Every method of the run that uses one is scored again.
-    base_url: the server of `nli`, if that is a chat model.
+    Args:
+        run: A run that holds its text.
+        out: A new folder.
+        methods: Names, or `Method` objects. One that needs a call which the run did not make gets no score.
+        nli: The NLI model, by name or as an object. Every method of the run that uses one is scored again.
+        base_url: The server of `nli`, if that is a chat model.
     """
     run, folder = run if isinstance(run, Run) else open_run(run), Path(out).expanduser()
     if isinstance(run, StoreRun) or run.info.no_text:

@@ -28,6 +28,8 @@ OnProgress = Callable[[Tally], None]
 
 @dataclass(frozen=True, kw_only=True)
 class Outcome(Tally):
+    """How a call of `run` ended: its counts, and the folder that holds the results."""
+
     run: Run
     stopped: str | None = None
     """Why questions are left, if `max_calls` ended the run."""
@@ -45,13 +47,22 @@ def run(
     variant: str | None = None,
     panel: Sequence[str | Path] = (),
 ) -> Outcome:
-    """Assess a file, a named dataset or a list of questions into the folder `out`. The same call resumes.
+    """Assess questions into a run folder. The same call resumes it.
 
-    model_name: the model whose replies these are, for reports. A row with no reply takes it from `answers`.
-    variant: tells this run from others of its model and dataset.
-    panel: other runs, or files of replies, whose answers join each row's `answers` by id.
+    Args:
+        source: A file, a dataset's name, a `Dataset`, or `Question` objects.
+        out: The run folder.
+        assessor: The models and methods to use. By default, `Assessor()`.
+        no_text: Whether to store only ids, labels and scores, and use no cache.
+        executor: A `RayExecutor`, to spread the work over a cluster.
+        on_progress: Called with the counts so far.
+        model_name: The model whose replies these are. A row with no reply takes it from its `answers`.
+        variant: A name that tells this run from others of its model and dataset.
+        panel: Other runs, or files of replies, whose answers join each row's `answers` by id.
 
-    Raises `InputError` before any work, and `ModelError` when the model stops answering for good.
+    Raises:
+        InputError: The input or a setting cannot be used. This comes before any work.
+        ModelError: The model has stopped answering for good.
     """
     return _Runner(
         source, Path(out), assessor, no_text, executor, on_progress, model_name, variant, panel
@@ -70,7 +81,11 @@ async def run_async(
     variant: str | None = None,
     panel: Sequence[str | Path] = (),
 ) -> Outcome:
-    """As `run`. Cancelling it leaves a folder that can be resumed at once."""
+    """As `run`, for async code. Cancelling it leaves a folder that can be resumed at once.
+
+    It assesses `source` into the folder `out` with `assessor`. `no_text`, `executor`, `on_progress`,
+    `model_name`, `variant` and `panel` are as `run` describes them.
+    """
     runner = _Runner(source, Path(out), assessor, no_text, executor, on_progress, model_name, variant, panel)
     running = asyncio.ensure_future(asyncio.to_thread(runner.run))
     try:

@@ -33,7 +33,7 @@ from asktwice.service.tracing import Traced, Tracing
 
 
 def create_app(assessor: Assessor, options: ServiceOptions | None = None) -> FastAPI:
-    """Start the assessor and put the routes in front of it. The caller closes the assessor."""
+    """Start `assessor`, and return an ASGI app that serves it under `options`. The caller closes it."""
     options = options or ServiceOptions()
     assessor = _with_its_rule(assessor, options)
     tracing = Tracing(options.trace)

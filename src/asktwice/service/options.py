@@ -20,6 +20,8 @@ def _from_environment(name: str) -> Callable[[], SecretStr]:
 
 
 class ServiceOptions(Record):
+    """The service's own settings. Each is also a flag of `asktwice serve`, or for the keys a variable."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", validate_default=True, allow_inf_nan=False)
 
     host: str = "127.0.0.1"

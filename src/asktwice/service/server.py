@@ -16,7 +16,13 @@ from asktwice.service.options import ServiceOptions
 def serve(
     assessor: Assessor, options: ServiceOptions | None = None, on_ready: Callable[[str], None] | None = None
 ) -> None:
-    """Serve until SIGTERM or Ctrl-C, then finish what is in flight. `on_ready` is given the address."""
+    """Serve until SIGTERM or Ctrl-C, then finish the requests that are under way.
+
+    Args:
+        assessor: What answers and checks. It needs `cache=False` unless `options` names a store.
+        options: The address, the keys, the store and what to do with a doubted answer.
+        on_ready: Called with the address once the models have loaded.
+    """
     options = options or ServiceOptions()
     # Bound first, so that a port in use is found before any model loads.
     with bind(options.host, options.port) as listener:

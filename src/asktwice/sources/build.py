@@ -22,6 +22,8 @@ MAX_TITLE_CHARACTERS = 300
 
 @dataclass(frozen=True)
 class IndexSummary:
+    """How much `build_index` indexed. `warnings` says what it left out."""
+
     documents: int
     passages: int
     warnings: tuple[str, ...]
@@ -38,11 +40,16 @@ def build_index(
     min_coverage: float | None = None,
     on_progress: Callable[[int], None] | None = None,
 ) -> IndexSummary:
-    """Index files and folders into the folder `out`, replacing an index that is there.
+    """Index documents, so that claims can be checked against them.
 
-    `rerank` names the embedding model that reorders each search. With `text_only`, titles are cited but
-    not searched. `text_field` names the text in JSON Lines. `min_coverage` replaces the default of the
-    relevance rule (see `open_index`). `on_progress` gets the number of passages so far.
+    Args:
+        corpora: Files, or folders of files.
+        out: The index's folder. An index that is there is replaced.
+        rerank: The name of an embedding model that reorders each search's best passages.
+        text_only: Whether titles are only cited, and not searched.
+        text_field: The field that holds the text in a JSON record.
+        min_coverage: The share of a query's terms, weighted by rarity, that a passage must hold.
+        on_progress: Called with the number of passages so far.
     """
     coverage = check_coverage(MIN_COVERAGE if min_coverage is None else min_coverage)
     paths = [corpora] if isinstance(corpora, str | Path) else corpora

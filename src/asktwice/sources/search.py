@@ -32,7 +32,7 @@ class Index:
         return hashlib.sha256(f"{self._store.digest} {self._min_coverage} {revision}".encode()).hexdigest()
 
     def search(self, query: str, count: int = 3) -> list[Passage]:
-        """Up to `count` passages, best first. Empty if the sources do not cover the query."""
+        """Up to `count` passages that bear on `query`, best first. Empty if the sources do not cover it."""
         if count < 1:
             return []
         if self._embedder is None:
@@ -73,6 +73,7 @@ class Index:
         return [passages[place] for place in np.argsort(-fused, kind="stable")]
 
     def close(self) -> None:
+        """Close the index's file."""
         self._store.close()
 
     def __enter__(self) -> Self:
@@ -88,10 +89,13 @@ def open_index(
     *,
     min_coverage: float | None = None,
 ) -> Index:
-    """Open a folder from `build_index`. `load_embedder` is called only if it was built to rerank.
+    """Open an index that `build_index` wrote.
 
-    A passage is relevant if it holds `min_coverage` of the query's terms, each weighted by its rarity.
-    The default is the share that the index was built with.
+    Args:
+        path: The index's folder.
+        load_embedder: Loads an embedding model by name. It is needed only if the index was built to rerank.
+        min_coverage: The share of a query's terms, weighted by rarity, that a passage must hold. The
+            default is the share that the index was built with.
     """
     store = Store(Path(path))
     try:

@@ -40,7 +40,10 @@ _TITLE_STEMS = frozenset(stems(_TITLE_WORDS))
 
 
 def cut_steps(explanation: str) -> list[str]:
-    """Markers and bold marks are removed and wrapped lines joined. So are titles that claim nothing."""
+    """Cut `explanation` into steps: its list items, or else its sentences.
+
+    List markers, bold marks and titles that claim nothing are removed, and wrapped lines are joined.
+    """
     steps: list[str] = []
     for is_item, lines in _blocks(explanation):
         text = " ".join(lines)

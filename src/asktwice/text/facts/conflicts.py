@@ -10,9 +10,10 @@ _Key = tuple[str, tuple[str, ...]]
 
 
 def factual_conflict(first: str, second: str) -> str | None:
-    """Why two answers to one question cannot both hold, or None. Detail in only one of them is no conflict.
+    """Why `first` and `second`, two answers to one question, cannot both hold; or None.
 
-    The reason quotes nothing but numbers, so it may be stored where text may not.
+    Detail in only one of them is no conflict. The reason quotes nothing but numbers, so it may be stored
+    where text may not.
     """
     first, second = spelled_out(first).strip(), spelled_out(second).strip()
     ours, theirs = quantities_in(first), quantities_in(second)

@@ -43,9 +43,10 @@ _RETRACTION = re.compile(
 
 
 def read_answer(reply: str, question: Question) -> str | None:
-    """The option's letter, or yes, no or maybe. None for no single answer, and for an open question.
+    """The answer that `reply` gives to `question`: an option's letter, or yes, no or maybe.
 
-    If `question.several` is set, the chosen letters are sorted and joined by commas, as in "A,C".
+    It is None if the reply gives no single answer, and for an open question. If `question.several` is set,
+    the chosen letters are sorted and joined by commas, as in "A,C".
     """
     labels = _labels(reply, question)
     if not labels or NO_SINGLE_OPTION in labels or ("," in labels[0] and not question.several):

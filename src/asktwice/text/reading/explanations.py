@@ -24,7 +24,10 @@ _MOST_TRIED = 16
 
 
 def explanation_of(reply: str, question: Question) -> str:
-    """The reply less its wrapping, labels and leading answer; its thinking, if nothing else explains."""
+    """The part of `reply` that explains its answer to `question`.
+
+    Any wrapping, labels and leading answer are removed. If nothing else explains, it is the model's thinking.
+    """
     text = visible_text(reply).replace("\r\n", "\n")
     answers, reasons = json_fields(text, "answer"), json_fields(text, "reason")
     if answers or reasons:
