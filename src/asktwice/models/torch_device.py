@@ -55,7 +55,7 @@ def load_chat_model(name: str, folder: Path, dtype: str) -> Any:
         and str(config.dtype if dtype == "auto" else dtype).removeprefix("torch.") == "float16"
     ):
         dtype = "bfloat16" if best_device() == "mps" or fast_dtype() == "bfloat16" else "float32"
-    return load_pretrained(chat_class(name, folder), name, folder, dtype=dtype).to(best_device()).eval()
+    return _on_device(name, load_pretrained(chat_class(name, folder), name, folder, dtype=dtype))
 
 
 def load_classifier(name: str, folder: Path) -> Any:
@@ -68,7 +68,17 @@ def load_classifier(name: str, folder: Path) -> Any:
             os.environ.setdefault(cache, "32")
         if load_pretrained("AutoConfig", name, folder).model_type == "deberta-v2":
             return _with_words_on_disk(name, folder, getattr(torch, fast_dtype()))
-    return load_pretrained(_CLASSIFIER, name, folder, dtype=fast_dtype()).to(best_device()).eval()
+    return _on_device(name, load_pretrained(_CLASSIFIER, name, folder, dtype=fast_dtype()))
+
+
+def _on_device(name: str, model: Any) -> Any:
+    try:
+        return model.to(best_device()).eval()
+    except RuntimeError as error:
+        if not is_out_of_memory(error):
+            raise
+    way_out = ', or set CUDA_VISIBLE_DEVICES="" to run on the CPU' if best_device() == "cuda" else ""
+    raise ModelError(f"{name} does not fit in the GPU's free memory. Use a smaller model{way_out}.")
 
 
 def _with_words_on_disk(name: str, folder: Path, dtype: Any) -> Any:

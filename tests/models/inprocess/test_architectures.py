@@ -144,3 +144,13 @@ async def test_an_nli_batch_that_memory_cannot_hold_is_halved():
     nli = ClassifierNli("tiny")
     nli._classify, nli._batch_tokens = classify, 1000
     assert await asyncio.gather(*(nli.pool.submit({"input_ids": [1] * 9}) for _ in range(8))) == [2] * 8
+
+
+async def test_a_model_that_the_gpu_cannot_hold_gets_a_clear_error(tmp_path, monkeypatch):
+    def full(*_):
+        raise MPS_IS_FULL
+
+    folder, _ = model_folder(tmp_path)
+    monkeypatch.setattr("transformers.PreTrainedModel.to", full)
+    with pytest.raises(ModelError, match="does not fit in the GPU's free memory"):
+        await on_torch(folder).start()
