@@ -1,5 +1,6 @@
 """Batched generation with transformers, from the model's raw probabilities."""
 
+import gc
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -10,9 +11,11 @@ from asktwice.core.errors import AskTwiceError, CallError
 from asktwice.models.hub import Snapshot
 from asktwice.models.inprocess.engine import SCORED_AT_ONCE, Generated, Job
 from asktwice.models.inprocess.sequence import sequences_of
+from asktwice.models.inprocess.torch_prefix import SharedPrefix
 from asktwice.models.torch_device import best_device, is_out_of_memory, load_chat_model
 
 _CPU_BATCH_TOKENS = 16_384
+_LONG_PREFIX = 512
 
 
 class TorchEngine:
@@ -25,6 +28,7 @@ class TorchEngine:
     ) -> None:
         self._device = best_device()
         self._model = load_chat_model(name, snapshot.folder, dtype)
+        self._prefix: Any = SharedPrefix(self._model)
         self._most_jobs = most_jobs
         self._batch_tokens = self._room() if self._device == "cuda" else _CPU_BATCH_TOKENS
         self.description = f"transformers {str(self._model.dtype).removeprefix('torch.')}"
@@ -37,7 +41,11 @@ class TorchEngine:
         return int(torch.cuda.mem_get_info()[0] / 3 / token_bytes)
 
     def close(self) -> None:
-        self._model = None
+        self._model = self._prefix = None
+        if self._device == "cuda":
+            # torch would keep the memory, and the next model would size its batches to what is left.
+            gc.collect()
+            torch.cuda.empty_cache()
 
     def step(self, jobs: Mapping[int, Job]) -> Iterator[tuple[int, list[Generated] | AskTwiceError]]:
         batch = self._next_batch(jobs)
@@ -56,6 +64,11 @@ class TorchEngine:
         first, oldest = next(iter(jobs.items()))
         if oldest.given:
             return {first: oldest}
+        if oldest.candidates and len(oldest.prompt) > _LONG_PREFIX:
+            # Verdicts on one source go together, since another source's would leave nothing shared.
+            beginning = oldest.prompt[:_LONG_PREFIX]
+            alike = {ticket: job for ticket, job in jobs.items() if job.prompt[:_LONG_PREFIX] == beginning}
+            jobs = alike if len(alike) > 1 else jobs
         batch: dict[int, Job] = {}
         tokens = 0
         for ticket, job in sorted(
@@ -78,8 +91,9 @@ class TorchEngine:
         running = [sequence for group in groups for sequence in group]
         # Each prompt is read once. Its samples start from copies of that row.
         rows = [row for row, group in enumerate(groups) for _ in group]
-        cache = None
         with torch.inference_mode():
+            cache, known = self._prefix.cache_for([job.prompt for job in jobs])
+            ids = ids[:, known:]
             while True:
                 logits, cache = self._forward(ids, mask, cache)
                 for sequence, row in zip(running, rows, strict=True):
