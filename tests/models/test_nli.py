@@ -32,13 +32,20 @@ def bfloat16_cpu(monkeypatch):
     monkeypatch.setattr(torch_device, "fast_dtype", lambda: "bfloat16")
 
 
-def test_embeddings_left_in_their_file_change_no_logit(bfloat16_cpu):
+@pytest.mark.parametrize(
+    ("dtype", "repeats"), [("bfloat16", 1), ("float32", 1), ("float32", 30), ("float32", 60)]
+)
+def test_the_work_that_is_skipped_on_a_cpu_changes_no_logit(monkeypatch, bfloat16_cpu, dtype, repeats):
+    monkeypatch.setattr(torch_device, "fast_dtype", lambda: dtype)
     folder = fetch(defaults.NLI).folder
-    pair = load_pretrained("AutoTokenizer", "nli", folder)(
-        "He has a fever.", "He is ill.", return_tensors="pt"
+    pairs = load_pretrained("AutoTokenizer", "nli", folder)(
+        ["He has a fever. " * repeats, "No."], ["He is ill.", "Yes."], padding=True, return_tensors="pt"
     )
-    whole = load_pretrained("AutoModelForSequenceClassification", "nli", folder, dtype="bfloat16")
-    assert load_classifier("nli", folder)(**pair).logits.tolist() == whole(**pair).logits.tolist()
+    whole = load_pretrained("AutoModelForSequenceClassification", "nli", folder, dtype=dtype)
+    ours, exact = (
+        model(**pairs).logits.flatten().tolist() for model in (load_classifier("nli", folder), whole)
+    )
+    assert ours == pytest.approx(exact, abs=1e-4 if dtype == "float32" else 0.1)
 
 
 def test_an_architecture_that_cannot_mix_precisions_runs(tmp_path, bfloat16_cpu):

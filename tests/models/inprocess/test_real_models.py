@@ -21,6 +21,7 @@ from asktwice.models.inprocess.model import InProcessModel
 from asktwice.models.inprocess.openvino_runtime import PagedModel
 from asktwice.models.inprocess.torch_engine import TorchEngine
 from asktwice.models.names import chat_model
+from asktwice.models.torch_device import best_device
 from tests.support.llama import MODEL
 from tests.support.script import QUESTION, STEPS
 from tests.support.server import ScriptedServer
@@ -71,6 +72,18 @@ def test_ask_checks_a_real_reply_and_sends_nothing_anywhere(backend, tmp_path):
     assert result["answer"] in ("A", "B") and result["steps"][0]["blind_answer"]
     assert 0 <= result["scores"]["two-phase"] <= 1
     assert not (tmp_path / "intel").exists()
+
+
+@pytest.mark.skipif(sys.platform != "linux" or best_device() != "cpu", reason="torch must find the device")
+def test_a_second_check_imports_neither_torch_nor_transformers():
+    code = f"""
+import sys, asktwice
+found = asktwice.check("It was mild.", context="He had a bad bleed.", model="local:{MODEL}", cache=False)
+print(found.claims[0].doubt is not None, sorted({{"torch", "transformers", "scipy"}} & sys.modules.keys()))
+"""
+    with Assessor(f"local:{MODEL}", methods=["built-in"]) as first:
+        first.start()
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "True []"
 
 
 def test_every_method_runs_on_a_real_model():

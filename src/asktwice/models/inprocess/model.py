@@ -58,7 +58,7 @@ class InProcessModel(Backend):
         return await self._started()
 
     def _load(self) -> str:
-        require_extra("local", "torch", "transformers")
+        require_extra("local", "torch", "transformers", "tokenizers")
         snapshot = fetch(self._source, check_config=lambda folder: chat_class(self._source, folder))
         self._tokenizer = ChatTokenizer(self._source, snapshot.folder)
         self._engine = self._load_engine(self._source, snapshot)

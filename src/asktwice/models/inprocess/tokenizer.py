@@ -3,14 +3,15 @@
 import bisect
 import itertools
 import re
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 from jinja2 import TemplateError
 
 from asktwice.core.chat import Message
 from asktwice.core.errors import CallError, ModelError
-from asktwice.models.torch_device import load_pretrained
+from asktwice.models.inprocess.chat_template import compiled_template
+from asktwice.models.inprocess.tokenizer_file import tokenizer_file
 
 _TAIL_CHARACTERS = 64
 _MOST_TOKENS_A_CHARACTER = 4
@@ -21,28 +22,28 @@ _DATE_LINE = re.compile(f"(?:Today(?:'s)? [Dd]ate|Current date): {_NO_DATE}\n?|{
 
 class ChatTokenizer:
     def __init__(self, name: str, folder: Path) -> None:
-        self._tokenizer = load_pretrained("AutoTokenizer", name, folder)
-        if not self._tokenizer.chat_template:
-            raise ModelError(f"{name} is not a chat model: it has no chat template.")
-        self.is_template_adjusted = bool(
-            re.search("enable_thinking|strftime_now", str(self._tokenizer.chat_template))
-        )
+        from tokenizers import Tokenizer
+
+        saved = tokenizer_file(name, folder)
+        self._tokenizer = Tokenizer.from_str(saved.tokenizer)
+        self._tokenizer.no_truncation()
+        self._tokenizer.no_padding()
+        try:
+            self._template = partial(compiled_template(saved.template), **saved.special_tokens)
+        except TemplateError as error:
+            raise ModelError(f"The chat template of {name} cannot be read: {error}") from None
+        self.is_template_adjusted = bool(re.search("enable_thinking|strftime_now", saved.template))
         """Whether `render` turns the template's thinking off, or takes its date out."""
-        config = load_pretrained("AutoConfig", name, folder).get_text_config()
-        self.window: int = getattr(config, "max_position_embeddings", self._tokenizer.model_max_length)
-        if (folder / "generation_config.json").exists():
-            config = load_pretrained("GenerationConfig", name, folder)
-        ends = config.eos_token_id if isinstance(config.eos_token_id, list) else [config.eos_token_id]
-        self._ends = {*ends, self._tokenizer.eos_token_id} - {None}
+        self.window, self._ends = saved.window, saved.end_tokens
         self.end_tokens = lru_cache(16)(self._end_tokens)
-        controls = [token.content for token in self._tokenizer.added_tokens_decoder.values() if token.special]
+        added = self._tokenizer.get_added_tokens_decoder().values()
+        controls = [token.content for token in added if token.special]
         self._controls = re.compile("|".join(map(re.escape, controls)) or "(?!)")
 
     def _end_tokens(self, stop: tuple[str, ...]) -> frozenset[int]:
         """The model's own, and each token that holds a stop string. Engines stop on these at no cost."""
-        texts = (
-            self._tokenizer.batch_decode([[token] for token in range(len(self._tokenizer))]) if stop else []
-        )
+        tokens = range(self._tokenizer.get_vocab_size() if stop else 0)
+        texts = self._tokenizer.decode_batch([[token] for token in tokens], skip_special_tokens=False)
         stopping = {token for token, text in enumerate(texts) if any(string in text for string in stop)}
         return frozenset(self._ends | stopping)
 
@@ -51,9 +52,8 @@ class ChatTokenizer:
         turns = [{"role": role, "content": self.as_text(content)} for role, content in messages]
         while True:
             try:
-                prompt = self._tokenizer.apply_chat_template(
-                    turns,
-                    tokenize=False,
+                prompt = self._template(
+                    messages=turns,
                     add_generation_prompt=True,
                     enable_thinking=False,
                     strftime_now=lambda _: _NO_DATE,
@@ -77,14 +77,9 @@ class ChatTokenizer:
 
         Both texts are encoded together, as in training, so a token that spans them is the reply's.
         """
-        encoded = self._tokenizer(
-            opening + self.as_text(reply),
-            add_special_tokens=False,
-            return_offsets_mapping=True,
-            verbose=False,
-        )
-        tokens = list(encoded["input_ids"])
-        ends = list(itertools.accumulate((end - len(opening) for _, end in encoded["offset_mapping"]), max))
+        encoded = self._tokenizer.encode(opening + self.as_text(reply), add_special_tokens=False)
+        tokens = list(encoded.ids)
+        ends = list(itertools.accumulate((end - len(opening) for _, end in encoded.offsets), max))
         first = bisect.bisect_right(ends, 0)
         # Where `as_text` put a character that the reply lacks.
         added = [found.start() + 1 + before for before, found in enumerate(self._controls.finditer(reply))]
@@ -106,12 +101,10 @@ class ChatTokenizer:
         return found
 
     def encode(self, text: str) -> list[int]:
-        return list(self._tokenizer.encode(text, add_special_tokens=False, verbose=False))
+        return list(self._tokenizer.encode(text, add_special_tokens=False).ids)
 
     def decode(self, tokens: list[int]) -> str:
-        return str(
-            self._tokenizer.decode(tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False)
-        )
+        return str(self._tokenizer.decode(tokens, skip_special_tokens=True))
 
     def continuation(self, before: list[int], tokens: list[int]) -> str:
         """Decoded after the prompt's end, since some tokenizers drop a space at the start of a text."""
