@@ -1,4 +1,4 @@
-"""Put cheap methods before dear ones, and pay for the dear ones only where they may change the decision."""
+"""Put cheap methods before costly ones, and pay for those only where they may change the decision."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple

@@ -25,7 +25,7 @@ def command(
         typer.Option(help="Fix one method, or repeat to choose among some. Default: all of the run's"),
     ] = None,
     cascade: Annotated[
-        bool, typer.Option("--cascade", help="Pay for dear methods on unclear cases only.")
+        bool, typer.Option("--cascade", help="Pay for costly methods on unclear cases only.")
     ] = False,
     price: Annotated[
         list[str] | None,

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from asktwice.core.settings import Settings
 
 
-@with_settings(default_model=defaults.CHECKER)
+@with_settings(default_model=defaults.CHECKER, two_phase=False)
 def command(
     settings: "Settings",
     file: Annotated[Path, typer.Argument(help="The file that holds the reply, or - for a pipe.")],

@@ -21,7 +21,7 @@ _SHARED: list[tuple[str, str, Any, str]] = [
         "methods",
         "--method",
         list[str],
-        "Repeatable; also paper or all. Default: two-phase and those that the built-in rule reads",
+        "Repeatable; also paper or all. Default: those that the built-in rule reads{two_phase}",
     ),
     ("preset", "--preset", str, "paper: two-phase and its rivals exactly as published."),
     (
@@ -80,14 +80,17 @@ _SHARED: list[tuple[str, str, Any, str]] = [
 @overload
 def with_settings(command: Command) -> Command: ...
 @overload
-def with_settings(*, default_model: str) -> Callable[[Command], Command]: ...
-def with_settings(command: Command | None = None, *, default_model: str = defaults.MODEL) -> Any:
+def with_settings(*, default_model: str, two_phase: bool = True) -> Callable[[Command], Command]: ...
+def with_settings(
+    command: Command | None = None, *, default_model: str = defaults.MODEL, two_phase: bool = True
+) -> Any:
     """Give a command the shared options, gathered in its `settings: Settings` parameter.
 
     `default_model` is what the help names. The command applies it where "model" is not in `model_fields_set`.
+    `two_phase` is whether the help says that this method runs by default.
     """
     if command is None:
-        return functools.partial(with_settings, default_model=default_model)
+        return functools.partial(with_settings, default_model=default_model, two_phase=two_phase)
 
     @functools.wraps(command)
     def gather(**arguments: Any) -> None:
@@ -98,7 +101,7 @@ def with_settings(command: Command | None = None, *, default_model: str = defaul
 
     parameters = [p for p in inspect.signature(command).parameters.values() if p.name != "settings"]
     for field, flag, kind, text in _SHARED:
-        shown = text.replace("{model}", default_model)
+        shown = text.replace("{model}", default_model).replace("{two_phase}", ", and two-phase" * two_phase)
         option = typer.Option(flag, help=shown, show_default=False, rich_help_panel="Models and methods")
         annotation: Any = Annotated[kind | None, option]
         parameters.append(

@@ -92,7 +92,7 @@ async def exchange(evidence: Evidence) -> Exchange:
 
 @gathered
 async def reply(evidence: Evidence) -> Reply:
-    """The reply under test, and the answer read from it."""
+    """The reply that `evidence` is about, and the answer read from it."""
     question, given = evidence.question, await exchange(evidence)
     if given.reply is not None:
         found = read(given.reply, question) or _after_its_opening(given.reply, question)
@@ -114,7 +114,7 @@ def _after_its_opening(text: str, question: Question) -> str | None:
 
 
 async def answer(evidence: Evidence) -> str:
-    """The answer under test: a label, or an open reply's first statement. Raises `Unscorable` if none."""
+    """The answer in `evidence`: a label, or an open reply's first statement. Raises `Unscorable` if none."""
     found = (await reply(evidence)).answer
     if found is None:
         raise Unscorable("no answer could be read from the reply")

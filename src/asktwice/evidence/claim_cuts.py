@@ -27,7 +27,7 @@ _QUICK_CHARACTERS = 20_000
 
 @gathered
 async def claims(evidence: Evidence) -> list[Cut]:
-    """The reply's claims, in order. Each has `text`, `start` and `end`."""
+    """The claims of the reply that `evidence` is about, in order. Each has `text`, `start` and `end`."""
     text = (await exchange(evidence)).reply or ""
     cut = finished_claims if evidence.unfinished else cut_claims
     try:

@@ -20,7 +20,10 @@ class _Chat(Protocol):
 
 @gathered
 async def entailment(evidence: Evidence, premise: str, hypothesis: str) -> Entailment:
-    """The probabilities that `premise` entails, leaves open or contradicts `hypothesis`."""
+    """The probabilities that `premise` entails, leaves open or contradicts `hypothesis`.
+
+    The NLI model of `evidence` judges, and a pair is judged only once.
+    """
     if premise.rstrip(". ") == hypothesis.rstrip(". "):
         return Entailment(1.0, 0.0, 0.0)
     if not _judged_by_chat(evidence):

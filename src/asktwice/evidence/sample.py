@@ -57,7 +57,7 @@ async def all_samples(evidence: Evidence) -> list[Sample]:
 
 
 async def samples(evidence: Evidence) -> list[Usable]:
-    """The usable samples. Unreadable ones would agree with each other, so they are left out."""
+    """The samples of the question in `evidence`, less the unreadable, which would agree with each other."""
     drawn = await all_samples(evidence)
     usable = [Usable(visible_text(s.text or ""), s.answer, s.logprobs) for s in drawn if s.answer is not None]
     if len(usable) < FEWEST_SAMPLES:

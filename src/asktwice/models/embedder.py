@@ -49,5 +49,5 @@ class MeanPoolingEmbedder:
 
 
 def load_embedder(name: str) -> Embedder:
-    """An embedding model by its id on the Hugging Face Hub, or its folder."""
+    """Load an embedding model. `name` is its id on the Hugging Face Hub, or its folder."""
     return MeanPoolingEmbedder(name)
