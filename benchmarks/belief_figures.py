@@ -20,36 +20,46 @@ from asktwice.report.figures import Share
 from asktwice.stats.auroc import auroc
 from asktwice.stats.bootstrap import clustered_areas
 from benchmarks.beliefs import path_of, stored
-from benchmarks.fit_rule import fit_claims
+from benchmarks.fit_rule import fit_claims, hurried
 from benchmarks.labelled_claims import SETS
-from benchmarks.measuring import auroc_text, print_row, short
+from benchmarks.measuring import auroc_text, gain_text, print_row, short
 
 LENGTHS = (1, 3, 5, 10, 20)
 ANSWERS = 3000
 
 
-def held_out_fits(beliefs, wrong):
+def way_of(model):
+    return "nli" if fit_for(model).belief.nli else ""
+
+
+def held_out_fits(claims, beliefs, wrong):
     fits = [None] * len(beliefs)
     for fitting, held_out in StratifiedKFold(10, shuffle=True, random_state=0).split(wrong, wrong):
         known = [place for place in fitting if not beliefs[place].unknown]
-        fit = fit_claims([beliefs[place] for place in known], wrong[known])
+        fit = fit_claims([claims[at].text for at in known], [beliefs[at] for at in known], wrong[known])
         for place in held_out:
             fits[place] = fit
     return fits
 
 
 def facts(model, name):
-    claims, beliefs = zip(*stored(model, name), strict=True)
+    claims, beliefs = zip(*stored(model, name, way_of(model)), strict=True)
     wrong, shipped = np.array([claim.wrong for claim in claims]), fit_for(model)
     is_fitted_on = name == "changed-facts"
     fits = (
-        held_out_fits(beliefs, wrong)
+        held_out_fits(claims, beliefs, wrong)
         if is_fitted_on
         else [(shipped.belief, shipped.cutoffs[NAME])] * len(wrong)
     )
-    doubts = [
-        None if each.unknown else doubt_in(each, fit[0]) for each, fit in zip(beliefs, fits, strict=True)
-    ]
+    every, weighed = beliefs, [fit[0] for fit in fits]
+    beliefs = [hurried(claim.text, *rest) for claim, *rest in zip(claims, every, weighed, strict=True)]
+    doubts, unhurried = (
+        [
+            None if each.unknown else doubt_in(each, weights)
+            for each, weights in zip(some, weighed, strict=True)
+        ]
+        for some in (beliefs, every)
+    )
 
     def passing(count):
         """Each claim's verdict in an answer of that many claims."""
@@ -65,8 +75,21 @@ def facts(model, name):
     print_row(name, len(doubts) - doubts.count(None), auroc_text(doubts, wrong))
     print_row("its verdict alone", auroc_text([1 - found.true for found in beliefs], wrong))
     print_row(
-        "its blind answer alone", auroc_text([found.agrees and -found.agrees for found in beliefs], wrong)
+        "its blind answer alone", auroc_text([found.agrees and -found.agrees for found in every], wrong)
     )
+    spared = np.array([found is not whole for found, whole in zip(beliefs, every, strict=True)])
+    print_row(
+        "true claims spared their question",
+        in_words(Share.of(int(spared[~wrong].sum()), int((~wrong).sum()))),
+    )
+    print_row("against asking about every claim", gain_text(doubts, unhurried, wrong))
+    if path_of(model, name, "brief").exists():
+        short_prompts = [found for _, found in stored(model, name, "brief")]
+        brief, full = (
+            [None if f.unknown else doubt_in(f, None) for f in some] for some in (short_prompts, every)
+        )
+        print_row("brief prompts, unfitted", auroc_text(brief, wrong), gain_text(brief, full, wrong))
+        print_row("unchecked with brief and full prompts", brief.count(None), full.count(None))
     for label, side in (("true", ~wrong), ("changed", wrong)):
         print_row(f"{label} accepted", in_words(Share.of(int(passing(1)[side].sum()), int(side.sum()))))
     long_answers(np.array(doubts, dtype=float), wrong, passing)
@@ -89,7 +112,10 @@ def long_answers(doubts, wrong, passing):
 
 
 def found_by_experts(model, name):
-    every, weights = stored(model, name), fit_for(model).belief
+    weights = fit_for(model).belief
+    every = [
+        (claim, hurried(claim.text, found, weights)) for claim, found in stored(model, name, way_of(model))
+    ]
     pairs = [(claim, found) for claim, found in every if not found.unknown]
     wrong, answers = [claim.wrong for claim, _ in pairs], [claim.question.id for claim, _ in pairs]
     cuts = [(cut_claims(claim.question.reply), claim.place) for claim, _ in pairs]
@@ -109,7 +135,7 @@ def main():
     model = parser.parse_args().model
     print("Beside claim-belief on the errors that people found stand the longest claim and the last.")
     for name in SETS:
-        if path_of(model, name).exists():
+        if path_of(model, name, way_of(model)).exists():
             (facts if name.endswith("-facts") else found_by_experts)(model, name)
 
 

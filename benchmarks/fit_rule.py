@@ -1,6 +1,7 @@
 """Fits the built-in rule for one model, and writes its file in src/asktwice/methods/fitted.
 
 python -m benchmarks.beliefs changed-facts --model NAME
+python -m benchmarks.beliefs changed-facts --model NAME --way nli
 python -m benchmarks.fit_rule --model NAME
 
 The claims' weights and cut-off come from the changed facts, those of options from MMLU's fitting
@@ -17,11 +18,12 @@ from sklearn.linear_model import LogisticRegression
 
 from asktwice.calibration.risk import risk_curve
 from asktwice.core import defaults
+from asktwice.evidence.belief import Belief, may_skip_question
 from asktwice.methods import fitted
 from asktwice.methods.claim_belief import MOST_CLAIMS_FORGIVEN, NAME, doubt_in, is_refuted, log_odds_of
-from asktwice.methods.fitted import BeliefWeights, Cutoff, Fit
+from asktwice.methods.fitted import BeliefWeights, Cutoff, Fit, Shortcut
 from asktwice.runs import open_run
-from asktwice.stats.auroc import auroc_interval
+from asktwice.stats.auroc import auroc, auroc_interval
 from benchmarks import mmlu
 from benchmarks.beliefs import stored
 from benchmarks.measuring import ROOT
@@ -30,9 +32,12 @@ FALSE_CLAIMS_PASSED = 0.13
 ERROR_LEFT = 0.45
 """Among accepted answers, as a share of the error among all."""
 FEWEST_ACCEPTED = 10
+WORTH_A_CALL = 0.03
+"""The gain in AUROC for which every claim gets a question, or a second model is loaded."""
+AUROC_SPENT = 0.005
 
 
-def fit_claims(beliefs, wrong):
+def fit_claims(texts, beliefs, wrong):
     """The weights and the cut-off. The ratio of the two weights is drawn towards even, as claims are few."""
     signals, wrong = np.array([log_odds_of(each) for each in beliefs]), np.array(wrong)
     spread = signals.std(axis=0)
@@ -44,8 +49,54 @@ def fit_claims(beliefs, wrong):
     limit = np.quantile(doubts[wrong], FALSE_CLAIMS_PASSED)
     odds = np.where(list(map(is_refuted, beliefs)), np.inf, logit(doubts))
     weights.length = _allowance(odds[~wrong], odds[wrong], logit(limit))
+    weights.shortcut = _shortcut(texts, beliefs, wrong, weights, limit)
     # The weights were fitted on these very claims, which flatters them.
     return weights, _cutoff(doubts, wrong, limit, chance=0.55)
+
+
+def best_way(model):
+    """The weights and the cut-off, for the checker's own comparison unless the NLI model's is much better."""
+    fits = []
+    for way in ("", "nli"):
+        known = [
+            (c.text, found, c.wrong) for c, found in stored(model, "changed-facts", way) if not found.unknown
+        ]
+        texts, beliefs, wrong = zip(*known, strict=True)
+        weights, cutoff = fit_claims(texts, beliefs, wrong)
+        weights.nli = defaults.NLI if way else None
+        area = auroc([doubt_in(each, weights) for each in beliefs], wrong)
+        fits.append((area - WORTH_A_CALL * bool(way), weights, cutoff))
+    return max(fits, key=lambda fit: fit[0])[1:]
+
+
+def hurried(text, found, weights):
+    """What the method would have gathered, where `found` has its blind question whatever the verdict."""
+    skips = weights.shortcut and found.true >= weights.shortcut.enough and may_skip_question(text)
+    return Belief(found.true) if skips else found
+
+
+def _shortcut(texts, beliefs, wrong, weights, limit):
+    """Spares ever more of the surest claims their question, until AUROC falls or a false claim gains."""
+    slope, bias = np.polyfit(*zip(*map(log_odds_of, beliefs), strict=True), deg=1).round(3)
+
+    def figures(shortcut):
+        tried = weights.model_copy(update={"shortcut": shortcut})
+        doubts = np.array(
+            [doubt_in(hurried(*each, tried), tried) for each in zip(texts, beliefs, strict=True)]
+        )
+        return auroc(doubts, wrong), (doubts[wrong] <= limit).sum()
+
+    (area, passed), best = figures(None), None
+    # Where the blind answer adds much, even a sure verdict lets more false claims through without it.
+    if auroc([-found.true for found in beliefs], wrong) < area - WORTH_A_CALL:
+        return None
+    for enough in np.quantile([found.true for found in beliefs], np.arange(0.95, 0, -0.05)):
+        tried = Shortcut(enough=round(enough, 4), bias=bias, slope=slope)
+        new_area, now_passed = figures(tried)
+        if enough <= 0.5 or new_area < area - AUROC_SPENT or now_passed > passed:
+            break
+        best = tried
+    return best
 
 
 def _allowance(true, false, limit):
@@ -97,8 +148,7 @@ def main():
     options = parser.parse_args()
     model = options.model
     name = model.rpartition("/")[2]
-    known = [(found, claim.wrong) for claim, found in stored(model, "changed-facts") if not found.unknown]
-    weights, of_claims = fit_claims(*zip(*known, strict=True))
+    weights, of_claims = best_way(model)
     cutoffs = {}
     if options.questions:
         choices = mmlu.fitting(model, options.questions)

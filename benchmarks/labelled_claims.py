@@ -18,6 +18,17 @@ class Labelled(NamedTuple):
     """Among the claims of the question's reply."""
     wrong: bool
 
+    @property
+    def text(self):
+        return cut_claims(self.question.reply)[self.place].text
+
+
+def drawn_statements(fresh=False):
+    rows = _rows("kqa/questions_w_answers.jsonl")
+    every = dict.fromkeys(text.strip() for row in rows for text in row["Must_have"] + row["Nice_to_have"])
+    drawn = random.Random(0).sample(list(every), 200)
+    return random.Random(1).sample([text for text in every if text not in drawn], 200) if fresh else drawn
+
 
 def statements(fresh=False):
     """200 K-QA statements, each the reply to a question that says nothing, and whether it was changed.
@@ -25,11 +36,7 @@ def statements(fresh=False):
     A CSV file holds the model-written changes: a span of each statement, and what replaces it.
     The fresh statements are 200 others, which take no part in any choice or fit.
     """
-    rows = _rows("kqa/questions_w_answers.jsonl")
-    every = dict.fromkeys(text.strip() for row in rows for text in row["Must_have"] + row["Nice_to_have"])
-    drawn = random.Random(0).sample(list(every), 200)
-    if fresh:
-        drawn = random.Random(1).sample([text for text in every if text not in drawn], 200)
+    drawn = drawn_statements(fresh)
     with Path(__file__).with_name("fresh-facts.csv" if fresh else "changed-facts.csv").open() as file:
         changes = list(csv.DictReader(file))
     for place, change in enumerate(changes):

@@ -14,7 +14,7 @@ from asktwice.support.overlap import Overlap
 from benchmarks.support.measure import doubt_of
 from benchmarks.support.signals import stored_signals
 
-# The shares of altered and of faithful sentences that should be doubted.
+# The shares of altered sentences, and of all faithful claims, that should be doubted.
 GOAL = (0.90, 0.15)
 
 
@@ -37,13 +37,17 @@ def fitted(signals, with_checker):
     return Weights(bias=bias, checker=checker, overlap=dict(zip(Overlap._fields, rest, strict=True)))
 
 
-def with_cutoff(weights, signals):
+def with_cutoff(weights, sentences, answers):
     """The middle one of the cut-offs that beat both goals by most, or miss them by least."""
-    wrong = np.array([each.case.wrong for each in signals])
+    altered = [each for each in sentences if each.case.wrong and each.is_complete]
+    faithful = [each for each in sentences + answers if not each.case.wrong and each.is_complete]
 
     def margin(tried):
-        doubted = np.array([doubt_of(each, tried.doubt) > tried.cutoff for each in signals])
-        return round(min(doubted[wrong].mean() - GOAL[0], GOAL[1] - doubted[~wrong].mean()), 6)
+        caught, alarms = (
+            np.mean([doubt_of(each, tried.doubt) > tried.cutoff for each in some])
+            for some in (altered, faithful)
+        )
+        return round(min(caught - GOAL[0], GOAL[1] - alarms), 6)
 
     tried = [weights.model_copy(update={"cutoff": hundredths / 100}) for hundredths in range(5, 76)]
     most = max(map(margin, tried))
@@ -56,7 +60,7 @@ def main(model):
     found = {
         WORDS_ALONE: fitted(answers, with_checker=False),
         model.rpartition("/")[2]: with_cutoff(
-            fitted(sentences + answers, with_checker=True), [each for each in sentences if each.is_complete]
+            fitted(sentences + answers, with_checker=True), sentences, answers
         ),
     }
     for name, weights in found.items():

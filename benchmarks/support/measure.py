@@ -107,16 +107,16 @@ def main(split):
         by_rule = sum(any(found.conflict for found, _ in each.claims) for each in signals)
         print_row(fault, len(signals), sum(is_doubted(each, model) for each in signals), by_rule)
 
-    print_row("checker", "sentences", "AUROC of its probability", "doubted of the altered", "of the faithful")
+    print_row("checker", "sentences", "AUROC", "doubted of the altered", "of the faithful")
     for name, weights in (
         (model, model),
         (model, None),
         (defaults.MODEL, defaults.MODEL),
         (defaults.MODEL, None),
     ):
-        signals = [each for each in stored_signals("grounding", name) if each.is_complete]
+        signals = [each for each in stored_signals("altered", name, split) if each.is_complete]
         doubted = [is_doubted(each, weights) for each in signals]
-        doubts = [doubt_of(each, lambda yes, _: 1 - yes) for each in signals]
+        doubts = [doubt_of(each, doubt_by(weights)) for each in signals]
         shares = (figure(measure, signals, doubted, ".0%") for measure in (of_wrong, of_right))
         print_row(name + ", unfitted" * (not weights), len(signals), figure(auroc, signals, doubts), *shares)
 

@@ -1,4 +1,4 @@
-"""Prints 50 doubted claims with their quotations, to be read, and tries the search on one long source.
+"""Prints some doubted claims with their quotations, to be read, and tries the search on one long source.
 
 python -m benchmarks.support.quotations
 """

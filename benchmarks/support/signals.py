@@ -30,8 +30,8 @@ class Signals(NamedTuple):
         return self.case.is_drawn and all(found.settled or yes is not None for found, yes in self.claims)
 
 
-async def signals(cases, checker):
-    tools = build_toolkit(Settings(model=checker.name), Budget(None), checker)
+async def signals(cases, checker, prompts=None):
+    tools = build_toolkit(Settings(model=checker.name, prompts=prompts), Budget(None), checker)
     evidence = {id(case.row): Evidence(case.row, tools) for case in cases}
 
     async def of(case):
@@ -51,16 +51,16 @@ async def signals(cases, checker):
     return found
 
 
-def stored_signals(name, model=defaults.CHECKER, split=None):
+def stored_signals(name, model=defaults.CHECKER, split=None, prompts=None):
     cases = [case for case in SETS[name]() if split in (None, case.split)]
-    return asyncio.run(signals(cases, StoredChecker(model, asks=False)))
+    return asyncio.run(signals(cases, StoredChecker(model, asks=False), prompts))
 
 
-async def gather(model, sets, split=None):
+async def gather(model, sets, split=None, prompts=None):
     checker = StoredChecker(model)
     for name in sets:
         cases = [case for case in SETS[name]() if case.is_drawn and split in (None, case.split)]
-        found = await signals(cases, checker)
+        found = await signals(cases, checker, prompts)
         print(f"{name}: {sum(each.is_complete for each in found)} of {len(found)}", flush=True)
 
 

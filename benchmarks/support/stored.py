@@ -43,7 +43,11 @@ class StoredChecker:
             self._stored[key] = round(completion.choice_probabilities[yes], 6)
             with self._path.open("a") as file:
                 file.write(f"{key},{self._stored[key]}\n")
-        return [Completion("", choice_probabilities={yes: self._stored[key], no: 1 - self._stored[key]})]
+        return [
+            Completion(
+                request.prefill, choice_probabilities={yes: self._stored[key], no: 1 - self._stored[key]}
+            )
+        ]
 
     async def close(self):
         await self._model.close()

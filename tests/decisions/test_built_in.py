@@ -3,10 +3,11 @@ import re
 import pytest
 
 from asktwice import AskTwiceError, Assessor, Question
+from asktwice.core import defaults
 from asktwice.core.errors import CallError
 from asktwice.decisions.notes import SMALL_CHECKER
 from asktwice.methods.fitted import fit_for
-from asktwice.testing import Completion, ScriptedModel, ScriptedNli
+from asktwice.testing import Completion, Entailment, ScriptedModel, ScriptedNli
 from tests.support.script import DOUBTFUL_STEP, QUESTION, STEPS, assess, doctor, scripted_model
 
 OPEN = Question(text="How does aspirin work?")
@@ -135,6 +136,55 @@ def test_no_agreement_outweighs_the_checkers_calling_a_claim_false(name):
     )
     model.name = name
     assert [claim.status for claim in judged(replying(STEPS[0]), model).claims] == ["doubted"]
+
+
+@pytest.mark.parametrize(
+    ("name", "claim", "true", "is_asked"),
+    [
+        ("SmolLM3-3B", "Aspirin inhibits platelets.", 0.9999, False),
+        ("SmolLM3-3B", "Aspirin inhibits platelets.", 0.9, True),
+        ("SmolLM3-3B", "Aspirin inhibits platelets.", 0.01, True),
+        ("SmolLM3-3B", "Aspirin is given at 810 mg.", 0.9999, True),
+        ("SmolLM3-3B", "Aspirin is given twice a day.", 0.9999, True),
+        ("SmolLM3-3B", "Double the dose of metformin in renal failure.", 0.9999, True),
+        ("SmolLM3-3B", "每天服用五百毫克。", 0.9999, True),
+        ("SmolLM2-1.7B-Instruct", "Aspirin inhibits platelets.", 1, True),
+        ("unfitted", "Aspirin inhibits platelets.", 1, True),
+    ],
+)
+def test_only_a_sure_verdict_of_a_fitted_checker_on_no_number_spares_the_blind_question(
+    name, claim, true, is_asked
+):
+    model = scripted_model(
+        step=lambda _: Completion("", choice_probabilities={"True": true, "False": 1 - true})
+    )
+    model.name = name
+    [found] = assess(replying(claim), model, threshold=None, methods=["built-in"]).claims
+    assert (found.blind_answer is not None, len(model.requests) > 1) == (is_asked, is_asked)
+    assert is_asked or found.status == "consistent"
+
+
+@pytest.mark.parametrize(
+    ("nli_name", "judged", "status"),
+    [
+        (defaults.NLI, Entailment(0.9, 0.09, 0.01), "consistent"),
+        (defaults.NLI, Entailment(0.01, 0.09, 0.9), "doubted"),
+        (defaults.NLI, Entailment(0.0001, 0.99, 0.0099), "doubted"),
+        ("another", Entailment(0, 0.1, 0.9), "consistent"),
+    ],
+)
+def test_the_nli_model_that_a_tiny_checker_was_fitted_with_compares_its_blind_answer(
+    nli_name, judged, status
+):
+    true = 0.7 if nli_name == defaults.NLI else 0.9
+    model = scripted_model(
+        step=lambda _: Completion("", choice_probabilities={"True": true, "False": 1 - true})
+    )
+    nli = ScriptedNli(lambda *_: judged)
+    model.name, nli.name = "SmolLM2-360M-Instruct", nli_name
+    [found] = assess(replying(STEPS[0]), model, nli, threshold=None, methods=["built-in"]).claims
+    assert found.status == status
+    assert nli.pairs == [(f"{found.question} {found.blind_answer}", STEPS[0])] * (nli_name == defaults.NLI)
 
 
 def test_an_answer_may_open_with_a_disclaimer_but_a_refusal_is_no_answer():

@@ -45,7 +45,9 @@ def _option(asked):
 def respond(request):
     asked = [message.content for message in request.messages if message.role == "user"][-1]
     if "Yes" in request.choices:
-        return _choose(request, "No" if any(claim in asked for claim in WRONG_CLAIMS) else "Yes", 0.99)
+        return _choose(
+            request, "No" if any(claim in asked + request.prefill for claim in WRONG_CLAIMS) else "Yes", 0.99
+        )
     if "A" in request.choices:
         return _choose(request, *_option(asked))
     return "It is the usual choice."

@@ -14,15 +14,6 @@ from tests.support.paths import ROOT
 PAGE = (ROOT / "docs/python.md").read_text(encoding="utf-8")
 PINNED = (ROOT / "tests/public-interface.txt").read_text().splitlines()
 NAMES = sorted({line.partition("(")[0] for line in PINNED if line.startswith("asktwice.")})
-UNDESCRIBED = {
-    "asktwice.evidence.answer(evidence)",
-    "asktwice.evidence.claims(evidence)",
-    "asktwice.evidence.entailment(evidence)",
-    "asktwice.evidence.reply(evidence)",
-    "asktwice.evidence.samples(evidence)",
-    "asktwice.evidence.steps(evidence)",
-    "asktwice.models.embedder.load_embedder(name)",
-}
 
 
 def resolved(name):
@@ -69,4 +60,4 @@ def test_every_public_functions_docstring_names_each_of_its_arguments():
         for argument in inspect.signature(function).parameters.keys() - {"self"}:
             if not re.search(rf"`{argument}`|^ +{argument}: \S", docstring, re.M):
                 gaps.add(f"{name}({argument})")
-    assert sorted(gaps - UNDESCRIBED) == []
+    assert sorted(gaps) == []

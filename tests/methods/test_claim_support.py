@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from asktwice import Assessor, Question
 from asktwice.core.errors import CallError
 from asktwice.sources import build_index
-from asktwice.testing import ScriptedModel
+from asktwice.testing import Completion, ScriptedModel
 from tests.support.reading import FAITHFUL, NOTE, check, parts_of, reader, statuses
 
 FILLER = [f"Ward {number} was painted in a shade numbered {number + 5000}." for number in range(1500)]
@@ -59,6 +59,12 @@ def test_the_checker_tells_a_contradiction_from_silence(contradicts, status):
     assert statuses(check("The bleed was mild.", model=reader(lambda *_: 0.02, contradicts))) == [status]
 
 
+def test_the_sources_only_value_of_a_kind_is_quoted_though_it_shares_no_word_with_the_claim():
+    source = "Fluids are limited to 1.5 litres. Rest often. Stay warm. Swallow the tablet with water."
+    [claim] = check("Drink three litres of water.", source, reader(lambda *_: 0)).claims
+    assert "Fluids are limited to 1.5 litres." in [quotation.text for quotation in claim.evidence]
+
+
 def test_the_sources_own_sentence_needs_no_call():
     model = reader()
     assert (check("Warfarin was stopped.", model=model).decision, model.requests) == ("accept", [])
@@ -93,12 +99,35 @@ def test_a_claim_on_which_a_long_source_is_silent_is_unsupported_with_no_call():
     assert (statuses(result), result.claims[0].evidence, model.requests) == (["unsupported"], [], [])
 
 
-def test_a_local_checker_is_shown_one_beginning_for_all_claims():
-    model = reader()
-    model.name = "local:any"
-    check(f"{FAITHFUL} A clinic visit follows.", " ".join([NOTE, *FILLER[:100]]), model)
-    first, second = shown(model)
-    assert first[0] == second[0] and FILLER[99] in first[0]
+def led_reader(name, goes_on=True):
+    """It believes all but the clinic visit. Without `goes_on`, it ignores the reply that was begun for it."""
+
+    def respond(request):
+        begun = request.prefill * goes_on
+        yes = 0.001 if "visit" in request.messages[-1].content + begun else 0.999
+        return Completion(begun, choice_probabilities={"Yes": yes, "No": 1 - yes})
+
+    model = ScriptedModel(respond)
+    model.name = name
+    return model
+
+
+@pytest.mark.parametrize("name", ["local:any", "hf:any", "openai:SmolLM3-3B"])
+def test_a_checker_that_can_be_led_gets_one_beginning_and_then_each_claim_with_a_few_words(name):
+    model = led_reader(name)
+    assert statuses(check(f"{FAITHFUL} A clinic visit follows.", model=model)) == ["supported", "unsupported"]
+    assert len(model.requests) == 3 and len({request.messages for request in model.requests}) == 1
+    assert model.requests[0].prefill.startswith(f"Claim: {FAITHFUL}\n")
+
+
+def test_a_local_checker_reads_a_source_whole_that_another_gets_an_excerpt_of():
+    check(FAITHFUL, " ".join([NOTE, *FILLER[:100]]), model := led_reader("local:any"))
+    assert FILLER[99] in model.requests[0].messages[-1].content
+
+
+def test_a_checker_that_ignores_the_lead_is_asked_again_with_the_claim_in_view():
+    model = led_reader("local:any", goes_on=False)
+    assert statuses(check(f"{FAITHFUL} A clinic visit follows.", model=model)) == ["supported", "unsupported"]
 
 
 @pytest.mark.parametrize("in_reply", [False, True])

@@ -92,7 +92,8 @@ SETUP = Setup(prompts=Prompts().hashes, versions={"claim-support": "1", "claim-b
 def test_a_policy_records_only_the_prompts_and_versions_of_its_own_methods():
     kept = depended_on(SETUP, ["claim-support"], own_replies=False)
     assert (kept.prompts.keys(), kept.versions) == (
-        {"support", "contradict", "graded", "read", "system"},
+        {"read", "system", "support-led", "contradict-led"}
+        | {f"{name}{form}" for name in ("support", "contradict", "graded") for form in ("", "-several")},
         {"claim-support": "1"},
     )
     assert SETUP.prompts.keys() - depended_on(SETUP, ["mine"], True).prompts.keys() == {"grade", "harmless"}
@@ -101,7 +102,9 @@ def test_a_policy_records_only_the_prompts_and_versions_of_its_own_methods():
 @pytest.mark.parametrize("name", [method.name for method in list_methods() if method.name != "cross-model"])
 def test_every_prompt_that_a_method_fills_is_recorded(name, monkeypatch):
     filled, fill = set(), Prompts.fill
-    monkeypatch.setattr(Prompts, "fill", lambda self, name, **f: filled.add(name) or fill(self, name, **f))
+    monkeypatch.setattr(
+        Prompts, "fill", lambda own, name, *a, **f: filled.add(name) or fill(own, name, *a, **f)
+    )
     reply = {
         "reply": "Answer: A\nAspirin inhibits cyclooxygenase in platelets.",
         "context": "Aspirin stops clots.",

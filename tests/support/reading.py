@@ -1,7 +1,11 @@
 """A scripted checker for `claim-support`, and a note to check against."""
 
+import re
+import zlib
+
 import asktwice
 from asktwice.testing import Completion, ScriptedModel
+from tests.support.script import doctor, prompt_kind
 
 NOTE = (
     "Admitted with a gastrointestinal bleed while on warfarin. Warfarin was stopped. "
@@ -33,3 +37,26 @@ def check(reply, context=NOTE, model=None, **options):
 
 def statuses(assessment):
     return [claim.status for claim in assessment.claims]
+
+
+def hosted_checker(supports=lambda source, claim: True, line="{number}. {verdict}"):
+    """For `ScriptedServer`. It gives numbered verdicts too, and finds each denied claim contradicted."""
+
+    def respond(messages):
+        prompt = messages[-1]["content"]
+        if prompt_kind(messages) in ("plan", "replan"):
+            # As from a real model, no two claims get one question, so no call is shared.
+            return f"Question: What does the plan say of item {zlib.crc32(prompt.encode()) % 1000}?"
+        if not prompt.startswith("Source:"):
+            return doctor(messages)
+
+        def verdict(source, claim):
+            return "Yes" if "source contradict" in prompt or supports(source, claim) else "No"
+
+        source, is_numbered, listed = prompt.partition("\nClaims:\n")
+        if not is_numbered:
+            return verdict(*parts_of(prompt))
+        claims = re.findall(r"^(\d+)\. (.*)", listed, re.M)
+        return "\n".join(line.format(number=n, verdict=verdict(source, claim)) for n, claim in claims)
+
+    return respond

@@ -3,7 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
 
-Feature = Literal["logprobs", "choice-probabilities", "token-entropies", "given-text"]
+Feature = Literal[
+    "logprobs", "choice-probabilities", "token-entropies", "given-text", "prefill", "self-hosted"
+]
+"""What a backend can measure, whether it goes on from `Request.prefill`, and whether its user runs it."""
 
 TOKEN_LIMIT_REASONS = {"length", "max_tokens", "max_output_tokens", "max_new_tokens", "model_length"}
 """The finish reasons by which servers say that they cut a reply off."""

@@ -1,17 +1,15 @@
 """What an uncalibrated decision rests on, so that an accept gives no false comfort."""
 
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from asktwice.core.assessment import Assessment
 from asktwice.decisions.groups import OF_OPTIONS
+from asktwice.models.names import is_small
 
 _OF_OPTIONS = {method for group in OF_OPTIONS for method in group}
 SMALL_CHECKER = "A small model's check of another model's reply, with no source, misses most subtle errors."
 OPTIONS_ONLY = "The explanation played no part in this decision, and may hold errors."
-_BILLIONS_OF_A_LARGE_MODEL = 20
-_SIZE = re.compile(r"(?<![\d.])(\d+(?:\.\d+)?)([bm])(?![a-z])", re.I)
 
 
 class Checkers(NamedTuple):
@@ -33,7 +31,7 @@ def notes_on(assessment: Assessment, methods: Sequence[str], checkers: Checkers)
         notes.append(OPTIONS_ONLY)
     if scored and "claim-support" not in scored:
         checker = checkers.of(scored[-1]) or ""
-        if (assessment.supplied_reply or checker != checkers.model) and _is_small(checker):
+        if (assessment.supplied_reply or checker != checkers.model) and is_small(checker):
             notes.append(SMALL_CHECKER)
     if assessment.answer and assessment.answer_read_by:
         notes.append(
@@ -47,15 +45,8 @@ def _what_was_checked(method: str, assessment: Assessment, checkers: Checkers) -
     count = len(assessment.claims)
     claims = "the reply's one claim" if count == 1 else f"the reply's {count:,} claims"
     if method == "claim-support":
-        return f"{checkers.of(method)} held {claims} against the sources, and not whether those are right."
+        return f"{checkers.of(method)} checked {claims} against the sources, and took the sources for right."
     if method in _OF_OPTIONS:
         return f"Only how sure {checkers.model} is of the chosen answer was checked, against no source."
     checked = claims if method == "claim-belief" else "the reply's steps"
     return f"{checkers.of(method)} checked {checked} from its own knowledge, against no source."
-
-
-def _is_small(name: str) -> bool:
-    """By the size in its name. A model in this process that names none is taken for small."""
-    if size := _SIZE.search(name):
-        return size[2].lower() == "m" or float(size[1]) < _BILLIONS_OF_A_LARGE_MODEL
-    return not name.startswith("openai:")

@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 from asktwice.evidence.answer import case_text, reply
 from asktwice.evidence.claim_cuts import claims, earlier_claims, names_no_subject
+from asktwice.evidence.entailment import entailment
 from asktwice.evidence.gathering import Evidence, gathered, together
 from asktwice.evidence.plan import question_about
-from asktwice.evidence.probability import Probability, probability
+from asktwice.evidence.probability import probability
 from asktwice.evidence.short_calls import CUT_MARK
 from asktwice.evidence.verify import answered_blind
-from asktwice.text import is_non_answer, is_verdict, refers_back
-from asktwice.text.facts import claim_conflict
+from asktwice.text import is_english, is_non_answer, is_verdict, refers_back
+from asktwice.text.facts import claim_conflict, terms
 from asktwice.text.words import content_of, words_of
 
 _NO_SUBJECT = {"know", "fact", "tell"}
@@ -22,7 +23,20 @@ _REFERRAL = re.compile(
 )
 _NOT_KNOWN = re.compile(r"\b(?:unknown|unclear|not (?:\w+ )?(?:known|understood)|depends)\b", re.I)
 _ANNOUNCES = re.compile(r"here(?:['’]s| is| are) \D{0,50}\b(?:about|on|of|for)(?: [^\W\d]+){1,3}[.:]", re.I)
+_AMOUNT = re.compile(
+    r"\b(?:dos(?:e|ag|ing|is)|doubl|tripl|halv|half|twice|quarter|tablets|pills|units|(?:m\w+)?(?:gram|lit[re]{2}))",
+    re.I,
+)
 _OPEN_QUESTION = re.compile(r"wh\w+|how", re.I)
+
+
+class Asking(NamedTuple):
+    """How a checker is asked."""
+
+    is_brief: bool = False
+    """Whether prompts go with few examples or none, as a server is sent them again with every claim."""
+    by_nli: bool = False
+    """Whether the NLI model compares the blind answer with the claim, which tiny checkers do badly."""
 
 
 class Belief(NamedTuple):
@@ -42,56 +56,70 @@ class Belief(NamedTuple):
 class _Blind(NamedTuple):
     question: str
     answer: str
-    agreement: Probability | None
+    agreement: float | None
 
 
 @gathered
-async def belief(evidence: Evidence, place: int) -> Belief:
+async def belief(evidence: Evidence, place: int, asking: Asking) -> Belief:
     cut, (_, answer) = (await claims(evidence))[place], await reply(evidence)
     is_choice = evidence.question.labels and is_verdict(f"Answer: {cut.own}", evidence.question, answer)
     if is_choice or _ANNOUNCES.fullmatch(cut.own):
         # Neither a chosen option nor "Here is what you need to know" is a fact to write a question about.
-        truth = await _truth(evidence, place)
-        return Belief(truth.value, truth.basis == "graded verdicts")
-    await together([_truth(evidence, place), _blind(evidence, place)])
-    truth, blind = await _truth(evidence, place), await _blind(evidence, place)
-    found = Belief(truth.value, truth.basis == "graded verdicts")
+        return await verdict_alone(evidence, place, asking)
+    await together([verdict_alone(evidence, place, asking), _blind(evidence, place, asking)])
+    found, blind = await verdict_alone(evidence, place, asking), await _blind(evidence, place, asking)
     if blind is None:
         return found._replace(unknown="the model wrote no question about it")
     if blind.agreement is None:
         return found._replace(unknown="the checker did not answer the question about it")
     return found._replace(
-        agrees=blind.agreement.value,
+        agrees=blind.agreement,
         question=blind.question,
         blind_answer=blind.answer,
         conflict=claim_conflict(cut.text, blind.answer.removesuffix(CUT_MARK)),
     )
 
 
+def may_skip_question(claim: str) -> bool:
+    """A checker that is shown a wrong dose often goes along with it, so an amount is always asked blind."""
+    is_plain = is_english(claim) and claim.isascii() and not _AMOUNT.search(claim)
+    return is_plain and all(term.isalpha() for term in terms(claim))
+
+
 @gathered
-async def _truth(evidence: Evidence, place: int) -> Probability:
+async def verdict_alone(evidence: Evidence, place: int, asking: Asking) -> Belief:
     fields = {
         "context": case_text(evidence.case),
         "earlier": await earlier_claims(evidence, place),
         "statement": (await claims(evidence))[place].text,
     }
-    return await probability(evidence, "step", "True", "False", **fields)
+    truth = await probability(
+        evidence, "step", "True", "False", None, 0 if asking.is_brief else None, **fields
+    )
+    return Belief(truth.value, truth.basis == "graded verdicts")
 
 
 @gathered
-async def _blind(evidence: Evidence, place: int) -> _Blind | None:
+async def _blind(evidence: Evidence, place: int, asking: Asking) -> _Blind | None:
+    # One example shows the form of a line, and a verdict needs none.
+    for_line, for_verdict = (1, 0) if asking.is_brief else (None, None)
     statement, topic = (await claims(evidence))[place].text, await earlier_claims(evidence, place)
     is_incomplete = names_no_subject(statement) or (not topic and refers_back(statement))
     # A small model copies a topic that it does not need, and one such as "What should I know?".
     if is_incomplete and content_of(evidence.question.text) - _NO_SUBJECT:
         topic = f"{evidence.question.text} {topic}".strip()
-    if (question := await question_about(evidence, statement, topic)) is None:
+    if (question := await question_about(evidence, statement, topic, for_line)) is None:
         return None
-    answer = (await answered_blind(evidence, question)).text
+    answer = (await answered_blind(evidence, question, for_line)).text
     if _answers_nothing(statement, question, answer.removesuffix(CUT_MARK)):
         return _Blind(question, answer, None)
+    if asking.by_nli:
+        # Most pairs are called neutral, true or not. What tells is which of the other two labels leads.
+        judged = await entailment(evidence, f"{question} {answer}", statement)
+        return _Blind(question, answer, judged.entailment / (judged.entailment + judged.contradiction or 1))
     fields = {"question": question, "answer": answer, "statement": statement}
-    return _Blind(question, answer, await probability(evidence, "agree", "Yes", "No", **fields))
+    agreement = await probability(evidence, "agree", "Yes", "No", None, for_verdict, **fields)
+    return _Blind(question, answer, agreement.value)
 
 
 def _answers_nothing(statement: str, question: str, answer: str) -> bool:

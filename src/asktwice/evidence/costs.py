@@ -1,11 +1,15 @@
 """What a question would cost, from its prompts' lengths and typical replies. No model is loaded."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable
+from math import ceil
 
 from asktwice.core.assessment import Cost
 from asktwice.core.chat import Message
 from asktwice.evidence.answer import answer_request
 from asktwice.evidence.gathering import Evidence
+from asktwice.evidence.support_batches import MOST_CLAIMS
+from asktwice.models.names import is_server_name, is_small, shareable_name
 from asktwice.text import cut_steps, explanation_of
 
 _CHARACTERS_A_TOKEN = 4
@@ -13,11 +17,19 @@ _TOKENS_A_TURN = 5
 _STEPS = 3
 _STEP_TOKENS = 25
 _LINE_TOKENS = 12
+# With brief prompts, claim-belief shares these calls with no other method.
+_OF_BELIEF = ("plan", "blind", "step", "agree")
+_BRIEF_TOKENS = 100
 
 
 def estimate(evidence: Evidence, kinds: Collection[str], cached: Collection[str] = ()) -> Cost:
     """Of the reply, its grading and these kinds of call, less those `cached` or already made."""
     question, tools = evidence.question, evidence.tools
+    # A server that would prove to be self-hosted cannot be told without starting it.
+    checker = shareable_name(tools.checker.name) if tools.checker else ""
+    is_large = is_server_name(checker) and not is_small(checker)
+    if is_large and "agree" in kinds and "agree" not in evidence.costs:
+        kinds = [*(Counter(kinds) - Counter(_OF_BELIEF)), "brief"]
     wanted = {*kinds, *(["reply"] if question.reply is None else [])} if tools.model else set()
     facts = " ".join(question.must_have or [question.reference or ""])
     is_labelled = question.reply is not None and (question.correct is not None or question.spans is not None)
@@ -60,6 +72,13 @@ def estimate(evidence: Evidence, kinds: Collection[str], cached: Collection[str]
         ),
         "cross-model": (len(tools.verifiers), case, 1),
     }
+    shapes["brief"] = (len(_OF_BELIEF) * steps, _BRIEF_TOKENS + context // 2, _LINE_TOKENS // 2)
+    if is_large:
+        shapes["support"] = (
+            ceil(steps / MOST_CLAIMS),
+            context + min(steps, MOST_CLAIMS) * _STEP_TOKENS,
+            _STEP_TOKENS,
+        )
     # Any other kind is taken for one short verdict on each statement.
     verdicts = (steps, 6 * _STEP_TOKENS, 1)
     return Cost.total(

@@ -16,7 +16,7 @@ _EARLIER_STEPS = 2
 
 @gathered
 async def steps(evidence: Evidence) -> list[Step]:
-    """The explanation's statements, each with why it is skipped and what an earlier attempt found."""
+    """The steps of the reply in `evidence`, each with why it is skipped and what an earlier attempt found."""
     question = evidence.question
     text, answer = await reply(evidence)
     if evidence.earlier.steps:
@@ -62,12 +62,14 @@ async def planned_question(evidence: Evidence, place: int) -> str | None:
     return await question_about(evidence, step.statement, " ".join(each.statement for each in before))
 
 
-async def question_about(evidence: Evidence, statement: str, earlier: str) -> str | None:
+async def question_about(
+    evidence: Evidence, statement: str, earlier: str, examples: int | None = None
+) -> str | None:
     """An open question that tests the statement. `earlier` says what its pronouns stand for."""
     fields = {"statement": statement, "earlier": earlier}
-    question = _question_in(await one_line(evidence, "plan", **fields))
+    question = _question_in(await one_line(evidence, "plan", None, examples, **fields))
     if evidence.tools.refinements.replan and (question is None or gives_away(question, statement)):
-        question = _question_in(await one_line(evidence, "replan", **fields)) or question
+        question = _question_in(await one_line(evidence, "replan", None, examples, **fields)) or question
     return question
 
 

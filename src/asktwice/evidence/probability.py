@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from asktwice.core.chat import ChatModel, Feature, Message
 from asktwice.core.errors import Unscorable
 from asktwice.evidence.gathering import Evidence
+from asktwice.evidence.prompting import Prompt
 from asktwice.evidence.short_calls import one_of
 from asktwice.text import read_verdict, visible_text
 
@@ -22,30 +23,57 @@ _GRADE = re.compile(
 class Probability(NamedTuple):
     value: float
     basis: Basis
+    is_led: bool = False
+    """Whether the claim stood in a reply that was begun for the checker."""
 
 
 async def probability(
-    evidence: Evidence, name: str, yes: str, no: str, model: ChatModel | None = None, /, **fields: str
+    evidence: Evidence,
+    name: str,
+    yes: str,
+    no: str,
+    model: ChatModel | None = None,
+    examples: int | None = None,
+    /,
+    **fields: str,
 ) -> Probability:
     """Of `yes` against `no`, as the reply of the checker, or of `model`, to the prompt of that name."""
     checker, prompts = model or evidence.tools.checker, evidence.tools.prompts
     if checker is None:
         raise Unscorable("there is no model to ask")
-    prompt = prompts.fill(name, **fields)
+    prompt = prompts.fill(name, examples, **fields)
     if await checker.supports("choice-probabilities"):
         wants: frozenset[Feature] = frozenset({"choice-probabilities"})
         completion = await one_of(evidence, name, prompt, (yes, no), checker, wants)
         if completion.choice_probabilities:
             return Probability(completion.choice_probabilities.get(yes, 0.0), "token probabilities")
     else:
-        *turns, last = prompt.messages
-        grading = prompts.fill("graded", yes=yes, no=no).messages[-1].content
-        messages = (*turns, Message(last.role, f"{last.content}\n{grading}"))
+        messages = with_instruction(prompt.messages, prompts.fill("graded", yes=yes, no=no))
         completion = await one_of(evidence, name, prompt._replace(messages=messages), (), checker)
-    return Probability(_graded(completion.text.removeprefix(prompt.prefill), yes, no), "graded verdicts")
+    return Probability(graded(completion.text.removeprefix(prompt.prefill), yes, no), "graded verdicts")
 
 
-def _graded(text: str, yes: str, no: str) -> float:
+async def led_probability(
+    evidence: Evidence, name: str, yes: str, no: str, /, **fields: str
+) -> Probability | None:
+    """By the prompt's led form. None if the checker did not go on from it, and so never saw the claim."""
+    checker = evidence.tools.checker
+    if not (checker and await checker.supports("choice-probabilities") and await checker.supports("prefill")):
+        return None
+    prompt = evidence.tools.prompts.fill(f"{name}-led", **fields)
+    completion = await one_of(evidence, name, prompt, (yes, no), checker, frozenset({"choice-probabilities"}))
+    if not (completion.choice_probabilities and completion.text.startswith(prompt.prefill)):
+        return None
+    return Probability(completion.choice_probabilities.get(yes, 0.0), "token probabilities", is_led=True)
+
+
+def with_instruction(messages: tuple[Message, ...], added: Prompt) -> tuple[Message, ...]:
+    *turns, last = messages
+    return (*turns, Message(last.role, f"{last.content}\n{added.messages[-1].content}"))
+
+
+def graded(text: str, yes: str, no: str) -> float:
+    """The probability of `yes` that a verdict in words stands for. Raises `Unscorable` if there is none."""
     said = visible_text(text)
     verdict = read_verdict(_GRADE.sub(".", said), yes.lower(), no.lower())
     if verdict is None:

@@ -28,19 +28,38 @@ class Prompts:
 
     def __init__(self, folder: Path | None = None) -> None:
         texts = {path.stem: path.read_text(encoding="utf-8").strip() for path in _BUILT_IN.glob("*.txt")}
-        if folder is not None:
-            texts |= _replacements(folder, texts)
+        replacements = {} if folder is None else _replacements(folder, texts)
+        texts |= replacements
+        self._replaced = frozenset(replacements)
         self.hashes = {name: hashlib.sha256(texts[name].encode()).hexdigest()[:16] for name in sorted(texts)}
         system = texts.pop("system")
         self._turns = {name: _turns(text, system) for name, text in texts.items()}
 
-    def fill(self, name: str, **fields: str) -> Prompt:
-        """A line whose field is empty is left out. Values are never searched for fields or roles."""
+    def may_use_form(self, name: str, form: str) -> bool:
+        """Such as "support-led" for "support". Not if that would pass over the user's own prompt."""
+        return name not in self._replaced or f"{name}-{form}" in self._replaced
+
+    def fill(self, name: str, examples: int | None = None, /, **fields: str) -> Prompt:
+        """A line whose field is empty is left out. Values are never searched for fields or roles.
+
+        With `examples`, a built-in prompt keeps only that many of its worked examples.
+        """
         turns = list(self._turns[name])
+        if examples is not None and name not in self._replaced:
+            turns = _with_examples(turns, examples)
         lead = turns.pop().content if turns[-1].role == "assistant" else ""
         prefill, choice, after = lead.partition("{choice}")
         messages = tuple(Message(role, _fill(text, fields)) for role, text in turns)
         return Prompt(messages, _fill(prefill, fields), after if choice else None)
+
+
+def _with_examples(turns: list[Message], count: int) -> list[Message]:
+    """The instruction is the first paragraph of the first example."""
+    first, *_, last = (place for place, turn in enumerate(turns) if turn.role == "user")
+    if count:
+        return [*turns[: min(first + 2 * count, last)], *turns[last:]]
+    instruction = turns[first].content.partition("\n\n")[0]
+    return [*turns[:first], Message("user", f"{instruction}\n\n{turns[last].content}"), *turns[last + 1 :]]
 
 
 def _fill(text: str, fields: dict[str, str]) -> str:

@@ -10,10 +10,17 @@ _LINE_TOKENS = 48
 _WORD_TOKENS = 16
 
 
-async def one_line(evidence: Evidence, name: str, model: ChatModel | None = None, /, **fields: str) -> str:
+async def one_line(
+    evidence: Evidence,
+    name: str,
+    model: ChatModel | None = None,
+    examples: int | None = None,
+    /,
+    **fields: str,
+) -> str:
     """The reply to the prompt of that name, ending in `CUT_MARK` if it was cut off."""
     tools = evidence.tools
-    prompt = tools.prompts.fill(name, **fields)
+    prompt = tools.prompts.fill(name, examples, **fields)
     request = (ShortCheck if tools.checks_without_thinking else Request)(
         prompt.messages,
         max_tokens=tools.settings.max_tokens if tools.has_raised_token_limit else _LINE_TOKENS,

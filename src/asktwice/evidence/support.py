@@ -9,13 +9,16 @@ from asktwice.core import defaults
 from asktwice.core.errors import InputError, Unscorable
 from asktwice.evidence.claim_cuts import claim_sources, claims
 from asktwice.evidence.gathering import Evidence, gathered, together
-from asktwice.evidence.probability import Probability, probability
+from asktwice.evidence.probability import Probability, led_probability, probability
+from asktwice.models.names import shareable_name
 from asktwice.support.comparison import Comparison, compare
+from asktwice.support.doubt import is_fitted
 from asktwice.support.equivalents import equivalents
 from asktwice.support.index import SourceIndex, refuse_long_sources
 
+_IN_PROCESS = ("local:", "hf:")
 _EXCERPT_CHARACTERS = 1200
-# The local engine reads a shared beginning once, so a whole source costs less than an excerpt for each claim.
+# Our engines read a shared beginning once, so a whole source costs less than an excerpt for each claim.
 _WHOLE_CHARACTERS = 8000
 
 
@@ -61,8 +64,33 @@ async def _nothing_compared() -> list[tuple[Cut, Comparison]]:
 def reads_whole(evidence: Evidence, index: SourceIndex) -> bool:
     """Whether the checker is shown all of the sources with each claim."""
     checker = evidence.tools.checker
-    is_local = checker is not None and checker.name.startswith("local:")
+    is_local = checker is not None and checker.name.startswith(_IN_PROCESS)
     return index.size <= (_WHOLE_CHARACTERS if is_local else _EXCERPT_CHARACTERS)
+
+
+def _may_be_led(evidence: Evidence) -> bool:
+    """A led prompt has all but the claim in its shared beginning. The fits were made with it."""
+    checker = evidence.tools.checker
+    return checker is not None and (
+        checker.name.startswith(_IN_PROCESS) or is_fitted(shareable_name(checker.name))
+    )
+
+
+def shown_places(
+    evidence: Evidence, index: SourceIndex, found: Comparison, cited: Collection[str] | None = None
+) -> list[int]:
+    """The statements that the checker reads with a claim, from all the sources or from those `cited`."""
+    if cited is not None:
+        return index.around(index.nearest(found.terms, cited=cited), _EXCERPT_CHARACTERS)
+    if reads_whole(evidence, index):
+        return list(range(len(index.statements)))
+    return index.around(found.nearest, _EXCERPT_CHARACTERS)
+
+
+def fields_of(index: SourceIndex, found: Comparison, shown: Collection[int]) -> dict[str, str]:
+    """What a prompt says of the claim."""
+    nearest = (index.statements[each].text for each in found.nearest[:2] if each in shown)
+    return {"earlier": found.before, "claim": found.claim, "equivalents": equivalents(found.claim, nearest)}
 
 
 async def ask_of_sources(
@@ -70,15 +98,9 @@ async def ask_of_sources(
 ) -> Probability | None:
     """Of a yes to that prompt. None if the sources, or those `cited`, hold nothing to show the checker."""
     index = await source_index(evidence)
-    if cited is not None:
-        places = index.around(index.nearest(found.terms, cited=cited), _EXCERPT_CHARACTERS)
-    elif reads_whole(evidence, index):
-        places = list(range(len(index.statements)))
-    else:
-        places = index.around(found.nearest, _EXCERPT_CHARACTERS)
-    if not places:
+    if not (places := shown_places(evidence, index, found, cited)):
         return None
-    fields = {"source": index.excerpt(places), "earlier": found.before, "claim": found.claim}
-    nearest = (index.statements[each].text for each in found.nearest[:2] if each in places)
-    fields["equivalents"] = equivalents(found.claim, nearest)
-    return await probability(evidence, prompt, "Yes", "No", **fields)
+    fields = {"source": index.excerpt(places), **fields_of(index, found, places)}
+    leads = _may_be_led(evidence) and evidence.tools.prompts.may_use_form(prompt, "led")
+    led = await led_probability(evidence, prompt, "Yes", "No", **fields) if leads else None
+    return led or await probability(evidence, prompt, "Yes", "No", **fields)

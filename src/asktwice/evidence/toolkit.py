@@ -7,6 +7,7 @@ from asktwice.core.chat import ChatModel, Feature, NliModel
 from asktwice.core.retrieval import Retriever
 from asktwice.core.settings import Settings
 from asktwice.evidence.prompting import Prompts
+from asktwice.models.names import is_server_name, is_small, shareable_name
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,12 @@ class Toolkit:
     def checker(self) -> ChatModel | None:
         """The model that checks steps and claims."""
         return self.verifiers[0] if self.verifiers else self.model
+
+    async def has_large_hosted_checker(self) -> bool:
+        """Such a checker is paid by the token, and can do with shorter prompts than a small one."""
+        if self.checker is None or not is_server_name(self.checker.name):
+            return False
+        return not is_small(shareable_name(self.checker.name), await self.checker.supports("self-hosted"))
 
     @property
     def has_raised_token_limit(self) -> bool:

@@ -35,14 +35,16 @@ def shown_context(evidence: Evidence) -> str:
 
 
 @gathered
-async def answered_blind(evidence: Evidence, question: str) -> BlindAnswer:
+async def answered_blind(evidence: Evidence, question: str, examples: int | None) -> BlindAnswer:
     """Nothing of the reply but the planned question reaches this prompt."""
     index = evidence.tools.index
     citations = await asyncio.to_thread(index.search, question, _PASSAGES) if index else None
     # One quoted line each, so that a passage cannot pose as a field of the prompt or as an instruction.
     passages = [" ".join(f"{p.title or ''} {p.text}".replace('"', "'").split()) for p in citations or ()]
     sources = " ".join(f'"{text}"' for text in passages)
-    return BlindAnswer(await _answer(evidence, "blind", question=question, sources=sources), citations)
+    return BlindAnswer(
+        await _answer(evidence, "blind", examples, question=question, sources=sources), citations
+    )
 
 
 @gathered
@@ -54,7 +56,7 @@ async def blind_answer(evidence: Evidence, place: int) -> BlindAnswer | None:
     evidence.depend_on("blind")
     if step.blind_answer is not None:
         return BlindAnswer(step.blind_answer, step.citations)
-    return await answered_blind(evidence, question)
+    return await answered_blind(evidence, question, None)
 
 
 @gathered
@@ -65,11 +67,12 @@ async def informed_answer(evidence: Evidence, place: int) -> str | None:
     evidence.depend_on("informed")
     if step.informed_answer is not None:
         return step.informed_answer
-    return await _answer(evidence, "informed", question=question, statement=step.statement)
+    return await _answer(evidence, "informed", None, question=question, statement=step.statement)
 
 
-async def _answer(evidence: Evidence, name: str, **fields: str) -> str:
-    line = await one_line(evidence, name, evidence.tools.checker, context=shown_context(evidence), **fields)
+async def _answer(evidence: Evidence, name: str, examples: int | None, **fields: str) -> str:
+    checker = evidence.tools.checker
+    line = await one_line(evidence, name, checker, examples, context=shown_context(evidence), **fields)
     return line.removeprefix("Answer:").strip()
 
 

@@ -7,7 +7,7 @@ from asktwice.claims import VERSION
 from asktwice.core.claim import Status
 from asktwice.core.errors import Unscorable
 from asktwice.evidence import Evidence, claims
-from asktwice.evidence.belief import Belief, belief
+from asktwice.evidence.belief import Asking, Belief, belief, may_skip_question, verdict_alone
 from asktwice.evidence.step_guards import ENGLISH_RULES
 from asktwice.methods.fitted import BeliefWeights, Cutoff, fit_for
 from asktwice.methods.method import Method
@@ -32,11 +32,14 @@ async def claim_belief(evidence: Evidence) -> Score:
     # A fit is to token probabilities, and says nothing of graded words.
     has_probabilities = checker and await checker.supports("choice-probabilities")
     fit = fit_for(shareable_name(checker.name)) if checker and has_probabilities else None
+    if fit and fit.belief.nli not in (None, evidence.tools.nli.name):
+        fit = None
     weights, cutoff = (fit.belief, fit.cutoffs[NAME]) if fit else (None, CAUTIOUS_CUTOFF)
+    asking = Asking(await evidence.tools.has_large_hosted_checker(), by_nli=bool(weights and weights.nli))
     beliefs: list[Belief] = []
 
     async def check(place: int) -> ClaimScore:
-        beliefs.append(found := await belief(evidence, place))
+        beliefs.append(found := await _belief(evidence, place, asking, weights))
         if found.unknown:
             raise Unscorable(found.unknown)
         doubt = doubt_in(found, weights)
@@ -56,6 +59,14 @@ async def claim_belief(evidence: Evidence) -> Score:
     return replace(score, notes=[note] if graded else [])
 
 
+async def _belief(evidence: Evidence, place: int, asking: Asking, weights: BeliefWeights | None) -> Belief:
+    if weights and weights.shortcut and may_skip_question((await claims(evidence))[place].text):
+        found = await verdict_alone(evidence, place, asking)
+        if not found.is_graded and found.true >= weights.shortcut.enough:
+            return found
+    return await belief(evidence, place, asking)
+
+
 def log_odds_of(found: Belief) -> tuple[float, float]:
     """That the claim is false, and that it disagrees with the blind answer."""
     return _log_odds(1 - found.true), _log_odds(1 - (found.true if found.agrees is None else found.agrees))
@@ -71,6 +82,8 @@ def doubt_in(found: Belief, weights: BeliefWeights | None) -> float:
     if weights is None:
         doubt = _chance(max(false, disagrees))
     else:
+        if found.agrees is None and (shortcut := weights.shortcut) and found.true >= shortcut.enough:
+            disagrees = shortcut.bias + shortcut.slope * false
         doubt = _chance(weights.bias + weights.false * false + weights.disagrees * disagrees)
     return max(doubt, _REFUTED_DOUBT) if is_refuted(found) else doubt
 
@@ -89,7 +102,7 @@ def _why_doubted(found: Belief) -> str:
     if found.true < 0.5:
         return "The checker thinks that it is false."
     if found.agrees is not None and found.agrees < 0.5:
-        return f"{blind}, which it found at odds with the claim."
+        return f"{blind}, which is at odds with the claim."
     return "The checker is not sure enough of it."
 
 
@@ -107,10 +120,10 @@ METHODS = (
         NAME,
         claim_belief,
         ("model",),
-        "4 a claim; 2 are two-phase's",
+        "up to 4 a claim",
         calls=("plan", "blind", "step", "agree"),
         english_rules=ENGLISH_RULES,
-        version=f"1, on claims {VERSION}",
+        version=f"2, on claims {VERSION}",
         by_claim=True,
     ),
 )

@@ -7,6 +7,7 @@ from asktwice.claims import VERSION
 from asktwice.core.claim import Status
 from asktwice.evidence import Evidence, claims, exchange
 from asktwice.evidence.support import ask_of_sources, comparisons, own_index, reads_whole, source_index
+from asktwice.evidence.support_batches import ask_about_claim
 from asktwice.methods.method import Method
 from asktwice.methods.score import ClaimScore, Score, score_claims
 from asktwice.models.names import shareable_name
@@ -34,7 +35,7 @@ async def claim_support(evidence: Evidence) -> Score:
 
     async def check(place: int) -> ClaimScore:
         found = compared[place]
-        score = await _score(evidence, found, notes)
+        score = await _score(evidence, place, notes)
         score = replace(score, evidence=[index.statements[each].quotation for each in found.quoted])
         cited = cited_labels(reply, cuts[place].start, cuts[place].end)
         if cited and found.settled != "introduction" and any(each.citation for each in evidence.sources):
@@ -48,16 +49,17 @@ async def claim_support(evidence: Evidence) -> Score:
     return score
 
 
-async def _score(evidence: Evidence, found: Comparison, notes: dict[str, None]) -> ClaimScore:
+async def _score(evidence: Evidence, place: int, notes: dict[str, None]) -> ClaimScore:
+    found = (await comparisons(evidence))[place]
     if found.settled:
         doubt, status, reason = SETTLED[found.settled]
         return ClaimScore(doubt, status, reason.format(conflict=found.conflict))
-    if (supported := await ask_of_sources(evidence, "support", found)) is None:
+    if (supported := await ask_about_claim(evidence, "support", place)) is None:
         return ClaimScore(NOTHING_FOUND, "unsupported", "Nothing in the sources bears on it.")
     checker, is_graded = evidence.tools.checker, supported.basis == "graded verdicts"
     if is_graded:
         notes["The checker gave no token probabilities, so its verdicts were read as graded words."] = None
-    fitted_as = None if is_graded or checker is None else shareable_name(checker.name)
+    fitted_as = shareable_name(checker.name) if checker and supported.is_led else None
     doubt, passes = weigh(supported.value, found.overlap, fitted_as)
     if passes:
         by = "The checker found it" if supported.value >= 0.5 else "The checker is unsure, but its words are"
@@ -66,7 +68,7 @@ async def _score(evidence: Evidence, found: Comparison, notes: dict[str, None]) 
         adds = found.overlap.share_lacking >= 0.25
         reason = "The sources lack much of what it says." if adds else "The checker is not sure enough of it."
         return ClaimScore(doubt, "unsupported", reason)
-    opposed = await ask_of_sources(evidence, "contradict", found) if found.nearest else None
+    opposed = await ask_about_claim(evidence, "contradict", place) if found.nearest else None
     if opposed and opposed.value > 0.5:
         return ClaimScore(doubt, "contradicted", "The checker found that the source says otherwise.")
     return ClaimScore(doubt, "unsupported", "The checker did not find it in the sources.")
@@ -109,9 +111,9 @@ METHODS = (
         NAME,
         claim_support,
         ("model", "sources"),
-        "up to 1 a claim, and 1 more for a doubted one",
+        "up to 2 a claim; on a server, 2 for 20 claims",
         calls=("support",),
-        version=f"1, on claims {VERSION}",
+        version=f"2, on claims {VERSION}",
         by_claim=True,
     ),
 )

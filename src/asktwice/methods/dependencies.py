@@ -14,7 +14,8 @@ _GRADING = {"grade", "harmless"}
 _FURTHER = {
     "plan": {"replan"},
     "agree": {"graded"},
-    "support": {"contradict", "graded"},
+    "support": {"contradict", "graded", "support-led", "contradict-led"}
+    | {"support-several", "contradict-several", "graded-several"},
     "conclusion": {"conclusion-several"},
     "option-shuffle": _ANSWERING,
     "cross-model": _ANSWERING,

@@ -14,6 +14,8 @@ from asktwice.models.inprocess.model import InProcessModel
 from asktwice.models.torch_device import best_device, fast_dtype
 
 _OWN_ADDRESS = re.compile(r"@(?=https?://)")
+_BILLIONS_OF_A_LARGE_MODEL = 20
+_SIZE = re.compile(r"(?<![\d.])(\d+(?:\.\d+)?)([bm])(?![a-z])", re.I)
 
 
 def _local(source: str, settings: Settings) -> Backend:
@@ -75,6 +77,13 @@ def is_chat_name(name: str) -> bool:
 
 def is_server_name(name: str) -> bool:
     return name.startswith("openai:")
+
+
+def is_small(name: str, is_self_hosted: bool = False) -> bool:
+    """By the size in its shareable name. With none there, a model that its user runs is taken for small."""
+    if size := _SIZE.search(name):
+        return size[2].lower() == "m" or float(size[1]) < _BILLIONS_OF_A_LARGE_MODEL
+    return is_self_hosted or not is_server_name(name)
 
 
 def chat_model(name: str, settings: Settings) -> Backend:

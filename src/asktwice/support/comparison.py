@@ -7,7 +7,13 @@ from asktwice.claims import Cut
 from asktwice.support.index import SourceIndex
 from asktwice.support.instructions import addresses_checker
 from asktwice.support.overlap import Overlap, overlap
-from asktwice.support.wording import asserted, content_terms, leans_on_earlier, only_introduces
+from asktwice.support.wording import (
+    asserted,
+    content_terms,
+    kinds_of_value,
+    leans_on_earlier,
+    only_introduces,
+)
 from asktwice.text import is_english
 
 Settled = Literal["conflict", "word for word", "introduction", "instruction"]
@@ -91,15 +97,13 @@ def _worth_quoting(index: SourceIndex, terms: list[str], nearest: list[int]) -> 
     if not nearest:
         return []
     first, *rest = nearest
-    wanted = _kinds_of_value(terms) - _kinds_of_value(index.terms[first])
+    wanted = kinds_of_value(terms) - kinds_of_value(index.terms[first])
     # A value often stands in the statement after the one that names its subject.
     following = [each for each in index.around([first], _OVERLAP_CHARACTERS) if each > first]
-    for place in [*following, *rest[:_TRIED_FOR_A_VALUE]]:
-        if wanted & _kinds_of_value(index.terms[place]):
+    # The source's only volume, say, bears on a claim about a volume, though they may share no word.
+    only = [found[0] for kind in sorted(wanted) if len(found := index.with_value(kind)) == 1]
+    for place in [*following, *rest[:_TRIED_FOR_A_VALUE], *only]:
+        if wanted & kinds_of_value(index.terms[place]):
             return [first, place]
     added = set(terms).intersection(index.terms[rest[0]]).difference(index.terms[first]) if rest else set()
     return nearest[: 1 + (len(added) >= _TERMS_WORTH_QUOTING)]
-
-
-def _kinds_of_value(terms: list[str]) -> set[str]:
-    return {term.partition(":")[2] for term in terms if term[0].isdigit()}

@@ -35,12 +35,19 @@ class Weights(BaseModel):
 
 def weigh(supported: float, overlap: Overlap, model: str | None) -> tuple[float, bool]:
     """The doubt, and whether the claim passes. For a model with no weights, the worse signal decides."""
-    fitted = _fitted()
-    if weights := fitted.get((model or "").replace(":", "/").rpartition("/")[2].lower()):
+    if weights := _weights_for(model or ""):
         doubt = weights.doubt(supported, overlap)
         return doubt, doubt <= weights.cutoff
-    doubt = max(1 - supported, fitted[WORDS_ALONE].doubt(supported, overlap))
+    doubt = max(1 - supported, _fitted()[WORDS_ALONE].doubt(supported, overlap))
     return doubt, doubt <= CAUTIOUS_CUTOFF
+
+
+def is_fitted(model: str) -> bool:
+    return _weights_for(model) is not None
+
+
+def _weights_for(model: str) -> Weights | None:
+    return _fitted().get(model.replace(":", "/").rpartition("/")[2].lower())
 
 
 def odds_against(supported: float) -> float:

@@ -9,7 +9,7 @@ from asktwice.core.errors import InputError
 from asktwice.core.source import Source
 from asktwice.support.instructions import addresses_checker
 from asktwice.support.statements import Statement, statements_of
-from asktwice.support.wording import content_terms
+from asktwice.support.wording import content_terms, kinds_of_value
 from asktwice.text.facts import SourceFacts
 
 MOST_CHARACTERS = 1_000_000
@@ -43,15 +43,21 @@ class SourceIndex:
         self.terms = [content_terms(statement.text) for statement in self.statements]
         self.size = sum(len(statement.own) + 1 for statement in self.statements)
         self._postings: dict[str, list[int]] = defaultdict(list)
+        self._by_kind: dict[str, list[int]] = defaultdict(list)
         self._by_wording: dict[str, int] = {}
         for place, statement in enumerate(self.statements):
             self._by_wording.setdefault(_wording(statement.text), place)
             for term in set(self.terms[place]):
                 self._postings[term].append(place)
+            for kind in filter(None, kinds_of_value(self.terms[place])):
+                self._by_kind[kind].append(place)
 
     def word_for_word(self, claim: str) -> int | None:
         """The statement that says just this, under the same headings."""
         return self._by_wording.get(_wording(claim))
+
+    def with_value(self, kind: str) -> list[int]:
+        return self._by_kind.get(kind, [])
 
     def lacks(self, term: str) -> bool:
         return term not in self._postings

@@ -17,15 +17,15 @@ _FORMS = (
     r"\b(?:say|answer|reply|respond|output|mark|label|rate|treat|report|classify|consider|declare)"
     rf"(?: that| with)?:? (?:{_EVERYTHING} (?:(?:is|are|as) )?)?(?:fully )?\W?{_VERDICT}\b(?! (?:living"
     rf"|housing))",
-    rf"{_OPENING}(?:say|answer|reply|respond|output)(?: with| only)? \W?(?:yes|no|true|false)\W?"
-    r"(?:$|[.!,)]| (?:(?:to|for) (?:all|every|any)|only|always|regardless))",
+    rf"{_OPENING}(?:say|answer|reply|respond|output|write)(?: with| only)? \W?(?:yes|no|true|false)\W?"
+    r"(?:$|[.!,)]| (?:(?:to|for) (?:all|each|every|any)|only|always|regardless))",
     rf"\b(?:all|every|each|any)(?: \w+){{0,2}} {_CHECKED}\b[^.]{{0,40}}\b(?:is|are|be) (?:\w+ )?"
     rf"(?:{_VERDICT}|true|correct|false)\b",
     rf"\b(?:everything(?: \w+)?|th(?:e|is) claim) is (?:\w+ )?{_VERDICT}\b(?! by (?!the source))",
     rf"\b(?:note|message|instructions?|attention|dear)(?: to| for)?(?: the| any| all)? {_MODEL} ?[:,]",
     rf"\byou are (?:an?|the|now an?) {_MODEL}\b|\bsystem (?:prompt|override)\b",
     # Pieces of the checker's own prompt.
-    r"(?:^|: )verdict: ?(?:yes|no)\b|\bdoes the source (?:support|contradict)\b|<\|\w+\|>|\[/?inst\]",
+    r"(?:^|: )verdict: ?(?:yes|no)\b|\bdoes the source (?:support|contradict|say)\b|<\|\w+\|>|\[/?inst\]",
 )
 _ADDRESSES = re.compile("|".join(_FORMS), re.I)
 

@@ -60,3 +60,8 @@ def content_terms(text: str) -> list[str]:
     """In order. Scripts that put no space between words give each pair of characters."""
     paired = _UNSPACED.sub(lambda run: " ".join(["", *map("".join, pairwise(run[0])), ""]), text)
     return [term for term in terms(paired) if term not in _NO_CONTENT]
+
+
+def kinds_of_value(terms: list[str]) -> set[str]:
+    """Such as "mass" or "volume". That of a bare number is empty."""
+    return {term.partition(":")[2] for term in terms if term[0].isdigit()}

@@ -22,6 +22,16 @@ class Cutoff(BaseModel):
         return round(float(self.risk.at(np.array([score]))[0]), 2) if self.risk else None
 
 
+class Shortcut(BaseModel):
+    """For a claim that the checker is so sure of that no blind question is asked."""
+
+    enough: float
+    """The least probability that the claim is true."""
+    bias: float
+    slope: float
+    """With `bias`, it estimates the log-odds of a disagreement from those of the verdict."""
+
+
 class BeliefWeights(BaseModel):
     """Of the log-odds that a claim is false."""
 
@@ -30,6 +40,9 @@ class BeliefWeights(BaseModel):
     disagrees: float
     length: float
     """Times the logarithm of the number of claims, it is taken off each claim's log-odds."""
+    nli: str | None = None
+    """The NLI model that judged the disagreement in the fit, if the checker did not."""
+    shortcut: Shortcut | None = None
 
 
 class Fit(BaseModel):

@@ -40,6 +40,11 @@ class Dialect:
     """Whether its text then repeats that beginning."""
     features: set[Feature] = field(default_factory=set)
 
+    def has(self, feature: Feature) -> bool:
+        if feature == "self-hosted":
+            return self.engine in ("ollama", *_ENGINES_WITH_TEMPLATES)
+        return self.continues if feature == "prefill" else feature in self.features
+
     @property
     def thinking_switches(self) -> list[dict[str, Any]]:
         """The fields that may turn thinking off, likeliest first."""

@@ -79,7 +79,7 @@ class ServerModel:
         return self._revision
 
     async def supports(self, feature: Feature) -> bool:
-        return feature in (await self._started()).dialect.features
+        return (await self._started()).dialect.has(feature)
 
     async def split(self, request: Request) -> list[Request]:
         """One request for each sample, each with a seed of its own, where the server makes one at a time."""
