@@ -6,7 +6,7 @@ PEERS := lm-polygraph uqlm
 # Packages are installed uncompiled. Many container images set this, and each process would compile them anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test lint bench table1 lock
+.PHONY: install demo test lint bench bench-sampling table1 lock
 
 install: .venv/installed
 
@@ -36,7 +36,10 @@ lint: install
 	$(BIN)/lint-imports
 
 bench: install $(PEERS:%=.tools/%/installed)
-	$(BIN)/python -m benchmarks.speed $(BENCH)
+	$(BIN)/python -m benchmarks.claim_speed $(BENCH)
+
+bench-sampling: install $(PEERS:%=.tools/%/installed)
+	$(BIN)/python -m benchmarks.sampling_speed $(BENCH)
 
 .tools/%/installed: benchmarks/peers/%.txt
 	$(PYTHON) -m venv $(@D)

@@ -15,6 +15,9 @@ from asktwice.stats.auroc import auroc_difference, auroc_interval
 ROOT = Path(__file__).parents[1]
 DATA = ROOT.parent / "shared" / "data"
 ASKTWICE = (sys.executable, "-m", "asktwice")
+PEERS = ROOT / "benchmarks" / "peers"
+LONG_ANSWER = ROOT / "benchmarks" / "long-check" / "answer.md"
+LONG_SOURCE = LONG_ANSWER.with_name("source.txt")
 
 
 class Measured(NamedTuple):
@@ -32,6 +35,11 @@ def measure(*command, **options):
     if status:
         sys.exit(f"Failed: {' '.join(map(str, command))}")
     return Measured(time.perf_counter() - started, usage.ru_maxrss / 1024, output)
+
+
+def python_of(library):
+    """Each peer has an environment of its own, which `make bench` builds."""
+    return sys.executable if library == "asktwice" else ROOT / ".tools" / library / "bin" / "python"
 
 
 def spread(values, form):

@@ -1,4 +1,4 @@
-"""The work of benchmarks/speed.py through `asktwice.runs.run`, with no cache of calls."""
+"""The work of benchmarks/sampling_speed.py through `asktwice.runs.run`, with no cache of calls."""
 
 import json
 import sys

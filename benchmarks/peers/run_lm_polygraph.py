@@ -1,4 +1,4 @@
-"""The work of benchmarks/speed.py through LM-Polygraph's UEManager. Runs in that library's environment."""
+"""The work of benchmarks/sampling_speed.py through LM-Polygraph's UEManager. Runs in its environment."""
 
 import json
 import sys

@@ -1,6 +1,6 @@
 """The same work through asktwice, LM-Polygraph and UQLM, each in a process and environment of its own.
 
-make bench [BENCH="--model ID --repeats 3 --batches 8 16 32 --only NAME..."]
+make bench-sampling [BENCH="--model ID --repeats 3 --batches 8 16 32 --only NAME..."]
 
 The work is K-QA's patient questions: a greedy reply, five samples, and the paper's sampling baselines.
 """
@@ -10,7 +10,6 @@ import json
 import statistics
 import sys
 import time
-from pathlib import Path
 from typing import NamedTuple
 
 from asktwice.core import defaults
@@ -18,9 +17,8 @@ from asktwice.evidence.prompting import Prompts
 from asktwice.models.hub import fetch
 from asktwice.models.inprocess.conversion import converted
 from asktwice.models.torch_device import fast_dtype
-from benchmarks.measuring import ASKTWICE, DATA, ROOT, measure, print_row, spread
+from benchmarks.measuring import ASKTWICE, DATA, PEERS, measure, print_row, python_of, spread
 
-PEERS = Path(__file__).with_name("peers")
 BASELINES = ["lexical-similarity", "predictive-entropy", "length-normalized-entropy", "semantic-entropy"]
 MAX_TOKENS = 64
 FASTEST_BATCH = {"lm-polygraph": 32, "uqlm": 16}
@@ -67,9 +65,8 @@ def trial(contender, name, first):
         "max_tokens": MAX_TOKENS,
     }
     library = contender.library
-    python = sys.executable if library == "asktwice" else ROOT / ".tools" / library / "bin" / "python"
     started = time.time()
-    process = measure(python, PEERS / f"run_{library.replace('-', '_')}.py", json.dumps(work))
+    process = measure(python_of(library), PEERS / f"run_{library.replace('-', '_')}.py", json.dumps(work))
     found = json.loads(process.output.splitlines()[-1])
     rate = 60 * len(questions) / found["seconds"]
     return found | {"rate": rate, "start-up": found["ready"] - started, "memory": process.mebibytes / 1024}
