@@ -45,7 +45,7 @@ def _what_was_checked(method: str, assessment: Assessment, checkers: Checkers) -
     count = len(assessment.claims)
     claims = "the reply's one claim" if count == 1 else f"the reply's {count:,} claims"
     if method == "claim-support":
-        return f"{checkers.of(method)} checked {claims} against the sources, and took the sources for right."
+        return f"{checkers.of(method)} checked {claims} against the sources, assuming that those are right."
     if method in _OF_OPTIONS:
         return f"Only how sure {checkers.model} is of the chosen answer was checked, against no source."
     checked = claims if method == "claim-belief" else "the reply's steps"

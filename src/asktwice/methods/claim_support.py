@@ -111,7 +111,7 @@ METHODS = (
         NAME,
         claim_support,
         ("model", "sources"),
-        "up to 2 a claim; on a server, 2 for 20 claims",
+        "up to 2 a claim; 2 for 20 on a large hosted model",
         calls=("support",),
         version=f"2, on claims {VERSION}",
         by_claim=True,
