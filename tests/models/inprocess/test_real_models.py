@@ -86,6 +86,12 @@ print(found.claims[0].doubt is not None, sorted({{"torch", "transformers", "scip
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "True []"
 
 
+def test_python_exits_cleanly_while_the_engines_first_pass_runs():
+    code = f"import asktwice; asktwice.Assessor('local:{MODEL}', methods=['built-in']).start()"
+    process = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=300)
+    assert process.returncode == 0, process.stderr
+
+
 def test_every_method_runs_on_a_real_model():
     with ScriptedServer() as server:
         settings = {"methods": ["all"], "max_tokens": 16, "samples": 3}

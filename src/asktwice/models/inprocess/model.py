@@ -15,6 +15,7 @@ from asktwice.models.backend import Backend
 from asktwice.models.hub import Snapshot, fetch
 from asktwice.models.inprocess.engine import Engine, Generated, Job
 from asktwice.models.inprocess.tokenizer import ChatTokenizer
+from asktwice.models.inprocess.tokenizer_file import tokenizer_file
 from asktwice.models.pool import Pool, compute
 from asktwice.models.thinking import without_thinking_tokens
 from asktwice.models.torch_device import chat_class
@@ -60,8 +61,10 @@ class InProcessModel(Backend):
     def _load(self) -> str:
         require_extra("local", "torch", "transformers", "tokenizers")
         snapshot = fetch(self._source, check_config=lambda folder: chat_class(self._source, folder))
-        self._tokenizer = ChatTokenizer(self._source, snapshot.folder)
+        # A model with no chat template is refused before its long conversion.
+        tokenizer_file(self._source, snapshot.folder)
         self._engine = self._load_engine(self._source, snapshot)
+        self._tokenizer = ChatTokenizer(self._source, snapshot.folder)
         self.pool = Pool(self.name, self._engine.step)
         template = ", no thinking or date" if self._tokenizer.is_template_adjusted else ""
         return f"{snapshot.revision} {self._engine.description}{template}"

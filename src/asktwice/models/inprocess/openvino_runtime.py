@@ -1,7 +1,9 @@
 """One forward pass of a converted model over many sequences, with OpenVINO's paged attention."""
 
 import mmap
+import os
 import sys
+import weakref
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -61,10 +63,12 @@ class PagedModel:
                     port, openvino.Tensor(cache, openvino.Shape(shape), port.element_type)
                 )
                 self._caches.append(cache)
-        # The first pass copies the weights into the CPU's own layout. Their file need not stay in memory too.
-        self.forward([Slice([0], 0, [0])], [0])
-        if sys.platform != "win32":
-            self._weights.madvise(mmap.MADV_DONTNEED)
+        # The first pass copies the weights into the CPU's layout, while the caller prepares its prompts.
+        self._request.start_async(_inputs([Slice([0], 0, [0])], [0]))
+        # Also when the model is dropped or Python exits, since that pass writes to the caches.
+        self._finish_loading = weakref.finalize(
+            self, _after_first_pass, os.getpid(), self._request, self._weights, self._caches
+        )
 
     def copy_block(self, source: int, target: int) -> None:
         for cache in self._caches:
@@ -72,18 +76,32 @@ class PagedModel:
 
     def forward(self, slices: Sequence[Slice], rows: Sequence[int]) -> np.ndarray:
         """Writes each slice's keys and values in its blocks. Returns the logits of the tokens at `rows`."""
-        inputs = {
-            "input_ids": np.concatenate([s.tokens for s in slices], dtype=np.int64),
-            "position_ids": np.concatenate([np.arange(s.start, s.start + len(s.tokens)) for s in slices]),
-            "past_lens": np.array([s.start for s in slices], np.int32),
-            "subsequence_begins": np.cumsum([0, *(len(s.tokens) for s in slices)], dtype=np.int32),
-            "block_indices": np.concatenate([s.blocks for s in slices], dtype=np.int32),
-            "block_indices_begins": np.cumsum([0, *(len(s.blocks) for s in slices)], dtype=np.int32),
-            "max_context_len": np.array(max(s.start + len(s.tokens) for s in slices), np.int32),
-            "rows": np.array(rows or [0], np.int64),
-        }
-        logits: np.ndarray = self._request.infer(inputs, share_outputs=True)["logits"]
+        self._finish_loading()
+        logits: np.ndarray = self._request.infer(_inputs(slices, rows), share_outputs=True)["logits"]
         return logits.reshape(-1, logits.shape[-1])[: len(rows)]
+
+
+def _after_first_pass(process: int, request: Any, weights: mmap.mmap, _kept_alive: object) -> None:
+    # A forked child lacks the thread that runs the pass.
+    if process != os.getpid():
+        return
+    request.wait()
+    # The weights' file need not stay in memory beside their copy.
+    if sys.platform != "win32":
+        weights.madvise(mmap.MADV_DONTNEED)
+
+
+def _inputs(slices: Sequence[Slice], rows: Sequence[int]) -> dict[str, np.ndarray]:
+    return {
+        "input_ids": np.concatenate([s.tokens for s in slices], dtype=np.int64),
+        "position_ids": np.concatenate([np.arange(s.start, s.start + len(s.tokens)) for s in slices]),
+        "past_lens": np.array([s.start for s in slices], np.int32),
+        "subsequence_begins": np.cumsum([0, *(len(s.tokens) for s in slices)], dtype=np.int32),
+        "block_indices": np.concatenate([s.blocks for s in slices], dtype=np.int32),
+        "block_indices_begins": np.cumsum([0, *(len(s.blocks) for s in slices)], dtype=np.int32),
+        "max_context_len": np.array(max(s.start + len(s.tokens) for s in slices), np.int32),
+        "rows": np.array(rows or [0], np.int64),
+    }
 
 
 def _paged(model: Any) -> Any:
