@@ -1,6 +1,7 @@
 """When text leaves, when it is checked, and what a failure on either side comes to."""
 
 import asyncio
+import contextlib
 import gc
 import random
 import threading
@@ -204,15 +205,18 @@ def test_an_upstream_that_hangs_is_given_up_whatever_comments_it_sends(applicati
     assert raised.value.status_code == 504
 
 
-def test_a_client_that_leaves_ends_the_upstreams_work(application, guarded):
+@pytest.mark.parametrize("rest", [[], [*words(RIGHT), 0.01] * 6000], ids=["silent", "writing"])
+def test_a_client_that_leaves_ends_the_upstreams_work(application, guarded, rest):
     left = threading.Event()
 
     class Watched(Stream):
         async def send(self, reader, writer):
-            await super().send(reader, writer)
+            # A closed connection shows as its end to a reader, and as an error to a writer.
+            with contextlib.suppress(ConnectionError):
+                await super().send(reader, writer)
             left.set()
 
-    application.say(Watched([*words(RIGHT), HANG]))
+    application.say(Watched([words(RIGHT)[0], *rest, HANG]))
     with guarded().http.stream("POST", "/v1/chat/completions", json=STREAMED) as reply:
         next(reply.iter_lines())
     assert left.wait(30)
