@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Sequence
 
-from asktwice.core.chat import Completion, Feature, Request, ShortCheck
+from asktwice.core.chat import Completion, Feature
 from asktwice.core.errors import PromptTooLong, Unscorable
 from asktwice.evidence.gathering import Evidence
 from asktwice.evidence.probability import Probability, graded, with_instruction
@@ -29,7 +29,7 @@ async def numbered_verdicts(
     has_logprobs = await tools.checker.supports("logprobs")
     wants: frozenset[Feature] = frozenset({"logprobs"} if has_logprobs else ())
     room = _LINE_TOKENS * len(claims) + _SPARE_TOKENS
-    request = (ShortCheck if tools.checks_without_thinking else Request)(
+    request = tools.check_request(
         messages if has_logprobs else with_instruction(messages, tools.prompts.fill("graded-several")),
         max_tokens=room + (tools.settings.max_tokens if tools.has_raised_token_limit else 0),
         wants=wants,

@@ -1,6 +1,6 @@
 """Short calls: one line of text, or one of a few words."""
 
-from asktwice.core.chat import ChatModel, Completion, Feature, Request, ShortCheck
+from asktwice.core.chat import ChatModel, Completion, Feature, Request
 from asktwice.evidence.gathering import Evidence
 from asktwice.evidence.prompting import Prompt
 from asktwice.text import visible_text
@@ -21,7 +21,7 @@ async def one_line(
     """The reply to the prompt of that name, ending in `CUT_MARK` if it was cut off."""
     tools = evidence.tools
     prompt = tools.prompts.fill(name, examples, **fields)
-    request = (ShortCheck if tools.checks_without_thinking else Request)(
+    request = tools.check_request(
         prompt.messages,
         max_tokens=tools.settings.max_tokens if tools.has_raised_token_limit else _LINE_TOKENS,
         stop=() if tools.has_raised_token_limit else ("\n",),
@@ -45,7 +45,7 @@ async def one_of(
     A call that answers the question again is no check: the model may think as it did for its reply.
     """
     tools = evidence.tools
-    request = (ShortCheck if is_check and tools.checks_without_thinking else Request)(
+    request = (tools.check_request if is_check else Request)(
         prompt.messages,
         max_tokens=tools.settings.max_tokens if tools.has_raised_token_limit else _WORD_TOKENS,
         prefill=prompt.prefill,

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from asktwice.core import defaults
-from asktwice.core.chat import ChatModel, Feature, NliModel
+from asktwice.core.chat import ChatModel, Feature, NliModel, Request, ShortCheck
 from asktwice.core.retrieval import Retriever
 from asktwice.core.settings import Settings
 from asktwice.evidence.prompting import Prompts
@@ -66,3 +66,8 @@ class Toolkit:
     def checks_without_thinking(self) -> bool:
         """Unless the user has said how much the model may think, or wants the paper's calls."""
         return not (self.settings.reasoning_effort or self.settings.preset or self.has_raised_token_limit)
+
+    @property
+    def check_request(self) -> type[Request]:
+        """The kind of request in which a short check is made."""
+        return ShortCheck if self.checks_without_thinking else Request

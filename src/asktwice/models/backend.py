@@ -1,8 +1,10 @@
 """What the cache needs from a chat model, beyond what users' own model objects provide."""
 
-from typing import Protocol
+from typing import Generic, Protocol, TypeVar
 
 from asktwice.core.chat import ChatModel, Completion, Feature, Request
+
+Wrapped = TypeVar("Wrapped", bound=ChatModel)
 
 
 class Backend(ChatModel, Protocol):
@@ -22,10 +24,10 @@ class Backend(ChatModel, Protocol):
         return []
 
 
-class SuppliedModel(Backend):
-    """A user's own model object, of which nothing but `ChatModel` is asked."""
+class ModelWrapper(Generic[Wrapped]):
+    """Passes on all of `ChatModel`, so that a subclass holds only what it changes."""
 
-    def __init__(self, model: ChatModel) -> None:
+    def __init__(self, model: Wrapped) -> None:
         self._model = model
 
     @property
@@ -47,3 +49,7 @@ class SuppliedModel(Backend):
 
     async def close(self) -> None:
         await self._model.close()
+
+
+class SuppliedModel(ModelWrapper[ChatModel], Backend):
+    """A user's own model object, of which nothing but `ChatModel` is asked."""

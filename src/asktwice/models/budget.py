@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from asktwice.core.chat import Completion, Feature, Request
+from asktwice.core.chat import Completion, Request
 from asktwice.core.errors import BudgetReached
-from asktwice.models.backend import Backend
+from asktwice.models.backend import Backend, ModelWrapper
 
 
 @dataclass
@@ -15,25 +15,14 @@ class Budget:
     spent: int = 0
 
 
-class MeteredModel:
+class MeteredModel(ModelWrapper[Backend]):
     def __init__(self, model: Backend, budget: Budget) -> None:
-        self.name = model.name
-        self._model = model
+        super().__init__(model)
         self._budget = budget
 
     @property
     def location(self) -> str:
         return self._model.location
-
-    @property
-    def capacity(self) -> int:
-        return self._model.capacity
-
-    async def start(self) -> str:
-        return await self._model.start()
-
-    async def supports(self, feature: Feature) -> bool:
-        return await self._model.supports(feature)
 
     async def split(self, request: Request) -> list[Request]:
         return await self._model.split(request)
@@ -47,6 +36,3 @@ class MeteredModel:
             raise BudgetReached(f"The budget of {budget.limit:,} model calls is spent.")
         budget.spent += request.n
         return await self._model.complete(request)
-
-    async def close(self) -> None:
-        await self._model.close()

@@ -7,8 +7,8 @@ import json
 from collections import Counter
 from pathlib import Path
 
-from asktwice.core.chat import Completion, Feature, Request
-from asktwice.models.backend import Backend
+from asktwice.core.chat import Completion, Request
+from asktwice.models.backend import Backend, ModelWrapper
 from asktwice.models.cache_file import CacheFile
 from asktwice.models.together import all_of
 from asktwice.text.thinking import shown_text, thinking_spans
@@ -22,11 +22,11 @@ def call_key(source: list[str], request: Request) -> bytes:
     return hashlib.sha256(json.dumps([source, given], sort_keys=True, default=sorted).encode()).digest()
 
 
-class CachedModel:
+class CachedModel(ModelWrapper[Backend]):
     """Answers a repeated request from the SQLite file at `path`. Failures are never kept."""
 
     def __init__(self, model: Backend, path: Path) -> None:
-        self._model = model
+        super().__init__(model)
         self._path = Path(path)
         self._file = CacheFile(self._path)
         self._revision: str | None = None
@@ -34,23 +34,12 @@ class CachedModel:
         self._turns: dict[bytes, asyncio.Lock] = {}
         self._callers: Counter[bytes] = Counter()
 
-    @property
-    def name(self) -> str:
-        return self._model.name
-
-    @property
-    def capacity(self) -> int:
-        return self._model.capacity
-
     async def start(self) -> str:
         async with self._starting:
             if self._revision is None:
                 await self._file.open()
                 self._revision = await self._model.start()
             return self._revision
-
-    async def supports(self, feature: Feature) -> bool:
-        return await self._model.supports(feature)
 
     async def complete(self, request: Request) -> list[Completion]:
         source = [self.name, await self.start(), self._model.location, *await self._model.variant(request)]
