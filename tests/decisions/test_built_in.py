@@ -1,3 +1,4 @@
+import asyncio
 import re
 
 import pytest
@@ -6,7 +7,7 @@ from asktwice import AskTwiceError, Assessor, Question
 from asktwice.core import defaults
 from asktwice.core.errors import CallError
 from asktwice.decisions.notes import SMALL_CHECKER
-from asktwice.methods.fitted import fit_for
+from asktwice.methods.fitted import FIT_UNUSED, fit_for
 from asktwice.testing import Completion, Entailment, ScriptedModel, ScriptedNli
 from tests.support.script import DOUBTFUL_STEP, QUESTION, STEPS, assess, doctor, scripted_model
 
@@ -185,6 +186,20 @@ def test_the_nli_model_that_a_tiny_checker_was_fitted_with_compares_its_blind_an
     [found] = assess(replying(STEPS[0]), model, nli, threshold=None, methods=["built-in"]).claims
     assert found.status == status
     assert nli.pairs == [(f"{found.question} {found.blind_answer}", STEPS[0])] * (nli_name == defaults.NLI)
+
+
+@pytest.mark.parametrize(
+    ("nli_name", "has_probabilities", "is_fitted"),
+    [(defaults.NLI, True, True), ("another", True, False), (defaults.NLI, False, False)],
+)
+def test_a_fits_risk_is_given_only_for_a_score_that_was_made_with_it(nli_name, has_probabilities, is_fitted):
+    model = scripted_model(step=Completion("True", choice_probabilities={"True": 0.9, "False": 0.1}))
+    model.supports = lambda _: asyncio.sleep(0, has_probabilities)
+    nli = ScriptedNli()
+    model.name, nli.name = "SmolLM2-360M-Instruct", nli_name
+    result = assess(OPEN, model, nli, threshold=None, methods=["built-in"])
+    assert result.scores["claim-belief"] is not None
+    assert (result.risk is not None, FIT_UNUSED not in result.notes) == (is_fitted, is_fitted)
 
 
 def test_an_answer_may_open_with_a_disclaimer_but_a_refusal_is_no_answer():

@@ -3,6 +3,7 @@ from typer.testing import CliRunner
 
 from asktwice import Assessor, Question
 from asktwice.cli.main import app
+from asktwice.core import defaults
 from asktwice.core.errors import InputError
 from asktwice.evidence import steps
 from asktwice.methods import Method
@@ -10,6 +11,7 @@ from asktwice.runs import open_run, rescore, run
 from asktwice.runs.labels import Label, label_key, read_labels, write_labels
 from asktwice.testing import Entailment, ScriptedNli
 from tests.support.runs import Clinic, exam
+from tests.support.script import scripted_model
 from tests.support.server import ScriptedServer
 
 METHODS = ["two-phase", "step", "answer-agreement"]
@@ -45,6 +47,17 @@ def test_another_nli_model_changes_what_rests_on_it_and_is_recorded(made, tmp_pa
         == 'nli was "scripted" and is now "lenient"'
     )
     assert scores(made) == before
+
+
+@pytest.mark.parametrize(("checker", "is_kept"), [("SmolLM2-360M-Instruct", False), ("SmolLM3-3B", True)])
+def test_a_belief_that_rests_on_the_old_nli_model_is_not_recorded_under_the_new(tmp_path, checker, is_kept):
+    model, nli = scripted_model(), ScriptedNli()
+    model.name, nli.name = checker, defaults.NLI
+    with Assessor(model, nli=nli, methods=["two-phase", "claim-belief"]) as assessor:
+        made = run([Question(text="How does aspirin work?")], tmp_path / "first", assessor).run
+    [before], [after] = scores(made), scores(rescore(made, tmp_path / "again", nli=ScriptedNli()))
+    assert before["claim-belief"] is not None
+    assert after["claim-belief"] == (before["claim-belief"] if is_kept else None)
 
 
 def test_the_command_needs_no_server_and_says_what_it_cannot_score(tmp_path):

@@ -12,7 +12,7 @@ from asktwice.decisions.decider import Judgement
 from asktwice.decisions.groups import ALTERNATIVES, BUILT_IN, OF_CLAIMS, OF_OPTIONS, OF_SOURCES
 from asktwice.decisions.notes import Checkers, notes_on
 from asktwice.decisions.threshold import TWO_PHASE, Threshold
-from asktwice.methods.fitted import Cutoff, fit_for
+from asktwice.methods.fitted import FIT_UNUSED, Cutoff, fit_for
 
 # For a model with no fit: it must give its answer 95%, or keep it under every order of the options.
 _CAUTIOUS = Cutoff(accept_up_to=0.05)
@@ -56,7 +56,9 @@ class BuiltInRule:
 
     def _cutoff(self, method: str, assessment: Assessment) -> Cutoff | None:
         fit = fit_for(self.checkers.of(method) or "")
-        return (fit.yes_no if assessment.kind == "yes-no" else fit.cutoffs).get(method) if fit else None
+        if fit is None or FIT_UNUSED in assessment.method_notes.get(method, ()):
+            return None
+        return (fit.yes_no if assessment.kind == "yes-no" else fit.cutoffs).get(method)
 
     def _on_options(self, assessment: Assessment, method: str | None) -> list[str]:
         if method is None or (score := assessment.scores[method]) is None:

@@ -9,7 +9,7 @@ from asktwice.core.errors import Unscorable
 from asktwice.evidence import Evidence, claims
 from asktwice.evidence.belief import Asking, Belief, belief, may_skip_question, verdict_alone
 from asktwice.evidence.step_guards import ENGLISH_RULES
-from asktwice.methods.fitted import BeliefWeights, Cutoff, fit_for
+from asktwice.methods.fitted import FIT_UNUSED, BeliefWeights, Cutoff, fit_for
 from asktwice.methods.method import Method
 from asktwice.methods.score import ClaimScore, Score, score_claims
 from asktwice.models.names import shareable_name
@@ -23,17 +23,18 @@ _CALLED_FALSE = 0.1
 MOST_CLAIMS_FORGIVEN = 20
 _NO_DOUBT = "The checker raised no clear doubt about it."
 _SLIGHT_DOUBT = "The checker has some doubt, but no more than is usual in a true answer of this length."
+_GRADED = "The checker gave no token probabilities, so its verdicts were read as graded words."
 _SUREST = 0.9999
 
 
 async def claim_belief(evidence: Evidence) -> Score:
     """The doubt in the worst claim, from whether the checker believes it and its blind answer agrees."""
     checker, count = evidence.tools.checker, len(await claims(evidence))
-    # A fit is to token probabilities, and says nothing of graded words.
-    has_probabilities = checker and await checker.supports("choice-probabilities")
-    fit = fit_for(shareable_name(checker.name)) if checker and has_probabilities else None
-    if fit and fit.belief.nli not in (None, evidence.tools.nli.name):
-        fit = None
+    fit, notes = fit_for(shareable_name(checker.name)) if checker else None, []
+    if checker and fit:
+        has_its_nli = fit.belief.nli in (None, evidence.tools.nli.name)
+        if not (has_its_nli and await checker.supports("choice-probabilities")):
+            fit, notes = None, [FIT_UNUSED]
     weights, cutoff = (fit.belief, fit.cutoffs[NAME]) if fit else (None, CAUTIOUS_CUTOFF)
     asking = Asking(await evidence.tools.has_large_hosted_checker(), by_nli=bool(weights and weights.nli))
     beliefs: list[Belief] = []
@@ -54,9 +55,8 @@ async def claim_belief(evidence: Evidence) -> Score:
         )
 
     score = await score_claims(evidence, check, add_up)
-    graded = any(found.is_graded for found in beliefs)
-    note = "The checker gave no token probabilities, so its verdicts were read as graded words."
-    return replace(score, notes=[note] if graded else [])
+    graded = [_GRADED] if any(found.is_graded for found in beliefs) else []
+    return replace(score, notes=[*graded, *notes])
 
 
 async def _belief(evidence: Evidence, place: int, asking: Asking, weights: BeliefWeights | None) -> Belief:

@@ -21,7 +21,8 @@ from asktwice.core.settings import Settings
 from asktwice.core.setup import Setup
 from asktwice.decisions import decider_for
 from asktwice.evidence.gathering import together
-from asktwice.methods import Method, list_methods
+from asktwice.methods import Method, claim_belief, list_methods
+from asktwice.methods.fitted import fit_for
 from asktwice.models.names import is_chat_name
 from asktwice.runs.folder import Run, write_run
 from asktwice.runs.labels import read_labels, write_labels
@@ -79,7 +80,7 @@ def rescore(
         raise InputError(f"{folder} is not empty. Name a new folder.")
     methods = [methods] if isinstance(methods, str | Method) else [*methods]
     held = {name for row in run.assessments() for name in row.scores}
-    redone = [m.name for m in list_methods() if nli and m.may_use_nli and m.name in held]
+    redone = [name for name in _resting_on_nli(run.info) if nli and name in held]
     if not methods and not redone:
         cause = "none of its methods uses an NLI model" if nli else "neither --method nor --nli was given"
         raise InputError(f"There is nothing to score again in {run.path}: {cause}.")
@@ -94,6 +95,14 @@ def rescore(
         except BaseException:
             shutil.rmtree(folder, ignore_errors=True)
             raise
+
+
+def _resting_on_nli(info: RunInfo) -> list[str]:
+    settings: dict[str, Any] = info.setup.settings
+    [checker, *_] = settings.get("verifiers") or [settings.get("model", "none")]
+    fit = fit_for(checker)
+    of_fit = [claim_belief.NAME] if fit and fit.belief.nli else []
+    return [*(method.name for method in list_methods() if method.may_use_nli), *of_fit]
 
 
 def _assessor(

@@ -8,6 +8,12 @@ from pydantic import BaseModel
 
 from asktwice.calibration.rule import Curve
 
+FIT_UNUSED = (
+    "The checker's fit needs token probabilities, and any NLI model that it was made with. "
+    "A cautious cut-off was used instead."
+)
+"""A method's note. Its score is then on another scale, of which the fit's risk says nothing."""
+
 
 class Cutoff(BaseModel):
     accept_up_to: float | None
