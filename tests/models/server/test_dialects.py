@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import time
 
 import pytest
 
@@ -125,9 +126,13 @@ async def test_ollama_gets_one_call_at_a_time_unless_the_user_asks_for_more(scri
         assert (server.most_in_flight, model.capacity) == (at_once, 2 * at_once)
 
 
-async def test_time_in_any_servers_queue_does_not_count_against_a_call():
-    async with served(latency=0.1, slots=1, client={"timeout": 1.5}) as (server, model):
-        await asyncio.gather(*(model.complete(request()) for _ in range(24)))
+async def test_time_in_any_servers_queue_does_not_count_against_a_call(monkeypatch):
+    async with served(latency=0.1, slots=1, client={"timeout": 40}) as (server, model):
+        calls = [asyncio.create_task(model.complete(request())) for _ in range(24)]
+        # Each reply moves the clock on by 4 s, so the queue outlasts a timeout that no slow machine reaches.
+        loop = asyncio.get_running_loop()
+        monkeypatch.setattr(loop, "time", lambda: time.monotonic() + 4 * sum(call.done() for call in calls))
+        await asyncio.gather(*calls)
     assert len(server.requests) == 24
 
 
