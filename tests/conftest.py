@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -9,6 +10,11 @@ from tests.support.paths import SHARED
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    # A full collection of all that the tests import can take 2 s, which is longer than some tests' timeouts.
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

@@ -54,7 +54,7 @@ def saved(folder):
 def wait_until(condition, process):
     while not condition():
         assert process.poll() is None
-        time.sleep(0.05)
+        time.sleep(0.25)
 
 
 def test_with_a_worker_and_then_the_driver_killed_results_equal_the_local_ones(
