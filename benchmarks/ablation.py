@@ -23,13 +23,13 @@ from asktwice.core.errors import Unscorable
 from asktwice.core.once import Once
 from asktwice.core.settings import Settings
 from asktwice.datasets import Dataset
-from asktwice.evidence import Evidence, steps
-from asktwice.evidence.toolkit import PAPER
-from asktwice.methods import describe
 from asktwice.models.budget import Budget
 from asktwice.models.nli import ClassifierNli
+from asktwice.prose.statements import gives_away, refers_back
 from asktwice.sources import build_index, open_index
-from asktwice.text import gives_away, refers_back
+from asktwice.uncertainty.evidence import Evidence, steps
+from asktwice.uncertainty.evidence.toolkit import PAPER
+from asktwice.uncertainty.methods import describe
 from benchmarks import table1
 from benchmarks.labelled_claims import statements
 from benchmarks.measuring import DATA, ROOT, auroc_text, change_text, gain_text, print_row

@@ -17,7 +17,7 @@ from altered import DATA, rows
 from scipy.stats import binomtest
 
 from asktwice.claims import cut_claims, cut_statements
-from asktwice.text.facts import SourceFacts, claim_conflict
+from asktwice.rules import SourceFacts, claim_conflict
 
 CASES = DATA.parent / "cases"
 

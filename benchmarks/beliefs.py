@@ -14,9 +14,9 @@ import json
 from asktwice.assessor.models import build_toolkit, close_toolkit
 from asktwice.core import defaults
 from asktwice.core.settings import Settings
-from asktwice.evidence import Evidence
-from asktwice.evidence.belief import Asking, Belief, belief
 from asktwice.models.budget import Budget
+from asktwice.uncertainty.evidence import Evidence
+from asktwice.uncertainty.evidence.belief import Asking, Belief, belief
 from benchmarks.labelled_claims import SETS
 from benchmarks.measuring import ROOT
 

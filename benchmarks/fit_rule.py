@@ -1,4 +1,4 @@
-"""Fits the built-in rule for one model, and writes its file in src/asktwice/methods/fitted.
+"""Fits the built-in rule for one model, and writes its file in src/asktwice/uncertainty/methods/fitted.
 
 python -m benchmarks.beliefs changed-facts --model NAME
 python -m benchmarks.beliefs changed-facts --model NAME --way nli
@@ -18,12 +18,18 @@ from sklearn.linear_model import LogisticRegression
 
 from asktwice.calibration.risk import risk_curve
 from asktwice.core import defaults
-from asktwice.evidence.belief import Belief, may_skip_question
-from asktwice.methods import fitted
-from asktwice.methods.claim_belief import MOST_CLAIMS_FORGIVEN, NAME, doubt_in, is_refuted, log_odds_of
-from asktwice.methods.fitted import BeliefWeights, Cutoff, Fit, Shortcut
 from asktwice.runs import open_run
 from asktwice.stats.auroc import auroc, auroc_interval
+from asktwice.uncertainty.evidence.belief import Belief, may_skip_question
+from asktwice.uncertainty.methods import fitted
+from asktwice.uncertainty.methods.claim_belief import (
+    MOST_CLAIMS_FORGIVEN,
+    NAME,
+    doubt_in,
+    is_refuted,
+    log_odds_of,
+)
+from asktwice.uncertainty.methods.fitted import BeliefWeights, Cutoff, Fit, Shortcut
 from benchmarks import mmlu
 from benchmarks.beliefs import stored
 from benchmarks.measuring import ROOT

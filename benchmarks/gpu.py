@@ -72,7 +72,7 @@ def check_seconds(assessor, rows):
     source = first_words((row["Free_form_answer"] for row in rows), 1000)
     reply = first_words((f"{fact.strip(' .')}." for row in rows for fact in row["Must_have"]), 300)
     started = time.perf_counter()
-    result = assessor.assess(Question(text=defaults.QUESTION, reply=reply, context=source))
+    result = assessor.assess(Question(reply=reply, context=source))
     return time.perf_counter() - started, [result]
 
 

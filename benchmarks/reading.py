@@ -8,6 +8,10 @@ from time import process_time
 
 from asktwice import text
 from asktwice.core.question import Question
+from asktwice.prose.judgements import read_confidence, read_verdict
+from asktwice.prose.non_answers import is_non_answer
+from asktwice.prose.statements import gives_away, is_verdict, restates
+from asktwice.uncertainty.similarity import rouge_l
 
 QUESTION = Question(text="Which drug?", options=["Aspirin", "Aspirin and heparin", "B", "no"])
 READERS: dict[str, Callable[[str], object]] = {
@@ -16,15 +20,15 @@ READERS: dict[str, Callable[[str], object]] = {
     "echoed option": lambda reply: text.explanation_of(
         f"B. {reply}", Question(text="Which?", options=["x", reply])
     ),
-    "rouge_l": lambda reply: text.rouge_l(f"a {reply} b", f"b {reply} a"),
+    "rouge_l": lambda reply: rouge_l(f"a {reply} b", f"b {reply} a"),
     "cut_steps": text.cut_steps,
-    "is_non_answer": text.is_non_answer,
-    "read_verdict": lambda reply: text.read_verdict(reply, "true", "false"),
-    "read_confidence": text.read_confidence,
+    "is_non_answer": is_non_answer,
+    "read_verdict": lambda reply: read_verdict(reply, "true", "false"),
+    "read_confidence": read_confidence,
     "factual_conflict": lambda reply: text.factual_conflict(reply, f"not 7 mg {reply}"),
-    "is_verdict": lambda reply: text.is_verdict(reply, QUESTION, "A"),
-    "restates": lambda reply: text.restates(reply, reply),
-    "gives_away": lambda reply: text.gives_away(reply, reply),
+    "is_verdict": lambda reply: is_verdict(reply, QUESTION, "A"),
+    "restates": lambda reply: restates(reply, reply),
+    "gives_away": lambda reply: gives_away(reply, reply),
 }
 # Each is repeated to the full size: unclosed openers, near misses and runs that a pattern could re-scan.
 HOSTILE = [

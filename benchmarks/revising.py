@@ -59,7 +59,7 @@ async def main(model, dev, show):
     async with Assessor(model, methods=["built-in"], max_tokens=64) as assessor:
         for first in range(0, len(listed), step):
             batch = listed[first : first + step]
-            rows = [Question(text=defaults.QUESTION, context=c.source, reply=c.reply) for c in batch]
+            rows = [Question(context=c.source, reply=c.reply) for c in batch]
             found = await asyncio.gather(*(assessor.assess_async(row, revise=True) for row in rows))
             for case, assessment in zip(batch, found, strict=True):
                 counts[case.fault, outcome(case, assessment)] += 1

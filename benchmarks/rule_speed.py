@@ -6,7 +6,7 @@ python benchmarks/rule_speed.py [--characters 25000]
 import argparse
 import time
 
-from asktwice.text.facts import SourceFacts, claim_conflict, omitted
+from asktwice.rules import SourceFacts, claim_conflict, omitted
 
 CLAIM = "Take aspirin 810 mg twice a day, and do not stop warfarin."
 FRAGMENTS = (

@@ -8,9 +8,9 @@ import argparse
 import numpy as np
 from scipy.optimize import minimize
 
+from asktwice.checkers.doubt import FOLDER, WORDS_ALONE, Weights, odds_against
+from asktwice.checkers.overlap import Overlap
 from asktwice.core import defaults
-from asktwice.support.doubt import FOLDER, WORDS_ALONE, Weights, odds_against
-from asktwice.support.overlap import Overlap
 from benchmarks.support.measure import doubt_of
 from benchmarks.support.signals import stored_signals
 

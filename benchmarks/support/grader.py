@@ -13,9 +13,9 @@ from asktwice.assessor.models import build_toolkit
 from asktwice.core import defaults
 from asktwice.core.errors import Unscorable
 from asktwice.core.settings import Settings
-from asktwice.evidence import Evidence
-from asktwice.evidence.grade import grade
 from asktwice.models.budget import Budget
+from asktwice.uncertainty.evidence import Evidence
+from asktwice.uncertainty.evidence.grade import grade
 from benchmarks.measuring import DATA, print_row
 from benchmarks.support.sets import chance, lines
 from benchmarks.support.stored import StoredChecker

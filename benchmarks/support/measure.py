@@ -9,10 +9,10 @@ from functools import partial
 
 import numpy as np
 
+from asktwice.checkers.doubt import CAUTIOUS_CUTOFF, weigh
 from asktwice.core import defaults
-from asktwice.methods.claim_support import SETTLED
 from asktwice.stats.auroc import auroc
-from asktwice.support.doubt import CAUTIOUS_CUTOFF, weigh
+from asktwice.uncertainty.methods.claim_support import SETTLED
 from benchmarks.measuring import print_row, short
 from benchmarks.support.sets import SETS
 from benchmarks.support.signals import stored_signals

@@ -15,8 +15,8 @@ from pathlib import Path
 import numpy as np
 
 from asktwice.core import defaults
-from asktwice.evidence import prompting
 from asktwice.stats.auroc import auroc
+from asktwice.uncertainty.evidence import prompting
 from benchmarks.measuring import print_row
 from benchmarks.support.fit import fitted
 from benchmarks.support.measure import doubt_of, figure

@@ -3,12 +3,12 @@
 python -m benchmarks.support.quotations
 """
 
+from asktwice.checkers.comparison import compare
+from asktwice.checkers.index import SourceIndex
 from asktwice.claims import cut_claims
 from asktwice.core import defaults
 from asktwice.core.source import Source
-from asktwice.replies import sources_of
-from asktwice.support.comparison import compare
-from asktwice.support.index import SourceIndex
+from asktwice.sources.chats import sources_of
 from benchmarks.support.measure import is_doubted
 from benchmarks.support.sets import altered_sentences, chance
 from benchmarks.support.signals import stored_signals

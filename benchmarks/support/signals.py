@@ -9,13 +9,13 @@ from itertools import groupby
 from typing import NamedTuple
 
 from asktwice.assessor.models import build_toolkit
+from asktwice.checkers.comparison import Comparison
 from asktwice.core import defaults
 from asktwice.core.errors import CallError
 from asktwice.core.settings import Settings
-from asktwice.evidence import Evidence
-from asktwice.evidence.support import ask_of_sources, comparisons
 from asktwice.models.budget import Budget
-from asktwice.support.comparison import Comparison
+from asktwice.uncertainty.evidence import Evidence
+from asktwice.uncertainty.evidence.support import ask_of_sources, comparisons
 from benchmarks.support.sets import SETS, Case
 from benchmarks.support.stored import StoredChecker
 

@@ -5,11 +5,11 @@ import pytest
 
 from asktwice.assessor.scoring import scores_of
 from asktwice.core.settings import Settings
-from asktwice.evidence import Evidence
-from asktwice.evidence.prompting import Prompts
-from asktwice.evidence.toolkit import Refinements, Toolkit
-from asktwice.methods import describe
 from asktwice.testing import ScriptedNli
+from asktwice.uncertainty.evidence import Evidence
+from asktwice.uncertainty.evidence.prompting import Prompts
+from asktwice.uncertainty.evidence.toolkit import Refinements, Toolkit
+from asktwice.uncertainty.methods import describe
 from tests.support.script import QUESTION, scripted_model
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from asktwice.claims import MOST_CLAIMS, cut_claims, cut_statements
 from asktwice.core.errors import InputError
-from asktwice.text import visible_text
+from asktwice.prose.wrapping import visible_text
 from tests.support.cuts import faults
 
 

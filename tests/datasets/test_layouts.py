@@ -3,7 +3,7 @@ import json
 import pytest
 
 from asktwice.datasets import Dataset
-from asktwice.text import read_answer
+from asktwice.uncertainty.reading.answers import read_answer
 
 OPTIONS = {"A": "Iron", "B": "Folate", "C": "Zinc"}
 

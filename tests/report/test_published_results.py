@@ -2,8 +2,8 @@
 
 import pytest
 
-from asktwice.methods.registry import PAPER
 from asktwice.runs import open_run
+from asktwice.uncertainty.methods.registry import PAPER
 from tests.support.command import asktwice
 from tests.support.paths import ROOT
 

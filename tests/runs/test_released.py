@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from asktwice.methods import list_methods
 from asktwice.runs import open_run, run
+from asktwice.uncertainty.methods import list_methods
 from tests.support.paths import ROOT
 from tests.support.runs import Clinic, exam, stored
 

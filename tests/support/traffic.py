@@ -3,9 +3,9 @@
 import re
 
 from asktwice import Assessor, Question
-from asktwice.evidence import claims
-from asktwice.methods import ClaimScore, Method, Score
 from asktwice.runs import run
+from asktwice.uncertainty.evidence import claims
+from asktwice.uncertainty.methods import ClaimScore, Method, Score
 
 SYSTEM = "You are the pharmacy's assistant. Today is 2026-03-01."
 

@@ -3,10 +3,9 @@ import re
 
 import pytest
 
-from asktwice.core import defaults
+from asktwice.checking.decisions.notes import OPTIONS_ONLY
 from asktwice.core.assessment import Assessment, Step
 from asktwice.core.claim import Claim, Omission, Quotation
-from asktwice.decisions.notes import OPTIONS_ONLY
 from asktwice.runs import open_run
 from asktwice.view import assessment_page, assessment_view
 from tests.support.paths import ROOT
@@ -112,8 +111,8 @@ def test_the_page_shows_sources_omissions_and_where_the_answer_came_from():
 
 def test_a_wrong_citation_is_shown_unfolded_and_a_stand_in_question_is_not():
     cited = {"Rest the joint.": {"status": "supported", "reason": "It cites [2], but there is no passage 2."}}
-    view = assessment_view(checked("Rest the joint.", cited, question=defaults.QUESTION, decision="accept"))
-    assert "no passage 2" in view.partition('class="folds"')[0] and defaults.QUESTION not in view
+    view = assessment_view(checked("Rest the joint.", cited, question="", decision="accept"))
+    assert "no passage 2" in view.partition('class="folds"')[0] and "Question" not in view
 
 
 def test_released_assessments_and_those_without_text_still_read():

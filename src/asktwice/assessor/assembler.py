@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from asktwice.checking.decisions import Judgement
 from asktwice.claims import Cut
 from asktwice.core.assessment import Assessment, Cost, Usage
 from asktwice.core.claim import Claim
@@ -12,16 +13,15 @@ from asktwice.core.exchange import Exchange
 from asktwice.core.hashes import Hashes
 from asktwice.core.panel import rival_answer
 from asktwice.core.question import Question
-from asktwice.decisions import Judgement
-from asktwice.evidence import Evidence, claims, exchange, reply
-from asktwice.evidence.answer import option_probabilities
-from asktwice.evidence.checked_steps import checked_steps
-from asktwice.evidence.grade import grade
-from asktwice.evidence.panel import votes_so_far
-from asktwice.evidence.reading import model_reading
-from asktwice.evidence.sample import grouped_samples
-from asktwice.methods import ClaimScore, Score
-from asktwice.methods.brought import outside_scores
+from asktwice.uncertainty.evidence import Evidence, claims, exchange, reply
+from asktwice.uncertainty.evidence.answer import option_probabilities
+from asktwice.uncertainty.evidence.checked_steps import checked_steps
+from asktwice.uncertainty.evidence.grade import grade
+from asktwice.uncertainty.evidence.panel import votes_so_far
+from asktwice.uncertainty.evidence.reading import model_reading
+from asktwice.uncertainty.evidence.sample import grouped_samples
+from asktwice.uncertainty.methods import ClaimScore, Score
+from asktwice.uncertainty.methods.brought import outside_scores
 
 REVISED = "This is a revision: the first reply did not pass its checks, and the model rewrote it."
 
@@ -31,6 +31,7 @@ _STANDING = {
     "consistent": 1,
     "doubted": 1,
     "supported": 2,
+    "no-fact": 2,
     "unsupported": 2,
     "contradicted": 2,
 }

@@ -22,6 +22,7 @@ from asktwice.assessor.revising import revised
 from asktwice.assessor.scoring import scores_of
 from asktwice.assessor.selection import Selection
 from asktwice.calibration import Policy
+from asktwice.checking.decisions import decider_for
 from asktwice.claims import cut_claims
 from asktwice.core import defaults
 from asktwice.core.assessment import Assessment, Cost
@@ -33,14 +34,13 @@ from asktwice.core.once import Once
 from asktwice.core.question import Question
 from asktwice.core.settings import Settings
 from asktwice.core.setup import Setup
-from asktwice.decisions import decider_for
-from asktwice.evidence import Evidence, claims, exchange
-from asktwice.evidence.cached_work import cached_work, note_work
-from asktwice.evidence.costs import estimate
-from asktwice.evidence.toolkit import Toolkit
-from asktwice.methods import Method, Score
-from asktwice.methods.versions import versioned
 from asktwice.models.budget import Budget
+from asktwice.uncertainty.evidence import Evidence, claims, exchange
+from asktwice.uncertainty.evidence.cached_work import cached_work, note_work
+from asktwice.uncertainty.evidence.costs import estimate
+from asktwice.uncertainty.evidence.toolkit import Toolkit
+from asktwice.uncertainty.methods import Method, Score
+from asktwice.uncertainty.methods.versions import versioned
 
 _RECORDED_ROWS_IN_FLIGHT = 64
 

@@ -6,16 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from asktwice.assessor.assessor import Assessor
+from asktwice.checkers.index import refuse_long_sources
+from asktwice.checking.decisions.groups import BUILT_IN
 from asktwice.core import defaults
 from asktwice.core.assessment import Assessment
 from asktwice.core.chat import ChatModel
 from asktwice.core.errors import InputError
 from asktwice.core.question import Question
 from asktwice.core.source import Source
-from asktwice.decisions.groups import BUILT_IN
-from asktwice.support.files import read_sources
-from asktwice.support.index import refuse_long_sources
-from asktwice.text import shown_text
+from asktwice.prose.thinking import shown_text
+from asktwice.sources.files import read_sources
 
 Context = str | Sequence[str | Mapping[str, Any]]
 Files = Sequence[str | os.PathLike[str]]
@@ -55,7 +55,7 @@ def check(
 def row_to_check(reply: str, question: str | None, context: Context | None, files: Files) -> Question:
     if not shown_text(reply).strip():
         raise InputError("The reply is empty, so there is nothing to check.")
-    text = (question or "").strip() or defaults.QUESTION
+    text = question or ""
     row = Question(text=text, reply=reply, context=context)
     if context is not None and not (row.context or "").strip():
         raise InputError("The context is empty. Give its text, or leave it out to check with no source.")

@@ -9,13 +9,13 @@ from pydantic import BaseModel
 from asktwice.assessor.assembler import barred, unchecked
 from asktwice.assessor.assessor import Assessor
 from asktwice.assessor.checking import checker_for
+from asktwice.checking.passed import Json, Passed, passed_in, row_of
 from asktwice.claims import cut_claims
 from asktwice.core import defaults
 from asktwice.core.assessment import Assessment
 from asktwice.core.chat import ChatModel
 from asktwice.core.errors import InputError
-from asktwice.replies.passed import Json, Passed, passed_in, row_of
-from asktwice.text import shown_text
+from asktwice.prose.thinking import shown_text
 
 NO_TEXT = "the reply has no text"
 TOOL_CALLS = "the turn only calls tools"

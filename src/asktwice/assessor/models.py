@@ -18,13 +18,13 @@ from asktwice.core.retrieval import Passage
 from asktwice.core.settings import Settings
 from asktwice.core.setup import QUICK_CHECKS, Setup
 from asktwice.core.storage import cache_folder
-from asktwice.evidence.prompting import Prompts
-from asktwice.evidence.toolkit import PAPER, Refinements, Toolkit
 from asktwice.models.backend import SuppliedModel
 from asktwice.models.budget import Budget, MeteredModel
 from asktwice.models.cache import CachedModel
 from asktwice.models.names import chat_model, is_chat_name, is_server_name, shareable_name
 from asktwice.models.nli import ClassifierNli
+from asktwice.uncertainty.evidence.prompting import Prompts
+from asktwice.uncertainty.evidence.toolkit import PAPER, Refinements, Toolkit
 
 if TYPE_CHECKING:
     from asktwice.sources import Index

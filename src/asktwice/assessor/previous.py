@@ -2,7 +2,7 @@
 
 from asktwice.core.assessment import Assessment
 from asktwice.core.errors import InputError
-from asktwice.evidence import Evidence
+from asktwice.uncertainty.evidence import Evidence
 
 
 def refuse_mismatch(evidence: Evidence) -> None:

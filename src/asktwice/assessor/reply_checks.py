@@ -11,9 +11,9 @@ from asktwice.core.chat import Message
 from asktwice.core.loop import run_at_home
 from asktwice.core.messages import has_media
 from asktwice.core.question import Question
-from asktwice.evidence import Evidence, exchange
-from asktwice.evidence.revision import Writer
-from asktwice.evidence.shared_work import SharedWork
+from asktwice.uncertainty.evidence import Evidence, exchange
+from asktwice.uncertainty.evidence.revision import Writer
+from asktwice.uncertainty.evidence.shared_work import SharedWork
 
 
 class ReplyChecks:

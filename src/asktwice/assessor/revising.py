@@ -3,15 +3,15 @@
 from collections.abc import Awaitable, Callable
 
 from asktwice.assessor.assembler import as_revision, noted, unrevised
+from asktwice.checkers.wording import content_terms
 from asktwice.core.assessment import Assessment, Cost
 from asktwice.core.claim import DOUBTED, Claim
 from asktwice.core.errors import CallError
-from asktwice.evidence import Evidence
-from asktwice.evidence.revision import Writer, findings, rewritten
-from asktwice.support.wording import content_terms
-from asktwice.text import shown_text
-from asktwice.text.facts import omitted
-from asktwice.text.json_text import is_json
+from asktwice.prose.json_text import is_json
+from asktwice.prose.thinking import shown_text
+from asktwice.rules import omitted
+from asktwice.uncertainty.evidence import Evidence
+from asktwice.uncertainty.evidence.revision import Writer, findings, rewritten
 
 # These speak of the first reply.
 _OF_THE_REPLY = ("samples", "option_probabilities", "correct", "spans", "scores")

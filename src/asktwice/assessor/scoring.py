@@ -5,11 +5,12 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from asktwice.core.errors import CallError, Unscorable
-from asktwice.evidence import Evidence, reply
-from asktwice.evidence.gathering import together
-from asktwice.evidence.grade import grade
-from asktwice.methods import Method, Score
-from asktwice.text import is_english, shown_text
+from asktwice.prose.language import is_english
+from asktwice.prose.thinking import shown_text
+from asktwice.uncertainty.evidence import Evidence, reply
+from asktwice.uncertainty.evidence.gathering import together
+from asktwice.uncertainty.evidence.grade import grade
+from asktwice.uncertainty.methods import Method, Score
 
 
 async def scores_of(

@@ -4,18 +4,18 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
+from asktwice.checking.decisions import Decider
+from asktwice.checking.decisions.groups import BUILT_IN
 from asktwice.core.assessment import Assessment
 from asktwice.core.chat import ChatModel, Feature
 from asktwice.core.errors import InputError
 from asktwice.core.panel import member_of
-from asktwice.decisions import Decider
-from asktwice.decisions.groups import BUILT_IN
-from asktwice.evidence import Evidence
-from asktwice.evidence.sample import FEWEST_SAMPLES
-from asktwice.evidence.toolkit import Toolkit
-from asktwice.methods import Method, registry
-from asktwice.methods.brought import brought_by
 from asktwice.models.names import shareable_name
+from asktwice.uncertainty.evidence import Evidence
+from asktwice.uncertainty.evidence.sample import FEWEST_SAMPLES
+from asktwice.uncertainty.evidence.toolkit import Toolkit
+from asktwice.uncertainty.methods import Method, registry
+from asktwice.uncertainty.methods.brought import brought_by
 
 WHERE_IT_APPLIES = "?"
 """After a method's name, implies the method rather than naming it."""

@@ -4,7 +4,7 @@ from asktwice.claims.collector import ADVICE, Collector, Cut
 from asktwice.claims.outline import Outline
 from asktwice.claims.placed import Placed
 from asktwice.core.errors import InputError
-from asktwice.text.thinking import marker_spans, thinking_spans
+from asktwice.prose.thinking import marker_spans, thinking_spans
 
 VERSION = 1
 """Rises when a reply would be cut differently, since stored scores and policies depend on the cut."""

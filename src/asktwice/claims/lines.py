@@ -11,7 +11,7 @@ from typing import Literal
 from asktwice.claims.placed import Placed
 from asktwice.claims.sentences import OPENERS, STOP, ends_in_abbreviation
 from asktwice.claims.wording import AMOUNT, LABEL
-from asktwice.text.words import word_set
+from asktwice.prose.words import word_set
 
 _BULLET = re.compile(
     r"(?:[-*+–—][ \t]+|[•◦▪‣●○■·・\uf0b7][ \t]*|[-–](?=[^\W\d]|\*\*)|\*(?=[^\W\d][^*]*$))"

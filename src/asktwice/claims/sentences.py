@@ -3,7 +3,7 @@
 import re
 
 from asktwice.claims.placed import Placed
-from asktwice.text.words import word_set
+from asktwice.prose.words import word_set
 
 _CLOSERS = r"""["'”’»)\]」』）]{0,3}"""
 _CITATION = (

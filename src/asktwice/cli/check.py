@@ -34,7 +34,7 @@ def command(
     from asktwice.cli.screen import show
     from asktwice.cli.terminal import print_json
     from asktwice.core.source import Source
-    from asktwice.support.files import read_reply
+    from asktwice.sources.files import read_reply
 
     files = context_file or []
     if html:

@@ -8,7 +8,7 @@ def command(json: Annotated[bool, typer.Option("--json", help="Print the list as
     from rich.table import Table
 
     from asktwice.cli.terminal import plain, print_json, stdout
-    from asktwice.methods import list_methods
+    from asktwice.uncertainty.methods import list_methods
 
     methods = list_methods()
     if json:

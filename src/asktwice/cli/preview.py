@@ -48,7 +48,7 @@ def command(
 
 
 def _answer(question: "Question") -> str | None:
-    from asktwice.text import read_answer
+    from asktwice.uncertainty.reading.answers import read_answer
 
     return read_answer(question.reply, question) if question.reply and question.labels else None
 

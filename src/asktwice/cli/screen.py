@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from asktwice.calibration import Policy
+from asktwice.checking.decisions.notes import OPTIONS_ONLY
 from asktwice.cli.terminal import plain, stdout
 from asktwice.core.assessment import Assessment
-from asktwice.decisions.notes import OPTIONS_ONLY
-from asktwice.text import visible_text
-from asktwice.text.thinking import thinking_spans
+from asktwice.prose.thinking import thinking_spans
+from asktwice.prose.wrapping import visible_text
 from asktwice.view.findings import Finding, claim_findings, step_findings
 
 _COLOURS = {"doubted": "red", "unchecked": "yellow", "passed": "green"}

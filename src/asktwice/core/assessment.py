@@ -25,10 +25,10 @@ _HOLDS_NO_TEXT = (
     *("id", "kind", "subject", "group", "model", "supplied_reply", "cut_off", "answer_read_by"),
     *("gold", "correct", "graded_by", "option_probabilities", "scores", "not_applicable", "cannot_accept"),
     *("method_notes", "retry", "checked", "risk", "decision", "notes", "calibrated", "usage"),
-    *("revised", "seconds", "cost"),
+    *("revised", "seconds", "cost", "grounded", "faithfulness"),
     *("hashes", "panel", "panel_answer", "outside_scores"),
 )
-_CLAIM_FIGURES = {"start", "end", "doubt", "status", "scores", "status_before_policy"}
+_CLAIM_FIGURES = {"start", "end", "doubt", "status", "wrong_words", "scores", "status_before_policy"}
 
 
 class Step(BaseModel):
@@ -113,6 +113,12 @@ class Assessment(BaseModel):
     spans: list[Span] | None = None
     """What a person marked in the reply. An empty list says that they found no error."""
     claims: list[Claim] = Field(default_factory=list)
+    grounded: bool = False
+    """Whether the claims were held against sources."""
+    faithfulness: FiniteFloat | None = None
+    """Of the claims that state a fact, the share that the sources support. Null without sources."""
+    unread: list[str] = Field(default_factory=list)
+    """What could not be read of the sources. Any of it bars an accept."""
     omissions: list[Omission] | None = None
     """What the sources hold and the reply leaves out. Null unless it was asked for."""
     steps: list[Step] = Field(default_factory=list)
@@ -168,6 +174,8 @@ class Assessment(BaseModel):
             reasons.append("no answer could be read from the reply")
         if self.cut_off:
             reasons.append("the reply was cut off at the token limit")
+        if self.unread:
+            reasons.append("part of the sources could not be read")
         for method in methods:
             if self.scores.get(method) is None:
                 reasons.append(f"{method} has no score: {self.missing.get(method, 'it was not run')}")
@@ -185,6 +193,7 @@ class Assessment(BaseModel):
             spans=self.spans and [span.without_text() for span in self.spans],
             claims=[Claim(text="", **claim.model_dump(include=_CLAIM_FIGURES)) for claim in self.claims],
             samples=[Sample(answer=None if is_open else s.answer, group=s.group) for s in self.samples],
+            unread=["Part of the sources could not be read."] if self.unread else [],
             error=self.error and "its message is not stored",
             missing=dict.fromkeys(self.missing, hidden) if self.error else self.missing,
             reasons=[hidden] if self.error else list(reasons),

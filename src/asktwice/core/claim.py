@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
 
-Status = Literal["supported", "contradicted", "unsupported", "consistent", "doubted", "unchecked"]
+Status = Literal["supported", "contradicted", "unsupported", "no-fact", "consistent", "doubted", "unchecked"]
 DOUBTED: frozenset[Status] = frozenset({"contradicted", "unsupported", "doubted"})
 _BY_POLICY = {
     True: "Its score is above the policy's limit.",
@@ -23,6 +23,15 @@ class Quotation(BaseModel):
     text: str
 
 
+class Words(BaseModel):
+    """A stretch of the reply, in Unicode code points."""
+
+    model_config = ConfigDict(frozen=True)
+
+    start: int
+    end: int
+
+
 class Claim(BaseModel):
     """A sentence, table cell or field of a reply."""
 
@@ -38,6 +47,8 @@ class Claim(BaseModel):
     status: Status = "unchecked"
     reason: str | None = None
     """One plain sentence."""
+    wrong_words: list[Words] = Field(default_factory=list)
+    """In a doubted claim, the words to blame, where the checker or the medical rule can point at them."""
     evidence: list[Quotation] = Field(default_factory=list)
     question: str | None = None
     blind_answer: str | None = None

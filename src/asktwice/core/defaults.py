@@ -2,7 +2,6 @@
 
 MODEL = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
 CHECKER = "local:HuggingFaceTB/SmolLM3-3B"
-QUESTION = "What are the facts?"  # Stands in where a reply is checked without its question.
 NLI = "cross-encoder/nli-deberta-v3-small"
 PAPER_NLI = "microsoft/deberta-large-mnli"
 SAMPLES = 5

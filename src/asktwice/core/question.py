@@ -54,7 +54,8 @@ class Question(Record):
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
     id: str | None = None
-    text: str = Field(validation_alias=AliasChoices("question", "text"), serialization_alias="question")
+    text: str = Field("", validation_alias=AliasChoices("question", "text"), serialization_alias="question")
+    """Empty for a reply that is checked without its question."""
     kind: Kind = "open"
     options: dict[str, str] | None = None
     context: str | None = None
@@ -117,7 +118,7 @@ class Question(Record):
 
     @field_serializer("passages", when_used="unless-none")
     def _as_objects(self, passages: list[Source]) -> list[dict[str, str | None]]:
-        return [{"name": name, "text": text, "citation": citation} for name, text, citation, _ in passages]
+        return [{"name": each.name, "text": each.text, "citation": each.citation} for each in passages]
 
     @field_validator("samples", mode="before")
     @classmethod
@@ -128,10 +129,14 @@ class Question(Record):
 
     @field_validator("text")
     @classmethod
-    def _not_empty(cls, text: str) -> str:
-        if not text.strip():
-            raise ValueError("the question is empty")
+    def _stripped(cls, text: str) -> str:
         return text.strip()
+
+    @model_validator(mode="after")
+    def _has_something_to_check(self) -> Self:
+        if not self.text and (self.reply is None or self.kind != "open"):
+            raise ValueError("the question is empty")
+        return self
 
     @model_validator(mode="before")
     @classmethod
@@ -202,7 +207,9 @@ def _from_messages(row: Mapping[str, Any]) -> dict[str, Any]:
     question, reply = (None if row.get(name) is None else str(row[name]) for name in (key, "reply"))
     asked = turns[question_place(turns, question, reply) :]
     if question is None and not asked:
-        raise ValueError("the messages have no user turn, so there is no question")
+        if reply is None:
+            raise ValueError("the messages have no user turn, so there is no question")
+        question = ""
     if reply is None and asked and asked[-1].role == "assistant":
         reply = asked[-1].text
     return {key: asked[0].text if question is None else question, "reply": reply}

@@ -23,6 +23,7 @@ class Settings(Record):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     model: str = defaults.MODEL
+    checker: str | None = None  # None: the first verifier, or else our own
     base_url: str | None = None
     nli: str | None = None
     methods: tuple[str, ...] = ()

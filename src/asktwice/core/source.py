@@ -16,12 +16,14 @@ class Source(NamedTuple):
     """The label by which a reply cites it: "2" for "[2]"."""
     start: int = 0
     """Where `text` begins in what `name` names, so that a quotation's place is one in the user's own text."""
+    unread: tuple[str, ...] = ()
+    """Whole sentences on the parts of its file that could not be read. Any of them bars an accept."""
 
 
 def passages_of(entries: Sequence[Any]) -> list[Source]:
     """From texts, or from objects as retrievers return them. An empty one keeps its number."""
     passages = (_passage(entry, str(number)) for number, entry in enumerate(entries, start=1))
-    return [passage for passage in passages if passage.text]
+    return [passage for passage in passages if passage.text or passage.unread]
 
 
 def joined(passages: Iterable[Source]) -> str | None:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
 
-from asktwice.core import defaults
 from asktwice.core.errors import InputError
 from asktwice.core.question import Question
 from asktwice.datasets import roles
@@ -106,10 +105,10 @@ class QuestionFile:
             self.source.notes.add(f"Gold numbers were read as positions: {base} is option A.")
         said = ["reply"] * self._columns.inferred.chat_replies
         self.source.notes.update(lookalike_notes(self.ignored, {*self.fields, *self._columns.chosen, *said}))
-        if no_question := defaults.QUESTION * (has_replies and not has_questions):
+        if has_no_questions := has_replies and not has_questions:
             self.source.notes.add("Every question is empty, so each reply is checked as a text of its own.")
         return Conventions(
-            self._yes_no, base, frozenset(forms), has_gold_column, has_replies, short_forms, no_question
+            self._yes_no, base, frozenset(forms), has_gold_column, has_replies, short_forms, has_no_questions
         )
 
     def _with_roles_settled(self) -> Iterator[tuple[int, Row]]:

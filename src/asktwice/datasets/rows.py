@@ -30,8 +30,8 @@ class Conventions:
     has_replies: bool
     short_yes_no: bool
     """Whether a gold such as N or F means no."""
-    no_question: str
-    """What stands in for an empty question; empty too, unless the file holds only texts to check."""
+    has_no_questions: bool
+    """Whether the file holds only texts to check. In any other, an empty question is a fault."""
 
 
 class Fields:
@@ -110,7 +110,7 @@ class Fields:
         if "spans" in self.layout.single:
             row["spans"] = labels.spans(self.cell("spans"), reply or self.exchange()[1])
         row |= {
-            "question": text or (None if messages else conventions.no_question),
+            "question": text or (None if messages else ""),
             "messages": messages,
             "kind": kind,
             "options": options or None,
@@ -119,6 +119,8 @@ class Fields:
             "cut_off": str(row.get("cut_off")).strip().lower() in _CUT_OFF,
             "option_probabilities": probabilities,
         }
+        if not (text or messages or conventions.has_no_questions):
+            raise ValueError("the question is empty")
         question = Question(**row)
         if question.correct is not None and question.reply is None:
             raise ValueError("correct judges a reply, and there is none (name it with --column reply=NAME)")

@@ -80,7 +80,7 @@ class YesNoEvidence:
         return is_plain
 
     def _may_judge_replies(self, column: str) -> bool:
-        from asktwice.text import read_answer
+        from asktwice.uncertainty.reading.answers import read_answer
 
         golds = {gold for _, _, gold in self.judged}
         if not golds or "maybe" in golds:

@@ -11,7 +11,7 @@ from asktwice.core.chat import Completion, Request
 from asktwice.models.backend import Backend, ModelWrapper
 from asktwice.models.cache_file import CacheFile
 from asktwice.models.together import all_of
-from asktwice.text.thinking import shown_text, thinking_spans
+from asktwice.prose.thinking import shown_text, thinking_spans
 
 
 def call_key(source: list[str], request: Request) -> bytes:

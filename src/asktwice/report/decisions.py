@@ -10,11 +10,11 @@ from pydantic import ValidationError
 from asktwice.calibration import Policy
 from asktwice.calibration.claims import Answer
 from asktwice.calibration.policy import FORMAT
+from asktwice.checking.decisions.groups import ALTERNATIVES
 from asktwice.core.errors import InputError
 from asktwice.core.records import explain
 from asktwice.core.run_info import RunInfo
 from asktwice.core.storage import check_format
-from asktwice.decisions.groups import ALTERNATIVES
 from asktwice.report.figures import Acceptance, Decisions, DriftFigures, Share
 from asktwice.runs import Run
 from asktwice.runs.store_run import StoreRun

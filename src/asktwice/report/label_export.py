@@ -11,11 +11,11 @@ from asktwice.core.errors import InputError
 from asktwice.core.question import Question
 from asktwice.core.source import joined
 from asktwice.datasets import Dataset
-from asktwice.replies.passages import sources_of
 from asktwice.report.spreadsheet import to_csv
 from asktwice.runs import Run, open_run
 from asktwice.runs.labels import label_key
 from asktwice.runs.store_run import StoreRun
+from asktwice.sources.chats import sources_of
 
 KEY, CORRECT, WRONG_TEXT = "key", "correct", "wrong text"
 _WIDTHS = {"id": 10, "shown before": 50, "question": 50, "reply": 70, CORRECT: 10, WRONG_TEXT: 50, KEY: 20}

@@ -21,10 +21,10 @@ from asktwice.calibration.threshold import fewest_rows
 from asktwice.calibration.units import Numbers, one_of_each
 from asktwice.core.errors import InputError
 from asktwice.core.panel import member_of, member_score
-from asktwice.methods.dependencies import depended_on
 from asktwice.runs.folder import Run
 from asktwice.runs.labelled import AUDITS, Labelled
 from asktwice.runs.opening import open_run
+from asktwice.uncertainty.methods.dependencies import depended_on
 
 T = TypeVar("T", bound=str)
 

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 from asktwice.core.errors import InputError
 from asktwice.core.question import Question
 from asktwice.datasets import Dataset
-from asktwice.evidence.answer import read
 from asktwice.runs.inputs import Input
 from asktwice.runs.opening import open_run
+from asktwice.uncertainty.evidence.answer import read
 
 
 class _Answer(NamedTuple):

@@ -5,9 +5,9 @@ from importlib.metadata import version
 
 from asktwice.assessor import Assessor
 from asktwice.assessor.selection import FEATURES, WHERE_IT_APPLIES
+from asktwice.checking.decisions.groups import BUILT_IN
 from asktwice.core.run_info import RunInfo
 from asktwice.core.setup import Setup
-from asktwice.decisions.groups import BUILT_IN
 
 
 def continuing(given: Assessor, earlier: RunInfo | None) -> Assessor:

@@ -11,6 +11,7 @@ from typing import Any
 
 from asktwice.assessor import Assessor
 from asktwice.assessor.assembler import decided, undecided
+from asktwice.checking.decisions import decider_for
 from asktwice.core.assessment import Assessment
 from asktwice.core.chat import Completion, Feature, NliModel, Request
 from asktwice.core.errors import InputError, Unscorable
@@ -19,15 +20,14 @@ from asktwice.core.question import Question
 from asktwice.core.run_info import RunInfo
 from asktwice.core.settings import Settings
 from asktwice.core.setup import Setup
-from asktwice.decisions import decider_for
-from asktwice.evidence.gathering import together
-from asktwice.methods import Method, claim_belief, list_methods
-from asktwice.methods.fitted import fit_for
 from asktwice.models.names import is_chat_name
 from asktwice.runs.folder import Run, write_run
 from asktwice.runs.labels import read_labels, write_labels
 from asktwice.runs.opening import open_run
 from asktwice.runs.store_run import StoreRun
+from asktwice.uncertainty.evidence.gathering import together
+from asktwice.uncertainty.methods import Method, claim_belief, list_methods
+from asktwice.uncertainty.methods.fitted import fit_for
 
 NOT_STORED = "it needs a model call whose result the run did not store"
 _ROWS_AT_ONCE = 32

@@ -12,9 +12,9 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 
 from asktwice.assessor import Assessor
+from asktwice.checking.decisions.groups import BUILT_IN
 from asktwice.core.errors import InputError
 from asktwice.core.run_info import RunInfo
-from asktwice.decisions.groups import BUILT_IN
 from asktwice.models.names import shareable_name
 from asktwice.reviews import stored_info
 from asktwice.reviews.store import ReviewStore, check_store

@@ -3,9 +3,9 @@
 from asktwice.claims import cut_claims
 from asktwice.core.assessment import Assessment, Sample
 from asktwice.core.claim import Claim
+from asktwice.prose.wrapping import visible_text
 from asktwice.service.marking import with_marks
 from asktwice.service.options import OnReview
-from asktwice.text import visible_text
 
 WARNING = "Warning: this answer did not pass its checks. Ask a qualified expert before acting on it.\n\n"
 REVISED = "Revised: the first answer did not pass its checks, and this one did.\n\n"

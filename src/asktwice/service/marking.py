@@ -2,7 +2,7 @@
 
 from asktwice.core.assessment import Assessment
 from asktwice.core.claim import DOUBTED
-from asktwice.text.json_text import is_json, string_values
+from asktwice.prose.json_text import is_json, string_values
 
 
 def with_marks(assessment: Assessment) -> str:

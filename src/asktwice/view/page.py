@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 
-from asktwice.core import defaults
 from asktwice.core.assessment import Assessment
 from asktwice.core.chat import Message
 from asktwice.core.source import Source
-from asktwice.text.thinking import thinking_spans
+from asktwice.prose.thinking import thinking_spans
 from asktwice.view.banner import banner, steps_decide
 from asktwice.view.findings import claim_findings, step_findings
 from asktwice.view.html import inline_assets, templates
@@ -35,7 +34,7 @@ def assessment_view(
     view = templates("asktwice.view").get_template("assessment.html")
     return view.render(
         found=assessment,
-        has_question=assessment.question not in (None, defaults.QUESTION),
+        has_question=bool(assessment.question),
         banner=banner(assessment, findings, withheld, for_expert),
         reply=reply_html(reply, findings),
         thinking=[reply[start:end] for start, end in thinking_spans(reply)],

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from markdown_it.token import Token
 from markupsafe import Markup, escape
 
-from asktwice.text.thinking import thinking_spans
+from asktwice.prose.thinking import thinking_spans
 from asktwice.view.findings import Finding
 from asktwice.view.html import in_written_order
 from asktwice.view.parser import PARSER

@@ -9,10 +9,10 @@ from asktwice.core.errors import CallError, InputError, ModelError
 from asktwice.core.setup import QUICK_CHECKS
 from asktwice.models.cache import CachedModel, call_key
 from asktwice.models.cache_file import CacheFile
+from asktwice.prose.thinking import shown_text
 from asktwice.runs import open_run, run
 from asktwice.runs.info import write_info
 from asktwice.testing import ScriptedNli
-from asktwice.text import shown_text
 from tests.support import faults
 from tests.support.calls import request, served
 from tests.support.script import QUESTION, assess, prompt_kind

@@ -19,7 +19,7 @@ from asktwice.models.inprocess.tokenizer_file import tokenizer_file
 from asktwice.models.pool import Pool, compute
 from asktwice.models.thinking import without_thinking_tokens
 from asktwice.models.torch_device import chat_class
-from asktwice.text.thinking import thinking_spans
+from asktwice.prose.thinking import thinking_spans
 
 EngineLoader = Callable[[str, Snapshot], Engine]
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Protocol
 
+from asktwice.checking.passed import Json, Passed
 from asktwice.core.chat import Message
-from asktwice.replies.passed import Json, Passed
 from asktwice.service.proxy.shown import Shown
 
 # What a request for a revision leaves out in both APIs. It keeps the model, its settings and the format.

@@ -8,14 +8,14 @@ import httpx2
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
+from asktwice.checking.passed import Json
 from asktwice.core import chat
 from asktwice.core.errors import CallError
-from asktwice.evidence.revision import Writer
-from asktwice.replies.passed import Json
 from asktwice.service.errors import Refusal
 from asktwice.service.options import OnReview
 from asktwice.service.proxy.api import Api, only
 from asktwice.service.proxy.upstream import Upstream, returned
+from asktwice.uncertainty.evidence.revision import Writer
 
 _MALFORMED = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
 # A server that fails to parse its model's words may quote them.

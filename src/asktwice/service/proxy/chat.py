@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
+from asktwice.checking.passed import Json, Passed, passed_in
 from asktwice.core.chat import Message
-from asktwice.replies.passed import Json, Passed, passed_in
 from asktwice.service.proxy.api import NOT_FOR_A_REVISION, only, without
 from asktwice.service.proxy.shown import Shown
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import httpx2
 
-from asktwice.replies.passed import Json
+from asktwice.checking.passed import Json
 from asktwice.service.client import event
 from asktwice.service.errors import Refusal
 from asktwice.service.proxy.upstream import Upstream, refuse_if_over

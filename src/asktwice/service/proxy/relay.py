@@ -10,7 +10,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from asktwice.replies.passed import Json
+from asktwice.checking.passed import Json
 from asktwice.service.assessor_queue import AssessorQueue
 from asktwice.service.client import EVENT_STREAM, while_connected
 from asktwice.service.errors import as_refusal

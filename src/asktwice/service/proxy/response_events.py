@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from asktwice.replies.passed import Json
+from asktwice.checking.passed import Json
 
 
 def events_for(response: Json) -> Iterator[Json]:

@@ -3,8 +3,8 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 
+from asktwice.checking.passed import Json, Passed
 from asktwice.core.chat import Message
-from asktwice.replies.passed import Json, Passed
 from asktwice.service.proxy.api import NOT_FOR_A_REVISION, only, without
 from asktwice.service.proxy.response_events import events_for
 from asktwice.service.proxy.shown import Shown

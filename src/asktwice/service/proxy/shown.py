@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
+from asktwice.checking.passed import Passed
 from asktwice.core.assessment import Assessment
-from asktwice.replies.passed import Passed
+from asktwice.prose.json_text import is_json
+from asktwice.prose.thinking import shown_text, thinking_spans
+from asktwice.prose.wrapping import visible_text
 from asktwice.service.disclosure import WITHHELD, notice_and_text
 from asktwice.service.options import ServiceOptions
-from asktwice.text import shown_text, visible_text
-from asktwice.text.json_text import is_json
-from asktwice.text.thinking import thinking_spans
 
 UNCHECKED = "Warning: this answer could not be checked. Ask a qualified expert before acting on it.\n\n"
 WITHHELD_UNCHECKED = "The answer is withheld, because it could not be checked. Please ask a qualified expert."

@@ -1,0 +1,1 @@
+"""What holds claims against their sources, or against a model's own knowledge."""

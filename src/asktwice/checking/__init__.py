@@ -1,0 +1,1 @@
+"""The main job: cut a reply into claims, check each, and decide."""

@@ -1,8 +1,0 @@
-"""Scores of uncertainty. Higher always means less trustworthy."""
-
-from asktwice.core.errors import Unscorable
-from asktwice.methods.method import Method
-from asktwice.methods.registry import describe, list_methods
-from asktwice.methods.score import ClaimScore, Score
-
-__all__ = ["ClaimScore", "Method", "Score", "Unscorable", "describe", "list_methods"]

@@ -1,0 +1,34 @@
+"""Whether a text is in English, which most rules of this package need."""
+
+import re
+
+from asktwice.prose.words import word_set
+
+_WORD = re.compile(r"[^\W\d_]+")
+_ENGLISH = word_set(
+    "the of and to is are was were be been with for that this it not or by from at on in an should may can "
+    "have has if which you your take give daily every once twice"
+)
+# Short words of other languages in Latin script that are no English word or medical abbreviation.
+_FOREIGN = word_set(
+    "el la los las del una uno es son está que por para con sin cada pero se su en y de muy más día debe "
+    "puede le les des du une est sont et dans pour avec sans pas ne au aux sur qui ce cette il être jour "
+    "fois doit der das dem den ein eine einer ist sind und nicht mit für von zu bei auf wird werden oder "
+    "im täglich sie não uma um é são com sem em da na ao mais dia deve pode vezes di che della sono het "
+    "een van niet och är att nie jest się bir ve için dan yang "
+)
+_SAMPLE = 20_000
+
+
+def is_english(text: str) -> bool:
+    """Whether `text` is mostly English. Text too short to tell, or only numbers, counts as English."""
+    words = _WORD.findall(text[:_SAMPLE])
+    letters = "".join(words)
+    # Greek is left out, since English has its "β-blocker". One CJK character says as much as three letters.
+    other_script = sum(3 if letter >= "\u2e80" else 1 for letter in letters if letter >= "\u0400")
+    greek = sum(len(word) for word in words if len(word) > 3 and "\u0370" <= word[-1] < "\u0400")
+    if other_script + greek > max(5, len(letters) / 4):
+        return False
+    lower = [word.lower() for word in words if not word.isupper()]
+    foreign = [word for word in lower if word in _FOREIGN]
+    return len(set(foreign)) < 2 or len(foreign) <= sum(word in _ENGLISH for word in lower)

@@ -1,0 +1,176 @@
+"""Doses, frequencies, durations and other numbers in respelled text, each in one unit for its kind."""
+
+import re
+from typing import NamedTuple
+
+from asktwice.rules.quantities import UNITS
+
+DAY = 86_400.0
+_FORMS = {
+    "tablet": "tablet tab pill capsule cap caplet",
+    "drop": "drop gtt",
+    "puff": "puff inhalation spray",
+    "patch": "patch patche",
+}
+DOSE_KINDS = frozenset({"mass", "volume", "moles", "units", *_FORMS})
+_UNITS: dict[str, tuple[str, float]] = {
+    # A milliequivalent is a millimole for the ions that are commonly given in both.
+    **{name: ("moles" if kind == "equivalents" else kind, size) for name, (kind, size) in UNITS.items()},
+    **{name: (form, 1) for form, names in _FORMS.items() for name in names.split()},
+    **dict.fromkeys(("tsp", "teaspoon", "teaspoonful"), ("volume", 0.005)),
+    **dict.fromkeys(("tbsp", "tablespoon", "tablespoonful"), ("volume", 0.015)),
+    **dict.fromkeys(("inch", "inche"), ("length", 0.0254)),
+    **dict.fromkeys(("foot", "feet", "ft"), ("length", 0.3048)),
+    **dict.fromkeys(("oz", "ounce"), ("mass", 28.35)),
+    **dict.fromkeys(("yo", "y/o"), ("age", 360 * DAY)),
+    "kilo": ("mass", 1e3),
+    "mm3": ("volume", 1e-6),
+}
+del _UNITS["pm"], _UNITS["dm"], _UNITS["du"], _UNITS["pu"]
+_ADVERBS = {"hourly": "h", "daily": "d", "weekly": "wk", "monthly": "mo", "yearly": "y", "annually": "y"}
+_N = r"\d{1,15}(?:\.\d{1,9})?(?:e\d{1,2})?"
+_UNIT = rf"(?:{'|'.join(sorted(map(re.escape, _UNITS), key=len, reverse=True))})s?(?![a-z\d])"
+_TIME = r"(?:min(?:ute)?|h(?:ou)?r|h|day|d|week|wk|month|year|yr)s?\b"
+_TO = r"(?: ?- ?| to | or )"
+_PER = r"(?: ?/ ?| per | for (?:each|every) )"
+_DIVISOR = re.compile(rf"(?:{_PER}| in (?=[\d.]+ ?ml|24 ?h|1 day))(?:({_N}) ?)?({_UNIT}|dose\b)")
+MEASURE = (
+    rf"(?P<interval>(?:(?P<fewest>[1-9]\d?)(?:{_TO}(?P<most>[1-9]\d?))?[ -]?(?:times?|x|doses?)[ -]?)?"
+    rf"(?:(?P<lead>every |each |per |an? |/ ?|in (?=24 ?h|1 day))"
+    rf"(?:(?P<shortest>{_N})(?:{_TO}(?P<longest>{_N}))?[ -]?)?(?P<period>{_TIME})"
+    rf"|(?P<adverb>{'|'.join(_ADVERBS)})\b))"
+    r"|(?P<divided>(?:in|into|as) (?P<doses>[1-9])(?: ?- ?| to | or )?(?P<most_doses>[1-9])? "
+    r"(?:divided |equal |separate )?doses)"
+    r"|(?P<course>life-?long|for life|indefinitely|(?<=a )single dose)\b"
+    r"|(?P<code>\d{1,4}[/.-]\d{1,2}[/.-]\d{2,4}\b|\d{1,2}:\d\d ?[ap]m\b)"
+    r"|(?P<name>type|stage|grade|class|factor|phase|chromosome|trisomy|days?|weeks?|cycle|[a-z]{4,10}(?= #))"
+    rf" #?(?P<number>\d{{1,3}})(?:{_TO}(?P<last>\d{{1,3}}))?\b(?![.,]\d| times| ?{_UNIT})"
+    rf"|(?P<measure>(?P<bound>[<>] ?)?"
+    rf"(?:(?P<count>[1-9]) ?x ?(?=\d)|(?P<pieces>[1-9]) (?={_N} ?m?c?g (?:tab|cap|pill)))?"
+    rf"(?P<sign>(?<![\w)%] )(?<![\w)%])-|(?<=is )-|(?<=of )-|minus )?(?<![\d.])(?P<low>{_N})"
+    rf"(?:(?P<over>/|:| in (?:every )?| out of (?:every )?| of | over )"
+    rf"(?P<under>{_N})(?![\d.]{{0,9}} ?{_TIME})"
+    rf"|(?P<halved>/[2-4])"
+    rf"|(?:[ -]?(?P<low_unit>{_UNIT}))?{_TO}(?P<high>{_N}))?"
+    rf"(?:[ -]?(?P<unit>{_UNIT})|(?![a-z\d]))(?P<per>(?:{_DIVISOR.pattern}){{0,3}})"
+    r"(?P<age>[ -]olds?\b| of age\b)?"
+    r"(?: (?:or|and) (?:(?P<up>more|above|over|higher|greater|older|longer)"
+    r"|(?P<down>less|below|under|lower|fewer|younger))\b(?! than))?)"
+)
+
+
+class Measure(NamedTuple):
+    kind: str  # "mass", "time", "interval", "share", "#type" for a numbered thing, or "" for a bare number
+    low: float  # in the kind's base unit
+    high: float
+    shown: str
+    written: tuple[float, ...] = ()
+    unit: float = 1.0
+    per: str = ""  # "mass" for a dose by weight, "area", or "volume" for a concentration
+    every: tuple[float, float] | None = None  # the seconds in which a dose is given
+    basis: str = ""  # "total" over that time, "dose" for each dose, or "" if it is not said
+    pieces: int = 1  # the 2 of "two 500 mg tablets"
+    bound: int = 0  # 1 for "at least", -1 for "at most"
+    role: str = ""  # "first" or "later" of a dose; "for" of a time; "dosed" of a frequency; the counted noun
+    is_rough: bool = False
+    label: str = ""  # the term before a bare number, such as "inr"
+
+    @property
+    def is_dose(self) -> bool:
+        return self.kind in DOSE_KINDS and self.per != "volume"
+
+    @property
+    def term(self) -> str:
+        """One spelling for equal values."""
+        values = "-".join(dict.fromkeys(f"{value:.4g}" for value in (self.low, self.high)))
+        return f"{values}{self.kind and ':'}{self.kind}{self.per and '/'}{self.per}"
+
+
+def measure_of(found: re.Match[str]) -> Measure | None:
+    """For a match of MEASURE. None for a date or a time of day."""
+    shown = found[0].strip()
+    if found["interval"]:
+        return _interval(found)
+    if found["divided"]:
+        fewest = int(found["doses"])
+        return Measure(
+            "interval", DAY / int(found["most_doses"] or fewest), DAY / fewest, shown, role="divided"
+        )
+    if found["course"]:
+        days, role = (1, "once") if shown == "single dose" else (36_000, "for")
+        return Measure("time", days * DAY, days * DAY, shown, role=role)
+    if found["name"]:
+        first, last = float(found["number"]), float(found["last"] or found["number"])
+        return Measure(
+            f"#{found['name'].removesuffix('s')}", first, last, shown.replace("#", ""), (first, last)
+        )
+    return _amount(found) if found["measure"] else None
+
+
+def _interval(found: re.Match[str]) -> Measure:
+    size = _unit(found["period"] or _ADVERBS[found["adverb"]])[1]
+    shortest = float(found["shortest"] or 1)
+    fewest = int(found["fewest"] or 1)
+    low, high = (
+        size * shortest / int(found["most"] or fewest),
+        size * float(found["longest"] or shortest) / fewest,
+    )
+    # "Daily" and "a day" may give a total, and then say nothing of how it is divided.
+    is_exact = found["fewest"] or (found["shortest"] and found["lead"] == "every ")
+    shown = re.sub(r"^([12]) times", lambda times: ("once", "twice")[int(times[1]) - 1], found[0])
+    basis = "" if is_exact else "dose" if found["adverb"] or found["lead"] in ("every ", "each ") else "total"
+    return Measure("interval", low, high, shown, unit=size, basis=basis)
+
+
+def _amount(found: re.Match[str]) -> Measure:
+    low = float(found["low"]) * (-1 if found["sign"] else 1) / int((found["halved"] or "/1")[1])
+    high = float(found["high"] or low)
+    kind, size = _unit(found["unit"] or found["low_unit"])
+    written, is_rough = (low, high), False
+    if under := float(found["under"] or 0):
+        written = (low, under)
+        if low > under and found["over"] in ("/", " over "):
+            kind, high = "pair", under
+        else:
+            low = high = low / under
+            kind, is_rough = kind or "share", not kind and under <= 10
+    low_kind, low_size = _unit(found["low_unit"])
+    low, high = low * (low_size if low_kind == kind else size), high * size
+    if kind == "fahrenheit":
+        kind, low, high = "celsius", (low - 32) / 1.8, (high - 32) / 1.8
+    elif kind == "time" and found["age"]:
+        kind = "age"
+    elif kind == "mass" and size > 400:
+        kind = "weight"
+    if kind != "pair":
+        low, high = sorted((low, high))
+    sign = (found["bound"] or " ")[0]
+    measure = Measure(
+        kind,
+        low,
+        high,
+        shown=found[0].lstrip("<> "),
+        written=written,
+        unit=size,
+        pieces=int(found["count"] or found["pieces"] or 1),
+        bound=(sign == ">" or bool(found["up"])) - (sign == "<" or bool(found["down"])),
+        is_rough=is_rough,
+    )
+    for number, name in _DIVISOR.findall(found["per"]):
+        measure = _divided(measure, float(number or 1) or 1, name)
+    return measure
+
+
+def _divided(measure: Measure, number: float, name: str) -> Measure:
+    if name == "dose":
+        return measure._replace(basis="dose")
+    kind, size = _unit(name)
+    size *= number
+    if kind == "time":
+        return measure._replace(every=(size, size), basis="total")
+    size /= 1e3 if kind == "mass" else 1  # by the kilogram
+    return measure._replace(low=measure.low / size, high=measure.high / size, per=kind)
+
+
+def _unit(name: str | None) -> tuple[str, float]:
+    return (_UNITS.get(name) or _UNITS[name.removesuffix("s")]) if name else ("", 1.0)

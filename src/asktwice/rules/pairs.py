@@ -1,0 +1,247 @@
+"""Why two short texts on one matter cannot both hold."""
+
+import re
+from collections.abc import Iterator
+from itertools import product
+
+from asktwice.rules.clauses import Clause, clauses_of, differ_in_subject, dosed_names
+from asktwice.rules.corrections import is_rejected
+from asktwice.rules.drugs import could_be_a_name, look_alike
+from asktwice.rules.measures import Measure
+from asktwice.rules.opposites import has_term, rival_terms, rivalry
+from asktwice.rules.polarity import opposes, opposition
+from asktwice.rules.rivals import rivals_of
+from asktwice.rules.tokens import Token
+from asktwice.rules.values import agree, difference, is_far_from_limit, is_within_limit
+from asktwice.rules.vocabulary import term_of
+
+# Each is compared with every other, so only the first of a very long text are.
+_MOST_CLAUSES = 60
+_MOST_MEASURES = 100
+_USUAL = {"usual", "typical", "standard"}
+_SPEEDS = {"faster", "slower", "bolus", term_of("infusion")}  # "Rapid push" says one thing twice.
+_YES_OR_NO = re.compile(r"\W{0,8}(?:answer: ?)?(?:(yes|true)|no|false)\W{0,2}(?:[.,!;:\n]| [-–—]|$)", re.I)
+
+_Placed = tuple[Measure, Clause]
+
+
+def claim_conflict(first: str, second: str) -> str | None:
+    """Why two texts cannot both hold, as a clause such as "the doses differ: 40 g and 4 g", or None.
+
+    Detail in only one text, a more specific answer, or another of several right answers is no conflict.
+    The reason quotes both texts.
+
+    Args:
+        first: A short answer to a question, or the sentence that the question was about.
+        second: Another answer to that question.
+    """
+    openings = [_YES_OR_NO.match(text) for text in (first, second)]
+    if len({bool(opening[1]) for opening in openings if opening}) == 2:
+        return "one says yes and the other no"
+    ours, theirs = (
+        [
+            c
+            for c in clauses_of(text[opening.end() :] if opening else text)
+            if c.words or c.measures or c.stance
+        ]
+        for text, opening in zip((first, second), openings, strict=True)
+    )
+    ours, theirs = ours[:_MOST_CLAUSES], theirs[:_MOST_CLAUSES]
+    checks = (_drug_names, _measures, _swapped_measures, _terms, _polarity)
+    return next((reason for check in checks for reason in check(ours, theirs)), None)
+
+
+def _drug_names(ours: list[Clause], theirs: list[Clause]) -> Iterator[str]:
+    our_words, their_words = _words(ours), _words(theirs)
+    gives_examples = any("EXAMPLE" in clause.marks for clause in ours + theirs)
+    for mine, other in product(_names(ours), _names(theirs)):
+        if gives_examples and mine.term[-4:] == other.term[-4:]:
+            continue  # Two drugs of one class may both be right.
+        if (
+            mine.term not in their_words
+            and other.term not in our_words
+            and look_alike(mine.written, other.written)
+        ):
+            yield f"the drugs differ: {mine.written} and {other.written}"
+
+
+def _names(clauses: list[Clause]) -> list[Token]:
+    is_one_word = len(_words(clauses)) == 1
+    return [
+        token
+        for clause in clauses
+        for dosed in [dosed_names(clause)]
+        for token in clause.tokens
+        if token.is_drug
+        or token.term in dosed
+        or (is_one_word and token.term and could_be_a_name(token.written))
+    ][:_MOST_MEASURES]
+
+
+def _measures(ours: list[Clause], theirs: list[Clause]) -> Iterator[str]:
+    """Each text gives a value that the other lacks, and the two are values of one thing."""
+    mine, others = _placed(ours), _placed(theirs)
+    same_polarity = _is_negative(ours) == _is_negative(theirs)
+    for (first, here), (second, there) in product(_lacking(mine, others), _lacking(others, mine)):
+        if differ_in_subject(here.subjects, there.subjects):
+            continue
+        if not same_polarity and first.bound * second.bound < 0:
+            continue  # "Avoid it below 30" agrees with "use it above 30".
+        verdict = agree(first, second)
+        if verdict is None and len(mine) == len(others) == 1 and "" in (first.kind, second.kind):
+            # A bare "7" answers the same question as "10 days".
+            verdict = (
+                None
+                if (here if not first.kind else there).words or "interval" in (first.kind, second.kind)
+                else False
+            )
+        if verdict is None and first.every and second.every and is_far_from_limit(first, second):
+            verdict = False
+        if verdict is False and _measure_one_thing(first, here, second, there):
+            yield difference(first, second)
+
+
+def _measure_one_thing(first: Measure, here: Clause, second: Measure, there: Clause) -> bool:
+    if not first.kind and not second.kind and first.role and second.role and first.role != second.role:
+        return False
+    if is_within_limit(first, second) and _is_usual(*((second, there) if first.bound else (first, here))):
+        return is_far_from_limit(first, second)
+    if first.kind == second.kind == "time" and _nest(first, second):
+        return False
+    if first.kind.startswith("#"):
+        return {*here.words} <= {*there.words} or {*there.words} <= {*here.words}
+    if first.is_dose or first.kind == "interval":
+        return not all(any(t.written in ("available", "comes in") for t in c.tokens) for c in (here, there))
+    return (
+        not (here.words and there.words)
+        or not here.near.isdisjoint(there.near)
+        or first.role == second.role != ""
+    )
+
+
+def _is_usual(value: Measure, clause: Clause) -> bool:
+    """Whether it is given as an ordinary value. A bare value may be the answer's own limit."""
+    written = {token.written for token in clause.tokens}
+    is_advised_range = "recommended" in written and value.low < value.high
+    return is_advised_range or bool(written & _USUAL or clause.marks & {"FIRST", "LATER"})
+
+
+def _nest(first: Measure, second: Measure) -> bool:
+    """Whether one range only narrows the other, as 7 to 10 days narrows 7 to 14."""
+    inner, outer = sorted((first, second), key=lambda measure: measure.high - measure.low)
+    return outer.low <= inner.low < inner.high <= outer.high <= 2 * inner.high
+
+
+def _placed(clauses: list[Clause]) -> list[_Placed]:
+    return [(measure, clause) for clause in clauses for measure in clause.measures][:_MOST_MEASURES]
+
+
+def _lacking(ours: list[_Placed], theirs: list[_Placed]) -> list[_Placed]:
+    """A value that the other text rejects matches only one that this text rejects too."""
+    upheld = [placed for placed in theirs if not is_rejected(*placed)]
+    return [
+        (measure, clause)
+        for measure, clause in ours
+        if not any(
+            agree(measure, other) and not differ_in_subject(clause.subjects, there.subjects)
+            for other, there in (theirs if is_rejected(measure, clause) else upheld)
+        )
+    ]
+
+
+def _swapped_measures(ours: list[Clause], theirs: list[Clause]) -> Iterator[str]:
+    """Both texts give several values, and differ in which belongs to what."""
+    mine, others = _by_place(ours), _by_place(theirs)
+    shared = [place for place in mine if place in others]
+    for place in shared if len(shared) > 1 else ():
+        pairs = list(product(mine[place], others[place]))
+        if all(agree(*pair) is False for pair in pairs):
+            yield difference(*pairs[0])
+
+
+def _by_place(clauses: list[Clause]) -> dict[object, list[Measure]]:
+    places: dict[object, list[Measure]] = {}
+    for measure, clause in _placed(clauses):
+        place = (frozenset(clause.words), measure.kind, measure.bound, "LATER" in clause.marks)
+        places.setdefault(place, []).append(measure)
+    return places
+
+
+def _terms(ours: list[Clause], theirs: list[Clause]) -> Iterator[str]:
+    for here, there in product(ours, theirs):
+        if differ_in_subject(here.subjects, there.subjects):
+            continue
+        for term in here.words:
+            for other, kind in rival_terms(term, here, there):
+                aside = _SPEEDS if term in _SPEEDS else set()
+                rests = [
+                    {w for w in c.words if w not in rivals_of(t) and w != t} - aside
+                    for c, t in ((here, term), (there, other))
+                ]
+                shared = len(rests[0] & rests[1])
+                if (
+                    _is_one_matter(kind, here, there, rests)
+                    and not _also_says(theirs, term, here, rests[0], shared)
+                    and not _also_says(ours, other, there, rests[1], shared)
+                ):
+                    yield rivalry(kind, here, term, there, other)
+
+
+def _is_one_matter(kind: str, here: Clause, there: Clause, rests: list[set[str]]) -> bool:
+    if kind in ("routes", "names") and _is_open(here) and _is_open(there):
+        return False  # "It can be swallowed" leaves room for "it can be injected".
+    shared, (fewer, more) = len(rests[0] & rests[1]), sorted(map(len, rests))
+    if kind == "directions" and not shared and "OPEN" in here.marks & there.marks:
+        return False  # A bare "it might fall" leaves room for "it might still be high".
+    if _are_openings(here, there):
+        return kind == "routes" or shared >= 0.66 * fewer
+    return shared >= 0.66 * more or (kind == "routes" and bool(here.drugs & there.drugs))
+
+
+def _is_open(clause: Clause) -> bool:
+    written = {token.written for token in clause.tokens}
+    return "only" not in written and bool(clause.marks & {"OPEN", "EXAMPLE"} or "or" in written)
+
+
+def _are_openings(here: Clause, there: Clause) -> bool:
+    """An answer's first sentence may leave its subject to the question. A later one may have another."""
+    return here.sentence == there.sentence == 0
+
+
+def _also_says(clauses: list[Clause], term: str, saying: Clause, rest: set[str], shared: int) -> bool:
+    return any(
+        has_term(clause, term) and (len(rest & about) >= shared or {term} < about <= rest | {term})
+        for clause in clauses
+        if saying.is_negative or term not in clause.denied[:1]
+        for about in [clause.near | clause.subjects.get("drug", set())]
+    )
+
+
+def _polarity(ours: list[Clause], theirs: list[Clause]) -> Iterator[str]:
+    for denying, affirming in ((ours, theirs), (theirs, ours)):
+        for negative, positive in product([c for c in denying if c.is_negative], affirming):
+            context = _words([c for c in affirming if 0 <= positive.sentence - c.sentence <= 1])
+            is_answer = min(len(denying), len(affirming)) == 1 and _are_openings(negative, positive)
+            if not opposes(negative, positive, context, is_answer=is_answer):
+                continue
+            # A text that says both, of different things, contradicts neither.
+            if any(_repeats(c, positive) for c in denying) or any(_repeats(c, negative) for c in affirming):
+                continue
+            yield opposition(*((negative, positive) if denying is ours else (positive, negative)))
+
+
+def _repeats(clause: Clause, other: Clause) -> bool:
+    words = {*(other.denied or other.words)}
+    if clause.is_negative != other.is_negative:
+        return False
+    if not clause.stance and (not words or (other.stance and words.isdisjoint(clause.words))):
+        return False  # A clause does not repeat advice just by standing near the drug's name.
+    return words <= {*clause.words, *clause.subjects.get("drug", ())}
+
+
+def _words(clauses: list[Clause]) -> set[str]:
+    return {word for clause in clauses for word in clause.words}
+
+
+def _is_negative(clauses: list[Clause]) -> bool:
+    return any(clause.is_negative for clause in clauses)

@@ -1,0 +1,152 @@
+"""Rewrites the many ways to write a number, a fraction, a limit or a prescription's shorthand into one."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+
+from asktwice.prose.words import spelled_out
+from asktwice.rules.numerals import cardinals_in_digits, romans_in_digits
+
+_Rewrites = list[tuple[re.Pattern[str], str | Callable[[re.Match[str]], str]]]
+
+
+def _compiled(*rewrites: tuple[str, str | Callable[[re.Match[str]], str]]) -> _Rewrites:
+    return [(re.compile(pattern), replacement) for pattern, replacement in rewrites]
+
+
+_SHORTHAND = {
+    "bid bd": "2 times daily",
+    "tid tds": "3 times daily",
+    "qid qds": "4 times daily",
+    "qd": "1 times daily",
+    "qod eod": "every 2 days",
+    "qw qwk": "1 times weekly",
+    "biw": "2 times weekly",
+    "tiw": "3 times weekly",
+    "qh": "every 1 hour",
+    "qhs hs nocte": "at bedtime",
+    "qam mane": "every morning",
+    "qpm nightly": "every night",
+    "fortnightly": "every 2 weeks",
+    "quarterly": "every 3 months",
+    "ivp": "iv push",
+    "ruq": "right upper quadrant",
+    "rlq": "right lower quadrant",
+    "luq": "left upper quadrant",
+    "llq": "left lower quadrant",
+    "prn": "as needed",
+    "twice": "2 times",
+    "thrice": "3 times",
+}
+_LONGHAND = {short: long for shorts, long in _SHORTHAND.items() for short in shorts.split()}
+_PARTS = {"half": 2, "third": 3, "quarter": 4, "fourth": 4, "fifth": 5, "tenth": 10}
+_ORDINALS = {"first": 1, "second": 2, "third": 3, "fourth": 4, "fifth": 5, "sixth": 6, "seventh": 7}
+_PERIOD = "(?:second|minute|hour|day|week|month|year)"
+_Q_PERIODS = {"h": "hours", "d": "days", "w": "weeks", "mi": "minutes", "mo": "months"}
+_NUMBER_NEXT = r"(?= ?(?:(?:the )?age (?:of )?|about )?-?\d)"
+_DOSED = r"(?:(?<=\dmg)|(?<=\d mg)|(?<=\d g)|(?<=mcg)|(?<=units)|(?<=tablet)|(?<= po))"
+
+# Letter case tells a million units from a thousandth of one.
+_MEGAUNITS = re.compile(r"(?<=\d) ?MI?U\b(?!/)")
+_SIDE = re.compile(
+    r"\b([LR])t?\.? (?=knee|hip|eye|ear|arm|leg|hand|foot|ankle|wrist|shoulder|kidney|lung|side)"
+)
+_AFTER_DOSE = {
+    "od": "1 times daily", "pr": "rectally", "pv": "vaginally", "it": "intrathecally", "io": "intraosseously",
+    "ac": "before meals", "pc": "after meals",
+}  # fmt: skip
+_EYES = {"od": "right eye", "os": "left eye", "ou": "both eyes"}
+_SIGNS = {"≥": ">", "≤": "<", "×": "x", "·": ".", "≈": "~", "⁻": "-", "º": "°", "‐": "-"}
+_NOT_ASCII = _compiled(
+    (r"(\d)? ?([¼-¾⅐-⅞])", lambda m: f"{m[1] or ''} {unicodedata.normalize('NFKC', m[2])}".replace("⁄", "/")),
+    (r"(?<=10)[⁰¹²³⁴-⁹]{1,2}", lambda m: "^" + unicodedata.normalize("NFKC", m[0])),
+    (r"[^\x00-\x7f]", lambda m: _SIGNS.get(m[0]) or unicodedata.normalize("NFKC", m[0]).lower()),
+    (r"(?<=\d) ?[–—] ?(?=\d)|(?<=\w)–(?=\w)", "-"),
+)
+_WORDS = _compiled(
+    (r"https?://\S+|\[\d[\d, -]{0,20}\]|(?m:^ ?\d{1,2}[.)] (?=\S))", " "),
+    (r"\b(?:[a-z]\.){1,3}[a-z]\b\.?", lambda m: m[0].replace(".", "")),
+    (r"\b(s/c|i/m|i/v|s/l)\b", lambda m: m[0].replace("/", "")),
+    (r"\b(to|of|for|is|and)(?=\d)", r"\1 "),
+    (r"\b(?:twice|2 times) (?=the (?:\w+ )?dose)", "double "),
+    (r"\bhalf (?:of )?(?=(?:the|your) (?:\w+ )?dose)", "halve "),
+    (r"\b(?:every |each |in the )?morning and (?:in the |at )?(?:evening|night)\b", "twice daily"),
+    (rf"\ban? ({_PERIOD}) and a half\b", r"1.5 \1s"),
+    (r"\b(?:every|each) meal\b", "meals 3 times daily"),
+    (r"\b(?:a )?fortnight\b", "2 weeks"),
+    (r"(?:^|(?<=take ))a (?=tablet|capsule|teaspoon|tablespoon)", "1 "),
+    (r"\b(drops?|gtts?) (o[dsu])\b", lambda m: f"{m[1]} {_EYES[m[2]]}"),
+    (r"^(pr|pv|od|ac|pc)\.?$", lambda m: _AFTER_DOSE[m[1]]),
+    (rf"\b(?:{'|'.join(_LONGHAND)})\b(?!-(?:crp|c?tn|trop))", lambda m: _LONGHAND[m[0]]),
+    (r"\bevery (?:other|second(?= day| week))\b|\b(?:on )?alternate(?= days| weeks)", "every 2"),
+    (r"\bonce(?: or 2 times|(?=[ -](?:an? |per |each |every |daily|weekly|monthly|yearly)))", lambda m: (
+        "1 times" if m[0] == "once" else "1-2 times"
+    )),
+    (r"\b(?:no|the|this|that|which|each|any) one\b(?![ -]\w+ (?:dose|course))|\bone (?=of\b|another)", " "),
+    (r"(?<=\d)(?:(?<!\b0),(?=\d{3}(?!\d))| (?=000(?!\d)))", ""),
+    (r"\ba (?=hundred|thousand|million)", ""),
+    (r"\ba (?:single(?! dose)|whole) ", "1 "),
+)  # fmt: skip
+_FRACTIONS = _compiled(
+    (r"\b(\d{1,6}) and (?:a |1[ -])half\b", r"\1.5"),
+    (
+        r"\b(?:(?:a|([1-4]))[ -](half|third|quarter|fourth|fifth|tenth)s?|(?<!first )(?<!second )(half))\b"
+        r"(?:(?: of)? an?\b|(?(2)(?= of\b| tab| dose|[.,;)]|$)|(?![ -]li[fv]e)))",
+        lambda m: f"{m[1] or 1}/{_PARTS[m[2] or m[3]]}",
+    ),
+    (rf"(^|\b(?:for|within|after|than|about|over|to|in|least|lasts?) )an? (?={_PERIOD}\b)", r"\g<1>1 "),
+    (rf"\ban? (?={_PERIOD} (?:later|after|before|ago|or 2|or so)\b)(?<!times a )", "1 "),
+    (
+        rf"\b(?:({'|'.join(_ORDINALS)})|(\d{{1,2}})(?:st|nd|rd|th))[ -](trimester|degree|generation|line)\b",
+        lambda m: f"{m[3]} #{m[2] or _ORDINALS[m[1]]}",
+    ),
+)
+_NUMBERS = _compiled(
+    (r"\b(?:passage|step|figure|table|source|document)s? \d{1,2}\b(?:(?:-|,? and |, )\d\b){0,5}", " "),
+    (r"(?<=\d),(?=\d{1,3}(?![\d,]))", "."),
+    (r"(?<![\w.)])\.(?=\d)", "0."),
+    (r"\b(\d{1,3}) ([1-7])/([2348])\b", lambda m: f"{int(m[1]) + int(m[2]) / int(m[3]):g}"),
+    (r"\b(\d{1,3})k\b", r"\g<1>000"),
+    (r" ?x ?10(?:\^|e)(\d{1,2})\b", r"e\1"),
+    (r"\bq ?(\d{1,3}(?:-\d{1,3})?) ?(h|d|w|mi|mo)[a-z]{0,5}\b", lambda m: f"every {m[1]} {_Q_PERIODS[m[2]]}"),
+    (r"\b(\d{1,2}(?:-\d{1,2})?)[ -](hour|week|month)ly", r"every \1 \2s"),
+    (rf"{_DOSED} (od|pr|pv|io|ac|pc|it(?=[.,;]|$))\b", lambda m: f" {_AFTER_DOSE[m[1]]}"),
+    (r"[ .](kg|min|h|day|l|ml)-1\b", r"/\1"),
+    (r"(?:degrees? |° ?)(c|f)(?:elsius|entigrade|ahrenheit)?\b", r"°\1"),
+    (r"mm hg|per cent|international unit|square met(?:er|re)|m\^2|m\(2\)", lambda m: {
+        "mm": "mmhg", "pe": "%", "in": "unit"
+    }.get(m[0][:2], "m2")),
+    (r"\b(vitamin [a-k])[ -](?=\d{1,2}\b(?! ?(?:m|g|u|iu|\.\d)))", r"\1"),
+    (r"\bbetween ((?:[a-z]{1,12} ){0,3}\d[\d.]{0,12}(?: ?[a-z%/°]{1,8})??) and (?=\d)", r"\1 to "),
+    (r"(?:±|\+/-) ?\d[\d.]{0,9}|\bp(?: value)? ?[<>=]{1,2} ?0\.\d+|\b9[059] ?% ?(?=ci\b|confidence)", " "),
+    (rf"\bno (?:more|greater|higher|longer|later) than{_NUMBER_NEXT}", "<"),
+    (rf"\bno (?:less|fewer|lower|sooner|earlier) than{_NUMBER_NEXT}", ">"),
+    (
+        r"(?:>=|\b(?:above|(?:more|greater|higher|older|longer|larger) than(?: or equal to)?|at least"
+        rf"|exceed(?:s|ed|ing)?|in excess of|beyond)){_NUMBER_NEXT}",
+        ">",
+    ),
+    (
+        r"(?:<=|\b(?:below|under|(?:less|lower|fewer|younger|shorter|smaller) than(?: or equal to)?|at most"
+        rf"|up to|within|as (?:many|much|high) as)){_NUMBER_NEXT}",
+        "<",
+    ),
+    (r"([<>]) ?((?:the )?age (?:of )?|about )", r"\2\1"),
+)  # fmt: skip
+_DIGIT = re.compile(r"\d")
+
+
+def respelled(text: str) -> str:
+    """The text in lower case, with numbers in digits, "bid" as "2 times daily" and "at least" as ">"."""
+    text = _SIDE.sub(lambda found: {"L": "left ", "R": "right "}[found[1]], text)
+    text = spelled_out(_MEGAUNITS.sub(" million units", text))
+    if not text.isascii():
+        text = _rewritten(text, _NOT_ASCII)
+    text = _rewritten(romans_in_digits(cardinals_in_digits(_rewritten(text, _WORDS))), _FRACTIONS)
+    return _rewritten(text, _NUMBERS) if _DIGIT.search(text) else text
+
+
+def _rewritten(text: str, rewrites: _Rewrites) -> str:
+    for pattern, replacement in rewrites:
+        text = pattern.sub(replacement, text)
+    return text

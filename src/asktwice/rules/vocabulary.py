@@ -1,0 +1,179 @@
+"""The English words that the rule knows, each set of synonyms under one term. Capitals mark a word's job."""
+
+from asktwice.prose.words import FUNCTION_WORDS, stems, word_set
+
+_PLACES = (
+    "lobe lobes limb limbs extremity extremities leg back abdomen quadrant respiratory motor pole lip eyelid"
+)
+_PAIRED = "eye ear arm leg knee hip hand kidney lung breast"
+_SYNONYMS = {
+    "oral": "orally, po, by mouth, per os, through the mouth, swallowed",
+    "intravenous": "intravenously, iv, into a vein, into the vein, through a vein, by vein, by drip",
+    "intramuscular": "intramuscularly, im, into a muscle, into the thigh muscle, into the deltoid, "
+    "into the muscle",
+    "subcutaneous": "subcutaneously, sc, subcut, subq, sq, under the skin",
+    "intrathecal": "intrathecally, into the spinal fluid, into the cerebrospinal fluid, "
+    "into the spinal canal",
+    "sublingual": "sublingually, sl, under the tongue",
+    "topical": "topically, to the skin, on the skin, onto the skin",
+    "inhaled": "by inhalation, nebulized, nebulised, by inhaler, by nebulizer, by nebuliser, breathed in",
+    "intranasal": "intranasally, nasally, nasal spray, into the nose",
+    "rectally": "per rectum, suppositories, suppository, into the rectum",
+    "vaginally": "intravaginally, intravaginal, per vagina, per vaginam, into the vagina, pessary",
+    "transdermal": "transdermally, skin patch, as a patch, by patch",
+    "intradermal": "intradermally",
+    "epidural": "epidurally",
+    "intravitreal": "intravitreally",
+    "intraperitoneal": "intraperitoneally",
+    "intra-articular": "intraarticular, intraarticularly, into the joint, into a joint",
+    "intra-arterial": "intraarterial, intraarterially, into an artery, into the artery",
+    "intraosseous": "intraosseously",
+    "intracardiac": "into the heart muscle",
+    "intralesional": "intralesionally",
+    "buccal": "buccally",
+    "enteral": "enterally, nasogastric, ng tube, feeding tube",
+    "in-the-eye": "into the eye, eye drops, eye drop, eyedrops, eye ointment, ophthalmic drops, "
+    "ophthalmic solution",
+    "in-the-ear": "into the ear, ear drops, ear drop, eardrops, otic",
+    "bolus": "push",
+    "as-needed": "as needed, as required, when needed, when required, if needed",
+    "scheduled": "around the clock, round the clock",
+    "left-to-right": "left to right",
+    "right-to-left": "right to left",
+    **{f"bilateral {part}": f"both {part}s" for part in _PAIRED.split()},
+    "injected": "injection, injections, inject, injecting, injectable, parenteral, parenterally",
+    "left": "left sided, left hand side",
+    "right": "right sided, right hand side",
+    "bilateral": "bilaterally, both sides",
+    "increase": "increases, increased, increasing, raise, raises, raised, raising, rise, rises, rose, "
+    "rising, elevate, elevates, elevated, elevation, higher, high, highest, greater, more, boost, boosts, "
+    "goes up, went up, go up, too much, excess, ↑",
+    "decrease": "decreases, decreased, decreasing, reduce, reduces, reduced, reducing, reduction, lower, "
+    "lowers, lowered, lowering, low, lowest, less, fewer, fall, fell, dropped, decline, declines, declined, "
+    "lessen, lessens, diminished, goes down, went down, go down, too little, ↓",
+    "double": "doubled, doubles, doubling",
+    "halve": "halved, halves, halving",
+    "better": "improve, improves, improved, improving, improvement, relieve, relieves, relieved, eases",
+    "worse": "worsen, worsens, worsened, worsening, poorer, aggravate, aggravates, exacerbate, exacerbates",
+    "longer": "prolong, prolongs, prolonged, lengthen, lengthens, lengthened, long",
+    "shorter": "shorten, shortens, shortened, short",
+    "faster": "quicker, fast, quickly, rapid, rapidly, speeds, accelerates",
+    "slower": "slow, slows, slowed, slowly",
+    "larger": "bigger, large",
+    "smaller": "small",
+    "before": "prior to, ahead of",
+    "after": "afterwards",
+    "inhibit": "inhibits, inhibited, inhibitor, inhibitors, inhibition, suppresses, block, blocks",
+    "stimulate": "stimulates, stimulated, activate, activates, activated, inducer",
+    "dilate": "dilates, dilated, dilation, dilatation, widen, widens, vasodilation, bronchodilation",
+    "constrict": "constricts, constricted, constriction, narrows, vasoconstriction, bronchoconstriction",
+    "malignant": "cancerous",
+    "benign": "noncancerous",
+    "loss": "lose, loses, losing, lost",
+    "UNSURE unlikely": "unlikely",
+    "common": "commonly, frequent, frequently, often",
+    "rare": "uncommon, infrequent",
+    "hypertension": "high blood pressure",
+    "hypotension": "low blood pressure",
+    "hyperglycemia": "high blood sugar, high blood glucose",
+    "hypoglycemia": "low blood sugar, low blood glucose",
+    "with-food": "with food, with meals, with a meal, after food, after meals, after a meal, after eating",
+    "fasting": "empty stomach, without food, before food, before meals, before a meal, before eating",
+    "morning": "mornings, on waking, breakfast",
+    "night": "evening, evenings, bedtime, nighttime",
+    "child": "children, kids, pediatric, paediatric, childhood",
+    "adult": "adults, adulthood",
+    "infant": "infants, baby, babies, newborn, newborns, neonate, neonates, neonatal, infancy",
+    "elderly": "older adults, older people, older patients, geriatric, seniors",
+    "pregnancy": "pregnant, pregnant women, pregnant woman",
+    "women": "woman, female, females, girls",
+    "men": "man, male, males, boys",
+    "kidney": "renal, kidneys",
+    "liver": "hepatic",
+    "allergy": "allergic, allergies",
+    "extended-release": "extended release, modified release, sustained release, slow release, "
+    "prolonged release, controlled release, xr",
+    "immediate-release": "immediate release",
+    "effective": "works, efficacious",
+    "need": "needs, needed, necessary, require, requires, required",
+    **{f"lowermost {place}": f"lower {place}" for place in _PLACES.split()},
+    "NOT": "not, nil, no, never, neither, none, no longer, denies, denied, negative for, free of, "
+    "absence of, lacks, unable to, fails to, failed to, nothing",
+    "NOT include": "exclude, excludes, excluded",
+    "WITHOUT": "without, with no",
+    "ABSENT": "absent, ruled out",
+    "STOP": "stop, stops, stopped, stopping, discontinue, discontinued, discontinuing, withhold, withheld, "
+    "hold, held, cease, ceased, suspend, suspended, paused, withdrawn, taken off, come off",
+    "CONTINUE": "continue, continues, continued, continuing, resume, resumed, restart, restarted, "
+    "keep taking, keep using, keep on, stay on, stays on, remain on, remains on, kept on, carry on, "
+    "still taking, still takes",
+    "AVOID": "avoid, avoids, avoided, avoiding, contraindicated, contra indicated, unsafe, harmful, "
+    "dangerous, refrain from, advised against, recommend against, recommends against, discouraged, "
+    "unsuitable",
+    "USE": "ok, harmless, take, takes, taken, taking, give, gives, given, use, uses, used, using, "
+    "administer, administered, prescribe, prescribed, recommend, recommends, recommended, indicated, safe, "
+    "safely, advised, suitable, receive, receives, drink, eat, okay, fine, allowed",
+    "USE FIRST": "start, starts, started, starting, begin, begins, initiate, initiated",
+    "FIRST": "initial, initially, loading",
+    "LATER": "then, maintenance, followed by, thereafter",
+    "PAST": "was taking, were taking, had been, was on, while on, took, previously, formerly, used to, "
+    "history of",
+    "MAX": "maximum, max, maximal, capped, ceiling, upper limit, limit, limited to, at most",
+    "MIN": "minimum, lower limit",
+    "TOTAL": "in total, total, altogether, divided, cumulative",
+    "EACH": "per dose, a dose, each dose, at a time, at once",
+    "ROUGH": "about, around, approximately, roughly, nearly, almost, estimated, close to, ~",
+    "THAN": "than, compared with, compared to, versus, vs, relative to, in comparison",
+    # After these a clause neither plainly affirms nor plainly denies.
+    "UNSURE": "not limited to, not known, not only, not just, not always, not all, not necessarily, "
+    "not everyone, or not, or may not, or without, whether, rarely, seldom, hardly, little, few, unclear, "
+    "unknown, uncertain, some, sometimes, rather than, instead of, except, only, prevent, prevents, lack, "
+    "lacking, myth, difficult, ?",
+    # A clause with one of these gives some of the right answers, and not all.
+    "OPEN": "can, may, could, might, also, available, comes in, possible",
+    "EXAMPLE": "such as, for example, for instance, eg, like, including",
+    "IF": "if, watch for, watch out for, look out for, while you, while taking, while using, once the, "
+    "once you, once your, once it, once they, unless, when, whenever, until, in case, provided that, "
+    "as long as",
+    "BREAK": "but, whereas, while, although, though, because, however, which, so, since, due to, as it, "
+    "as they, as this, despite, even if, ;, —, –",
+    "AND": "and, (, ), :",
+    "": "as before, right away, right after, right before, left untreated, is left, more about, "
+    "more information, as well as, at least",
+}
+# Names that differ in one letter or number.
+LETTERED = {
+    "vitamin": [*"acdek", "b1", "b2", "b3", "b6", "b12"],
+    "hepatitis": list("abcde"),
+    "hemophilia": list("ab"),
+    "influenza": list("ab"),
+}
+_NEGATED = {
+    "in{}": "effective appropriate adequate sufficient active significant curable",
+    "ir{}": "reversible regular",
+    "ab{}": "normal",
+    "un{}": "necessary related affected changed able stable",
+    "{}less": "pain",
+}
+PHRASES = {
+    tuple(phrase.split()): tuple(terms.split())
+    for terms, phrases in _SYNONYMS.items()
+    for phrase in [*phrases.split(", "), *([terms] if terms.islower() and " " not in terms else [])]
+} | {(",",): ("AND",), (".",): ("END",), ("!",): ("END",), ("\n",): ("END",), ("?",): ("UNSURE", "END")}
+
+
+def term_of(word: str) -> str:
+    """The one spelling of a word that carries content."""
+    return word if "-" in word else (PHRASES.get((word,)) or stems([word]))[-1]
+
+
+PHRASES |= {
+    (form.format(word),): ("NOT", term_of(word)) for form, words in _NEGATED.items() for word in words.split()
+} | {(name, letter): (name, f"{name}-{letter}") for name, letters in LETTERED.items() for letter in letters}
+LIGHT = FUNCTION_WORDS | word_set(
+    "known based provided passage passages order find finds reveal revealed observed detected noted any yes "
+    "usually generally typically normally considered may might could present patient patients people person "
+    "nor told best important show shows showed shown seen found evidence sign signs very most much all each "
+    "every per into out up us our my me other both either such same well still now currently etc eg ie one "
+    "ones get gets got dose doses dosage dosing drug drugs medicine medicines medication medications amount"
+)

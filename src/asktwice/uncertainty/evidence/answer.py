@@ -1,0 +1,158 @@
+"""The reply to the question, and the answer read from it."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from asktwice.core.chat import ChatModel, Completion, Message, Request
+from asktwice.core.errors import Unscorable
+from asktwice.core.exchange import Exchange
+from asktwice.core.question import Question
+from asktwice.prose.non_answers import is_non_answer
+from asktwice.prose.steps import cut_steps
+from asktwice.uncertainty.evidence.gathering import Evidence, gathered
+from asktwice.uncertainty.evidence.origins import generated, stored, supplied
+from asktwice.uncertainty.evidence.prompting import Prompt
+from asktwice.uncertainty.evidence.reading import model_reading
+from asktwice.uncertainty.evidence.short_calls import one_of
+from asktwice.uncertainty.evidence.toolkit import Toolkit
+from asktwice.uncertainty.reading.answers import read_answer
+from asktwice.uncertainty.reading.explanations import explanation_of
+
+_PROMPTS = {"choice": "answer", "yes-no": "answer-yes-no", "open": "answer-open"}
+
+
+class Reply(NamedTuple):
+    text: str | None
+    """None for a row that brings option probabilities alone."""
+    answer: str | None
+
+
+def case_text(question: Question) -> str:
+    """All that a model may see of a row: never its gold or reference."""
+    lines = [f"Context: {question.context}"] if question.context else []
+    lines.append(f"Question: {question.text}")
+    lines += [f"{letter}. {text}" for letter, text in (question.options or {}).items()]
+    return "\n".join(lines)
+
+
+def answer_text(question: Question, answer: str) -> str:
+    options = question.options
+    return "; ".join(f"{letter}. {options[letter]}" for letter in answer.split(",")) if options else answer
+
+
+def _answer_prompt(question: Question, tools: Toolkit) -> Prompt:
+    name = "answer-several" if question.several else _PROMPTS[question.kind]
+    return tools.prompts.fill(name, question=case_text(question))
+
+
+def has_one_answer(question: Question) -> bool:
+    """Whether the answer is one label, so that one token's probabilities speak of it."""
+    return bool(question.labels) and not question.several
+
+
+def read(text: str, question: Question) -> str | None:
+    """The label that a reply chooses; for an open question, its first statement."""
+    if question.labels:
+        return read_answer(text, question)
+    statements = cut_steps(explanation_of(text, question))
+    return statements[0] if statements and not is_non_answer(statements[0]) else None
+
+
+def answer_request(question: Question, tools: Toolkit, history: tuple[Message, ...] = ()) -> Request:
+    """For the greedy reply. A chat's own history takes the place of our system prompt and examples."""
+    prompt = _answer_prompt(question, tools)
+    if history:
+        asked = case_text(question) if question.labels or question.context else question.text
+        request = Request((*history, Message("user", asked)), tools.settings.max_tokens)
+    else:
+        request = Request(prompt.messages, tools.settings.max_tokens, prefill=prompt.prefill)
+        if prompt.after_choice is not None:
+            after = [
+                answer_text(question, label)[len(label) :] + prompt.after_choice for label in question.labels
+            ]
+            request = replace(request, after_choice=tuple(text or "\n" for text in after))
+    wants = tools.features if has_one_answer(question) else tools.features - {"choice-probabilities"}
+    return replace(request, choices=question.labels if request.after_choice else (), wants=wants)
+
+
+@gathered
+async def own_reply(evidence: Evidence) -> Completion:
+    """What the model says now, even where the row brings another model's reply."""
+    evidence.tell("Answering")
+    request = answer_request(evidence.question, evidence.tools, evidence.history)
+    return (await evidence.call("reply", request))[0]
+
+
+@gathered
+async def exchange(evidence: Evidence) -> Exchange:
+    """What is under test: the question, its history and sources, and the reply."""
+    asked = Exchange(evidence.question, evidence.history, None, "own", evidence.sources)
+    if evidence.earlier.reply is not None:
+        evidence.depend_on("reply")
+        return stored(asked, evidence.earlier)
+    return supplied(asked) if uses_recordings(evidence) else generated(asked, await own_reply(evidence))
+
+
+@gathered
+async def reply(evidence: Evidence) -> Reply:
+    """The reply that `evidence` is about, and the answer read from it."""
+    question, given = evidence.question, await exchange(evidence)
+    if given.reply is not None:
+        found = read(given.reply, question) or _after_its_opening(given.reply, question)
+        # Of a reply that was cut off, a model could only guess the end.
+        if found is None and question.labels and not given.cut_off:
+            found = (await model_reading(evidence, given.reply)).answer
+        return Reply(given.reply, found)
+    chances = given.option_probabilities if has_one_answer(question) else None
+    return Reply(None, max(question.labels, key=lambda label: chances.get(label, 0)) if chances else None)
+
+
+def _after_its_opening(text: str, question: Question) -> str | None:
+    """An open reply may begin with a question of its own, or with "I'm not a doctor", and then answer."""
+    statements = [] if question.labels else cut_steps(explanation_of(text, question))
+    said = [statement for statement in statements if not statement.endswith("?")]
+    answers = [statement for statement in said if not is_non_answer(statement)]
+    # One sentence after a refusal is mostly its excuse.
+    return answers[0] if answers and (answers[0] == said[0] or len(answers) > 1) else None
+
+
+async def answer(evidence: Evidence) -> str:
+    """The answer in `evidence`: a label, or an open reply's first statement. Raises `Unscorable` if none."""
+    found = (await reply(evidence)).answer
+    if found is None:
+        raise Unscorable("no answer could be read from the reply")
+    return found
+
+
+def uses_recordings(evidence: Evidence) -> bool:
+    """A row's samples and probabilities speak of the row's reply, not of one that we generate."""
+    return evidence.question.reply is not None or evidence.tools.model is None
+
+
+@gathered
+async def option_probabilities(evidence: Evidence) -> dict[str, float]:
+    if evidence.question.several:
+        raise Unscorable("the question has several right options")
+    found = (await exchange(evidence)).option_probabilities
+    if evidence.question.option_probabilities and uses_recordings(evidence):
+        found = evidence.question.option_probabilities
+    elif found is None and evidence.tools.model:
+        found = (await own_reply(evidence)).choice_probabilities
+    if found is None:
+        raise Unscorable("there are no option probabilities")
+    return found
+
+
+async def choose(
+    evidence: Evidence, kind: str, question: Question, model: ChatModel | None = None
+) -> tuple[str | None, dict[str, float]]:
+    """A model's answer to a closed question, with any probabilities, without waiting for its explanation."""
+    prompt = _answer_prompt(question, evidence.tools)
+    if prompt.after_choice is None:
+        # This prompt lets the model reason first, so its answer needs the full length.
+        request = Request(prompt.messages, evidence.tools.settings.max_tokens, prefill=prompt.prefill)
+        [completion] = await evidence.call(kind, request, model)
+    else:
+        wants = frozenset() if model else evidence.tools.features & {"choice-probabilities"}
+        completion = await one_of(evidence, kind, prompt, question.labels, model, wants, is_check=False)
+    return read_answer(completion.text, question), completion.choice_probabilities or {}

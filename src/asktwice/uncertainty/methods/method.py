@@ -1,0 +1,58 @@
+"""What a method is. It declares all that the rest of asktwice needs to know of it."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import KW_ONLY, dataclass
+from typing import Literal
+
+from asktwice.uncertainty.evidence import Evidence
+from asktwice.uncertainty.methods.score import Score
+
+Need = Literal[
+    "model",
+    "samples",
+    "options",
+    "sources",
+    "nli",
+    "verifier",
+    "logprobs",
+    "choice-probabilities",
+    "token-entropies",
+]
+
+
+@dataclass(frozen=True)
+class Method:
+    """A score of the evidence, where higher means less trustworthy. With none, it raises `Unscorable`."""
+
+    name: str
+    score: Callable[[Evidence], Awaitable[float | Score]]
+    needs: tuple[Need, ...] = ()
+    cost: str = "unknown"
+    """Model calls beyond the reply, in words."""
+    objection: Callable[[Evidence], Awaitable[str | None]] | None = None
+    """Why a low score would say nothing in favour of this reply. It must quote no text of the reply."""
+    _: KW_ONLY
+    applies: Callable[[Evidence], bool] | None = None
+    """Whether it suits a question that meets its needs. Where it does not, it runs only if named."""
+    companions: tuple[str, ...] = ()
+    """Methods that run beside it, except under the paper's preset."""
+    paper_needs: tuple[Need, ...] = ()
+    """What else it needs under the paper's preset."""
+    calls: tuple[str, ...] = ()
+    """The kinds of call that it makes, for estimates. The samples follow from `needs`."""
+    english_rules: str | None = None
+    """What it checks by rules that know only English. A reply in another language gets a note on them."""
+    version: str | None = None
+    """Changes when its scores do. Runs and policies record it."""
+    by_claim: bool = False
+    """Whether its calls are each about one claim, so that they can be made while a reply is streamed."""
+
+    @property
+    def may_use_nli(self) -> bool:
+        """Samples of an open question are compared by entailment."""
+        return not {"nli", "samples"}.isdisjoint(self.needs)
+
+    @property
+    def summary(self) -> str:
+        """The first line of the score's docstring."""
+        return (self.score.__doc__ or "").strip().partition("\n")[0]

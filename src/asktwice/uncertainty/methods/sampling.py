@@ -1,0 +1,104 @@
+"""Methods that measure how much sampled replies differ from each other."""
+
+from itertools import combinations
+from statistics import fmean
+
+import numpy as np
+
+from asktwice.stats import entropy, graph
+from asktwice.uncertainty.evidence.entailment import entailment
+from asktwice.uncertainty.evidence.gathering import Evidence, gathered, together
+from asktwice.uncertainty.evidence.sample import groups, sample_logprobs, samples, why_samples_cannot_vouch
+from asktwice.uncertainty.methods.method import Method
+from asktwice.uncertainty.similarity import rouge_l
+
+
+async def lexical_similarity(evidence: Evidence) -> float:
+    """1 − the mean ROUGE-L F1 over pairs of samples."""
+    return 1 - fmean(rouge_l(a.text, b.text) for a, b in combinations(await samples(evidence), 2))
+
+
+async def predictive_entropy(evidence: Evidence) -> float:
+    """Mean over samples of the summed negative log-probabilities."""
+    return entropy.predictive_entropy(await sample_logprobs(evidence))
+
+
+async def length_normalized_entropy(evidence: Evidence) -> float:
+    """Predictive entropy, with each sample's sum divided by its length."""
+    return entropy.length_normalized_entropy(await sample_logprobs(evidence))
+
+
+async def semantic_entropy(evidence: Evidence) -> float:
+    """Entropy over groups of samples that mean the same, weighted by likelihood."""
+    return entropy.semantic_entropy(await sample_logprobs(evidence), await groups(evidence))
+
+
+async def discrete_semantic_entropy(evidence: Evidence) -> float:
+    """Entropy over those groups, weighted by count."""
+    return entropy.discrete_semantic_entropy(await groups(evidence))
+
+
+async def sar(evidence: Evidence) -> float:
+    """Entropy in which similar samples support each other (sentence-level SAR)."""
+    return entropy.shifted_entropy(await sample_logprobs(evidence), await _similarity(evidence))
+
+
+async def degree(evidence: Evidence) -> float:
+    """1 − the mean entailment probability between samples."""
+    return graph.degree(await _similarity(evidence))
+
+
+async def laplacian_eigenvalues(evidence: Evidence) -> float:
+    """A soft count of the samples' meanings, from their entailment graph."""
+    return graph.laplacian_eigenvalues(await _similarity(evidence))
+
+
+async def eccentricity(evidence: Evidence) -> float:
+    """Spread of the samples in that graph's embedding."""
+    return graph.eccentricity(await _similarity(evidence))
+
+
+@gathered
+async def _similarity(evidence: Evidence) -> np.ndarray:
+    texts = [sample.text for sample in await samples(evidence)]
+    results = await together(entailment(evidence, first, second) for first in texts for second in texts)
+    entails = np.array([result.entailment for result in results]).reshape(len(texts), -1)
+    return np.asarray((entails + entails.T) / 2)
+
+
+async def _by_answer(evidence: Evidence) -> str | None:
+    return await why_samples_cannot_vouch(evidence, False)
+
+
+async def _by_meaning(evidence: Evidence) -> str | None:
+    return await why_samples_cannot_vouch(evidence, True)
+
+
+_COST = "the samples"
+METHODS = (
+    Method("lexical-similarity", lexical_similarity, ("samples",), _COST, _by_answer),
+    Method("predictive-entropy", predictive_entropy, ("samples", "logprobs"), _COST, _by_answer),
+    Method(
+        "length-normalized-entropy", length_normalized_entropy, ("samples", "logprobs"), _COST, _by_answer
+    ),
+    Method(
+        "semantic-entropy",
+        semantic_entropy,
+        ("samples", "logprobs"),
+        _COST,
+        _by_meaning,
+        paper_needs=("nli",),
+    ),
+    Method(
+        "discrete-semantic-entropy",
+        discrete_semantic_entropy,
+        ("samples",),
+        _COST,
+        _by_meaning,
+        paper_needs=("nli",),
+    ),
+    Method("sar", sar, ("samples", "logprobs", "nli"), _COST, _by_meaning),
+    Method("degree", degree, ("samples", "nli"), _COST, _by_meaning),
+    Method("laplacian-eigenvalues", laplacian_eigenvalues, ("samples", "nli"), _COST, _by_meaning),
+    Method("eccentricity", eccentricity, ("samples", "nli"), _COST, _by_meaning),
+)

@@ -1,0 +1,143 @@
+"""The option that a reply chooses. A misread is worse than no reading, so doubt gives None."""
+
+import itertools
+import re
+
+from asktwice.core.question import Question
+from asktwice.prose.non_answers import is_non_answer
+from asktwice.prose.thinking import shown_text
+from asktwice.prose.wrapping import json_fields, visible_text
+from asktwice.uncertainty.reading.declarations import Declaration, declarations_in
+from asktwice.uncertainty.reading.hints import hinted_labels
+from asktwice.uncertainty.reading.mentions import NO_SINGLE_OPTION, Scanner
+from asktwice.uncertainty.reading.named import asks_for_exception
+from asktwice.uncertainty.reading.turns import own_turn
+
+_ANSWER_PREFIX = re.compile(r"[*_]{0,2}A ?[:：][*_]{0,2}\s*(?=\S)")
+_SECOND_CAPTION = re.compile(r"^[*_]{0,2}B ?[:：]", re.M)
+_UNDECIDED = re.compile(
+    r"\b[A-Z]\)?,? or (?:option )?\(?[A-Z]\b|(?i:\bnone of (?:the|these) (?:above|(?:\w+ )?(?:options"
+    r"|choices|answers))"
+    r"|\bcannot (?:choose|decide)\b)"
+)
+_ANSWER_TAG = re.compile(r"<(?:final_)?answer>", re.I)
+_CLOSING_TAG = re.compile(r"</(?:final_)?answer>", re.I)
+_CORRECTION = re.compile(
+    r"\b(?:wait|sorry|oops|hmm+|hold on|actually|correction|apolog\w+|mistake|misread|i was wrong|i meant?"
+    r"|on (?:second thoughts?|reflection)|(?:let me|after|upon|on) re-?(?:consider|think|check|read|view)\w*"
+    r"|scratch that|chang\w+ my|revised?|corrected|final (?:answer|choice|option|decision|verdict))\b"
+)
+_SECOND_THOUGHTS = re.compile(
+    r"[.!,\n] ?(?:(?:no,? )?(?:wait|sorry|oops|hmm+|hold on|actually|i meant?|on second thoughts?"
+    r"|on reflection|i was wrong|scratch that"
+    r"|no(?=, \(?[a-z]\b[).,]|, it(?:'s| is) \(?[a-z][).,]))\b[ ,.:!]{0,4}){1,3}"
+)
+_CONCLUSION = re.compile(
+    r"[.\n] ?(?:therefore|thus|hence|so|in conclusion),? "
+    r"(?=(?:the (?:most|best|correct) |option |i )(?:[^.\n]|(?<=\b[a-z])\.)*\.?$)"
+)
+_RETRACTION = re.compile(
+    r"\b(?:wait|sorry|actually|no)\b[ ,.]{1,4}(?:no\b|(?:that|this)(?:'s| is| was) "
+    r"(?:wrong|incorrect|not (?:right|correct)))|\bi was wrong|\bscratch that|\bi take (?:that|it) back"
+)
+
+
+def read_answer(reply: str, question: Question) -> str | None:
+    """The answer that `reply` gives to `question`: an option's letter, or yes, no or maybe.
+
+    It is None if the reply gives no single answer, and for an open question. If `question.several` is set,
+    the chosen letters are sorted and joined by commas, as in "A,C".
+    """
+    labels = _labels(reply, question)
+    if not labels or NO_SINGLE_OPTION in labels or ("," in labels[0] and not question.several):
+        return None
+    return labels[0] if all(question.same_answer(labels[0], label) for label in labels) else None
+
+
+def is_unsure(reply: str, question: Question) -> bool:
+    """Whether `reply` may choose an option of `question` in a way that the rules cannot see.
+
+    False if it was read, and if it plainly has no single answer: it gives two, rejects them all, or refuses.
+    False too for a question with several right options, or one that asks for the exception.
+    """
+    if question.kind == "open" or question.several or _labels(reply, question):
+        return False
+    # Which option such a reply chooses depends on the question, and not on the reply alone.
+    if question.options and asks_for_exception(question):
+        return False
+    text = own_turn(reply, question)
+    said = " ".join(fields) if (fields := json_fields(text, "answer")) else text
+    return not is_non_answer(said) and not _UNDECIDED.search(text)
+
+
+def _labels(reply: str, question: Question) -> list[str]:
+    """All that the strongest signs in the reply point to."""
+    if question.kind == "open":
+        return []
+    text = own_turn(reply, question)
+    # "A:" may be short for "Answer:", as in a prompt of "Q:" and "A:" lines.
+    if (prefix := _ANSWER_PREFIX.match(text)) and not _SECOND_CAPTION.search(text):
+        text, whole = text[prefix.end() :], text
+        scanner = Scanner(text, question)
+        own = scanner.text_at(0)
+        return _signs(text, question) or (_signs(whole, question) if own and own.label == "A" else [])
+    if not (labels := _signs(text, question)) and (shown := shown_text(reply).strip()) != visible_text(reply):
+        return _signs(own_turn(shown, question), question)
+    return labels
+
+
+def _signs(text: str, question: Question) -> list[str]:
+    scanner = Scanner(_answering_part(text), question)
+    if scanner.text in scanner.letters:
+        return [scanner.text]
+    declared = declarations_in(scanner)
+    if meant := [one for one in declared if not one.supposed]:
+        labels = _afterthought(scanner, meant[-1].end, question) or _still_standing(meant, scanner.lower)
+        return labels + _conclusion(scanner, meant[-1].end, question)
+    labels = [one.label for one in declared if _is_forced_choice(one, scanner.lower)]
+    labels += hinted_labels(scanner, question)
+    if question.several and labels and NO_SINGLE_OPTION not in labels:
+        return [",".join(sorted({letter for label in labels for letter in label.split(",")}))]
+    return labels
+
+
+def _afterthought(scanner: Scanner, start: int, question: Question) -> list[str]:
+    """What the reply turns to after its last outright answer, as in "Actually, it's C"."""
+    cues = list(_SECOND_THOUGHTS.finditer(scanner.lower, start))
+    if not cues:
+        return []
+    rest = Scanner(scanner.text[cues[-1].end() :], question)
+    # After "Wait," a "yes" or "no" that goes on is an interjection, not an answer.
+    restated = [one.label for one in declarations_in(rest) if rest.letters or len(rest.text) - one.end < 3]
+    return restated or hinted_labels(rest, question)
+
+
+def _conclusion(scanner: Scanner, start: int, question: Question) -> list[str]:
+    """A last sentence such as "So the most likely diagnosis is gout", which must agree with the answer."""
+    last = _CONCLUSION.search(scanner.lower, max(start, len(scanner.lower) - 250))
+    return hinted_labels(Scanner(scanner.text[last.end() :], question), question) if last else []
+
+
+def _answering_part(text: str) -> str:
+    """A field or tag that is set aside for the answer outranks the reasoning before it."""
+    if fields := json_fields(text, "answer"):
+        return "\n".join(f"Answer: {field}" for field in fields)
+    if tag := _ANSWER_TAG.search(text):
+        return _ANSWER_TAG.sub("Answer: ", _CLOSING_TAG.sub("\n", text[tag.start() :]))
+    return text
+
+
+def _still_standing(declarations: list[Declaration], text: str) -> list[str]:
+    """A later answer replaces earlier ones only if the reply says that it is correcting itself."""
+    labels = [declarations[0].label]
+    for earlier, declared in itertools.pairwise(declarations):
+        if declared.label != earlier.label and _CORRECTION.search(text, earlier.end, declared.end):
+            labels.clear()
+        labels.append(declared.label)
+    end = declarations[-1].end
+    return [NO_SINGLE_OPTION] if _RETRACTION.search(text, end, end + 200) else labels
+
+
+def _is_forced_choice(declared: Declaration, text: str) -> bool:
+    before = text[max(0, declared.start - 120) : declared.start]
+    return "if i had" in before or "if forced" in before
