@@ -2,6 +2,7 @@ import pytest
 
 import asktwice
 from asktwice.core.errors import InputError
+from asktwice.sources.files import read_path
 from tests.sources.test_guidelines import pdf
 from tests.support.reading import FAITHFUL, NOTE, check, reader, statuses
 from tests.support.script import STEPS, scripted_model
@@ -24,10 +25,10 @@ def test_a_source_is_quoted_by_its_place_in_the_file_however_it_was_saved(encodi
     assert "81 mg" in quotation.text == text[quotation.start : quotation.end]
 
 
-def test_a_pdf_is_quoted_by_page_and_its_scanned_pages_are_named(tmp_path, caplog):
+def test_a_pdf_is_quoted_by_page_and_its_scanned_pages_are_named(tmp_path):
     (path := tmp_path / "note.pdf").write_bytes(pdf("Rest.", None, "Start aspirin 81 mg daily from day 7."))
     assert check(WRONG, None, context_files=[path]).claims[0].evidence[0].source == "note.pdf, page 3"
-    assert "page 2" in caplog.text
+    assert "page 2" in read_path(path)[0].unread[0]
 
 
 def test_files_are_cited_after_the_passages(tmp_path):
@@ -42,7 +43,7 @@ def test_files_are_cited_after_the_passages(tmp_path):
     [
         ("absent.txt", None, "cannot be read"),
         ("empty.txt", lambda: b" \n", "is empty"),
-        ("old.txt", lambda: "Give 50 µg.".encode("cp1252"), "Save it as UTF-8"),
+        ("old.txt", lambda: b"Give 50 \x81g.", "Save it as UTF-8"),
         ("note.docx", lambda: b"PK\3\4...", "not plain text"),
         ("page.pdf", lambda: b"<html>Sign in</html>", "not a PDF"),
         ("scan.pdf", lambda: pdf(None), "OCR"),

@@ -138,7 +138,7 @@ def test_a_character_across_the_end_of_the_sampled_start_does_not_change_the_enc
         ("exam.csv.gz", gzip.compress(b"question\nWhy?\n", mtime=0)[:-9], "gzip"),
         ("exam.jsonl", '{"question": "Why?"}\n{"question": "Wh', "row 2: it is not valid JSON"),
         ("exam.jsonl", '{"question": "Why?", "question": "How?"}', "duplicate key"),
-        ("exam.jsonl", '{"question": "é"}'.encode("cp1252"), "--encoding"),
+        ("exam.jsonl", b'{"question": "\x81"}', "--encoding"),
         ("exam.jsonl", '{"question": "\\ud800"}', "row 1: it is not valid JSON"),
         ("exam.jsonl", '{"frage": "Warum?"}', "columns are: frage"),
         ("exam.json", "[" * 100_000, "recursion limit"),

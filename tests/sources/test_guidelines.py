@@ -86,7 +86,7 @@ def test_a_pdf_locked_only_against_editing_is_read(cipher, write, read):
         ("aes.pdf", lambda: pdf("Rest.", user_password="x", algorithm="AES-256"), "encrypted"),
         ("page.pdf", lambda: "<html>Sign in</html>", "not a PDF"),
         ("guide.docx", lambda: "PK", "Convert or rename"),
-        ("old.txt", lambda: "Give 50 µg.".encode("cp1252"), "Save it as UTF-8"),
+        ("old.txt", lambda: b"Give 50 \x81g.", "Save it as UTF-8"),
         ("data.txt", lambda: "abcde\0\0", "binary"),
         ("empty.md", lambda: "", "no text"),
         ("settings.json", lambda: '{\n"a": 1\n}', "line 1 is not"),

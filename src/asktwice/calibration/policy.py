@@ -13,6 +13,7 @@ from asktwice.calibration.drift import FALSE_ALARMS, Drift, Spread
 from asktwice.calibration.panel import with_member_scores
 from asktwice.calibration.rule import Curve, Rule, Stored, claim_score, follow, tried_methods, usable_score
 from asktwice.core.assessment import Assessment
+from asktwice.core.decoding import decode
 from asktwice.core.errors import InputError
 from asktwice.core.exchange import Origin
 from asktwice.core.panel import member_of
@@ -110,7 +111,7 @@ class Policy(Stored):
         if len(content) > MAX_BYTES:
             raise InputError(f"{path} is not a policy: it is over {MAX_BYTES:,} bytes long. {way_out}")
         try:
-            fields = from_json(content.decode("utf-8-sig"))
+            fields = from_json(decode(content))
         except ValueError as error:
             raise InputError(f"{path} is not a policy: it is not JSON ({error}). {way_out}") from None
         check_format(path, "policy", fields.get("format") if isinstance(fields, dict) else None, FORMAT)

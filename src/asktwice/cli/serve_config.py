@@ -1,6 +1,5 @@
 """The options of `serve` from a TOML file and the environment. A flag outranks both, and the file is last."""
 
-import json
 import os
 import tomllib
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Any
 
 import typer
 
+from asktwice.core.decoding import decode
 from asktwice.core.errors import InputError
 
 # Not plain ASKTWICE_: Kubernetes sets ASKTWICE_PORT to an address for a service of that name.
@@ -54,8 +54,7 @@ def _key(name: str) -> str:
 
 def _read(file: Path) -> dict[str, Any]:
     try:
-        data = file.read_bytes()
-        return tomllib.loads(data.decode(json.detect_encoding(data)))
+        return tomllib.loads(decode(file.read_bytes()))
     except OSError as error:
         raise InputError(f"{file} cannot be read ({error.strerror}). Name another --config.") from None
     except UnicodeError:

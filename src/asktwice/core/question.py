@@ -117,8 +117,8 @@ class Question(Record):
         return {tuple(options.get(letter, "").split()) or letter for letter in answer.split(",")}
 
     @field_serializer("passages", when_used="unless-none")
-    def _as_objects(self, passages: list[Source]) -> list[dict[str, str | None]]:
-        return [{"name": each.name, "text": each.text, "citation": each.citation} for each in passages]
+    def _as_objects(self, passages: list[Source]) -> list[dict[str, Any]]:
+        return [passage.as_object() for passage in passages]
 
     @field_validator("samples", mode="before")
     @classmethod

@@ -18,6 +18,15 @@ class Source(NamedTuple):
     """Where `text` begins in what `name` names, so that a quotation's place is one in the user's own text."""
     unread: tuple[str, ...] = ()
     """Whole sentences on the parts of its file that could not be read. Any of them bars an accept."""
+    title: str | None = None
+    """Of the document or record, where the text does not open with it. An index searches it too."""
+    id: str | None = None
+    """A record's own id, such as "PMID:123", by which an index cites it."""
+
+    def as_object(self) -> dict[str, Any]:
+        """As a passage of a row's `context`."""
+        unread = {"unread": list(self.unread)} if self.unread else {}
+        return {"name": self.name, "text": self.text, "citation": self.citation, **unread}
 
 
 def passages_of(entries: Sequence[Any]) -> list[Source]:
@@ -39,7 +48,11 @@ def _passage(entry: Any, number: str) -> Source:
     if not isinstance(text, str):
         raise ValueError(f'passage {number} of the context must be text, or an object with a "text"')
     name = _first(entry, _NAME_KEYS) or _first(entry.get("metadata"), _NAME_KEYS)
-    return _stripped(Source(str(name or f"passage {number}"), text, str(entry.get("citation") or number)))
+    unread = entry.get("unread") or ()
+    if not isinstance(unread, list | tuple) or not all(isinstance(part, str) for part in unread):
+        raise ValueError(f'"unread" in passage {number} of the context must be a list of sentences')
+    citation = str(entry.get("citation") or number)
+    return _stripped(Source(str(name or f"passage {number}"), text, citation, unread=tuple(unread)))
 
 
 def _stripped(source: Source) -> Source:

@@ -12,12 +12,10 @@ from asktwice.datasets.logs.inspect import with_own_id
 from asktwice.datasets.logs.marks import log_kind
 from asktwice.datasets.source import Row, Source
 
-ENCODINGS = ("utf_8", "utf_16")
-
 
 def json_rows(source: Source, columns: Columns) -> Iterator[Row]:
     if _has_a_row_a_line(source):
-        for number, line in enumerate(source.lines(ENCODINGS), start=1):
+        for number, line in enumerate(source.lines(), start=1):
             if line.strip():
                 yield _line_row(number, line)
     else:
@@ -26,7 +24,7 @@ def json_rows(source: Source, columns: Columns) -> Iterator[Row]:
 
 
 def _has_a_row_a_line(source: Source) -> bool:
-    with source.open_text(ENCODINGS) as file:
+    with source.open_text() as file:
         lines = islice(iter(lambda: file.readline(limits.ROW_CHARACTERS), ""), 1000)
         start = list(islice(filter(None, (line.strip("\ufeff \t\n") for line in lines)), 2))
     if not start:
@@ -57,7 +55,7 @@ def _document(source: Source) -> Any:
     )
     if source.path.stat().st_size > limits.WHOLE_FILE_BYTES:
         raise too_large
-    with source.open_text(ENCODINGS) as file:
+    with source.open_text() as file:
         text = file.read(limits.WHOLE_FILE_BYTES + 1)
     if len(text) > limits.WHOLE_FILE_BYTES:
         raise too_large

@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, cast
 
-from charset_normalizer import from_bytes
-
+from asktwice.core.decoding import encoding_of
 from asktwice.core.errors import InputError
 from asktwice.datasets import limits
 
@@ -40,12 +39,12 @@ class Source:
     def place(self, row: int | None) -> str:
         return f"{self.path}, row {row}" if row else str(self.path)
 
-    def open_text(self, encodings: tuple[str, ...]) -> io.TextIOWrapper:
-        encoding = self.encoding or self._encoding_among(encodings)
+    def open_text(self) -> io.TextIOWrapper:
+        encoding = self.encoding or self._detect_encoding()
         return io.TextIOWrapper(self._open_bytes(), encoding=encoding)
 
-    def lines(self, encodings: tuple[str, ...]) -> Iterator[str]:
-        with self.open_text(encodings) as file:
+    def lines(self) -> Iterator[str]:
+        with self.open_text() as file:
             number = characters = 0
             while line := file.readline(limits.ROW_CHARACTERS + 1):
                 number += 1
@@ -64,15 +63,13 @@ class Source:
         zipped = self.path.suffix.lower() == ".gz"
         return cast(BinaryIO, gzip.open(self.path)) if zipped else self.path.open("rb")
 
-    def _encoding_among(self, encodings: tuple[str, ...]) -> str:
+    def _detect_encoding(self) -> str:
         with self._open_bytes() as file:
             start = file.read(limits.MIB)
         if len(start) == limits.MIB:
             # An even offset beside a line feed splits no character.
             start = start[: (start.rfind(b"\n") + 1) // 2 * 2]
-        matches = from_bytes(start, cp_isolation=list(encodings), threshold=100, preemptive_behaviour=False)
-        fitting = {name for match in matches for name in match.could_be_from_charset}
-        self.encoding = next((name for name in encodings if name in fitting), "utf_8")
+        self.encoding = encoding_of(start)
         if self.encoding == "cp1252":
             self.notes.add("The text was read as Windows-1252. If letters look wrong, pass --encoding.")
         return self.encoding

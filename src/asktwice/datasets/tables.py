@@ -11,7 +11,6 @@ from asktwice.datasets.columns import TOO_WIDE, Columns
 from asktwice.datasets.names import field_of
 from asktwice.datasets.source import Row, Source
 
-ENCODINGS = ("utf_8", "utf_16", "cp1252")
 # The first never occurs, so that a file of one column keeps its commas.
 SEPARATORS = ("\x1f", ",", "\t", ";", "|")
 MMLU_COLUMNS = ("question", "A", "B", "C", "D", "gold")
@@ -36,13 +35,13 @@ def delimited_rows(source: Source, columns: Columns) -> Iterator[Row]:
     csv.field_size_limit(max(csv.field_size_limit(), limits.ROW_CHARACTERS))
     headers = {}
     for separator in SEPARATORS:
-        start = islice(source.lines(ENCODINGS), 20 * limits.ROWS_ABOVE_HEADER)
+        start = islice(source.lines(), 20 * limits.ROWS_ABOVE_HEADER)
         if header := find_header(_split(start, separator), columns):
             headers[separator] = header
     if not headers:
         raise source.refusal(columns.no_header)
     separator = max(headers, key=lambda key: (headers[key].known, len(headers[key].names)))
-    yield from rows_under(headers[separator], _split(source.lines(ENCODINGS), separator, source), source)
+    yield from rows_under(headers[separator], _split(source.lines(), separator, source), source)
 
 
 def find_header(lines: Iterable[Line], columns: Columns) -> Header | None:

@@ -1,12 +1,12 @@
 """A reply and its sources from the user's files, whole, so that a place in either is a place in the file."""
 
-import json
-import logging
+import io
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from asktwice.core.decoding import decode
 from asktwice.core.errors import InputError
 from asktwice.core.source import Source
 from asktwice.sources.readers.base import CorpusFile
@@ -25,26 +25,47 @@ def read_reply(file: Path | BinaryIO) -> str:
 
 
 def read_sources(paths: Iterable[Path], first: int = 1) -> Iterator[Source]:
-    """Each file is cited by its number, from `first`. A PDF gives a source for each page."""
+    """Each file is cited by its number, from `first`."""
     for number, path in enumerate(paths, start=first):
-        with _naming(str(path)):
-            yield from (source._replace(citation=str(number)) for source in _sources_in(path))
+        yield from (source._replace(citation=str(number)) for source in read_path(path))
 
 
-def _sources_in(path: Path) -> list[Source]:
-    if path.suffix.lower() == ".pdf":
-        if path.stat().st_size > _MOST_PDF_BYTES:
+def read_path(path: Path) -> list[Source]:
+    """A source for each page, section or record of the file at `path`."""
+    with _naming(str(path)), path.open("rb") as stream:
+        return _sources_in(stream.read(_MOST_PDF_BYTES + 1), path.name)
+
+
+def read_bytes(content: bytes, name: str) -> list[Source]:
+    """As `read_path`, for the `content` of a file called `name`. Nothing reaches the disk."""
+    with _naming(name):
+        return _sources_in(content, name)
+
+
+def read_string(source: Source) -> list[Source]:
+    """Reads a `source` whose text may be a record, such as FHIR or HL7. Plain text comes back untouched."""
+    return [source]
+
+
+class _FileInMemory(CorpusFile):
+    content = b""
+
+    def open_bytes(self) -> io.BufferedReader:
+        return io.BufferedReader(io.BytesIO(self.content))
+
+
+def _sources_in(content: bytes, name: str) -> list[Source]:
+    if name.lower().endswith(".pdf"):
+        if len(content) > _MOST_PDF_BYTES:
             raise InputError(f"it is over the limit of {_MOST_PDF_BYTES // 2**20} MiB. Split it.")
-        file = CorpusFile(path, path.name)
-        pages = [Source(page.source, page.text) for page in read_pdf(file)]
-        for reason, places in file.left_out.items():
-            logging.getLogger(__name__).warning("%s: Left out, %s: %s.", path, reason, ", ".join(places))
-        return pages
-    with path.open("rb") as stream:
-        text = _text_of(stream)
-    if not text.strip():
+        file = _FileInMemory(Path(name), name)
+        file.content = content
+        first, *others = [Source(page.source, page.text) for page in read_pdf(file)]
+        blank = [page for pages in file.left_out.values() for page in pages]
+        return [first._replace(unread=tuple(f"{name}, {page} could not be read." for page in blank)), *others]
+    if not (text := _text_of(io.BytesIO(content))).strip():
         raise InputError("it is empty. Name a file that holds the source.")
-    return [Source(path.name, text)]
+    return [Source(name, text)]
 
 
 def _text_of(stream: BinaryIO) -> str:
@@ -52,10 +73,10 @@ def _text_of(stream: BinaryIO) -> str:
         raise InputError(f"it is over the limit of {_MOST_TEXT_BYTES // 2**20} MiB. Split it.")
     if data.startswith((b"%PDF-", b"PK\3\4", b"{\\rtf")):
         raise InputError("it is not plain text. Save it as text. A source may also be a PDF, named .pdf.")
-    text = data.decode(json.detect_encoding(data))
+    text = decode(data)
     if "\0" in text:
         raise InputError("it holds binary data. Save it as UTF-8 text.")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return text
 
 
 @contextmanager
@@ -63,7 +84,7 @@ def _naming(name: str) -> Iterator[None]:
     try:
         yield
     except UnicodeError:
-        raise InputError(f"{name}: it is not UTF-8 or UTF-16 text. Save it as UTF-8.") from None
+        raise InputError(f"{name}: it is not UTF-8, UTF-16 or Windows-1252 text. Save it as UTF-8.") from None
     except OSError as error:
         raise InputError(f"{name} cannot be read ({error.strerror}). Name another file.") from None
     except InputError as error:

@@ -24,7 +24,7 @@ def test_a_folder_replaces_the_system_and_answer_prompts_and_leaves_the_rest(tmp
         ("answer.md", b"{question}", "not a folder of prompts"),
         ("blind.txt", b"{question} {statement}", "which this prompt is not given"),
         ("informed.txt", b"{question}", "must use {statement}"),
-        ("answer.txt", "{question}".encode("utf-16"), "not UTF-8"),
+        ("answer.txt", b"{question}\x81", "not UTF-8"),
         ("answer.txt", b"{question}" * 20_000, "over the limit"),
         ("answer.txt", b"[assistant]\n{question}", "no .user. turn"),
     ],

@@ -2,10 +2,10 @@
 
 import gzip
 import io
-import json
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from asktwice.core.decoding import decode, encoding_of
 from asktwice.core.errors import InputError
 
 MAX_CHARACTERS = 20_000_000
@@ -71,14 +71,18 @@ class CorpusFile:
         return gzip.GzipFile(self.path) if self._packed else self.path.open("rb")
 
     def open_text(self) -> io.TextIOWrapper:
-        stream = self.open_bytes()
-        return io.TextIOWrapper(stream, encoding=json.detect_encoding(stream.peek(4)))
+        with self.open_bytes() as stream:
+            start = stream.read(2**20)
+        if len(start) == 2**20:
+            # An even offset beside a line feed splits no character.
+            start = start[: (start.rfind(b"\n") + 1) // 2 * 2]
+        return io.TextIOWrapper(self.open_bytes(), encoding=encoding_of(start))
 
     def read_text(self) -> str:
-        with self.open_text() as stream:
-            text = stream.read(MAX_CHARACTERS + 1)
-        if len(text) > MAX_CHARACTERS:
+        with self.open_bytes() as stream:
+            data = stream.read(MAX_CHARACTERS + 1)
+        if len(data) > MAX_CHARACTERS:
             raise Unreadable(f"it has over {MAX_CHARACTERS:,} characters. Split it.")
-        if "\0" in text:
+        if "\0" in (text := decode(data)):
             raise Unreadable("it holds binary data. Save it as UTF-8 text.")
         return text

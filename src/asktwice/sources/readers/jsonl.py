@@ -43,7 +43,7 @@ def read_jsonl(file: CorpusFile) -> Iterator[Document]:
 
 def _is_array(file: CorpusFile) -> bool:
     with file.open_text() as stream:
-        return stream.read(1000).lstrip().startswith("[")
+        return stream.read(1000).lstrip("\ufeff \t\n").startswith("[")
 
 
 def _array(file: CorpusFile) -> Iterator[tuple[int, dict[str, Any]]]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from asktwice.core.chat import Message
+from asktwice.core.decoding import decode
 from asktwice.core.errors import InputError
 
 _BUILT_IN = Path(__file__).parent / "prompts"
@@ -93,7 +94,7 @@ def _replacements(folder: Path, built_in: dict[str, str]) -> dict[str, str]:
         if path.stat().st_size > _MOST_BYTES:
             raise InputError(f"{path} is over the limit of {_MOST_BYTES:,} bytes for a prompt.")
         try:
-            texts[name] = path.read_text(encoding="utf-8-sig").strip()
+            texts[name] = decode(path.read_bytes()).strip()
         except UnicodeDecodeError:
             raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
         allowed, used = set(_FIELD.findall(built_in[name])), set(_FIELD.findall(texts[name]))
