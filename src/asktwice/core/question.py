@@ -70,6 +70,8 @@ class Question(Record):
     option_probabilities: dict[str, Probability] | None = None
     several: bool | None = None
     """Whether several options may be right. `gold` is then sorted letters joined by commas: "A,C"."""
+    numbered: bool = Field(default=False, exclude_if=lambda numbered: not numbered)
+    """Whether `reply` saw the options as 1, 2, 3 or i, ii, iii, so that its "Answer: 2" chooses B."""
     passages: list[Source] | None = None
     """The parts of `context`, if it was given as a list."""
     messages: list[dict[str, Any]] | None = None

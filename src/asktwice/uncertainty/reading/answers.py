@@ -11,6 +11,7 @@ from asktwice.uncertainty.reading.declarations import Declaration, declarations_
 from asktwice.uncertainty.reading.hints import hinted_labels
 from asktwice.uncertainty.reading.mentions import NO_SINGLE_OPTION, Scanner
 from asktwice.uncertainty.reading.named import asks_for_exception
+from asktwice.uncertainty.reading.numbers import in_letters
 from asktwice.uncertainty.reading.turns import own_turn
 
 _ANSWER_PREFIX = re.compile(r"[*_]{0,2}A ?[:：][*_]{0,2}\s*(?=\S)")
@@ -74,7 +75,7 @@ def _labels(reply: str, question: Question) -> list[str]:
     """All that the strongest signs in the reply point to."""
     if question.kind == "open":
         return []
-    text = own_turn(reply, question)
+    text = in_letters(own_turn(reply, question), question)
     # "A:" may be short for "Answer:", as in a prompt of "Q:" and "A:" lines.
     if (prefix := _ANSWER_PREFIX.match(text)) and not _SECOND_CAPTION.search(text):
         text, whole = text[prefix.end() :], text
