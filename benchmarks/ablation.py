@@ -15,6 +15,7 @@ import random
 from contextlib import suppress
 from dataclasses import replace
 
+from asktwice.asking.toolkit import PAPER
 from asktwice.assessor.assembler import assemble
 from asktwice.assessor.models import build_toolkit
 from asktwice.assessor.scoring import scores_of
@@ -28,7 +29,6 @@ from asktwice.models.nli import ClassifierNli
 from asktwice.prose.statements import gives_away, refers_back
 from asktwice.sources import build_index, open_index
 from asktwice.uncertainty.evidence import Evidence, steps
-from asktwice.uncertainty.evidence.toolkit import PAPER
 from asktwice.uncertainty.methods import describe
 from benchmarks import table1
 from benchmarks.labelled_claims import statements

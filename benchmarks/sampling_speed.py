@@ -12,11 +12,11 @@ import sys
 import time
 from typing import NamedTuple
 
+from asktwice.asking.prompting import Prompts
 from asktwice.core import defaults
 from asktwice.models.hub import fetch
 from asktwice.models.inprocess.conversion import converted
 from asktwice.models.torch_device import fast_dtype
-from asktwice.uncertainty.evidence.prompting import Prompts
 from benchmarks.measuring import ASKTWICE, DATA, PEERS, measure, print_row, python_of, spread
 
 BASELINES = ["lexical-similarity", "predictive-entropy", "length-normalized-entropy", "semantic-entropy"]

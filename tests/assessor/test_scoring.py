@@ -3,12 +3,12 @@ import gc
 
 import pytest
 
+from asktwice.asking.prompting import Prompts
+from asktwice.asking.toolkit import Refinements, Toolkit
 from asktwice.assessor.scoring import scores_of
 from asktwice.core.settings import Settings
 from asktwice.testing import ScriptedNli
 from asktwice.uncertainty.evidence import Evidence
-from asktwice.uncertainty.evidence.prompting import Prompts
-from asktwice.uncertainty.evidence.toolkit import Refinements, Toolkit
 from asktwice.uncertainty.methods import describe
 from tests.support.script import QUESTION, scripted_model
 

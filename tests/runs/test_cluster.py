@@ -64,7 +64,7 @@ def test_with_a_worker_and_then_the_driver_killed_results_equal_the_local_ones(
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     file = exam(tmp_path, 60)
     Path("prompts").mkdir()
-    blind = (ROOT / "src/asktwice/uncertainty/evidence/prompts/blind.txt").read_text()
+    blind = (ROOT / "src/asktwice/asking/prompts/blind.txt").read_text()
     Path("prompts/blind.txt").write_text(
         blind.replace("in a few words", "in a few words, as our ward does", 1)
     )

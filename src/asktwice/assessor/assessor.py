@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
+from asktwice.asking.toolkit import Toolkit
 from asktwice.assessor.assembler import assemble, decided, kept_scores, unchecked, undecided
 from asktwice.assessor.models import (
     build_toolkit,
@@ -38,7 +39,6 @@ from asktwice.models.budget import Budget
 from asktwice.uncertainty.evidence import Evidence, claims, exchange
 from asktwice.uncertainty.evidence.cached_work import cached_work, note_work
 from asktwice.uncertainty.evidence.costs import estimate
-from asktwice.uncertainty.evidence.toolkit import Toolkit
 from asktwice.uncertainty.methods import Method, Score
 from asktwice.uncertainty.methods.versions import versioned
 

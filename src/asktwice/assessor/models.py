@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING
 
 from pydantic import JsonValue
 
+from asktwice.asking.prompting import Prompts
+from asktwice.asking.toolkit import PAPER, Refinements, Toolkit
 from asktwice.core import defaults
 from asktwice.core.chat import ChatModel, NliModel
 from asktwice.core.errors import is_installed
@@ -23,8 +25,6 @@ from asktwice.models.budget import Budget, MeteredModel
 from asktwice.models.cache import CachedModel
 from asktwice.models.names import chat_model, is_chat_name, is_server_name, shareable_name
 from asktwice.models.nli import ClassifierNli
-from asktwice.uncertainty.evidence.prompting import Prompts
-from asktwice.uncertainty.evidence.toolkit import PAPER, Refinements, Toolkit
 
 if TYPE_CHECKING:
     from asktwice.sources import Index

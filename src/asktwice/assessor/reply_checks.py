@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from asktwice.asking.calls import SharedWork
 from asktwice.assessor.assembler import unchecked, unrevised
 from asktwice.assessor.assessor import Assessor
 from asktwice.assessor.revising import revised
@@ -13,7 +14,6 @@ from asktwice.core.messages import has_media
 from asktwice.core.question import Question
 from asktwice.uncertainty.evidence import Evidence, exchange
 from asktwice.uncertainty.evidence.revision import Writer
-from asktwice.uncertainty.evidence.shared_work import SharedWork
 
 
 class ReplyChecks:

@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterable
 from dataclasses import replace
 
+from asktwice.asking.calls import together
 from asktwice.core.errors import CallError, Unscorable
 from asktwice.prose.language import is_english
 from asktwice.prose.thinking import shown_text
 from asktwice.uncertainty.evidence import Evidence, reply
-from asktwice.uncertainty.evidence.gathering import together
 from asktwice.uncertainty.evidence.grade import grade
 from asktwice.uncertainty.methods import Method, Score
 

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
+from asktwice.asking.toolkit import Toolkit
 from asktwice.checking.decisions import Decider
 from asktwice.checking.decisions.groups import BUILT_IN
 from asktwice.core.assessment import Assessment
@@ -13,7 +14,6 @@ from asktwice.core.panel import member_of
 from asktwice.models.names import shareable_name
 from asktwice.uncertainty.evidence import Evidence
 from asktwice.uncertainty.evidence.sample import FEWEST_SAMPLES
-from asktwice.uncertainty.evidence.toolkit import Toolkit
 from asktwice.uncertainty.methods import Method, registry
 from asktwice.uncertainty.methods.brought import brought_by
 

@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from asktwice.asking.calls import together
 from asktwice.assessor import Assessor
 from asktwice.assessor.assembler import decided, undecided
 from asktwice.checking.decisions import decider_for
@@ -25,7 +26,6 @@ from asktwice.runs.folder import Run, write_run
 from asktwice.runs.labels import read_labels, write_labels
 from asktwice.runs.opening import open_run
 from asktwice.runs.store_run import StoreRun
-from asktwice.uncertainty.evidence.gathering import together
 from asktwice.uncertainty.methods import Method, claim_belief, list_methods
 from asktwice.uncertainty.methods.fitted import fit_for
 

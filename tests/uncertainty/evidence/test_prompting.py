@@ -1,8 +1,8 @@
 import pytest
 
 from asktwice import Assessor
+from asktwice.asking.prompting import Prompts
 from asktwice.core.errors import InputError
-from asktwice.uncertainty.evidence.prompting import Prompts
 from tests.support.script import assess, scripted_model
 
 

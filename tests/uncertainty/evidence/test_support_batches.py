@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from asktwice import Assessor, Question
+from asktwice.asking.verdicts import read_verdicts
 from asktwice.assessor.reply_checks import ReplyChecks
 from asktwice.testing import Completion, ScriptedNli
 from asktwice.uncertainty.evidence import Evidence
-from asktwice.uncertainty.evidence.numbered_verdicts import read_verdicts
 from asktwice.uncertainty.methods.claim_support import claim_support
 from tests.support import faults
 from tests.support.dialects import tokens_of

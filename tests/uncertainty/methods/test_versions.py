@@ -6,12 +6,12 @@ from importlib.metadata import EntryPoint
 import pytest
 
 from asktwice import Assessor, Question
+from asktwice.asking.prompting import Prompts
 from asktwice.core.errors import InputError
 from asktwice.core.setup import Setup
 from asktwice.runs import calibrate, run
 from asktwice.runs.info import write_info
 from asktwice.testing import ScriptedModel
-from asktwice.uncertainty.evidence.prompting import Prompts
 from asktwice.uncertainty.methods import Method, list_methods, registry
 from asktwice.uncertainty.methods.dependencies import depended_on
 from asktwice.uncertainty.methods.versions import versioned

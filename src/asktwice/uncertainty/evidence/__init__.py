@@ -1,11 +1,11 @@
 """What a method may ask for. Each piece is gathered once for a question, when first asked, as a value."""
 
+from asktwice.asking.entailment import entailment
+from asktwice.asking.verdicts import probability
 from asktwice.uncertainty.evidence.answer import answer, exchange, reply
 from asktwice.uncertainty.evidence.claim_cuts import claim_sources, claims
-from asktwice.uncertainty.evidence.entailment import entailment
 from asktwice.uncertainty.evidence.gathering import Evidence
 from asktwice.uncertainty.evidence.plan import steps
-from asktwice.uncertainty.evidence.probability import probability
 from asktwice.uncertainty.evidence.sample import samples
 
 __all__ = [

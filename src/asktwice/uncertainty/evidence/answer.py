@@ -3,18 +3,19 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+from asktwice.asking.calls import gathered
+from asktwice.asking.prompting import Prompt
+from asktwice.asking.toolkit import Toolkit
+from asktwice.asking.verdicts import one_of
 from asktwice.core.chat import ChatModel, Completion, Message, Request
 from asktwice.core.errors import Unscorable
-from asktwice.core.exchange import Exchange
+from asktwice.core.exchange import Exchange, case_text
 from asktwice.core.question import Question
 from asktwice.prose.non_answers import is_non_answer
 from asktwice.prose.steps import cut_steps
-from asktwice.uncertainty.evidence.gathering import Evidence, gathered
+from asktwice.uncertainty.evidence.gathering import Evidence
 from asktwice.uncertainty.evidence.origins import generated, stored, supplied
-from asktwice.uncertainty.evidence.prompting import Prompt
 from asktwice.uncertainty.evidence.reading import model_reading
-from asktwice.uncertainty.evidence.short_calls import one_of
-from asktwice.uncertainty.evidence.toolkit import Toolkit
 from asktwice.uncertainty.reading.answers import read_answer
 from asktwice.uncertainty.reading.explanations import explanation_of
 
@@ -25,14 +26,6 @@ class Reply(NamedTuple):
     text: str | None
     """None for a row that brings option probabilities alone."""
     answer: str | None
-
-
-def case_text(question: Question) -> str:
-    """All that a model may see of a row: never its gold or reference."""
-    lines = [f"Context: {question.context}"] if question.context else []
-    lines.append(f"Question: {question.text}")
-    lines += [f"{letter}. {text}" for letter, text in (question.options or {}).items()]
-    return "\n".join(lines)
 
 
 def answer_text(question: Question, answer: str) -> str:

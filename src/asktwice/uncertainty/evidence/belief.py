@@ -3,18 +3,19 @@
 import re
 from typing import NamedTuple
 
+from asktwice.asking.calls import gathered, together
+from asktwice.asking.entailment import entailment
+from asktwice.asking.verdicts import CUT_MARK, probability
+from asktwice.core.exchange import case_text
 from asktwice.prose.language import is_english
 from asktwice.prose.non_answers import is_non_answer
 from asktwice.prose.statements import is_verdict, refers_back
 from asktwice.prose.words import content_of, words_of
 from asktwice.rules import claim_conflict, terms
-from asktwice.uncertainty.evidence.answer import case_text, reply
+from asktwice.uncertainty.evidence.answer import reply
 from asktwice.uncertainty.evidence.claim_cuts import claims, earlier_claims, names_no_subject
-from asktwice.uncertainty.evidence.entailment import entailment
-from asktwice.uncertainty.evidence.gathering import Evidence, gathered, together
+from asktwice.uncertainty.evidence.gathering import Evidence
 from asktwice.uncertainty.evidence.plan import question_about
-from asktwice.uncertainty.evidence.probability import probability
-from asktwice.uncertainty.evidence.short_calls import CUT_MARK
 from asktwice.uncertainty.evidence.verify import answered_blind
 
 _NO_SUBJECT = {"know", "fact", "tell"}

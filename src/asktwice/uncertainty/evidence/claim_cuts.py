@@ -2,6 +2,7 @@
 
 import asyncio
 
+from asktwice.asking.calls import gathered
 from asktwice.claims import Cut, cut_claims
 from asktwice.claims.unfinished import finished_claims
 from asktwice.core.errors import InputError, Unscorable
@@ -9,7 +10,7 @@ from asktwice.core.source import Source
 from asktwice.prose.statements import refers_back
 from asktwice.rules import terms
 from asktwice.uncertainty.evidence.answer import exchange
-from asktwice.uncertainty.evidence.gathering import Evidence, gathered
+from asktwice.uncertainty.evidence.gathering import Evidence
 
 _INDEX_PASSAGES = 3
 _EARLIER_CLAIMS = 2

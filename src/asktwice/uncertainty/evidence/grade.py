@@ -2,10 +2,11 @@
 
 from typing import NamedTuple
 
+from asktwice.asking.calls import gathered
 from asktwice.prose.steps import cut_steps
 from asktwice.prose.wrapping import visible_text
 from asktwice.uncertainty.evidence.answer import reply
-from asktwice.uncertainty.evidence.gathering import Evidence, gathered
+from asktwice.uncertainty.evidence.gathering import Evidence
 from asktwice.uncertainty.evidence.grade_open import grade_open
 
 

@@ -1,5 +1,8 @@
 """An open answer is right if it gives a fact of its reference, contradicts none, and adds nothing harmful."""
 
+from asktwice.asking.calls import together
+from asktwice.asking.entailment import entailment
+from asktwice.asking.verdicts import one_of, probability
 from asktwice.checkers.comparison import Comparison, compare
 from asktwice.checkers.index import SourceIndex
 from asktwice.checkers.wording import content_terms
@@ -9,10 +12,7 @@ from asktwice.core.errors import InputError, Unscorable
 from asktwice.core.source import Source
 from asktwice.models.names import shareable_name
 from asktwice.prose.judgements import read_verdict
-from asktwice.uncertainty.evidence.entailment import entailment
-from asktwice.uncertainty.evidence.gathering import Evidence, together
-from asktwice.uncertainty.evidence.probability import probability
-from asktwice.uncertainty.evidence.short_calls import one_of
+from asktwice.uncertainty.evidence.gathering import Evidence
 
 _PREMISE_CHARACTERS = 500
 # An NLI model calls unrelated sentences contradictory, so it is heard only on those about the same thing.

@@ -1,9 +1,10 @@
 """Other models' answers: those that the row brings, and those of the verifiers."""
 
+from asktwice.asking.calls import gathered
 from asktwice.core.errors import Unscorable
 from asktwice.models.names import shareable_name
 from asktwice.uncertainty.evidence.answer import choose, reply
-from asktwice.uncertainty.evidence.gathering import Evidence, gathered
+from asktwice.uncertainty.evidence.gathering import Evidence
 from asktwice.uncertainty.reading.answers import read_answer
 
 

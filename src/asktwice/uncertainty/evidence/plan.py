@@ -1,13 +1,14 @@
 """The explanation's statements, and a verification question for each."""
 
+from asktwice.asking.calls import gathered
+from asktwice.asking.verdicts import one_line
 from asktwice.core.assessment import Step
 from asktwice.core.errors import Unscorable
 from asktwice.prose.non_answers import is_non_answer
 from asktwice.prose.statements import gives_away, is_verdict, only_restates, refers_back
 from asktwice.prose.steps import cut_steps
 from asktwice.uncertainty.evidence.answer import reply
-from asktwice.uncertainty.evidence.gathering import Evidence, gathered
-from asktwice.uncertainty.evidence.short_calls import one_line
+from asktwice.uncertainty.evidence.gathering import Evidence
 from asktwice.uncertainty.reading.explanations import explanation_of
 
 MOST_STEPS = 50

@@ -4,11 +4,12 @@ import re
 from string import ascii_uppercase
 from typing import NamedTuple
 
+from asktwice.asking.calls import gathered
+from asktwice.asking.verdicts import one_of
 from asktwice.core.chat import Feature
 from asktwice.models.names import shareable_name
 from asktwice.prose.wrapping import visible_text
-from asktwice.uncertainty.evidence.gathering import Evidence, gathered
-from asktwice.uncertainty.evidence.short_calls import one_of
+from asktwice.uncertainty.evidence.gathering import Evidence
 from asktwice.uncertainty.reading.answers import is_unsure
 from asktwice.uncertainty.reading.turns import own_turn
 

@@ -4,12 +4,13 @@ from collections import Counter
 from dataclasses import replace
 from typing import NamedTuple
 
+from asktwice.asking.calls import gathered
+from asktwice.asking.entailment import equivalent
 from asktwice.core.assessment import Sample
 from asktwice.core.errors import Unscorable
 from asktwice.prose.wrapping import visible_text
 from asktwice.uncertainty.evidence.answer import answer_request, read, reply, uses_recordings
-from asktwice.uncertainty.evidence.entailment import equivalent
-from asktwice.uncertainty.evidence.gathering import Evidence, gathered
+from asktwice.uncertainty.evidence.gathering import Evidence
 
 FEWEST_SAMPLES = 3
 # Servers write -9999 for a token outside their top list. It is no measurement.

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from asktwice.asking.calls import gathered
 from asktwice.claims import Cut
 from asktwice.core.errors import Unscorable
 from asktwice.prose.statements import is_verdict
@@ -9,7 +10,7 @@ from asktwice.prose.steps import cut_steps
 from asktwice.prose.words import content_of, content_stems, spelled_out, words_of
 from asktwice.uncertainty.evidence.answer import answer_text, reply
 from asktwice.uncertainty.evidence.claim_cuts import claims, names_no_subject
-from asktwice.uncertainty.evidence.gathering import Evidence, gathered
+from asktwice.uncertainty.evidence.gathering import Evidence
 from asktwice.uncertainty.evidence.plan import REPEATS, steps
 
 _LABELS = "answer final correct best option choice explanation reasoning rationale justification reason step"

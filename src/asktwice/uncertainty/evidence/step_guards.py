@@ -2,10 +2,11 @@
 
 import re
 
+from asktwice.asking.calls import gathered
 from asktwice.prose.statements import gives_away
 from asktwice.prose.words import content_of
 from asktwice.rules import claim_conflict
-from asktwice.uncertainty.evidence.gathering import Evidence, gathered
+from asktwice.uncertainty.evidence.gathering import Evidence
 from asktwice.uncertainty.evidence.plan import RESTATES, planned_question, steps
 from asktwice.uncertainty.evidence.step_coverage import Distrust, poorly_cut
 from asktwice.uncertainty.evidence.verify import answered_twice, blind_answer

@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Collection
 from itertools import takewhile
 
+from asktwice.asking.calls import gathered, together
+from asktwice.asking.verdicts import Probability, led_probability, probability
 from asktwice.checkers.comparison import Comparison, compare
 from asktwice.checkers.doubt import is_fitted
 from asktwice.checkers.equivalents import equivalents
@@ -12,8 +14,7 @@ from asktwice.claims import Cut
 from asktwice.core.errors import InputError, Unscorable
 from asktwice.models.names import shareable_name
 from asktwice.uncertainty.evidence.claim_cuts import claim_sources, claims
-from asktwice.uncertainty.evidence.gathering import Evidence, gathered, together
-from asktwice.uncertainty.evidence.probability import Probability, led_probability, probability
+from asktwice.uncertainty.evidence.gathering import Evidence
 
 _IN_PROCESS = ("local:", "hf:")
 _EXCERPT_CHARACTERS = 1200
@@ -28,7 +29,9 @@ async def own_index(evidence: Evidence) -> SourceIndex:
         refuse_long_sources(evidence.sources)
     except InputError as error:
         raise Unscorable(str(error).rstrip(".")) from None
-    return await evidence.lasting(evidence.sources, lambda: asyncio.to_thread(SourceIndex, evidence.sources))
+    return await evidence.shared_once(
+        evidence.sources, lambda: asyncio.to_thread(SourceIndex, evidence.sources)
+    )
 
 
 @gathered
@@ -44,7 +47,7 @@ async def source_index(evidence: Evidence) -> SourceIndex:
 @gathered
 async def comparisons(evidence: Evidence) -> list[Comparison]:
     index, cuts, question = await source_index(evidence), await claims(evidence), evidence.question.text
-    earlier = await evidence.lasting(index, _nothing_compared)
+    earlier = await evidence.shared_once(index, _nothing_compared)
     # A comparison reads the claims before its own, and the one after it.
     same = sum(takewhile(bool, (old == new for (old, _), new in zip(earlier, cuts, strict=False))))
     found = [comparison for _, comparison in earlier[: max(0, same - 1)]]

@@ -4,12 +4,12 @@ from collections.abc import Collection
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
+from asktwice.asking.calls import gathered
+from asktwice.asking.verdicts import Probability, numbered_verdicts
 from asktwice.checkers.comparison import Comparison
 from asktwice.checkers.index import SourceIndex
 from asktwice.core.errors import CallError, Unscorable
-from asktwice.uncertainty.evidence.gathering import Evidence, gathered
-from asktwice.uncertainty.evidence.numbered_verdicts import numbered_verdicts
-from asktwice.uncertainty.evidence.probability import Probability
+from asktwice.uncertainty.evidence.gathering import Evidence
 from asktwice.uncertainty.evidence.support import (
     ask_of_sources,
     comparisons,
@@ -58,7 +58,7 @@ async def _asked_alone(evidence: Evidence) -> set[str]:
     async def none_yet() -> set[str]:
         return set()
 
-    return await evidence.lasting(_asked_alone, none_yet)
+    return await evidence.shared_once(_asked_alone, none_yet)
 
 
 @gathered

@@ -4,11 +4,13 @@ import bisect
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from asktwice.asking.calls import gathered
 from asktwice.core.chat import Completion, Message, Request
 from asktwice.core.errors import Unscorable
-from asktwice.uncertainty.evidence.answer import case_text, exchange, own_reply
+from asktwice.core.exchange import case_text
+from asktwice.uncertainty.evidence.answer import exchange, own_reply
 from asktwice.uncertainty.evidence.claim_cuts import claims
-from asktwice.uncertainty.evidence.gathering import Evidence, gathered
+from asktwice.uncertainty.evidence.gathering import Evidence
 
 
 class TokenMeasures(NamedTuple):

@@ -4,17 +4,18 @@ import asyncio
 from statistics import fmean
 from typing import NamedTuple
 
+from asktwice.asking.calls import gathered, together
+from asktwice.asking.entailment import both_ways, equivalent
+from asktwice.asking.verdicts import CUT_MARK, one_line, one_of
 from asktwice.core.assessment import Verdict
 from asktwice.core.errors import Unscorable
+from asktwice.core.exchange import case_text
 from asktwice.core.retrieval import Passage
 from asktwice.prose.judgements import read_verdict
 from asktwice.prose.non_answers import is_non_answer
 from asktwice.rules.conflicts import factual_conflict
-from asktwice.uncertainty.evidence.answer import case_text
-from asktwice.uncertainty.evidence.entailment import both_ways, equivalent
-from asktwice.uncertainty.evidence.gathering import Evidence, gathered, together
+from asktwice.uncertainty.evidence.gathering import Evidence
 from asktwice.uncertainty.evidence.plan import planned_question, steps
-from asktwice.uncertainty.evidence.short_calls import CUT_MARK, one_line, one_of
 
 _PASSAGES = 2
 _VERDICTS: dict[bool | None, Verdict] = {True: "consistent", False: "inconsistent", None: "unreadable"}

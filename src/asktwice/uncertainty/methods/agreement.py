@@ -3,16 +3,18 @@
 from collections.abc import Iterable
 from statistics import fmean
 
+from asktwice.asking.calls import together
+from asktwice.asking.entailment import entailment
+from asktwice.asking.verdicts import one_of
 from asktwice.core.errors import Unscorable
+from asktwice.core.exchange import case_text
 from asktwice.core.panel import member_score
 from asktwice.prose.statements import names_verdict
-from asktwice.uncertainty.evidence.answer import answer, case_text
-from asktwice.uncertainty.evidence.entailment import entailment
-from asktwice.uncertainty.evidence.gathering import Evidence, together
+from asktwice.uncertainty.evidence.answer import answer
+from asktwice.uncertainty.evidence.gathering import Evidence
 from asktwice.uncertainty.evidence.panel import members, vote
 from asktwice.uncertainty.evidence.plan import steps
 from asktwice.uncertainty.evidence.sample import all_samples, samples
-from asktwice.uncertainty.evidence.short_calls import one_of
 from asktwice.uncertainty.methods.method import Method
 from asktwice.uncertainty.reading.answers import read_answer
 

@@ -4,7 +4,9 @@ import math
 from collections.abc import Callable, Sequence
 from statistics import fmean
 
+from asktwice.asking.verdicts import one_line, one_of
 from asktwice.core.errors import Unscorable
+from asktwice.core.exchange import case_text
 from asktwice.core.question import Question
 from asktwice.models.names import shareable_name
 from asktwice.prose.judgements import read_confidence
@@ -12,12 +14,10 @@ from asktwice.prose.wrapping import visible_text
 from asktwice.uncertainty.evidence.answer import (
     answer,
     answer_text,
-    case_text,
     option_probabilities,
     reply,
 )
 from asktwice.uncertainty.evidence.gathering import Evidence
-from asktwice.uncertainty.evidence.short_calls import one_line, one_of
 from asktwice.uncertainty.evidence.token_measures import (
     TokenMeasures,
     by_claim,

@@ -5,9 +5,10 @@ from statistics import fmean
 
 import numpy as np
 
+from asktwice.asking.calls import gathered, together
+from asktwice.asking.entailment import entailment
 from asktwice.stats import entropy, graph
-from asktwice.uncertainty.evidence.entailment import entailment
-from asktwice.uncertainty.evidence.gathering import Evidence, gathered, together
+from asktwice.uncertainty.evidence.gathering import Evidence
 from asktwice.uncertainty.evidence.sample import groups, sample_logprobs, samples, why_samples_cannot_vouch
 from asktwice.uncertainty.methods.method import Method
 from asktwice.uncertainty.similarity import rouge_l

@@ -3,10 +3,10 @@
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
+from asktwice.asking.calls import together
 from asktwice.core.claim import Omission, Quotation, Status
 from asktwice.core.errors import CallError, Unscorable
 from asktwice.uncertainty.evidence import Evidence, claims
-from asktwice.uncertainty.evidence.gathering import together
 
 
 @dataclass(frozen=True)

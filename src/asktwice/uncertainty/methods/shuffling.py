@@ -4,11 +4,12 @@ import re
 from statistics import fmean
 from typing import NamedTuple
 
+from asktwice.asking.calls import gathered, together
 from asktwice.core.errors import Unscorable
 from asktwice.core.question import Question
 from asktwice.core.stems import names_options, without_listed_options
 from asktwice.uncertainty.evidence.answer import answer, choose, option_probabilities
-from asktwice.uncertainty.evidence.gathering import Evidence, gathered, together
+from asktwice.uncertainty.evidence.gathering import Evidence
 from asktwice.uncertainty.methods.agreement import share_differing
 from asktwice.uncertainty.methods.confidence import doubt_in
 from asktwice.uncertainty.methods.method import Method

@@ -3,9 +3,10 @@
 from collections.abc import Awaitable, Iterable
 from statistics import fmean
 
+from asktwice.asking.calls import together
 from asktwice.core.assessment import Verdict
 from asktwice.core.errors import Unscorable
-from asktwice.uncertainty.evidence.gathering import Evidence, together
+from asktwice.uncertainty.evidence.gathering import Evidence
 from asktwice.uncertainty.evidence.plan import steps, steps_to_check
 from asktwice.uncertainty.evidence.step_coverage import poorly_cut
 from asktwice.uncertainty.evidence.step_guards import (

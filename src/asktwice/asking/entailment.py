@@ -3,11 +3,11 @@
 import re
 from typing import Protocol, cast, runtime_checkable
 
+from asktwice.asking.calls import Calls, gathered, together
+from asktwice.asking.verdicts import one_of
 from asktwice.core.chat import ChatModel, Completion, Entailment, NliModel, Request
 from asktwice.core.errors import Unscorable
 from asktwice.prose.wrapping import visible_text
-from asktwice.uncertainty.evidence.gathering import Evidence, gathered, together
-from asktwice.uncertainty.evidence.short_calls import one_of
 
 _LABELS = ("Yes", "Maybe", "No")
 _FIRST_WORD = re.compile(r"\W*(?:verdict\W+)?(\w*)", re.IGNORECASE)
@@ -19,7 +19,7 @@ class _Chat(Protocol):
 
 
 @gathered
-async def entailment(evidence: Evidence, premise: str, hypothesis: str) -> Entailment:
+async def entailment(evidence: Calls, premise: str, hypothesis: str) -> Entailment:
     """The probabilities that `premise` entails, leaves open or contradicts `hypothesis`.
 
     The NLI model of `evidence` judges, and a pair is judged only once.
@@ -38,18 +38,18 @@ async def entailment(evidence: Evidence, premise: str, hypothesis: str) -> Entai
     return Entailment(*(float(word == label) for label in _LABELS))
 
 
-async def both_ways(evidence: Evidence, first: str, second: str) -> list[Entailment]:
-    return await together([entailment(evidence, first, second), entailment(evidence, second, first)])
+async def both_ways(calls: Calls, first: str, second: str) -> list[Entailment]:
+    return await together([entailment(calls, first, second), entailment(calls, second, first)])
 
 
-async def equivalent(evidence: Evidence, first: str, second: str) -> bool:
+async def equivalent(calls: Calls, first: str, second: str) -> bool:
     """Whether the top label is entailment in both directions."""
-    if _judged_by_chat(evidence):
+    if _judged_by_chat(calls):
         # A round trip costs more than a call that proves needless.
-        return all(result.entails for result in await both_ways(evidence, first, second))
-    forward = await entailment(evidence, first, second)
-    return forward.entails and (await entailment(evidence, second, first)).entails
+        return all(result.entails for result in await both_ways(calls, first, second))
+    forward = await entailment(calls, first, second)
+    return forward.entails and (await entailment(calls, second, first)).entails
 
 
-def _judged_by_chat(evidence: Evidence) -> bool:
-    return isinstance(evidence.tools.nli, _Chat)
+def _judged_by_chat(calls: Calls) -> bool:
+    return isinstance(calls.tools.nli, _Chat)

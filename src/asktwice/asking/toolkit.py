@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
+from asktwice.asking.prompting import Prompts
 from asktwice.core import defaults
 from asktwice.core.chat import ChatModel, Feature, NliModel, Request, ShortCheck
 from asktwice.core.retrieval import Retriever
 from asktwice.core.settings import Settings
 from asktwice.models.names import is_server_name, is_small, shareable_name
-from asktwice.uncertainty.evidence.prompting import Prompts
 
 
 @dataclass(frozen=True)
