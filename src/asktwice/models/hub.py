@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,6 +33,18 @@ def fetch(name: str, check_config: Callable[[Path], object] | None = None) -> Sn
         raise ModelError(f"There is no model folder at {name}.")
     folder = _download(name, check_config)
     return Snapshot(folder, folder.name)
+
+
+def fetch_files(name: str, revision: str, files: Sequence[str]) -> Path:
+    """The folder with these files of a model, at a pinned revision. The hub's client shows its progress."""
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return [Path(hf_hub_download(name, file, revision=revision)) for file in files][0].parent
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0]
+    raise ModelError(f"Could not get the model {name}: {cause} Check the network.")
 
 
 def _download(name: str, check_config: Callable[[Path], object] | None) -> Path:

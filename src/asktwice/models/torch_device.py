@@ -63,7 +63,7 @@ def load_chat_model(name: str, folder: Path, dtype: str) -> Any:
         and str(config.dtype if dtype == "auto" else dtype).removeprefix("torch.") == "float16"
     ):
         dtype = "bfloat16" if best_device() == "mps" or fast_dtype() == "bfloat16" else "float32"
-    return _on_device(name, load_pretrained(chat_class(name, folder), name, folder, dtype=dtype))
+    return on_device(name, load_pretrained(chat_class(name, folder), name, folder, dtype=dtype))
 
 
 def load_classifier(name: str, folder: Path) -> Any:
@@ -76,10 +76,10 @@ def load_classifier(name: str, folder: Path) -> Any:
             os.environ.setdefault(cache, "32")
         if load_pretrained("AutoConfig", name, folder).model_type == "deberta-v2":
             return skip_unread_work(_with_words_on_disk(name, folder, getattr(torch, fast_dtype())))
-    return _on_device(name, load_pretrained(_CLASSIFIER, name, folder, dtype=fast_dtype()))
+    return on_device(name, load_pretrained(_CLASSIFIER, name, folder, dtype=fast_dtype()))
 
 
-def _on_device(name: str, model: Any) -> Any:
+def on_device(name: str, model: Any) -> Any:
     try:
         return model.to(best_device()).eval()
     except RuntimeError as error:

@@ -1,0 +1,178 @@
+"""DeBERTa-v3 as an OpenVINO graph, built from its weights with neither torch nor transformers.
+
+It reads one row at a time. That fills a CPU's matrix units already, wastes nothing on padding, and keeps a
+claim's scores apart from whatever else is waiting.
+"""
+
+import logging
+import math
+import mmap
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock
+
+from asktwice.core.storage import cache_folder, private_folder
+from asktwice.models.encoder.readings import MOST_TOKENS, Row, Scores
+from asktwice.models.encoder.weights import WORDS, Weights
+from asktwice.models.inprocess.openvino_runtime import silence_telemetry
+
+silence_telemetry()
+
+import openvino  # noqa: E402
+from openvino import opset13 as ops  # noqa: E402
+
+_RECIPE = "encoder-v1"
+_log = logging.getLogger(__name__)
+
+
+class CpuNetwork:
+    batch_tokens = 0
+
+    def __init__(self, weights: Weights, precision: str | None = None) -> None:
+        core = openvino.Core()
+        has_bfloat16 = "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        self.precision = precision or ("bf16" if has_bfloat16 else "f32")
+        path = _stored_graph(weights)
+        with path.with_suffix(".bin").open("rb") as file:
+            self._file = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+        constants = openvino.Tensor(np.frombuffer(self._file, np.uint8), shared_memory=True)
+        properties = {"INFERENCE_PRECISION_HINT": self.precision, "ENABLE_CPU_PINNING": False}
+        compiled = core.compile_model(core.read_model(path.read_bytes(), constants), "CPU", properties)
+        self._request = compiled.create_infer_request()
+        self._base = weights.open_base()
+        self._words = self._base.get_slice(WORDS)
+        self._buckets = _buckets(weights.config)
+        self._is_first = True
+
+    def score(self, rows: Sequence[Row]) -> list[Scores]:
+        found = [row.scores(*self._request.infer(self._inputs(row)).to_tuple()) for row in rows]
+        # The first pass has copied the weights into the CPU's layout.
+        if self._is_first and sys.platform != "win32":
+            self._file.madvise(mmap.MADV_DONTNEED)
+        self._is_first = False
+        return found
+
+    def _inputs(self, row: Row) -> dict[str, np.ndarray]:
+        places = np.arange(len(row.ids), dtype=np.int32)
+        buckets = self._buckets[MOST_TOKENS + places[:, None] - places]
+        first, last = buckets[0, -1], buckets[-1, 0]
+        return {
+            "words": np.concatenate([self._words[token : token + 1] for token in row.ids], dtype=np.float32),
+            "judged": np.array(row.judged, np.int32),
+            "near": np.arange(first, last + 1, dtype=np.int32),
+            "buckets": buckets - first,
+        }
+
+
+def _buckets(config: dict[str, Any]) -> np.ndarray:
+    """The row of the position table for each distance from -MOST_TOKENS on. Far distances share rows."""
+    span = config["position_buckets"]
+    exact = span // 2
+    farthest = max(config["max_relative_positions"], 0) or config["max_position_embeddings"]
+    distances = np.arange(-MOST_TOKENS, MOST_TOKENS)
+    size = np.abs(distances)
+    far = np.ceil(np.log(np.maximum(size, exact) / exact) / math.log((farthest - 1) / exact) * (exact - 1))
+    buckets: np.ndarray = span + np.sign(distances) * np.where(size <= exact, size, exact + far)
+    return buckets.clip(0, 2 * span - 1).astype(np.int32)
+
+
+def _stored_graph(weights: Weights) -> Path:
+    """Built once. The graph's file is renamed last, so an interrupted build simply starts again."""
+    path = private_folder(cache_folder() / "models") / f"{_RECIPE}-{weights.revision}.xml"
+    with FileLock(path.with_suffix(".lock")):
+        if not (path.exists() and path.with_suffix(".bin").exists()):
+            _log.info("Preparing %s for this CPU. This is done once.", weights.settings.base)
+            draft = path.with_suffix(".draft.xml")
+            openvino.save_model(_Graph(weights).model(), draft, compress_to_fp16=False)
+            draft.with_suffix(".bin").replace(path.with_suffix(".bin"))
+            draft.replace(path)
+    return path
+
+
+class _Graph:
+    def __init__(self, weights: Weights) -> None:
+        self._weights = weights
+        self._config = config = weights.config
+        self._heads = config["num_attention_heads"]
+        self._head_size = config["hidden_size"] // self._heads
+        self._words = ops.parameter([-1, config["hidden_size"]], np.float32, name="words")
+        self._judged = ops.parameter([-1], np.int32, name="judged")
+        self._near = ops.parameter([-1], np.int32, name="near")
+        self._buckets = ops.parameter([-1, -1], np.int32, name="buckets")
+        table = weights["deberta.encoder.rel_embeddings.weight"][: 2 * config["position_buckets"]]
+        table = table - table.mean(1, keepdims=True)
+        table /= np.sqrt(table.var(1, keepdims=True) + config["layer_norm_eps"])
+        scale, shift = self._affine("deberta.encoder.LayerNorm")
+        self._positions = table * scale + shift
+
+    def model(self) -> Any:
+        # Where each pair of tokens finds its score, in a flattened table of tokens by near positions.
+        count = ops.gather(ops.shape_of(self._words, "i32"), 0, 0)
+        starts = ops.range(np.int32(0), count, np.int32(1), "i32") * ops.shape_of(self._near, "i32")
+        by_query, by_key = self._buckets + ops.unsqueeze(starts, 1), self._buckets + starts
+        states = self._norm(self._words, "deberta.embeddings.LayerNorm")
+        *layers, last = (f"deberta.encoder.layer.{n}" for n in range(self._config["num_hidden_layers"]))
+        for layer in layers:
+            states = self._layer(layer, states, states, by_query, by_key)
+        # Nothing reads the last layer's states but those of [CLS] and the claim.
+        count = ops.gather(ops.shape_of(self._judged, "i32"), 0, 0)
+        own_starts = ops.gather(starts, ops.range(np.int32(0), count, np.int32(1), "i32"), 0)
+        own, buckets = ops.gather(states, self._judged, 0), ops.gather(self._buckets, self._judged, 0)
+        states = self._layer(last, own, states, buckets + ops.unsqueeze(own_starts, 1), buckets + starts)
+        pooled = ops.gelu(self._dense(ops.gather(states, [0], 0), "pooler.dense"), "erf")
+        outputs = [self._dense(pooled, "classifier"), self._dense(states, "words")]
+        inputs = [self._words, self._judged, self._near, self._buckets]
+        return openvino.Model([ops.reshape(output, [-1], False) for output in outputs], inputs)
+
+    def _layer(self, name: str, own: Any, states: Any, by_query: Any, by_key: Any) -> Any:
+        """The next states of the tokens `own`, which attend to all of `states`."""
+        to_query, to_key, to_value = (
+            self._affine(f"{name}.attention.self.{part}_proj") for part in ("query", "key", "value")
+        )
+        scale = np.float32(1 / math.sqrt(3 * self._head_size))
+        to_query = to_query[0] * scale, to_query[1] * scale
+        query = self._by_head(self._linear(own, *to_query))
+        key = self._by_head(self._linear(states, *to_key))
+        value = self._by_head(self._linear(states, *to_value))
+        scores = (
+            ops.matmul(query, key, False, True)
+            + self._by_distance(query, to_key, by_query)
+            + self._by_distance(key, to_query, by_key)
+        )
+        mixed = ops.matmul(ops.softmax(scores, 2), value, False, False)
+        mixed = ops.reshape(ops.transpose(mixed, [1, 0, 2]), [0, self._config["hidden_size"]], True)
+        own = self._norm(
+            self._dense(mixed, f"{name}.attention.output.dense") + own, f"{name}.attention.output.LayerNorm"
+        )
+        inner = ops.gelu(self._dense(own, f"{name}.intermediate.dense"), "erf")
+        return self._norm(self._dense(inner, f"{name}.output.dense") + own, f"{name}.output.LayerNorm")
+
+    def _by_distance(self, tokens: Any, projection: tuple[np.ndarray, np.ndarray], places: Any) -> Any:
+        """Scores tokens against the projected positions, which no input changes."""
+        table = self._positions @ projection[0].T + projection[1]
+        table = table.reshape(-1, self._heads, self._head_size).transpose(1, 0, 2)
+        scores = ops.matmul(tokens, ops.gather(ops.constant(table.copy()), self._near, 1), False, True)
+        return ops.gather(ops.reshape(scores, [self._heads, -1], False), places, 1)
+
+    def _by_head(self, states: Any) -> Any:
+        return ops.transpose(ops.reshape(states, [0, self._heads, self._head_size], True), [1, 0, 2])
+
+    def _affine(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        return self._weights[f"{name}.weight"], self._weights[f"{name}.bias"]
+
+    def _dense(self, states: Any, name: str) -> Any:
+        return self._linear(states, *self._affine(name))
+
+    def _linear(self, states: Any, weight: np.ndarray, bias: np.ndarray) -> Any:
+        stored = ops.convert(ops.constant(weight.astype(np.float16)), "f32")
+        stored.get_rt_info()["decompression_0"] = ""
+        return ops.matmul(states, stored, False, True) + ops.constant(bias[None])
+
+    def _norm(self, states: Any, name: str) -> Any:
+        scale, shift = self._affine(name)
+        normal = ops.mvn(states, [1], True, self._config["layer_norm_eps"], "inside_sqrt")
+        return normal * ops.constant(scale[None]) + ops.constant(shift[None])
