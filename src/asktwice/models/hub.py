@@ -41,7 +41,8 @@ def fetch_files(name: str, revision: str, files: Sequence[str]) -> Path:
     from huggingface_hub import hf_hub_download
 
     try:
-        return [Path(hf_hub_download(name, file, revision=revision)) for file in files][0].parent
+        paths = [hf_hub_download(name, file, revision=revision) for file in files]
+        return Path(paths[0]).parent
     except Exception as error:
         cause = str(error).strip().partition("\n")[0]
     raise ModelError(f"Could not get the model {name}: {cause} Check the network.")
