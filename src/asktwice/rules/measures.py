@@ -3,9 +3,37 @@
 import re
 from typing import NamedTuple
 
-from asktwice.rules.quantities import UNITS
-
 DAY = 86_400.0
+_PREFIXES = {
+    "": 1, "k": 1e3, "kilo": 1e3, "d": 0.1, "deci": 0.1, "c": 0.01, "centi": 0.01, "m": 1e-3, "milli": 1e-3,
+    "mc": 1e-6, "u": 1e-6, "µ": 1e-6, "μ": 1e-6, "micro": 1e-6,
+    "n": 1e-9, "nano": 1e-9, "p": 1e-12, "pico": 1e-12,
+}  # fmt: skip
+_METRIC = {
+    "mass": "g gm gram gramme",
+    "volume": "l liter litre",
+    # A milliequivalent is a millimole for the ions that are commonly given in both.
+    "moles": "mol mole eq equivalent",
+    "units": "u iu unit",
+    "length": "m meter metre",
+}
+_OTHER = (
+    ("time", 1, "sec second"),
+    ("time", 1e-3, "ms msec millisecond"),
+    ("time", 60, "min minute"),
+    ("time", 3600, "h hr hour"),
+    ("time", DAY, "d day"),
+    ("time", 7 * DAY, "wk week"),
+    ("time", 30 * DAY, "mo month"),
+    ("time", 360 * DAY, "y yr year"),  # Twelve months of thirty days.
+    ("volume", 1e-3, "cc"),
+    ("mass", 453.6, "lb pound"),
+    ("area", 1, "m2 m²"),
+    ("pressure", 1, "mmhg"),
+    ("share", 0.01, "% percent"),
+    ("celsius", 1, "°c celsius"),
+    ("fahrenheit", 1, "°f fahrenheit"),
+)
 _FORMS = {
     "tablet": "tablet tab pill capsule cap caplet",
     "drop": "drop gtt",
@@ -14,8 +42,13 @@ _FORMS = {
 }
 DOSE_KINDS = frozenset({"mass", "volume", "moles", "units", *_FORMS})
 _UNITS: dict[str, tuple[str, float]] = {
-    # A milliequivalent is a millimole for the ions that are commonly given in both.
-    **{name: ("moles" if kind == "equivalents" else kind, size) for name, (kind, size) in UNITS.items()},
+    **{
+        prefix + name: (kind, size)
+        for kind, names in _METRIC.items()
+        for name in names.split()
+        for prefix, size in _PREFIXES.items()
+    },
+    **{name: (kind, size) for kind, size, names in _OTHER for name in names.split()},
     **{name: (form, 1) for form, names in _FORMS.items() for name in names.split()},
     **dict.fromkeys(("tsp", "teaspoon", "teaspoonful"), ("volume", 0.005)),
     **dict.fromkeys(("tbsp", "tablespoon", "tablespoonful"), ("volume", 0.015)),

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable
 
 from asktwice.prose.words import spelled_out
-from asktwice.rules.numerals import cardinals_in_digits, romans_in_digits
+from asktwice.rules.speech import in_digits, without_slips
 
 _Rewrites = list[tuple[re.Pattern[str], str | Callable[[re.Match[str]], str]]]
 
@@ -41,6 +41,8 @@ _SHORTHAND = {
 _LONGHAND = {short: long for shorts, long in _SHORTHAND.items() for short in shorts.split()}
 _PARTS = {"half": 2, "third": 3, "quarter": 4, "fourth": 4, "fifth": 5, "tenth": 10}
 _ORDINALS = {"first": 1, "second": 2, "third": 3, "fourth": 4, "fifth": 5, "sixth": 6, "seventh": 7}
+_ROMAN = ("i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix", "x", "xi", "xii", "xiii")
+_NUMBERED = "type|stage|grade|class|factor|phase|nerve|angiotensin|complex|chromosome|trisomy|level"
 _PERIOD = "(?:second|minute|hour|day|week|month|year)"
 _Q_PERIODS = {"h": "hours", "d": "days", "w": "weeks", "mi": "minutes", "mo": "months"}
 _NUMBER_NEXT = r"(?= ?(?:(?:the )?age (?:of )?|about )?-?\d)"
@@ -84,10 +86,10 @@ _WORDS = _compiled(
     )),
     (r"\b(?:no|the|this|that|which|each|any) one\b(?![ -]\w+ (?:dose|course))|\bone (?=of\b|another)", " "),
     (r"(?<=\d)(?:(?<!\b0),(?=\d{3}(?!\d))| (?=000(?!\d)))", ""),
-    (r"\ba (?=hundred|thousand|million)", ""),
     (r"\ba (?:single(?! dose)|whole) ", "1 "),
 )  # fmt: skip
 _FRACTIONS = _compiled(
+    (rf"\b({_NUMBERED}) ({'|'.join(_ROMAN)})\b", lambda m: f"{m[1]} {_ROMAN.index(m[2]) + 1}"),
     (r"\b(\d{1,6}) and (?:a |1[ -])half\b", r"\1.5"),
     (
         r"\b(?:(?:a|([1-4]))[ -](half|third|quarter|fourth|fifth|tenth)s?|(?<!first )(?<!second )(half))\b"
@@ -142,7 +144,7 @@ def respelled(text: str) -> str:
     text = spelled_out(_MEGAUNITS.sub(" million units", text))
     if not text.isascii():
         text = _rewritten(text, _NOT_ASCII)
-    text = _rewritten(romans_in_digits(cardinals_in_digits(_rewritten(text, _WORDS))), _FRACTIONS)
+    text = _rewritten(in_digits(_rewritten(without_slips(text), _WORDS)), _FRACTIONS)
     return _rewritten(text, _NUMBERS) if _DIGIT.search(text) else text
 
 
