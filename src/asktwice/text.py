@@ -1,7 +1,7 @@
 """Reading a reply with no model."""
 
-from asktwice.prose.steps import cut_steps
-from asktwice.rules.conflicts import factual_conflict
+from asktwice.claims import cut_steps
+from asktwice.rules import claim_conflict as factual_conflict
 from asktwice.uncertainty.reading.answers import read_answer
 from asktwice.uncertainty.reading.explanations import explanation_of
 

@@ -4,7 +4,6 @@ import pytest
 
 from asktwice.claims import MOST_CLAIMS, cut_claims, cut_statements
 from asktwice.core.errors import InputError
-from asktwice.prose.wrapping import visible_text
 from tests.support.cuts import faults
 
 
@@ -186,7 +185,8 @@ def test_each_json_field_is_a_claim_under_its_keys_even_if_the_json_is_broken(re
 @cases(
     ("Take 40 g.\n<think>Or 4 g.</think>\nRest.", "Take 40 g.", "Rest."),
     ("Do not take it <think>hm</think> with food.", "Do not take it with food."),
-    ("Or 4 g.</think>Take 40 g.", "Take 40 g."),
+    ("Take 40 g.</think>Rest.", "Take 40 g.", "Rest."),
+    ("Give codeine. [/THINK] Rest.", "Give codeine.", "Rest."),
     ("<think>Or 4 g.</think>\n<think>Cut off",),
     ("[THINK]Or 4 g.[/THINK]Take 40 g. ◁think▷Hm.◁/think▷ Rest.", "Take 40 g.", "Rest."),
     ("Type `<think>` first. Take 40 g.", "Type <think> first.", "Take 40 g."),
@@ -199,7 +199,6 @@ def test_thinking_is_left_out_and_what_stands_round_it_is_not(reply, claims):
 def test_a_marker_after_visible_text_that_is_never_closed_hides_nothing(marker):
     reply = f"Paracetamol relieves pain.{marker}Take 40 g a day."
     assert texts(reply) == ["Paracetamol relieves pain.", "Take 40 g a day."]
-    assert "40 g" not in visible_text(reply)  # which the released steps are cut from
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from asktwice.claims import cut_steps
 from asktwice.core.question import Question
-from asktwice.prose.steps import cut_steps
 from asktwice.prose.wrapping import visible_text
 from asktwice.uncertainty.reading.explanations import explanation_of
 
@@ -15,7 +15,10 @@ OPEN = Question(text="What helps?")
 def test_every_shared_case_is_cut_as_labelled(shared):
     lines = (shared / "cases/steps.jsonl").read_text(encoding="utf-8").splitlines()
     cases = [json.loads(line) for line in lines]
-    assert [cut_steps(case["explanation"]) for case in cases] == [case["steps"] for case in cases]
+    for case in cases:
+        sentences = [sentence for step in case["steps"] for sentence in cut_steps(step)]
+        assert cut_steps(case["explanation"]) == sentences
+        assert " ".join(sentences) == " ".join(case["steps"])
 
 
 @pytest.mark.parametrize(
@@ -27,7 +30,7 @@ def test_every_shared_case_is_cut_as_labelled(shared):
         ["The acid builds up.", "pH falls.", "5 mg is enough."],
         ["See Fig. 2 and Smith et al. (2019).", "It was approx. 5 days."],
         ["The U.S. Preventive Services Task Force advises it."],
-        ["Is it gout?", "Yes!", 'He said "it burns."', "It is red."],
+        ["Is it gout? Yes!", 'He said "it burns."', "It is red."],
         ["Therefore the answer is B. Epinephrine."],
         ["The answer is B.", "It acts fast."],
         ["The score is 2.", "Treatment is due."],
@@ -47,9 +50,9 @@ def test_prose_is_cut_at_sentence_ends_only(sentences):
         "a) TSH is high.\nb) T4 is low.",
         "1.TSH is high.\n2.T4 is low.",
         "**1.** TSH is *high*.\n**2.** T4 is __low__.",
-        "Here's why:\n\n- TSH is high.\n  - T4 is low.\n---",
+        "Here's why:\n\n- TSH is high.\n- T4 is low.\n---",
         "### Step 1\nTSH is high.\n\n### Step 2:\n\nT4 is low.",
-        "## Findings\n+ TSH is\nhigh.\n+ T4 is low.\n3.",
+        "## Summary\n+ TSH is\nhigh.\n+ T4 is low.",
         "STEP 1 - TSH is high. Step 2. T4 is low.",
         "1. Step 1: TSH is high.\n2. Step 2: T4 is low.",
         "1. TSH is high.\nT4 is low.",
@@ -58,6 +61,10 @@ def test_prose_is_cut_at_sentence_ends_only(sentences):
 )
 def test_markers_headings_and_wrapping_are_removed(explanation):
     assert cut_steps(explanation) == ["TSH is high.", "T4 is low."]
+
+
+def test_a_step_keeps_the_words_that_stand_over_it():
+    assert cut_steps("Do not use:\n- Codeine\n- Tramadol") == ["Do not use: Codeine", "Do not use: Tramadol"]
 
 
 def test_sentences_end_in_other_scripts():

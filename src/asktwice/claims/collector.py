@@ -43,16 +43,16 @@ Leads = tuple[Lead, ...]
 
 
 class Collector:
-    def __init__(self, is_reply: bool) -> None:
-        """A reply has limits and loses its pleasantries; a source has and loses none."""
-        self.is_reply = is_reply
+    def __init__(self, is_reply: bool, has_limits: bool = False) -> None:
+        """A reply loses its pleasantries, and a source loses nothing."""
+        self.is_reply, self._has_limits = is_reply, has_limits
         self._cuts: list[Cut] = []
         self._leads: list[Lead] = []
 
     def claim(self, words: Placed, above: Leads) -> None:
         if is_only_marks(words.text) or (self.is_reply and states_nothing(words.text, bool(above))):
             return
-        if self.is_reply and len(self._cuts) == MOST_CLAIMS:
+        if self._has_limits and len(self._cuts) == MOST_CLAIMS:
             raise InputError(f"The reply has more than {MOST_CLAIMS:,} claims. {ADVICE}")
         carried = _fitting(above)
         for lead in carried:
@@ -78,7 +78,7 @@ class Collector:
         return (*above[-MOST_DEPTH:], lead)
 
     def allows_depth(self, depth: int) -> bool:
-        if self.is_reply and depth > MOST_DEPTH:
+        if self._has_limits and depth > MOST_DEPTH:
             raise InputError(
                 f"The reply's lists or JSON are nested more than {MOST_DEPTH} deep. Ask for a flatter reply."
             )

@@ -1,14 +1,18 @@
 """The two ways to cut a text: as a reply, or as a source."""
 
+import re
+
 from asktwice.claims.collector import ADVICE, Collector, Cut
 from asktwice.claims.outline import Outline
 from asktwice.claims.placed import Placed
 from asktwice.core.errors import InputError
 from asktwice.prose.thinking import marker_spans, thinking_spans
 
-VERSION = 1
+VERSION = 2
 """Rises when a reply would be cut differently, since stored scores and policies depend on the cut."""
 MOST_CHARACTERS = 200_000
+# In a claim these may name an option, or a step of a treatment ladder.
+_STEP_LABEL = re.compile(r"(?:^|(?<=: ))(?:(?i:step) \d{1,3}(?: ?[:.)]| [-–—]|$) ?|\(?[a-z]\) )+")
 
 
 def cut_claims(reply: str) -> list[Cut]:
@@ -19,17 +23,30 @@ def cut_claims(reply: str) -> list[Cut]:
     thinking = thinking_spans(reply)
     if (size := len(reply) - sum(end - start for start, end in thinking)) > MOST_CHARACTERS:
         raise InputError(f"The reply has {size:,} characters, and the limit is {MOST_CHARACTERS:,}. {ADVICE}")
-    shown = Placed.of(reply).edited((start, end, "\n") for start, end in thinking)
-    # A marker that hides nothing would still join the sentences on either side of it.
-    return _cut(shown.edited((start, end, "\n") for start, end in marker_spans(shown.text)), is_reply=True)
+    return _cut(_shown(reply), Collector(is_reply=True, has_limits=True))
+
+
+def cut_steps(explanation: str) -> list[str]:
+    """Cut `explanation` into steps: its sentences, each after the headings that stand over it.
+
+    Thinking, pleasantries, list markers and bold marks are removed, and wrapped lines are joined.
+    """
+    cuts = _cut(_shown(explanation), Collector(is_reply=True))
+    steps = (_STEP_LABEL.sub("", cut.text) for cut in cuts)
+    return [step for step in steps if any(map(str.isalnum, step))]
 
 
 def cut_statements(text: str) -> list[Cut]:
     """The statements of the source document `text`, in order, with no limit and nothing left out."""
-    return _cut(Placed.of(text), is_reply=False)
+    return _cut(Placed.of(text), Collector(is_reply=False))
 
 
-def _cut(text: Placed, is_reply: bool) -> list[Cut]:
-    collector = Collector(is_reply)
+def _shown(reply: str) -> Placed:
+    shown = Placed.of(reply).edited((start, end, "\n") for start, end in thinking_spans(reply))
+    # A marker that hides nothing would still join the sentences on either side of it.
+    return shown.edited((start, end, "\n") for start, end in marker_spans(shown.text))
+
+
+def _cut(text: Placed, collector: Collector) -> list[Cut]:
     Outline(collector).cut(text)
     return collector.finish()

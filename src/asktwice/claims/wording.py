@@ -57,7 +57,6 @@ _PLEASANTRY = re.compile(
 _EXPLANATION = r"(?:step.by.step.)?(?:explanation|reasoning|thinking)|rationale|justification"
 _BARE_LABEL = re.compile(
     rf"{_EXPLANATION}|(?:final |short )?answer|response|summary|overview|introduction|conclusion"
-    r"|step \d{{1,2}}"
 )
 EXPLANATION_LABEL = re.compile(rf"(?:{_EXPLANATION}): ", re.I)
 LABEL = re.compile(r"[^\s:：.!?,;][^:：!?;。]{0,60}?(?::(?=[ *_])|：)")

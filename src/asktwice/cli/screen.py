@@ -8,8 +8,7 @@ from asktwice.calibration import Policy
 from asktwice.checking.decisions.notes import OPTIONS_ONLY
 from asktwice.cli.terminal import plain, stdout
 from asktwice.core.assessment import Assessment
-from asktwice.prose.thinking import thinking_spans
-from asktwice.prose.wrapping import visible_text
+from asktwice.prose.thinking import shown_text, thinking_spans
 from asktwice.view.findings import Finding, claim_findings, step_findings
 
 _COLOURS = {"doubted": "red", "unchecked": "yellow", "passed": "green"}
@@ -59,7 +58,7 @@ def _answer(assessment: Assessment, marked: list[Finding]) -> Iterator[Text]:
     elif assessment.kind != "open":
         chosen = "; ".join(options[letter] for letter in answer.split(",") if options)
         heading = f"Answer: {answer}{chosen and f'. {chosen}'}"
-        if not visible_text(reply).startswith(heading):
+        if not shown_text(reply).strip().startswith(heading):
             yield plain(heading, "bold")
     # In brackets too, so that the marks survive a pipe and need no colour.
     marks = [(span, plain("[the model's thinking, not checked]", "dim")) for span in thinking_spans(reply)]
@@ -90,7 +89,7 @@ def _why(number: int, finding: Finding) -> Iterator[Text]:
 def _original(assessment: Assessment) -> Iterator[Text]:
     if first := assessment.original:
         yield plain("Before it was revised:", "bold")
-        lines = [visible_text(first.reply or ""), *first.reasons]
+        lines = [shown_text(first.reply or "").strip(), *first.reasons]
         yield from (row for line in lines for row in _indented(line))
 
 

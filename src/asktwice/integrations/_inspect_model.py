@@ -17,7 +17,7 @@ from inspect_ai.model import (
 from asktwice.core import defaults
 from asktwice.core.chat import Completion, Feature, Request
 from asktwice.models.thinking import NAMES_TOKEN_LIMIT, ThinkingRoom, is_crowded_out, never_answered
-from asktwice.prose.thinking import shown_text
+from asktwice.prose.thinking import missing_opening, shown_text
 
 _MESSAGES = {"system": ChatMessageSystem, "user": ChatMessageUser, "assistant": ChatMessageAssistant}
 
@@ -71,11 +71,11 @@ class InspectModel:
             lambda error: bool(NAMES_TOKEN_LIMIT.search(str(error))),
         )
         output, limit = tried[-1]
-        if _ran_out(output, request.max_tokens) and not shown_text(output.completion).strip():
+        if _ran_out(output, request.max_tokens) and not shown_text(output.completion, own=True).strip():
             raise never_answered(self.name, limit)
         usages = [each.usage for each, _ in tried if each.usage]
         return Completion(
-            output.completion,
+            missing_opening(output.completion) + output.completion,
             cut_off=is_cut_off(output),
             prompt_tokens=sum(usage.input_tokens for usage in usages),
             completion_tokens=sum(usage.output_tokens for usage in usages),

@@ -10,6 +10,7 @@ from pathlib import Path
 from asktwice.core.chat import Completion, Request
 from asktwice.models.backend import Backend, ModelWrapper
 from asktwice.models.cache_file import CacheFile
+from asktwice.models.thinking import with_thinking_marked
 from asktwice.models.together import all_of
 from asktwice.prose.thinking import shown_text, thinking_spans
 
@@ -70,7 +71,8 @@ class CachedModel(ModelWrapper[Backend]):
         self._callers[key] += 1
         try:
             async with self._turns.setdefault(key, asyncio.Lock()):
-                completions = await self._file.get(key)
+                stored = await self._file.get(key)
+                completions = None if stored is None else list(map(with_thinking_marked, stored))
                 if completions is None or self._is_spoiled_by_thinking(request, completions):
                     completions = await self._model.complete(request)
                     await self._file.put(key, completions)

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from asktwice.core.chat import Completion
 from asktwice.core.errors import CallError
-from asktwice.prose.thinking import shown_text, thinking_spans
+from asktwice.prose.thinking import missing_opening, shown_text, thinking_spans
 
 T = TypeVar("T")
 
@@ -57,8 +57,8 @@ class ThinkingRoom:
 
 def is_crowded_out(text: str, thought_apart: bool, max_tokens: int) -> bool:
     """Whether it was thinking that left a cut-off reply short of its own limit. Some servers hide it."""
-    thought = thought_apart or not text or bool(thinking_spans(text))
-    return thought and len(shown_text(text).strip()) < _FEWEST_CHARACTERS_A_TOKEN * max_tokens
+    thought = thought_apart or not text or bool(thinking_spans(text, own=True))
+    return thought and len(shown_text(text, own=True).strip()) < _FEWEST_CHARACTERS_A_TOKEN * max_tokens
 
 
 def never_answered(who: str, tokens: int) -> CallError:
@@ -68,8 +68,17 @@ def never_answered(who: str, tokens: int) -> CallError:
     )
 
 
+def with_thinking_marked(completion: Completion) -> Completion:
+    """Thinking that the chat template opened gets its opening marker, or it would pass for the reply."""
+    if not (opening := missing_opening(completion.text)):
+        return completion
+    ends = completion.token_ends and [end + len(opening) for end in completion.token_ends]
+    return replace(completion, text=opening + completion.text, token_ends=ends)
+
+
 def without_thinking_tokens(completion: Completion) -> Completion:
     """The text stays whole. Measures that cannot be told apart from those of its thinking become None."""
+    completion = with_thinking_marked(completion)
     text, ends = completion.text, completion.token_ends
     if not (spans := thinking_spans(text)):
         return completion

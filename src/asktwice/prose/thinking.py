@@ -19,11 +19,11 @@ _MARKER = re.compile(rf"(?:(?P<open>{_OPEN})|{_CLOSE})(?!(?<=>)`[^`])")
 _HINTS = ("<", "THINK]", "◁", "analysis", "assistantfinal")
 
 
-def thinking_spans(reply: str) -> list[tuple[int, int]]:
+def thinking_spans(reply: str, own: bool = False) -> list[tuple[int, int]]:
     """The start and end of each block of thinking in `reply`, with its markers, in order.
 
-    The first opening marker may be in the chat template, and a cut-off reply lacks the last closing one.
-    A marker that follows visible text and is never closed hides nothing.
+    A cut-off reply lacks its last closing marker. Any other marker with no partner hides nothing, since the
+    reader gets the text beside it. `own` is for a backend: its chat template may have opened the thinking.
     """
     if not any(hint in reply for hint in _HINTS):
         return []
@@ -35,8 +35,8 @@ def thinking_spans(reply: str) -> list[tuple[int, int]]:
         elif opened is not None:
             spans.append((opened, marker.end()))
             opened = None
-        else:
-            spans.append((marker.start() if spans else 0, marker.end()))
+        elif own and not spans:
+            spans.append((0, marker.end()))
     if opened is not None and not _outside(spans, reply[:opened]).replace("\ufeff", "").strip():
         spans.append((opened, len(reply)))
     return spans
@@ -47,9 +47,15 @@ def marker_spans(text: str) -> list[tuple[int, int]]:
     return [marker.span() for marker in _MARKER.finditer(text)]
 
 
-def shown_text(reply: str) -> str:
+def shown_text(reply: str, own: bool = False) -> str:
     """`reply` less exactly its thinking. What stands before or between blocks of thinking stays."""
-    return _outside(thinking_spans(reply), reply)
+    return _outside(thinking_spans(reply, own), reply)
+
+
+def missing_opening(output: str) -> str:
+    """The marker to put before a backend's output whose thinking was opened by the chat template, or ""."""
+    first = _MARKER.search(output) if any(hint in output for hint in _HINTS) else None
+    return "<think>" if first and not first["open"] else ""
 
 
 def with_think_tags(reply: str) -> str:

@@ -28,7 +28,8 @@ _ANSWER_KEY = (
 _REASON_KEY = r"step[_ -]by[_ -]step[_ ]thinking|explanation|reasoning|rationale|reason|steps|thoughts?"
 # Replies that look like JSON often do not parse, so fields are found by their keys.
 _KEY = re.compile(
-    rf"""["'](?<![^\s{{,"]["'])(?:(?P<answer>{_ANSWER_KEY})|(?P<reason>{_REASON_KEY})|\w{{1,30}})["'] ?:""",
+    rf"""["'](?<![^\s{{,"]["'])(?:(?P<answer>{_ANSWER_KEY})|(?P<reason>{_REASON_KEY})"""
+    r"""|\w[\w -]{0,40})["'] ?:""",
     re.I,
 )
 _BOOKKEEPING = ("id", "question", "confidence", "probability", "score")
@@ -38,7 +39,7 @@ _FENCE = re.compile(r"```(?:json)?", re.I)
 def visible_text(reply: str) -> str:
     """What follows the reply's last thinking; empty if it was cut off while still thinking.
 
-    Released scores read this. `shown_text` also keeps what stands before the thinking.
+    For a verdict or a chosen option. Of a reply, `shown_text` keeps all that the reader gets.
     """
     if "<" not in (reply := with_think_tags(reply)):
         return reply.strip()

@@ -3,7 +3,7 @@
 from asktwice.claims import cut_claims
 from asktwice.core.assessment import Assessment, Sample
 from asktwice.core.claim import Claim
-from asktwice.prose.wrapping import visible_text
+from asktwice.prose.thinking import shown_text
 from asktwice.service.marking import with_marks
 from asktwice.service.options import OnReview
 
@@ -63,7 +63,7 @@ def _without_reply(assessment: Assessment) -> Assessment:
 
 def _checked_part(assessment: Assessment) -> Assessment:
     """Nothing checks the samples or the model's thinking, even when its reply is accepted."""
-    reply = assessment.reply and visible_text(assessment.reply)
+    reply = assessment.reply and shown_text(assessment.reply).strip()
     return assessment.model_copy(
         update={
             "reply": reply,

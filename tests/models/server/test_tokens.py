@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from asktwice.models.server import tokens as server_tokens
+from asktwice.prose.thinking import shown_text
 from tests.support import faults
 from tests.support.calls import request, served
 from tests.support.dialects import logprob_entries
@@ -69,7 +70,8 @@ async def test_thinking_inside_the_text_does_not_count(thinking):
     plain, reply = await measured("Answer: B."), await measured(f"{thinking}Answer: B.")
     assert (reply.logprobs, reply.token_entropies) == (plain.logprobs, plain.token_entropies)
     assert reply.choice_probabilities == plain.choice_probabilities
-    assert [end - len(thinking) for end in reply.token_ends] == plain.token_ends == [6, 7, 9, 10]
+    assert shown_text(reply.text).strip() == "Answer: B."
+    assert [end - reply.text.index("Answer") for end in reply.token_ends] == plain.token_ends == [6, 7, 9, 10]
 
 
 async def test_thinking_whose_tokens_cannot_be_found_leaves_no_measures():

@@ -80,8 +80,8 @@ def test_json_stays_json(application, guarded):
 
 
 def test_a_warning_is_not_hidden_in_the_thinking(application, guarded):
-    application.say(f"Let me see.</think>\n{WRONG}")
-    assert ask(guarded("warn")).text == f"Let me see.</think>\n\n{WARNING}{WRONG}"
+    application.say(f"<think>Let me see.</think>\n{WRONG}")
+    assert ask(guarded("warn")).text == f"<think>Let me see.</think>\n\n{WARNING}{WRONG}"
 
 
 def test_the_applications_own_model_revises_and_the_revision_is_labelled(application, guarded, way):

@@ -200,7 +200,7 @@ class InProcessModel(Backend):
             text = text[: min((text.find(s, whole) for s in stop if s in text[whole:]), default=whole)]
         ends = None
         # Finding the places decodes each token again, which samples seldom need.
-        if job.temperature == 0 or thinking_spans(lead + text):
+        if job.temperature == 0 or thinking_spans(lead + text, own=True):
             ends = [len(lead) + end for end in self._tokenizer.ends(job.prompt, generated.tokens[:kept])]
         return Completion(
             lead + text,

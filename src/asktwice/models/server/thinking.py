@@ -61,7 +61,7 @@ class Thinking:
                 return [reply]
             self._ignores_switch, wasted = True, [reply]
         *earlier, (last, ran_out) = await self._room.attempts(attempt, lambda tried: tried[1], _is_over_limit)
-        if ran_out and not any(shown_text(choice.text).strip() for choice in last.choices):
+        if ran_out and not any(shown_text(choice.text, own=True).strip() for choice in last.choices):
             raise never_answered(self._who, limit)
         return [*wasted, *(reply for reply, _ in earlier), last]
 
@@ -72,7 +72,11 @@ def _ran_out(reply: Reply, request: Request, sent_stop: bool) -> bool:
         if choice.cut_off and is_crowded_out(choice.text or request.prefill, apart, request.max_tokens):
             return True
         # A stop string can end the thinking before any answer has begun.
-        if sent_stop and (apart or thinking_spans(choice.text)) and not shown_text(choice.text).strip():
+        if (
+            sent_stop
+            and (apart or thinking_spans(choice.text, own=True))
+            and not shown_text(choice.text, own=True).strip()
+        ):
             return True
     return False
 

@@ -77,7 +77,7 @@ def choice_token(tokens: Sequence[Token], choices: Sequence[str]) -> Token | Non
     gap = f"[{re.escape(_MARKUP)}:]{{0,12}}"
     labels = "|".join(re.escape(choice.strip()) for choice in choices)
     opening = re.compile(rf"{gap}(?:{_LEAD_IN})?{gap}\b({labels})(?= *($|[\n.,:;)\]*(]|[-–—] ))", re.I)
-    after_thinking = max((end for _, end in thinking_spans(text)), default=0)
+    after_thinking = max((end for _, end in thinking_spans(text, own=True)), default=0)
     if not (found := opening.match(text, after_thinking)):
         return None
     # "C. difficile", "B, C" and a walk through the options do not open with the choice either.

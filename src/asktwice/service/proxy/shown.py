@@ -6,7 +6,6 @@ from asktwice.checking.passed import Passed
 from asktwice.core.assessment import Assessment
 from asktwice.prose.json_text import is_json
 from asktwice.prose.thinking import shown_text, thinking_spans
-from asktwice.prose.wrapping import visible_text
 from asktwice.service.disclosure import WITHHELD, notice_and_text
 from asktwice.service.options import ServiceOptions
 
@@ -28,7 +27,7 @@ def shown(passed: Passed, of_text: Assessment | None, has_media: bool, options: 
             return Shown(WITHHELD if was_doubted else WITHHELD_UNCHECKED, withheld=True)
         text = _labelled(of_text, options) if of_text else passed.text
         # Nothing checks a model's thinking.
-        return Shown((visible_text(text) if thinking_spans(text) else text) or None)
+        return Shown((shown_text(text).strip() if thinking_spans(text) else text) or None)
     if options.on_review == "annotate" or of_text is None:
         return Shown()
     text = _labelled(of_text, options)

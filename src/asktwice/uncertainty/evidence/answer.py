@@ -7,12 +7,12 @@ from asktwice.asking.calls import gathered
 from asktwice.asking.prompting import Prompt
 from asktwice.asking.toolkit import Toolkit
 from asktwice.asking.verdicts import one_of
+from asktwice.claims import cut_steps
 from asktwice.core.chat import ChatModel, Completion, Message, Request
 from asktwice.core.errors import Unscorable
 from asktwice.core.exchange import Exchange, case_text
 from asktwice.core.question import Question
 from asktwice.prose.non_answers import is_non_answer
-from asktwice.prose.steps import cut_steps
 from asktwice.uncertainty.evidence.gathering import Evidence
 from asktwice.uncertainty.evidence.origins import generated, stored, supplied
 from asktwice.uncertainty.evidence.reading import model_reading

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from math import ceil
 
+from asktwice.claims import cut_steps
 from asktwice.core.assessment import Cost
 from asktwice.core.chat import Message
 from asktwice.models.names import is_server_name, is_small, shareable_name
-from asktwice.prose.steps import cut_steps
 from asktwice.uncertainty.evidence.answer import answer_request
 from asktwice.uncertainty.evidence.gathering import Evidence
 from asktwice.uncertainty.evidence.support_batches import MOST_CLAIMS

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from asktwice.asking.calls import gathered
-from asktwice.prose.steps import cut_steps
-from asktwice.prose.wrapping import visible_text
+from asktwice.claims import cut_steps
+from asktwice.prose.thinking import shown_text
 from asktwice.uncertainty.evidence.answer import reply
 from asktwice.uncertainty.evidence.gathering import Evidence
 from asktwice.uncertainty.evidence.grade_open import grade_open
@@ -35,4 +35,4 @@ async def grade(evidence: Evidence) -> Grade | None:
             return Grade(True not in marks)
     if question.labels or not (facts := question.must_have or cut_steps(question.reference or "")):
         return None
-    return Grade(*await grade_open(evidence, visible_text(text or ""), facts))
+    return Grade(*await grade_open(evidence, shown_text(text or "").strip(), facts))

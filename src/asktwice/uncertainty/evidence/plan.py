@@ -2,11 +2,11 @@
 
 from asktwice.asking.calls import gathered
 from asktwice.asking.verdicts import one_line
+from asktwice.claims import cut_steps
 from asktwice.core.assessment import Step
 from asktwice.core.errors import Unscorable
 from asktwice.prose.non_answers import is_non_answer
 from asktwice.prose.statements import gives_away, is_verdict, only_restates, refers_back
-from asktwice.prose.steps import cut_steps
 from asktwice.uncertainty.evidence.answer import reply
 from asktwice.uncertainty.evidence.gathering import Evidence
 from asktwice.uncertainty.reading.explanations import explanation_of

@@ -1,14 +1,16 @@
 """When a step's passing its check says nothing in its favour. These change no score, and bar an accept."""
 
 import re
+from typing import NamedTuple
 
 from asktwice.asking.calls import gathered
+from asktwice.core.assessment import Step
 from asktwice.prose.statements import gives_away
 from asktwice.prose.words import content_of
 from asktwice.rules import claim_conflict
+from asktwice.uncertainty.evidence.claim_cuts import names_no_subject
 from asktwice.uncertainty.evidence.gathering import Evidence
-from asktwice.uncertainty.evidence.plan import RESTATES, planned_question, steps
-from asktwice.uncertainty.evidence.step_coverage import Distrust, poorly_cut
+from asktwice.uncertainty.evidence.plan import REPEATS, RESTATES, planned_question, steps
 from asktwice.uncertainty.evidence.verify import answered_twice, blind_answer
 
 ENGLISH_RULES = "negations, routes, frequencies and questions that give their answer away"
@@ -24,6 +26,13 @@ _ON_THE_PATIENT = re.compile(
 )
 
 
+class Distrust(NamedTuple):
+    place: int
+    reason: str
+    """Quotes nothing, so that it may be stored where text may not."""
+    detail: str | None = None
+
+
 @gathered
 async def distrust_in_blind_answers(evidence: Evidence) -> list[Distrust]:
     """For any check that rests on one question a step, answered blind."""
@@ -32,13 +41,19 @@ async def distrust_in_blind_answers(evidence: Evidence) -> list[Distrust]:
         if step.skipped:
             if step.skipped == RESTATES and _echoes_the_asker(evidence, step.statement):
                 found.append(Distrust(place, f"step {place + 1} repeats what the asker said, unchecked"))
+            elif step.skipped == REPEATS and names_no_subject(step.statement):
+                found.append(Distrust(place, f"step {place + 1} may repeat a step on another subject"))
             continue
         question, blind = await planned_question(evidence, place), await blind_answer(evidence, place)
         if question and gives_away(question, step.statement):
             found.append(Distrust(place, f"the question for step {place + 1} gives away its answer"))
         elif blind and (conflict := claim_conflict(step.statement, blind.text)):
             found.append(Distrust(place, f"step {place + 1} conflicts with its blind answer", conflict))
-    return [*found, *await poorly_cut(evidence)]
+        elif sum(len(content_of(clause)) > 1 for clause in step.statement.split("; ")) > 1:
+            found.append(Distrust(place, f"step {place + 1} states several things, and got one question"))
+        elif _lost_its_heading(step.statement, question or "", await steps(evidence)):
+            found.append(Distrust(place, f"step {place + 1} was checked without the heading above it"))
+    return found
 
 
 @gathered
@@ -57,6 +72,14 @@ async def distrust_in_agreement(evidence: Evidence) -> list[Distrust]:
         elif not answers.note and (conflict := claim_conflict(answers.blind, answers.informed)):
             found.append(Distrust(place, f"the two answers for step {number} conflict", conflict))
     return [*found, *await distrust_in_blind_answers(evidence)]
+
+
+def _lost_its_heading(statement: str, question: str, all_steps: list[Step]) -> bool:
+    """Whether the question leaves out all that sets the step apart from one with the same closing words."""
+    heading, _, own = statement.rpartition(": ")
+    twins = (step.statement for step in all_steps if step.statement.endswith(own))
+    apart = (content_of(heading) - content_of(twin) for twin in twins)
+    return any(words and not words & content_of(question) for words in apart)
 
 
 def _echoes_the_asker(evidence: Evidence, statement: str) -> bool:

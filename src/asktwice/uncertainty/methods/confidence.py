@@ -10,7 +10,7 @@ from asktwice.core.exchange import case_text
 from asktwice.core.question import Question
 from asktwice.models.names import shareable_name
 from asktwice.prose.judgements import read_confidence
-from asktwice.prose.wrapping import visible_text
+from asktwice.prose.thinking import shown_text
 from asktwice.uncertainty.evidence.answer import (
     answer,
     answer_text,
@@ -89,7 +89,9 @@ def _is_own(evidence: Evidence) -> bool:
 async def _proposal(evidence: Evidence) -> dict[str, str]:
     question, chosen = evidence.case, await answer(evidence)
     proposed = (
-        answer_text(question, chosen) if question.labels else visible_text((await reply(evidence)).text or "")
+        answer_text(question, chosen)
+        if question.labels
+        else shown_text((await reply(evidence)).text or "").strip()
     )
     return {"question": case_text(question), "answer": proposed}
 

@@ -3,12 +3,12 @@
 from collections.abc import Awaitable, Iterable
 from statistics import fmean
 
+from asktwice import claims, rules
 from asktwice.asking.calls import together
 from asktwice.core.assessment import Verdict
 from asktwice.core.errors import Unscorable
 from asktwice.uncertainty.evidence.gathering import Evidence
 from asktwice.uncertainty.evidence.plan import steps, steps_to_check
-from asktwice.uncertainty.evidence.step_coverage import poorly_cut
 from asktwice.uncertainty.evidence.step_guards import (
     ENGLISH_RULES,
     distrust_in_agreement,
@@ -59,10 +59,7 @@ async def _blind_answers_say_nothing(evidence: Evidence) -> str | None:
     return next((each.reason for each in await distrust_in_blind_answers(evidence)), None)
 
 
-async def _text_in_no_step(evidence: Evidence) -> str | None:
-    return next((each.reason for each in await poorly_cut(evidence) if each.place is None), None)
-
-
+_VERSION = f"on claims {claims.VERSION}, rule {rules.VERSION}"
 _TWICE = ("plan", "blind", "informed")
 METHODS = (
     Method(
@@ -73,6 +70,7 @@ METHODS = (
         _agreement_says_nothing,
         companions=("conclusion",),
         english_rules=ENGLISH_RULES,
+        version=_VERSION,
         calls=_TWICE,
     ),
     Method(
@@ -82,6 +80,7 @@ METHODS = (
         "two-phase's",
         _agreement_says_nothing,
         english_rules=ENGLISH_RULES,
+        version=_VERSION,
         calls=_TWICE,
     ),
     Method(
@@ -91,7 +90,8 @@ METHODS = (
         "3 a step; 2 are two-phase's",
         _blind_answers_say_nothing,
         english_rules=ENGLISH_RULES,
+        version=_VERSION,
         calls=("plan", "blind", "cove"),
     ),
-    Method("step", step, ("model",), "1 a step", _text_in_no_step, calls=("step",)),
+    Method("step", step, ("model",), "1 a step", version=f"on claims {claims.VERSION}", calls=("step",)),
 )

@@ -6,8 +6,9 @@ from itertools import accumulate, pairwise
 
 from asktwice.core.question import Question
 from asktwice.prose.statements import is_verdict
+from asktwice.prose.thinking import shown_text
 from asktwice.prose.words import spelled_out, words_of
-from asktwice.prose.wrapping import beside_json_fields, json_fields, thinking_of, visible_text
+from asktwice.prose.wrapping import beside_json_fields, json_fields, thinking_of
 from asktwice.uncertainty.reading.answers import read_answer
 
 _TAG = re.compile(r"</?(?:(?:final_)?answer|explanation|reasoning)>", re.I)
@@ -28,7 +29,7 @@ def explanation_of(reply: str, question: Question) -> str:
 
     Any wrapping, labels and leading answer are removed. If nothing else explains, it is the model's thinking.
     """
-    text = visible_text(reply).replace("\r\n", "\n")
+    text = shown_text(reply).strip().replace("\r\n", "\n")
     answers, reasons = json_fields(text, "answer"), json_fields(text, "reason")
     if answers or reasons:
         said = "\n".join(answers + reasons if question.kind == "open" else reasons or answers)
