@@ -89,9 +89,9 @@ def test_an_accepted_reply_leaves_without_its_unchecked_thinking_and_samples():
 
 
 def test_withholding_replaces_the_text_and_leaves_the_expert_the_whole_reply(tmp_path):
-    with service(on_review="withhold", store=tmp_path) as client:
+    with service(on_review="withhold", store=tmp_path, review_key="experts") as client:
         held, passed = (client.post("/v1/chat/completions", json=chat(q)).json() for q in (DOUBTFUL, PLAIN))
-        stored = client.get("/v1/reviews").json()["reviews"][0]["assessment"]
+        stored = client.get("/v1/reviews", headers={"api-key": "experts"}).json()["reviews"][0]["assessment"]
     (choice,) = held["choices"]
     assert (choice["message"]["content"], choice["finish_reason"]) == (WITHHELD, "content_filter")
     assert passed["choices"][0]["message"]["content"] == passed["asktwice"]["reply"]

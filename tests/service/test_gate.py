@@ -1,4 +1,5 @@
 import json
+import socket
 
 import pytest
 from fastapi.testclient import TestClient
@@ -53,6 +54,25 @@ def test_with_a_review_key_the_askers_key_opens_no_stored_answer(tmp_path):
         assert client.post("/v1/assess", json=ROW, headers=expert).is_success
 
 
+@pytest.mark.parametrize("options", [{"on_review": "withhold"}, {"api_key": "askers"}])
+def test_where_askers_are_not_the_reviewers_the_queue_is_shut_without_its_own_key(tmp_path, options):
+    with service(store=tmp_path, **options) as client:
+        client.headers["authorization"] = "Bearer askers"
+        assert refusal(client.get("/v1/reviews")) == (403, "review_queue_shut")
+        assert refusal(client.put("/v1/reviews/1/mark", json={"correct": True})) == (403, "review_queue_shut")
+        assert client.get("/v1/service").json()["review_queue"] == "shut"
+
+
+def test_without_a_key_a_forwarded_request_is_refused():
+    with service(allow_hosts=("guard.example",)) as client:
+        for name in ("X-Forwarded-For", "X-Forwarded-Proto", "Forwarded", "X-Real-IP", "Via", "Host"):
+            forwarded = client.post("/v1/assess", json=ROW, headers={name: "guard.example"})
+            assert refusal(forwarded) == (403, "forwarded_without_key")
+        with socket.create_connection((client.base_url.host, client.base_url.port)) as plain_nginx:
+            plain_nginx.sendall(b"GET /v1/service HTTP/1.0\r\nHost: 127.0.0.1\r\n\r\n")
+            assert plain_nginx.recv(12) == b"HTTP/1.1 403"
+
+
 @pytest.mark.parametrize("host", ["elsewhere.example", "localhost.example:80", "192.0.2.7", "[", ""])
 def test_an_unknown_host_header_is_refused(client, host):
     assert refusal(client.get("/v1/models", headers={"host": host})) == (403, "unknown_host")
@@ -72,7 +92,8 @@ def test_a_page_elsewhere_cannot_drive_the_service(client, headers):
 
 
 def test_its_own_page_and_an_allowed_proxy_are_let_in():
-    with service(allow_hosts=("Guard.example:8443",)) as client:
+    with service(allow_hosts=("Guard.example:8443",), api_key="opensesame") as client:
+        client.headers["authorization"] = "Bearer opensesame"
         for headers in (
             {"origin": str(client.base_url)},
             {"host": "localhost:8000", "origin": "http://localhost:8000"},

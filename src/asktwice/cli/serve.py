@@ -98,8 +98,8 @@ def command(
             name = f"a proxy, checked by {shareable_name((*settings.verifiers, settings.model)[0])},"
         warn(f"Serving {name} at {address} (base URL for OpenAI clients: {address}/v1)")
         warn(f"Assessments are kept in {store}." if store else "Nothing is stored.")
-        if store and on_review == "withhold" and not options.review_key:
-            warn("Askers can read withheld answers in the queue. Set ASKTWICE_REVIEW_KEY to stop that.")
+        if store and options.review_access == "shut":
+            warn("The review queue is shut. Set ASKTWICE_REVIEW_KEY to open it to reviewers.")
         if settings.policy is None:
             warn("Decisions are uncalibrated: no --policy bounds the error among accepted answers.")
 

@@ -86,7 +86,7 @@ def create_app(assessor: Assessor, options: ServiceOptions | None = None) -> Fas
 
 
 def _with_its_rule(assessor: Assessor, options: ServiceOptions) -> Assessor:
-    """A store keeps its threshold. What `withhold` shows passes for safe, so belief may not accept it."""
+    """A store keeps its threshold."""
     assessor = continuing(assessor, stored_info(options.store) if options.store else None)
     settings = assessor.settings
     if (
@@ -96,7 +96,7 @@ def _with_its_rule(assessor: Assessor, options: ServiceOptions) -> Assessor:
     ):
         # A client is waiting, so only what decides is run.
         assessor = assessor.on_same_models([BUILT_IN])
-    return assessor.on_same_models(needs_sources=True) if options.on_review == "withhold" else assessor
+    return assessor
 
 
 def _start(assessor: Assessor, options: ServiceOptions) -> ReviewStore | None:
@@ -126,6 +126,7 @@ def _state_routes(queue: AssessorQueue) -> APIRouter:
             "proxy": queue.options.proxy,
             "on_review": queue.options.on_review,
             "audit_probability": queue.store.audit_probability if queue.store else None,
+            "review_queue": queue.options.review_access if queue.store else None,
         }
 
     @router.get("/metrics", response_class=Response)

@@ -37,6 +37,7 @@ class Served(NamedTuple):
             "x-asktwice-decision": self.assessment.decision,
             "x-asktwice-calibrated": str(self.assessment.calibrated).lower(),
             "x-asktwice-checked": str(self.assessment.checked).lower(),
+            "x-asktwice-grounded": str(self.assessment.grounded).lower(),
             **({"x-asktwice-revised": "true"} if self.assessment.revised else {}),
             **({"x-asktwice-number": str(self.number)} if self.number else {}),
         }
@@ -160,6 +161,7 @@ class AssessorQueue:
         self.metrics.assessments.labels(assessment.decision).inc()
         self.metrics.failures.inc(assessment.error is not None)
         self.metrics.unchecked.inc(not assessment.checked)
+        self.metrics.grounded.labels(str(assessment.grounded).lower()).inc()
         self.metrics.revised.inc(assessment.revised)
         self.metrics.calls.inc(assessment.usage.calls)
         self.metrics.tokens.labels("prompt").inc(assessment.usage.prompt_tokens)

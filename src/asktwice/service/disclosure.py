@@ -15,7 +15,7 @@ WITHHELD = "The answer is withheld, because it did not pass its checks. Please a
 _HOLDS_NO_REPLY = (
     *("id", "question", "kind", "options", "subject", "group", "model", "gold", "supplied_reply"),
     *("cut_off", "scores", "not_applicable", "retry", "checked", "risk", "decision", "calibrated", "usage"),
-    *("seconds", "cost"),
+    *("seconds", "cost", "grounded", "faithfulness"),
 )
 
 

@@ -23,6 +23,7 @@ _PROXIED_PATHS = ("/v1/chat/completions", "/v1/responses", "/v1/embeddings", "/v
 # These hold no data. Any other path, even one added later, wants the key.
 _OPEN_PATHS = ("/", "/health", "/docs", "/openapi.json")
 _OPEN_FOLDERS = ("/page/", "/docs/")
+_FORWARDING = ("forwarded", "via", "x-real-ip", "cf-connecting-ip")
 
 _POLICY = (
     "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
@@ -40,6 +41,7 @@ class Gate:
         self._app, self._metrics = app, metrics
         self._key = options.api_key.get_secret_value().encode()
         self._review_key = options.review_key.get_secret_value().encode()
+        self._is_queue_shut = options.store is not None and options.review_access == "shut"
         self._names = {_hostname(f"//{name.split('://')[-1]}") for name in options.allow_hosts} - {""}
         self._host = options.host.lower()
         self._limits = {UPLOAD_PATH: MAX_UPLOAD_BODY} | dict.fromkeys(
@@ -66,7 +68,7 @@ class Gate:
             self._check_host(headers)
             if not (path in _OPEN_PATHS or path.startswith(_OPEN_FOLDERS)):
                 self._check_origin(headers)
-                self._check_key(headers, path)
+                self._check_key(scope, headers, path)
             if scope["method"] in ("POST", "PUT"):
                 limit = self._limits.get(path, MAX_BODY)
                 receive = _replaying(await _json_body(Request(scope, receive), limit), receive)
@@ -100,15 +102,42 @@ class Gate:
         if not is_ours:
             raise Refusal(403, "foreign_origin", "Only this service's own page may call it from a browser.")
 
-    def _check_key(self, headers: Headers, path: str) -> None:
+    def _check_key(self, scope: Scope, headers: Headers, path: str) -> None:
         scheme, _, token = headers.get("authorization", "").partition(" ")
-        given = token.strip().encode() if scheme.lower() == "bearer" else b""
-        if self._review_key and hmac.compare_digest(given, self._review_key):
+        # Azure's clients and Anthropic's each have a header of their own.
+        given = [token if scheme.lower() == "bearer" else "", *map(headers.get, ("api-key", "x-api-key"))]
+
+        def holds(key: bytes) -> bool:
+            return any(hmac.compare_digest(each.strip().encode(), key) for each in given if each and key)
+
+        if holds(self._review_key):
             return
-        if self._review_key and path.startswith("/v1/reviews") and path != "/v1/reviews/counts":
+        if not self._key and _is_forwarded(scope, headers):
+            message = (
+                "This request was forwarded by another server, and this service has no key. "
+                "Set ASKTWICE_API_KEY, which clients then send as a bearer token."
+            )
+            raise Refusal(403, "forwarded_without_key", message)
+        is_queue = path.startswith("/v1/reviews") and path != "/v1/reviews/counts"
+        if is_queue and self._review_key:
             raise _wants("REVIEW")
-        if self._key and not hmac.compare_digest(given, self._key):
+        if self._key and not holds(self._key):
             raise _wants("API")
+        if is_queue and self._is_queue_shut:
+            message = (
+                "The review queue is shut, because it would show askers withheld answers or each other's "
+                "questions. Set ASKTWICE_REVIEW_KEY, and give that key to the reviewers."
+            )
+            raise Refusal(403, "review_queue_shut", message)
+
+
+def _is_forwarded(scope: Scope, headers: Headers) -> bool:
+    """nginx adds no header unless it is told to, but then it passes on its own name, or speaks HTTP/1.0."""
+    return (
+        any(name in _FORWARDING or name.startswith("x-forwarded-") for name in headers)
+        or not is_loopback(_hostname(f"//{headers['host']}"))
+        or scope.get("http_version") == "1.0"
+    )
 
 
 def _wants(key: str) -> Refusal:

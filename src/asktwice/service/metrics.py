@@ -15,6 +15,9 @@ class Metrics:
             "asktwice_upstream_failures", "Assessments with a failed call", registry=registry
         )
         self.unchecked = Counter("asktwice_unchecked", "Assessments that checked nothing", registry=registry)
+        self.grounded = Counter(
+            "asktwice_grounded", "Assessments, by whether sources were used", ["grounded"], registry=registry
+        )
         self.revised = Counter("asktwice_revised", "Replies that a revision replaced", registry=registry)
         self.cancelled = Counter("asktwice_cancelled", "Requests whose client left", registry=registry)
         self.calls = Counter("asktwice_model_calls", "Model calls", registry=registry)
@@ -29,3 +32,5 @@ class Metrics:
         )
         for decision in ("accept", "review"):
             self.assessments.labels(decision)
+        for is_grounded in ("true", "false"):
+            self.grounded.labels(is_grounded)

@@ -31,7 +31,7 @@ class ServiceOptions(Record):
     api_key: SecretStr = Field(default_factory=_from_environment("ASKTWICE_API_KEY"))
     """Empty for none."""
     review_key: SecretStr = Field(default_factory=_from_environment("ASKTWICE_REVIEW_KEY"))
-    """If set, it alone opens the stored answers. It opens every other route too."""
+    """It alone opens the stored answers, and every other route too. Needed with `api_key` or "withhold"."""
     proxy: bool = False
     """Pass each chat request on to the assessor's `base_url` as it came, and check the reply."""
     on_review: OnReview = Field(default_factory=lambda given: "annotate" if given.get("proxy") else "warn")
@@ -57,6 +57,13 @@ class ServiceOptions(Record):
     @property
     def revises(self) -> bool:
         return self.revise or self.on_review == "revise"
+
+    @property
+    def review_access(self) -> Literal["open", "key", "shut"]:
+        """The queue is open with no key only where the one who asks is also the one who reviews."""
+        if self.review_key:
+            return "key"
+        return "shut" if self.api_key or self.on_review == "withhold" else "open"
 
     @property
     def prices(self) -> tuple[float, float] | None:

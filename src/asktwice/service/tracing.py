@@ -61,6 +61,7 @@ def attributes_of(assessment: Assessment) -> dict[str, str | int]:
     return {
         "asktwice.decision": assessment.decision,
         "asktwice.checked": assessment.checked,
+        "asktwice.grounded": assessment.grounded,
         "asktwice.calibrated": assessment.calibrated,
         "asktwice.revised": assessment.revised,
         "asktwice.claims": len(assessment.claims),

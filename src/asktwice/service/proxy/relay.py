@@ -20,7 +20,7 @@ from asktwice.service.proxy.events import Event, drain, events_of, written
 from asktwice.service.proxy.guard import Guard
 from asktwice.service.proxy.upstream import Upstream, cut_short, returned
 
-_UNCHECKED = {"x-asktwice-decision": "review", "x-asktwice-checked": "false"}
+_UNCHECKED = {"x-asktwice-decision": "review", "x-asktwice-checked": "false", "x-asktwice-grounded": "false"}
 
 
 class _Judged(NamedTuple):
