@@ -210,7 +210,7 @@ def test_a_store_of_format_2_opens_whole_and_goes_on(tmp_path):
 
 def test_a_newer_format_is_refused_by_name(example):
     with closing(sqlite3.connect(example / "reviews.sqlite")) as database:
-        database.execute("PRAGMA user_version = 3")
+        database.execute("PRAGMA user_version = 4")
     for opening in (open_run, lambda folder: ReviewStore(folder, INFO)):
-        with pytest.raises(InputError, match="review store of format 3"):
+        with pytest.raises(InputError, match="review store of format 4"):
             opening(example)

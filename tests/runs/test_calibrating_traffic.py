@@ -29,10 +29,11 @@ def test_twenty_cases_three_times_each_are_twenty_rows(tmp_path, tie, no_text):
     )
 
 
-def test_a_released_run_is_tied_by_its_text_or_says_that_it_cannot_be(tmp_path):
+def test_a_run_without_hashes_is_tied_by_its_text_or_says_that_it_cannot_be(tmp_path):
     rows = [Assessment(question="Which?", answer="A", correct=True, scores={"a": n}) for n in range(40)]
     assert calibrate(write_run(tmp_path / "text", rows), 0.1).labelled == 1
-    assert "cannot be found" in calibrate(write_run(tmp_path / "bare", rows, no_text=True), 0.1).warnings[0]
+    bare = write_run(tmp_path / "bare", [row.without_text() for row in rows], no_text=True)
+    assert "cannot be found" in calibrate(bare, 0.1).warnings[0]
 
 
 def test_a_few_long_and_wrong_groups_are_not_hidden_by_many_short_ones(tmp_path):

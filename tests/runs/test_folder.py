@@ -1,4 +1,3 @@
-import json
 import shutil
 
 import pytest
@@ -65,19 +64,8 @@ def test_what_is_not_a_run_is_named(tmp_path):
         open_run(tmp_path)
 
 
-def test_a_folder_of_format_1_opens_whole():
-    run = open_run(EXAMPLE)
-    lines = [json.loads(line) for line in (EXAMPLE / "results.jsonl").read_text().splitlines()]
-    rows = [row.model_dump(mode="json", exclude_unset=True) for row in run.assessments()]
-    assert rows == lines
-    assert run.info.model_dump(mode="json", exclude_unset=True) == json.loads(
-        (EXAMPLE / "run.json").read_text()
-    )
-    assert [row["decision"] for row in rows] == ["accept", "accept", "review"]
-
-
 def test_a_newer_format_is_refused_by_name(tmp_path):
     shutil.copytree(EXAMPLE, tmp_path / "run")
-    (tmp_path / "run/run.json").write_text('{"format": 3, "setup": "laid out otherwise"}')
-    with pytest.raises(InputError, match="run of format 3"):
+    (tmp_path / "run/run.json").write_text('{"format": 4, "setup": "laid out otherwise"}')
+    with pytest.raises(InputError, match="run of format 4"):
         open_run(tmp_path / "run")

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
-from pydantic import Field, SerializerFunctionWrapHandler, ValidationError, model_serializer, model_validator
+from pydantic import Field, ValidationError, model_validator
 from pydantic_core import from_json
 
+from asktwice import migrations
 from asktwice.calibration.application import Application, Traffic
 from asktwice.calibration.drift import FALSE_ALARMS, Drift, Spread
 from asktwice.calibration.panel import with_member_scores
@@ -22,9 +23,12 @@ from asktwice.core.records import explain
 from asktwice.core.setup import Setup
 from asktwice.core.storage import check_format, write_whole
 
-FORMAT = 2
-_SINCE_FORMAT_2 = ("claims", "application", "outside_scores")
+FORMAT = 3
 MAX_BYTES = 1_000_000
+SCORE_AGAIN = (
+    "repeat the labelled run's command with --out NEW --from OLD, or for a review store, give "
+    "asktwice run STORE --out NEW the service's models and methods"
+)
 _REPLIES = {"own": "the model's own replies", "supplied": "replies that come with the question"}
 
 
@@ -56,7 +60,7 @@ class Policy(Stored):
     With `claims`, the limit is instead on the share of all answers that keep a wrong claim unmarked.
     """
 
-    format: int = Field(default=FORMAT, ge=1, le=FORMAT)
+    format: int = Field(default=FORMAT, ge=FORMAT, le=FORMAT)
     max_error: float = Field(gt=0, lt=1)
     confidence: float = Field(gt=0, lt=1)
     claims: bool = False
@@ -74,14 +78,6 @@ class Policy(Stored):
         if self.claims and (len(self.stages) > 1 or self.stages[0].log_odds):
             raise ValueError("a policy on claims has one stage, of one method")
         return self
-
-    @model_serializer(mode="wrap")
-    def _in_its_own_format(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        fields: dict[str, Any] = dump(self)
-        if self.format == 1:
-            fields.get("setup", {}).pop("versions", None)
-            return {name: value for name, value in fields.items() if name not in _SINCE_FORMAT_2}
-        return fields
 
     @property
     def promise(self) -> str:
@@ -116,7 +112,9 @@ class Policy(Stored):
             raise InputError(f"{path} is not a policy: it is not JSON ({error}). {way_out}") from None
         check_format(path, "policy", fields.get("format") if isinstance(fields, dict) else None, FORMAT)
         try:
-            return cls.model_validate(fields)
+            return cls.model_validate(migrations.policy(fields))
+        except (KeyError, TypeError, AttributeError):
+            raise InputError(f"{path} is not a valid policy: part of it is missing. {way_out}") from None
         except ValidationError as error:
             raise InputError(f"{path} is not a valid policy: {explain(error)}. {way_out}") from None
 
@@ -165,8 +163,18 @@ class Policy(Stored):
 
     def change_in(self, assessment: Assessment) -> str | None:
         """How the application behind this answer differs from the one that the policy was fitted on."""
-        traffic = Traffic.of(assessment)
-        return self.application.change_in(traffic) if self.format > 1 else None
+        return self.application.change_in(Traffic.of(assessment))
+
+    def outdated(self, setup: Setup) -> str | None:
+        """Why it may accept nothing, if `setup` no longer gives the scores that it was fitted on."""
+        if not (changed := self.setup.outdated(setup)):
+            return None
+        flags = f"--max-error {self.max_error:g}" + " --claims" * self.claims
+        return (
+            f"The policy has no guarantee, as the scores of {' and '.join(changed)} have changed since it "
+            f"was fitted. To fit it again from the same labels, {SCORE_AGAIN}; "
+            f"then: asktwice calibrate NEW {flags} --out POLICY."
+        )
 
     def _why_not_fitted(self, assessment: Assessment) -> str | None:
         if assessment.kind not in self.kinds:

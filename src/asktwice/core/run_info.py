@@ -4,12 +4,12 @@ from pydantic import BaseModel, JsonValue
 
 from asktwice.core.setup import Setup
 
-FORMAT = 2
-"""Format 1 always has a threshold. Nothing else differs but added fields, so it is read as it is."""
+FORMAT = 3
 
 
 class RunInfo(BaseModel):
     format: int = FORMAT
+    """Of the folder as it was found."""
     asktwice_version: str | None = None
     dataset: str = ""
     """The input's name."""

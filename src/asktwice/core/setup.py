@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from pydantic import BaseModel, Field, JsonValue
 
 QUICK_CHECKS = "checks_without_thinking"
-"""Among the settings where a server was asked not to think in short checks. The first release never asked."""
+"""The setting that says whether a server was asked not to think in short checks."""
+CHECKED_BY_CHECKER = "claim-support"
 _RECORDED_IF_SET = ("reasoning_effort", "extra_body")
 
 
@@ -18,10 +19,18 @@ class Setup(BaseModel):
     prompts: dict[str, str] = Field(default_factory=dict)
     """A hash of each prompt."""
     versions: dict[str, str] = Field(default_factory=dict)
-    """By method, for those that have one. The claim cutter's is part of theirs."""
+    """By method. The claim cutter's is part of theirs."""
 
     def merged(self, later: "Setup") -> "Setup":
         return Setup(**{part: entries | getattr(later, part) for part, entries in self})
+
+    def outdated(self, now: "Setup") -> list[str]:
+        """The methods whose scores have changed since, with their code or with the checker's weights."""
+        changed = {name for name, was in self.versions.items() if now.versions.get(name, was) != was}
+        weights = {each.revisions.get("checker") for each in (self, now)} - {None}
+        if len(weights) > 1 and self.settings.get("checker") == now.settings.get("checker"):
+            changed |= self.versions.keys() & {CHECKED_BY_CHECKER}
+        return sorted(changed)
 
     def differences(self, now: "Setup") -> list[str]:
         """Name what changed. An entry that only one side has, such as a model not loaded, is no change."""

@@ -33,7 +33,7 @@ def write_whole(path: Path, text: str | bytes) -> None:
 
 
 def check_format(path: Path, kind: str, found: object, newest: int) -> None:
-    """Refuse, by name, a file with no format version or with one from a later release."""
+    """Refuse, by name, a file with no format version or with one that is too new."""
     if not isinstance(found, int) or found < 1:
         raise InputError(f"{path} is not an asktwice {kind}: it has no format version.")
     if found > newest:

@@ -1,4 +1,4 @@
-"""Reading the review store: one SQLite file, of this format or an earlier one."""
+"""Reading the review store: one SQLite file."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -7,13 +7,14 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
+from asktwice import migrations
 from asktwice.core.errors import InputError
 from asktwice.core.run_info import RunInfo
 from asktwice.core.storage import check_format
 from asktwice.reviews.marks import Mark
 from asktwice.reviews.review import Entry, Review
 
-FORMAT = 2
+FORMAT = 3
 FILE = "reviews.sqlite"
 
 
@@ -25,7 +26,9 @@ class Header(BaseModel):
     audit_probability: float
     info: RunInfo
     rule_since: int = 1
-    """The first number that was stored under the policy or threshold in `info`. Format 1 lacks it."""
+    """The first number that was stored under the policy or threshold in `info`."""
+    scored_since: int = 1
+    """The first number whose scores are those of the methods' versions in `info`."""
 
 
 def stored_info(path: str | Path) -> RunInfo | None:
@@ -34,7 +37,7 @@ def stored_info(path: str | Path) -> RunInfo | None:
     if not (folder / FILE).is_file():
         return None
     with reading(folder) as database:
-        return None if is_blank(database) else read_header(database, folder).info
+        return None if is_blank(database) else read_header(database).info
 
 
 def connect(folder: Path) -> sqlite3.Connection:
@@ -44,9 +47,11 @@ def connect(folder: Path) -> sqlite3.Connection:
 
 @contextmanager
 def reading(folder: Path) -> Iterator[sqlite3.Connection]:
-    """The store as it is at one moment. Reading never migrates it."""
+    """The store as it is at one moment. Reading never changes its file."""
     with naming_faults(folder), closing(connect(folder)) as database:
         database.execute("BEGIN")
+        if not is_blank(database):
+            migrations.view_store(database, format_of(database, folder))
         yield database
 
 
@@ -54,20 +59,20 @@ def is_blank(database: sqlite3.Connection) -> bool:
     return database.execute("SELECT 1 FROM sqlite_master").fetchone() is None
 
 
-def format_of(database: sqlite3.Connection) -> int:
-    return int(database.execute("PRAGMA user_version").fetchone()[0])
+def format_of(database: sqlite3.Connection, folder: Path) -> int:
+    """Refuses a format that is too new."""
+    found: int = database.execute("PRAGMA user_version").fetchone()[0]
+    check_format(folder / FILE, "review store", found, FORMAT)
+    return found
 
 
-def read_header(database: sqlite3.Connection, folder: Path) -> Header:
-    check_format(folder / FILE, "review store", format_of(database), FORMAT)
+def read_header(database: sqlite3.Connection) -> Header:
     return Header.model_validate_json(database.execute("SELECT max(json) FROM header").fetchone()[0])
 
 
 def read_reviews(database: sqlite3.Connection, clauses: str, *values: object) -> Iterator[Review]:
     """The rows of `reviews` that the SQL `clauses` pick."""
     history = "SELECT mark FROM marks WHERE number = ? ORDER BY id"
-    if format_of(database) == 1:
-        history = "SELECT mark FROM reviews WHERE number = ? AND mark IS NOT NULL"
     rows = database.execute(f"SELECT number, audited, mark, entry FROM reviews {clauses}", values)
     for number, audited, mark, entry in rows:
         yield Review(

@@ -3,11 +3,12 @@
 import sqlite3
 from pathlib import Path
 
+from asktwice import migrations
 from asktwice.core.errors import InputError
 from asktwice.core.run_info import RunInfo
 from asktwice.core.setup import Setup
-from asktwice.reviews.file import FILE, Header, is_blank, read_header
-from asktwice.reviews.schema import create, migrate
+from asktwice.reviews.file import FILE, Header, format_of, is_blank, read_header
+from asktwice.reviews.schema import create, rebuild_marked
 
 AUDIT_PROBABILITY = 0.1
 
@@ -34,18 +35,23 @@ def prepare(database: sqlite3.Connection, folder: Path, info: RunInfo, audit: fl
             create(database)
             header = Header(audit_probability=audit or AUDIT_PROBABILITY, info=info)
         else:
-            earlier = read_header(database, folder)
+            if migrations.upgrade_store(database, format_of(database, folder)):
+                rebuild_marked(database)
+            earlier = read_header(database)
             _refuse_changes(folder, earlier, info, audit)
             (last,) = database.execute("SELECT coalesce(max(number), 0) FROM reviews").fetchone()
             header = _continued(earlier, info, last + 1)
-        migrate(database)
         database.execute("DELETE FROM header")
         database.execute("INSERT INTO header VALUES (?)", (header.model_dump_json(),))
     return header
 
 
 def _refuse_changes(folder: Path, header: Header, info: RunInfo, audit: float | None) -> None:
-    changes = header.info.setup.differences(info.setup)
+    setup = header.info.setup
+    if setup.outdated(info.setup):
+        # The queue must go on when scores change, so then only the model that answers has to be the same.
+        setup = Setup(settings={name: value for name, value in setup.settings.items() if name == "model"})
+    changes = setup.differences(info.setup)
     if audit not in (None, header.audit_probability):
         changes.append(f"the audit probability was {header.audit_probability} and is now {audit}")
     if changes:
@@ -57,25 +63,17 @@ def _refuse_changes(folder: Path, header: Header, info: RunInfo, audit: float | 
 
 def _continued(header: Header, new: RunInfo, next_number: int) -> Header:
     old = header.info
+    if old.setup.outdated(new.setup):
+        since = {"rule_since": next_number, "scored_since": next_number}
+        return Header(audit_probability=header.audit_probability, info=new, **since)
     merged = {
-        "setup": Setup(**{part: entries | getattr(old.setup, part) for part, entries in new.setup}),
+        "setup": old.setup.merged(new.setup),
         "methods": tuple(dict.fromkeys(old.methods + new.methods)),
     }
-    # A later release writes the same policy with more fields, and perhaps in a later format.
     was, now = old.policy or {}, new.policy or {}
-    same_policy = bool(was) == bool(now) and _holds(now, {**was, "format": now.get("format")} if was else {})
-    same_rule = same_policy and (bool(now) or old.threshold == new.threshold)
-    return Header(
-        audit_probability=header.audit_probability,
-        info=new.model_copy(update=merged),
-        rule_since=header.rule_since if same_rule else next_number,
-    )
-
-
-def _holds(whole: object, part: object) -> bool:
-    """Whether two JSON values are equal, but for fields that `part` lacks."""
-    if isinstance(whole, dict) and isinstance(part, dict):
-        return all(_holds(whole.get(key), value) for key, value in part.items())
-    if isinstance(whole, list) and isinstance(part, list):
-        return len(whole) == len(part) and all(map(_holds, whole, part))
-    return whole == part
+    same_rule = was.items() <= now.items() if was else not now and old.threshold == new.threshold
+    changes = {
+        "info": new.model_copy(update=merged),
+        "rule_since": header.rule_since if same_rule else next_number,
+    }
+    return header.model_copy(update=changes)

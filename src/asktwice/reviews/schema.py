@@ -1,12 +1,12 @@
-"""The store's tables. A new store is made in format 1 and then migrated, so there is one way to format 2."""
+"""The store's tables."""
 
 import sqlite3
 
-from asktwice.reviews.file import FORMAT, format_of, read_reviews
+from asktwice.reviews.file import FORMAT, read_reviews
 from asktwice.reviews.marks import Mark, verdicts
 from asktwice.reviews.review import Review
 
-_FORMAT_1 = (
+_TABLES = (
     "CREATE TABLE header (json TEXT NOT NULL)",
     """CREATE TABLE reviews (
         number INTEGER PRIMARY KEY,
@@ -15,9 +15,6 @@ _FORMAT_1 = (
         mark TEXT,
         entry TEXT NOT NULL
     )""",
-    "PRAGMA user_version = 1",
-)
-_TO_FORMAT_2 = (
     # The history, which is only ever added to. `reviews.mark` and `marked` are derived from it.
     "CREATE TABLE marks (id INTEGER PRIMARY KEY, number INTEGER NOT NULL, mark TEXT NOT NULL)",
     "CREATE INDEX history ON marks (number)",
@@ -29,7 +26,6 @@ _TO_FORMAT_2 = (
     )""",
     "CREATE INDEX disputes ON marked (disputed)",
     "CREATE TABLE holds (number INTEGER PRIMARY KEY, reviewer TEXT NOT NULL, until REAL NOT NULL)",
-    "DROP INDEX IF EXISTS queue",
     # With the columns of its own condition in it, a count reads this index and no row.
     "CREATE INDEX waiting ON reviews (number, audited, queued, mark) WHERE queued AND mark IS NULL",
     f"PRAGMA user_version = {FORMAT}",
@@ -37,21 +33,15 @@ _TO_FORMAT_2 = (
 
 
 def create(database: sqlite3.Connection) -> None:
-    for statement in _FORMAT_1:
+    for statement in _TABLES:
         database.execute(statement)
 
 
-def migrate(database: sqlite3.Connection) -> None:
-    """Bring the tables to the newest format, inside the caller's transaction."""
-    if format_of(database) == FORMAT:
-        return
-    for statement in _TO_FORMAT_2:
-        database.execute(statement)
-    marked = database.execute("SELECT number, mark FROM reviews WHERE mark IS NOT NULL")
-    marks = [(number, Mark.model_validate_json(mark)) for number, mark in marked]
-    for number, mark in sorted(marks, key=lambda each: each[1].marked_at):
+def rebuild_marked(database: sqlite3.Connection) -> None:
+    """Derive `marked` afresh from the history."""
+    for number, last_mark in database.execute("SELECT number, max(id) FROM marks GROUP BY number").fetchall():
         (review,) = read_reviews(database, "WHERE number = ?", number)
-        append_mark(database, review, mark)
+        _list_as_marked(database, review, last_mark)
 
 
 def append_mark(database: sqlite3.Connection, review: Review, mark: Mark) -> Review:
@@ -63,11 +53,15 @@ def append_mark(database: sqlite3.Connection, review: Review, mark: Mark) -> Rev
     last_mark = database.execute(insert, (review.number, mark.model_dump_json())).lastrowid
     update = "UPDATE reviews SET mark = ? WHERE number = ?"
     database.execute(update, (latest and latest.model_dump_json(), review.number))
+    _list_as_marked(database, review, last_mark)
+    return review
+
+
+def _list_as_marked(database: sqlite3.Connection, review: Review, last_mark: int | None) -> None:
     database.execute("DELETE FROM marked WHERE number = ?", (review.number,))
-    if latest:
+    if review.mark:
         row = (last_mark, review.number, review.disputed, _words(review))
         database.execute("INSERT INTO marked VALUES (?, ?, ?, ?)", row)
-    return review
 
 
 def _words(review: Review) -> str:

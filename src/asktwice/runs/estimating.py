@@ -10,7 +10,7 @@ from asktwice.runs.admission import continues, earlier_run
 from asktwice.runs.folder import Run
 from asktwice.runs.inputs import Source, checked_input
 from asktwice.runs.panel_input import with_panel
-from asktwice.runs.recording import continuing, without_text
+from asktwice.runs.recording import resumed, without_text
 
 
 @dataclass
@@ -52,7 +52,7 @@ def estimate(
         now = questions.describe(no_text).model_copy(update={"setup": assessor.setup})
         stored = Run(folder, earlier) if continues(folder, earlier, now) else None
     info = stored.info if stored else None
-    assessor = without_text(continuing(assessor, info), info) if no_text else continuing(assessor, info)
+    assessor = without_text(resumed(assessor, info), info) if no_text else resumed(assessor, info)
 
     finished: set[str | None] = set()
     begun: dict[str | None, Assessment] = {}

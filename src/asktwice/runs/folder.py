@@ -9,6 +9,7 @@ from pydantic import BaseModel, ValidationError
 
 from asktwice.core.assessment import Assessment
 from asktwice.core.errors import InputError
+from asktwice.core.hashes import Hashes
 from asktwice.core.run_info import RunInfo
 from asktwice.core.setup import Setup
 from asktwice.core.storage import private_folder
@@ -37,7 +38,7 @@ class Run:
         with (self.path / RESULTS).open("rb") as file:
             for offset, number in self._latest(file):
                 file.seek(offset)
-                if (assessment := decode(file.readline())) is None:
+                if (assessment := decode(file.readline(), self.info.format)) is None:
                     raise self._damaged(number)
                 yield labelled(assessment, labels)
 
@@ -76,6 +77,10 @@ def write_run(
             methods |= dict.fromkeys(assessment.scores)
             if assessment.id is None:
                 assessment = assessment.model_copy(update={"id": str(number)})
+            if assessment.hashes is None and assessment.question:
+                options, case = (assessment.options or {}).values(), [assessment.case_hash or ""]
+                hashes = Hashes.of(assessment.question, options, (), case, assessment.reply)
+                assessment = assessment.model_copy(update={"hashes": hashes})
             file.write(encode(assessment.without_text() if info.get("no_text") else assessment))
     described = RunInfo(setup=setup or Setup(), **{"dataset": folder.name, "methods": tuple(methods), **info})
     write_info(folder, described)

@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from pydantic import BaseModel, Field, JsonValue, ValidationError
+from pydantic import JsonValue, TypeAdapter, ValidationError
 
+from asktwice import migrations
 from asktwice.core.errors import InputError
 from asktwice.core.records import explain
 from asktwice.core.run_info import FORMAT, RunInfo
@@ -12,26 +13,27 @@ from asktwice.core.storage import check_format, write_whole
 INFO = "run.json"
 
 
-class _Versioned(BaseModel):
-    format: JsonValue = Field(default=None)
+_JSON_OBJECT = TypeAdapter(dict[str, JsonValue])
 
 
 def read_info(folder: Path) -> RunInfo:
     path = folder / INFO
     try:
         content = path.read_bytes()
-        check_format(path, "run", _Versioned.model_validate_json(content).format, FORMAT)
-        return RunInfo.model_validate_json(content)
+        stored = _JSON_OBJECT.validate_json(content)
+        check_format(path, "run", stored.get("format"), FORMAT)
+        return RunInfo.model_validate(migrations.run_info(stored))
     except (FileNotFoundError, NotADirectoryError):
         cause = f"it has no {INFO}" if folder.exists() else "it does not exist"
         raise InputError(
             f"{folder} is not a run folder: {cause}. Name the folder that was given to asktwice run --out."
         ) from None
-    except ValidationError as error:
+    except (ValidationError, KeyError, TypeError, AttributeError) as error:
+        cause = explain(error) if isinstance(error, ValidationError) else "part of it is missing"
         raise InputError(
-            f"{path} is damaged ({explain(error)}). Restore it, or run again into another folder."
+            f"{path} is damaged ({cause}). Restore it, or run again into another folder."
         ) from None
 
 
 def write_info(folder: Path, info: RunInfo) -> None:
-    write_whole(folder / INFO, info.model_dump_json(indent=2) + "\n")
+    write_whole(folder / INFO, info.model_copy(update={"format": FORMAT}).model_dump_json(indent=2) + "\n")

@@ -7,7 +7,9 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
+from asktwice import migrations
 from asktwice.core.assessment import Assessment
+from asktwice.core.run_info import FORMAT
 from asktwice.runs.lines import RESULTS, decode, encode, numbered
 
 log = logging.getLogger(__name__)
@@ -18,7 +20,8 @@ SECONDS_BETWEEN_SYNCS = 1.0
 class Journal:
     """Holds an offset for each question, and no result, so memory does not grow with the replies."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, format: int = FORMAT) -> None:
+        self._format = format
         self._path = folder / RESULTS
         self._draft = folder / f".{RESULTS}.draft"
         self._draft.unlink(missing_ok=True)
@@ -37,7 +40,7 @@ class Journal:
         """Index the file, and cut off a torn last line. Yields superseded results too, in file order."""
         with self._path.open("rb") as file:
             for number, offset, line in numbered(file):
-                assessment, ended = decode(line), line.endswith(b"\n")
+                assessment, ended = decode(line, self._format), line.endswith(b"\n")
                 if assessment is None and not ended:
                     self._file.truncate(offset)
                 elif assessment is None or assessment.id is None:
@@ -48,6 +51,11 @@ class Journal:
                         self._file.write(b"\n")
                     self._place(assessment.id, offset)
                     yield assessment
+        if self._format < FORMAT:
+            self._rewrite(
+                lambda line: encode(Assessment.model_validate_json(migrations.result(line, self._format)))
+            )
+            self._format = FORMAT
 
     def get(self, key: str) -> Assessment | None:
         if key not in self._offsets:

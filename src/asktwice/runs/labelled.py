@@ -17,7 +17,6 @@ from asktwice.calibration.units import Ties
 from asktwice.core.assessment import Assessment
 from asktwice.core.errors import InputError
 from asktwice.core.exchange import Origin
-from asktwice.core.hashes import Hashes
 from asktwice.core.panel import PANEL, member_of
 from asktwice.core.question import Kind
 from asktwice.runs.folder import Run
@@ -67,7 +66,7 @@ class Labelled:
                 self._add(with_member_scores(row))
         if not self.wrong or (of_claims and not self.with_spans):
             raise InputError(self._why_no_labels())
-        # The first release read a gold of "N" or "0" as an open question's reference, and "Yes" as a label.
+        # Where a gold of "N" or "0" was taken for an open question's reference, only "Yes" rows count.
         if open_left_out and yes_no_golds and not yes_no_golds >= {"yes", "no"}:
             raise InputError(
                 f'{self.path}: no yes/no question has the gold "{min({"yes", "no"} - yes_no_golds)}", and '
@@ -107,8 +106,8 @@ class Labelled:
         self.traffic.append(Traffic.of(row))
         self.outside.update(row.outside_scores)
         self.lots.append(int.from_bytes(hashlib.blake2b(json.dumps(row.id).encode(), digest_size=8).digest()))
-        self.ties.add(row.group, hashes := hashes_of(row))
-        self.untraced += hashes is None
+        self.ties.add(row.group, row.hashes)
+        self.untraced += row.hashes is None
         if not row.bars([]):
             self.acceptable += 1
             self.tried.update(tried_methods(row))
@@ -214,10 +213,3 @@ def _first_reply(row: Assessment) -> Assessment:
     if not row.revised:
         return row
     return (row.original or row).model_copy(update={"id": row.id, "correct": False, "spans": None})
-
-
-def hashes_of(row: Assessment) -> Hashes | None:
-    """The first release stored none, so there they come from what text there is."""
-    if row.hashes or row.question is None:
-        return row.hashes
-    return Hashes.of(row.question, (row.options or {}).values(), (), [row.case_hash or ""], row.reply)

@@ -12,6 +12,7 @@ from asktwice.core.errors import InputError
 from asktwice.core.records import explain
 from asktwice.core.span import Span
 from asktwice.core.storage import check_format, write_whole
+from asktwice.migrations import NO_QUESTION
 
 LABELS = "labels.json"
 FORMAT = 1
@@ -33,7 +34,7 @@ class _Stored(BaseModel):
 
 def label_key(result: Assessment) -> str:
     """Ties a label to the very reply that was judged. No spreadsheet takes it for a number or a date."""
-    judged = json.dumps([result.id, result.question, result.reply])
+    judged = json.dumps([result.id, NO_QUESTION if result.question == "" else result.question, result.reply])
     return f"k{hashlib.sha256(judged.encode()).hexdigest()[:16]}"
 
 

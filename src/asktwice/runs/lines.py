@@ -7,7 +7,9 @@ from typing import BinaryIO
 
 from pydantic import ValidationError
 
+from asktwice import migrations
 from asktwice.core.assessment import Assessment
+from asktwice.core.run_info import FORMAT
 
 RESULTS = "results.jsonl"
 
@@ -30,10 +32,10 @@ def encode(assessment: Assessment) -> bytes:
     return line + b"\n"
 
 
-def decode(line: bytes) -> Assessment | None:
+def decode(line: bytes, format: int = FORMAT) -> Assessment | None:
     """None for a line that is torn or damaged."""
     try:
-        assessment = Assessment.model_validate_json(line)
+        assessment = Assessment.model_validate_json(migrations.result(line, format))
     except ValidationError:
         return None
     return None if assessment.id is None else assessment

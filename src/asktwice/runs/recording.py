@@ -1,31 +1,21 @@
 """What a run folder or a review store records of an assessor, and what it keeps when it goes on."""
 
-import logging
 from importlib.metadata import version
 
 from asktwice.assessor import Assessor
-from asktwice.assessor.selection import FEATURES, WHERE_IT_APPLIES
+from asktwice.assessor.selection import WHERE_IT_APPLIES
 from asktwice.checking.decisions.groups import BUILT_IN
 from asktwice.core.run_info import RunInfo
 from asktwice.core.setup import Setup
 
 
-def continuing(given: Assessor, earlier: RunInfo | None) -> Assessor:
-    """What a threshold decided keeps that threshold and its methods, unless others are named."""
-    given = given.as_recorded(earlier.setup) if earlier else given
-    if earlier is None or earlier.threshold is None:
+def resumed(given: Assessor, earlier: RunInfo | None) -> Assessor:
+    """A folder keeps its methods and its threshold, unless others are named."""
+    if earlier is None:
         return given
-    names_others = given.settings.methods and not _repeats_all(given, earlier)
-    keeps_methods = not (names_others or given.policy or earlier.policy)
+    keeps_methods = not (given.settings.methods or given.policy or earlier.policy)
     threshold = earlier.threshold if given.settings.threshold is None else None
     return given.on_same_models(_words(earlier) if keeps_methods else (), threshold)
-
-
-def _repeats_all(given: Assessor, earlier: RunInfo) -> bool:
-    """`all` has grown since some runs began, by methods that have a version. Any model could run the rest."""
-    methods = given.selection.methods.values()
-    older = {each.name for each in methods if not each.version and FEATURES.keys().isdisjoint(each.needs)}
-    return given.settings.methods == ("all",) and older <= {*earlier.methods}
 
 
 def without_text(given: Assessor, earlier: RunInfo | None) -> Assessor:
@@ -41,12 +31,6 @@ def recorded(info: RunInfo, assessor: Assessor, setup: Setup, earlier: RunInfo |
     """Adds what is known once the models have loaded, and keeps what `earlier` recorded."""
     before, selection = earlier or RunInfo(setup=Setup()), assessor.selection
     names = (*before.methods, *(method.name for method in (*selection.named, *selection.implied)))
-    for name in sorted(setup.versions.keys() - before.setup.versions.keys() & {*before.methods}):
-        logging.getLogger(__name__).warning(
-            "The stored scores of %s have no version, and are kept. If its code has changed since, "
-            "use asktwice rescore, or a new folder.",
-            name,
-        )
     return info.model_copy(
         update={
             "asktwice_version": version("asktwice"),

@@ -21,7 +21,7 @@ from asktwice.runs.journal import Journal
 from asktwice.runs.lines import RESULTS
 from asktwice.runs.panel_input import with_panel
 from asktwice.runs.progress import RunProgress, Tally
-from asktwice.runs.recording import continuing, recorded, without_text
+from asktwice.runs.recording import recorded, resumed, without_text
 
 OnProgress = Callable[[Tally], None]
 
@@ -116,7 +116,7 @@ class _Runner:
             info = questions.describe(self.no_text)
             earlier = self._continued(earlier_run(self.folder), info)
             given = self.given or stack.enter_context(Assessor())
-            assessor = kept = continuing(given, earlier)
+            assessor = kept = resumed(given, earlier)
             if self.no_text and (assessor := without_text(kept, earlier)) is not kept:
                 stack.callback(assessor.close)
             if assessor.settings.model == "none" and not questions.has_answers:
@@ -143,7 +143,9 @@ class _Runner:
                 write_info(self.folder, info)
 
             progress = RunProgress(
-                stack.enter_context(closing(Journal(self.folder))), workers.assessor, self.no_text
+                stack.enter_context(closing(Journal(self.folder, (earlier or info).format))),
+                workers.assessor,
+                self.no_text,
             )
             progress.load()
             info.questions = progress.plan(questions.ids)

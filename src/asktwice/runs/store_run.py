@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from asktwice.core.assessment import Assessment
-from asktwice.core.hashes import Hashes
-from asktwice.reviews.file import format_of, read_header, read_reviews, reading
+from asktwice.reviews.file import read_header, read_reviews, reading
 from asktwice.reviews.review import Review, has_something_to_mark
 from asktwice.runs.folder import Run
 
@@ -86,28 +85,19 @@ class StoreRun(Run):
     def disputed_answers(self) -> int:
         """How many answers have marks and yet no label."""
         with reading(self.path) as database:
-            if format_of(database) == 1:
-                return 0
-            disputes = read_reviews(database, "JOIN marked USING (number) WHERE disputed = 1")
-            return sum(review.label is None for review in disputes)
+            marked = read_reviews(database, "WHERE mark IS NOT NULL")
+            return sum(review.label is None for review in marked)
 
     def rule_since(self) -> int:
         """The first number that was stored under the policy or threshold in `info`."""
         with reading(self.path) as database:
-            return read_header(database, self.path).rule_since
+            return read_header(database).rule_since
 
 
 def labelled(review: Review) -> Assessment:
     """With the reviewers' labels in place of any that the client sent."""
     labels = {"correct": review.label, "spans": review.spans, "gold": None, "graded_by": None}
-    row = review.assessment
-    # The first release stored no hashes.
-    sources = [source.text for source in review.sources]
-    options = (row.options or {}).values()
-    hashes = row.hashes or (
-        Hashes.of(row.question, options, review.history, sources, row.reply) if row.question else None
-    )
-    return row.model_copy(update={"id": str(review.number), "hashes": hashes, **labels})
+    return review.assessment.model_copy(update={"id": str(review.number), **labels})
 
 
 def _why_unlabelled(review: Review, claims: bool) -> str | None:

@@ -18,7 +18,7 @@ from asktwice.core.run_info import RunInfo
 from asktwice.models.names import shareable_name
 from asktwice.reviews import stored_info
 from asktwice.reviews.store import ReviewStore, check_store
-from asktwice.runs.recording import continuing, recorded
+from asktwice.runs.recording import recorded, resumed
 from asktwice.service.assess_routes import assess_routes
 from asktwice.service.assessor_queue import AssessorQueue
 from asktwice.service.chat_routes import chat_routes
@@ -87,7 +87,7 @@ def create_app(assessor: Assessor, options: ServiceOptions | None = None) -> Fas
 
 def _with_its_rule(assessor: Assessor, options: ServiceOptions) -> Assessor:
     """A store keeps its threshold."""
-    assessor = continuing(assessor, stored_info(options.store) if options.store else None)
+    assessor = resumed(assessor, stored_info(options.store) if options.store else None)
     settings = assessor.settings
     if (
         options.proxy

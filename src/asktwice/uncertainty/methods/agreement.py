@@ -6,6 +6,7 @@ from statistics import fmean
 from asktwice.asking.calls import together
 from asktwice.asking.entailment import entailment
 from asktwice.asking.verdicts import one_of
+from asktwice.claims import VERSION
 from asktwice.core.errors import Unscorable
 from asktwice.core.exchange import case_text
 from asktwice.core.panel import member_score
@@ -71,9 +72,10 @@ async def share_differing(evidence: Evidence, others: Iterable[str | None]) -> f
     return fmean(not evidence.question.same_answer(chosen, other) for other in readable)
 
 
+_ON_STEPS = f"on claims {VERSION}"
 METHODS = (
     Method("answer-agreement", answer_agreement, ("samples", "options"), "the samples"),
-    Method("conclusion", conclusion, ("model", "options"), "1", calls=("conclusion",)),
+    Method("conclusion", conclusion, ("model", "options"), "1", calls=("conclusion",), version=_ON_STEPS),
     Method("cross-model", cross_model, ("verifier", "options"), "1 a verifier", calls=("cross-model",)),
-    Method("selfcheck-nli", selfcheck_nli, ("samples", "nli"), "the samples"),
+    Method("selfcheck-nli", selfcheck_nli, ("samples", "nli"), "the samples", version=_ON_STEPS),
 )

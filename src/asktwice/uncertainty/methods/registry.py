@@ -1,6 +1,7 @@
 """Every method by name: ours, and those that other packages add."""
 
 import logging
+from dataclasses import replace
 from difflib import get_close_matches
 from functools import cache
 from importlib.metadata import entry_points
@@ -34,7 +35,8 @@ _FAMILIES = (claim_support, claim_belief, verification, sampling, agreement, shu
 
 @cache
 def _by_name() -> dict[str, Method]:
-    found = {method.name: method for family in _FAMILIES for method in family.METHODS}
+    ours = (method for family in _FAMILIES for method in family.METHODS)
+    found = {method.name: replace(method, version=method.version or "1") for method in ours}
     for entry in entry_points(group="asktwice.methods"):
         try:
             method = entry.load()
