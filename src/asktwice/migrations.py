@@ -86,7 +86,8 @@ def _role(name: str) -> str:
 def _stamped(setup: Json, methods: Collection[str]) -> Json:
     """Names what older formats left unsaid, since a set-up is compared only on the entries that it has."""
     settings, revisions = dict(setup.get("settings", {})), dict(setup.get("revisions", {}))
-    versions = {name: "1" for name in methods if name in _RESTED_ON} | setup.get("versions", {})
+    unstated = {name: "1" if name in _RESTED_ON else "unknown" for name in methods if not member_of(name)}
+    versions = unstated | setup.get("versions", {})
     if "model" in settings:
         settings = {QUICK_CHECKS: False, "reasoning_effort": None, "extra_body": None} | settings
     if "model" in settings and "claim-support" in versions:

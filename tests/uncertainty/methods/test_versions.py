@@ -10,12 +10,12 @@ from asktwice.asking.prompting import Prompts
 from asktwice.core.errors import InputError
 from asktwice.core.setup import Setup
 from asktwice.runs import calibrate, run
-from asktwice.runs.info import write_info
 from asktwice.testing import ScriptedModel
-from asktwice.uncertainty.methods import Method, list_methods, registry
+from asktwice.uncertainty.methods import Method, list_methods, registry, versions
 from asktwice.uncertainty.methods.dependencies import depended_on
 from asktwice.uncertainty.methods.versions import versioned
 from tests.support.script import QUESTION, assess, scripted_model
+from tests.support.traffic import by_number
 
 CELL = """
 WEIGHTS, seen = {"a": 1}, []
@@ -78,12 +78,14 @@ def test_a_plug_in_whose_file_has_changed_does_not_keep_its_old_scores(tmp_path,
         run(ROWS[:1], tmp_path / "run", installed("plug_in_now", 2))
 
 
-def test_scores_stored_with_no_version_are_kept_with_a_warning(tmp_path, caplog):
-    made = run(ROWS[:1], tmp_path / "run", Assessor("none", methods=[typed(CELL)])).run
-    made.info.setup.versions.clear()
-    write_info(made.path, made.info)
-    assert run(ROWS[:1], made.path, Assessor("none", methods=[typed(CELL)])).new == 0
-    assert "The stored scores of mine have no version" in caplog.text
+def test_a_method_that_reads_claims_changes_with_the_cutter(monkeypatch):
+    methods = (Method("mine", by_number), Method("mine", lambda evidence: 0))
+    before = [versioned(method).version for method in methods]
+    monkeypatch.setitem(versions._OUR_PARTS, "claims", "claims 99")
+    assert [versioned(each).version == was for each, was in zip(methods, before, strict=True)] == [
+        False,
+        True,
+    ]
 
 
 SETUP = Setup(prompts=Prompts().hashes, versions={"claim-support": "1", "claim-belief": "1"})

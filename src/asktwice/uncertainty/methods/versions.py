@@ -9,7 +9,14 @@ from contextlib import suppress
 from dataclasses import replace
 from types import CodeType, FunctionType
 
+from asktwice import claims, rules
 from asktwice.uncertainty.methods.method import Method
+
+_OUR_PARTS = {
+    **dict.fromkeys(("claims", "steps", "cut_steps"), f"claims {claims.VERSION}"),
+    "factual_conflict": f"rule {rules.VERSION}",
+}
+"""A method's scores change with these, though its own code does not."""
 
 
 def versioned(method: Method, whole_module: bool = False) -> Method:
@@ -44,6 +51,7 @@ def _parts(thing: object, seen: set[int]) -> Iterator[object]:
         within = [thing.__func__, type(thing.__self__)]
     elif inspect.isfunction(thing):
         yield _text_of(thing.__code__)
+        yield from (_OUR_PARTS[name] for name in _names(thing.__code__) if name in _OUR_PARTS)
         within = [thing.__defaults__, *_used_by(thing)]
     elif inspect.isclass(thing):
         within = [each for each in vars(thing).values() if inspect.isfunction(each)]
