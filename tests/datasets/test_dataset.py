@@ -1,10 +1,13 @@
 import os
 
+import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 
-from asktwice import Assessor
+from asktwice import Assessor, Question
 from asktwice.core.errors import InputError
-from asktwice.datasets import Dataset
+from asktwice.datasets import Dataset, questions_in
 from asktwice.runs import open_run, run
 
 ROWS = [{"question": f"Question {number}?"} for number in range(200)]
@@ -122,3 +125,51 @@ def test_a_bad_argument_is_refused_by_its_flag(saved, options):
 def test_a_missing_file_lists_the_named_datasets(tmp_path):
     with pytest.raises(InputError, match=r"does not exist.*pubmedqa, medqa"):
         Dataset(tmp_path / "absent.csv")
+
+
+TEXTS = [
+    {"response": "Take one.", "contexts": ["Take one.", "Take it at night."], "ward": 4},
+    {"response": "Take two.", "contexts": [], "ward": 5},
+]
+
+
+@pytest.mark.parametrize("form", ["list", "generator", "pandas", "pandas from arrays", "polars"])
+def test_lists_and_frames_are_read_like_files_and_need_no_question(form, read):
+    rows = {
+        "list": lambda: TEXTS,
+        "generator": lambda: iter(TEXTS),
+        "pandas": lambda: pd.DataFrame(TEXTS, index=[7, 3]),
+        "pandas from arrays": lambda: pd.DataFrame(
+            [{**r, "contexts": np.array(r["contexts"])} for r in TEXTS]
+        ),
+        "polars": lambda: pl.DataFrame(TEXTS),
+    }[form]()
+    first, second = questions_in(rows)
+    assert [first, second] == read(TEXTS)
+    assert (first.text, first.reply, len(first.passages), second.passages) == ("", "Take one.", 2, [])
+
+
+def test_rows_in_memory_keep_their_order_whether_or_not_each_has_a_question():
+    given = Question(question="When?", reply="At night.")
+    rows = [{"query": "Why?", "reply": "Gout.", "id": "a"}, given, {"reply": "Rest.", "id": "a"}]
+    assert [(each.text, each.reply) for each in questions_in(rows)] == [
+        ("Why?", "Gout."),
+        ("When?", "At night."),
+        ("", "Rest."),
+    ]
+    assert questions_in([]) == []
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        (pd.DataFrame([{"reply": "A.", "context": "A."}, {"reply": "B."}]), "row 2: the context is NaN"),
+        ([{"reply": "A."}, {"reply": None, "context": None}], "row 2: it holds nothing"),
+        ([{"reply": "A."}, "B."], "row 2: it is a str"),
+        ({"reply": "A."}, "not a dict"),
+        ([{"said": "A."}], 'columns={"question": "NAME"}'),
+    ],
+)
+def test_a_bad_row_in_memory_is_named_and_never_dropped(rows, message):
+    with pytest.raises(InputError, match=message):
+        questions_in(rows)

@@ -3,8 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from asktwice.core.chat import TOKEN_LIMIT_REASONS
-from asktwice.core.messages import turns_of
+from asktwice.core.messages import broke_off, turns_of
 from asktwice.core.question import Question
 
 Json = dict[str, Any]
@@ -37,7 +36,7 @@ def passed_in(choice: Mapping[str, Any]) -> Passed:
     [(_, text)] = turns_of([{"role": "assistant", "content": message.get("content")}])
     return Passed(
         text,
-        cut_off=choice.get("finish_reason") in (*TOKEN_LIMIT_REASONS, "content_filter", "error"),
+        cut_off=broke_off(choice.get("finish_reason")),
         calls_tools=bool(message.get("tool_calls") or message.get("function_call")),
     )
 

@@ -1,4 +1,4 @@
-"""Reads a conversation in OpenAI's form as plain turns."""
+"""Reads a conversation in OpenAI's form as plain turns, and tells whether a reply is whole."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
@@ -15,6 +15,11 @@ _ROLES: dict[str, Role] = {
 }
 _TEXT_PARTS = ("text", "input_text", "output_text", "refusal")
 _MEDIA_PARTS = ("image", "audio", "video", "file", "document")
+# Without case or punctuation. An unknown ending is a bad one: servers keep inventing ways to break off.
+_WHOLE_ENDINGS = {
+    *("stop", "stopsequence", "end", "endturn", "pauseturn", "eos", "eostoken", "complete", "completed"),
+    *("toolcall", "toolcalls", "tooluse", "functioncall"),
+}
 
 
 class Turn(NamedTuple):
@@ -57,6 +62,28 @@ def question_place(turns: Sequence[Turn], question: str | None, reply: str | Non
     is_asked = question is None or question.strip() in turns[last].text
     is_open = turns[-1].role != "assistant"
     return last if is_asked or is_open or turns[-1].text.strip() == (reply or "").strip() else len(turns)
+
+
+def broke_off(ending: object) -> bool:
+    """Whether a finish reason, stop reason or status is any but a known good one. None and "" say nothing."""
+    # An enum prints as "FinishReason.STOP".
+    name = "" if ending is None else str(ending).rpartition(".")[2].lower()
+    return bool(name.strip()) and "".join(filter(str.isalpha, name)) not in _WHOLE_ENDINGS
+
+
+def response_broke_off(response: Mapping[str, Any], max_output_tokens: object = None) -> bool:
+    """For OpenAI's Responses. Ollama says "completed" of a reply that used up the request's limit."""
+    usage, items = response.get("usage"), response.get("output")
+    written = usage.get("output_tokens") if isinstance(usage, Mapping) else None
+    limit = response.get("max_output_tokens") or max_output_tokens
+    messages = [
+        item
+        for item in (items if isinstance(items, list) else ())
+        if isinstance(item, Mapping) and item.get("type") == "message"
+    ]
+    return any(broke_off(part.get("status")) for part in (response, *messages)) or (
+        isinstance(written, int) and isinstance(limit, int) and written >= limit
+    )
 
 
 def _text_of(part: str | Mapping[str, Any]) -> str:

@@ -1,5 +1,6 @@
 """A question, with whatever is already known about it."""
 
+import math
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
@@ -73,7 +74,7 @@ class Question(Record):
     numbered: bool = Field(default=False, exclude_if=lambda numbered: not numbered)
     """Whether `reply` saw the options as 1, 2, 3 or i, ii, iii, so that its "Answer: 2" chooses B."""
     passages: list[Source] | None = None
-    """The parts of `context`, if it was given as a list."""
+    """The parts of `context`, if it was given as a list. Empty if retrieval found nothing."""
     messages: list[dict[str, Any]] | None = None
     """OpenAI's, as given. The last user turn is the question, and a last assistant turn is the reply."""
     correct: bool | None = None
@@ -219,6 +220,8 @@ def _from_messages(row: Mapping[str, Any]) -> dict[str, Any]:
 
 def _from_passages(row: Mapping[str, Any]) -> dict[str, Any]:
     context = row.get("context")
+    if isinstance(context, float) and math.isnan(context):
+        raise ValueError("the context is NaN. Give its text, [] if retrieval found nothing, or null for none")
     listed = context if isinstance(context, list | tuple) else row.get("passages")
     if not isinstance(listed, list | tuple):
         return {}
@@ -226,6 +229,6 @@ def _from_passages(row: Mapping[str, Any]) -> dict[str, Any]:
     if isinstance(context, str) and passages and context != joined(passages):
         raise ValueError('"context" is not the text of "passages"; give one of them')
     return {
-        "passages": passages or None,
+        "passages": passages or (None if context and isinstance(context, str) else []),
         "context": context if isinstance(context, str) else joined(passages),
     }

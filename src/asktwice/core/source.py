@@ -1,10 +1,17 @@
 """A text that a reply should rest on, and how a row lists several."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 _TEXT_KEYS = ("text", "content", "page_content", "pageContent")
 _NAME_KEYS = ("name", "title", "source", "id", "url")
+_KINDS_OF_PART = ("text", "Document")
+# Fields that place or rank a passage, and say nothing of what it means.
+_BOOKKEEPING = re.compile(
+    r"(?:.*[_ -])?(?:id|uuid|url|uri|link|path|score|distance|similarity|rank|index|page|embedding|vector)s?"
+    r"|citations?|unread|source|annotations|cache_control|file_\w+"
+)
 
 
 class Source(NamedTuple):
@@ -26,7 +33,8 @@ class Source(NamedTuple):
     def as_object(self) -> dict[str, Any]:
         """As a passage of a row's `context`."""
         unread = {"unread": list(self.unread)} if self.unread else {}
-        return {"name": self.name, "text": self.text, "citation": self.citation, **unread}
+        title = {"title": self.title} if self.title else {}
+        return {"name": self.name, "text": self.text, "citation": self.citation, **title, **unread}
 
 
 def passages_of(entries: Sequence[Any]) -> list[Source]:
@@ -52,7 +60,23 @@ def _passage(entry: Any, number: str) -> Source:
     if not isinstance(unread, list | tuple) or not all(isinstance(part, str) for part in unread):
         raise ValueError(f'"unread" in passage {number} of the context must be a list of sentences')
     citation = str(entry.get("citation") or number)
-    return _stripped(Source(str(name or f"passage {number}"), text, citation, unread=tuple(unread)))
+    title = fields_as_title({key: value for key, value in entry.items() if value is not text})
+    return _stripped(Source(str(name or f"passage {number}"), text, citation, 0, tuple(unread), title))
+
+
+def fields_as_title(fields: Mapping[Any, Any]) -> str | None:
+    """What a passage's other fields say of it, such as its drug or that it was stopped."""
+    parts = []
+    for key, value in fields.items():
+        name = re.sub("(?<=[a-z])(?=[A-Z])", "_", str(key)).lower()
+        if isinstance(value, Mapping):
+            value = fields_as_title(value)
+        elif isinstance(value, list | tuple):
+            value = ", ".join(str(fields_as_title(v) if isinstance(v, Mapping) else v) for v in value)
+        is_label = name == "name" and "citation" in fields  # as `as_object` writes it
+        if not (value in (None, "") or is_label or _BOOKKEEPING.fullmatch(name) or value in _KINDS_OF_PART):
+            parts.append(str(value) if name in ("title", "name", "metadata") else f"{name}: {value}")
+    return " ".join("; ".join(parts).split()) or None
 
 
 def _stripped(source: Source) -> Source:

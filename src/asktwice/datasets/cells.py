@@ -66,6 +66,9 @@ def structure(cell: Any) -> Any:
 
 
 def context(cell: Any) -> str | list[Source] | None:
+    """An empty list is an empty retrieval."""
+    if cell != cell or (isinstance(cell, str) and cell.strip().lower() == "nan"):
+        raise ValueError("the context is NaN; give its text, [] if retrieval found nothing, or null for none")
     value = structure(cell)
     # PubMedQA on Hugging Face keeps annotators' answers beside the abstract, in one object.
     if isinstance(value, Mapping) and "contexts" in value:
@@ -78,9 +81,9 @@ def context(cell: Any) -> str | list[Source] | None:
     return _passages(cell) if isinstance(cell, list) else text(cell, "context")
 
 
-def _passages(parts: list[Any]) -> list[Source] | None:
-    return (
-        passages_of([part if isinstance(part, Mapping) else text(part, "context") for part in parts]) or None
+def _passages(parts: list[Any]) -> list[Source]:
+    return passages_of(
+        [part if isinstance(part, Mapping | Source) else text(part, "context") for part in parts]
     )
 
 

@@ -66,6 +66,8 @@ class Columns:
         names = list(names)
         if any(map(self.is_question, names)) or log_kind(names):
             return True
+        if {"reply", "context"} <= {*map(field_of, names)}:
+            return True
         return "question" in published_layout(set(map(fold, names))).columns
 
     def count_known(self, names: Iterable[str]) -> int:

@@ -4,20 +4,24 @@ import hashlib
 import heapq
 import io
 import json
+import re
 import zlib
 from array import array
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from itertools import islice, zip_longest
 from pathlib import Path
+from typing import Any
 
 from asktwice.core.errors import InputError
 from asktwice.core.question import Question
 from asktwice.datasets.columns import Columns
 from asktwice.datasets.named import NAMED, fetch_named
 from asktwice.datasets.question_file import BadRow, QuestionFile
-from asktwice.datasets.source import Source
+from asktwice.datasets.source import Row, Source
 from asktwice.datasets.summary import Summary
+
+_COLUMN_FLAG = re.compile(r"--column (\w+)=(\w*(?:\.\w+)*)(?: \(with no name\))?")
 
 
 class Dataset:
@@ -207,6 +211,53 @@ class Dataset:
             f"{names} changed while it was being read. Nothing was taken from the new version. "
             "Put the earlier one back to resume a run, or start again in another folder."
         )
+
+
+def questions_in(rows: Any, columns: Mapping[str, str] | None = None) -> list[Question]:
+    """A question for each row, in order, under the column names that a file may have.
+
+    Args:
+        rows: Dicts or `Question`s, or a pandas or polars frame. A row with a reply needs no question.
+        columns: Each field's column, where it has an unusual name.
+
+    Raises:
+        InputError: A row is bad, or a column could be two things.
+    """
+    if hasattr(rows, "to_dicts"):
+        rows = rows.to_dicts()
+    elif hasattr(rows, "to_dict") and hasattr(rows, "columns"):
+        rows = rows.to_dict("records")
+    if isinstance(rows, str | bytes | Mapping) or not isinstance(rows, Iterable):
+        raise InputError(f"Pass a list of dicts, or a pandas or polars frame, not a {type(rows).__name__}.")
+    entries = dict(enumerate(rows, start=1))
+    found = {number: entry for number, entry in entries.items() if isinstance(entry, Question)}
+    raw = [_row_of(number, entry) for number, entry in entries.items() if number not in found]
+    file = QuestionFile(Source(Path("rows"), rows=raw), (), Columns(columns or {}), False, None)
+    try:
+        for number, question in file:
+            if isinstance(question, BadRow):
+                raise file.source.refusal(f"{question.cause}.", number)
+            found[number] = question
+        if lost := entries.keys() - found.keys():
+            raise file.source.refusal("it holds nothing to check. Leave it out.", min(lost))
+    except InputError as error:
+        raise InputError(_COLUMN_FLAG.sub(r'columns={"\1": "\2"}', str(error))) from None
+    return [found[number] for number in entries]
+
+
+def _row_of(number: int, entry: Any) -> Row:
+    if not isinstance(entry, Mapping):
+        return Row(number, {}, f"it is a {type(entry).__name__}, not a dict")
+    return Row(number, {str(name): _plain(cell) for name, cell in entry.items()})
+
+
+def _plain(cell: Any) -> Any:
+    """Without the types of NumPy, pandas and pydantic, which no file holds."""
+    if hasattr(cell, "tolist") or hasattr(cell, "model_dump"):
+        cell = cell.tolist() if hasattr(cell, "tolist") else cell.model_dump()
+    if type(cell) in (list, tuple):
+        return list(map(_plain, cell))
+    return float("nan") if type(cell).__name__ in ("NAType", "NaTType") else cell
 
 
 def _checksum(question: Question) -> int:

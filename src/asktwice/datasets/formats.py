@@ -14,6 +14,9 @@ from asktwice.datasets.tables import delimited_rows
 
 
 def read_rows(source: Source, columns: Columns) -> Iterator[Row]:
+    if source.rows is not None:
+        yield from source.rows
+        return
     if source.path.stat().st_size > limits.FILE_BYTES:
         raise source.refusal(TOO_LARGE)
     try:

@@ -107,8 +107,9 @@ class QuestionFile:
         self.source.notes.update(lookalike_notes(self.ignored, {*self.fields, *self._columns.chosen, *said}))
         if has_no_questions := has_replies and not has_questions:
             self.source.notes.add("Every question is empty, so each reply is checked as a text of its own.")
+        are_texts = has_no_questions or (has_replies and self.source.rows is not None)
         return Conventions(
-            self._yes_no, base, frozenset(forms), has_gold_column, has_replies, short_forms, has_no_questions
+            self._yes_no, base, frozenset(forms), has_gold_column, has_replies, short_forms, are_texts
         )
 
     def _with_roles_settled(self) -> Iterator[tuple[int, Row]]:
@@ -154,5 +155,5 @@ class QuestionFile:
         for field, wanted in self._columns.chosen.items():
             if wanted and fold(wanted) not in found and not found.issuperset(map(fold, wanted.split(","))):
                 raise self.source.refusal(f"--column {field}={wanted} names no column. {present}")
-        if self.fields.keys().isdisjoint(("question", "messages")):
+        if self.fields.keys().isdisjoint(("question", "messages", "reply")):
             raise self.source.refusal(f'it has no "question". {present} Pass --column question=NAME.')

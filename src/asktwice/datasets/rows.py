@@ -30,8 +30,8 @@ class Conventions:
     has_replies: bool
     short_yes_no: bool
     """Whether a gold such as N or F means no."""
-    has_no_questions: bool
-    """Whether the file holds only texts to check. In any other, an empty question is a fault."""
+    needs_no_question: bool
+    """Whether the rows are texts to check. In a file with any question, an empty one is a fault."""
 
 
 class Fields:
@@ -88,7 +88,7 @@ class Fields:
 
     def question(self, id: str, subject: str | None, conventions: Conventions) -> Question:
         text, messages, returned = self._text(), self._messages(), self._returned()
-        if "question" not in self.layout.single and not messages:
+        if not ("question" in self.layout.single or messages or conventions.needs_no_question):
             raise ValueError('it has no "question"')
         options, _ = self.options()
         row = {"id": id, "subject": subject, **returned}
@@ -119,7 +119,7 @@ class Fields:
             "cut_off": str(row.get("cut_off")).strip().lower() in _CUT_OFF,
             "option_probabilities": probabilities,
         }
-        if not (text or messages or conventions.has_no_questions):
+        if not (text or messages or conventions.needs_no_question):
             raise ValueError("the question is empty")
         question = Question(**row)
         if question.correct is not None and question.reply is None:

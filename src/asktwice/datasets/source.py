@@ -2,7 +2,7 @@
 
 import gzip
 import io
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, cast
@@ -28,6 +28,8 @@ class Source:
     subject: str | None = None
     """For a benchmark published as one file a subject."""
     notes: set[str] = field(default_factory=set)
+    rows: Sequence[Row] | None = None
+    """Those of a list or a frame, for which `path` is only a name."""
 
     @property
     def suffix(self) -> str:

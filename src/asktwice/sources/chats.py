@@ -4,101 +4,191 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from typing import Any, NamedTuple
 
 from asktwice.core.chat import Message
-from asktwice.core.messages import Turn, turns_of
+from asktwice.core.messages import Turn, question_place, turns_of
 from asktwice.core.question import Question
 from asktwice.core.source import Source, passages_of
+from asktwice.rules.drugs import drug_named
+from asktwice.sources.files import read_string
+from asktwice.sources.prompts import NUMBERED, Block, read_prompt
 
 _ROLES = {"system", "user", "tool"}
-_TAGS = ("source", "document", "doc", "passage", "context", "sources", "documents", "passages")
-# Bare "Guidelines:" and "Notes:" more often open rules for the assistant.
-_NOUN = (
-    r"(?:context|sources?|passages?|documents?|references?|excerpts?|search results?"
-    r"|(?:clinic\w*|medical|retrieved|relevant|discharge|progress|patient(?:'s)?) (?:guidelines?|notes?))"
+# A search tool may repeat what it was asked, which came from the user or the model.
+_ECHOES = {"query", "question", "q", "search_query", "searchQuery", "input"}
+_PERSON = re.compile(
+    r"\b(?:Mrs?|Ms|Miss|Mx)\.? ([A-Z][\w'-]+)|\b((?i:bed|room|patient|mrn) #?(?:\d+|[A-Z]\b))"
+    r"|\b(?:[Pp]atient|about|for|[Aa]nd|of|[Ii]s|[Dd]oes) (?!(?:Dr|Mrs?|Ms|Miss|Mx|\w+day)\b)([A-Z][a-z]+)"
 )
-# A short line that ends in such a noun opens the passages: "Context:", "## Retrieved documents".
-_HEADING = re.compile(
-    rf"^(?:#+ (?:\w+ ){{0,2}}{_NOUN}:? *$|\**(?:\w+ ){{0,2}}{_NOUN}\**:\**"
-    rf"|[^\n]{{0,200}}\b{_NOUN}\b[^\n.]{{0,60}}: *$)",
-    re.I | re.M,
+_SOMEONE_ELSE = re.compile(
+    r"\b(?:another|different|next|other|new) (?:patient|drug|medicine|medication)\b", re.I
 )
-_AFTER_PASSAGES = re.compile(
-    r"^\W{0,4}(?:(?:user )?(?:question|query)|instructions?|answer)\W{0,3}:", re.I | re.M
-)
-_NUMBERED = re.compile(r"^(?:\[(\d{1,3})\]|(?:passage|source|document) ?(\d{1,3}) ?:) ?", re.I | re.M)
-_ID = re.compile(r"""\b(?:id|index)=["']?(\w{1,20})""")
 
 
 def sources_of(question: Question, history: Sequence[Message], places: Sequence[str]) -> tuple[Source, ...]:
-    """`places` are the roles and tags that hold a chat's passages. With none, the usual forms are found."""
-    found = list(question.passages or ())
-    if question.context and not found:
-        found = _split(Source("context", question.context))
-    elif len(found) == 1:
-        found = _split(found[0])
+    """`places` are the roles and tags that hold a chat's passages. With none, the usual forms are found.
+
+    Where retrieval was tried and nothing bears on the question, there is one source with no text.
+    """
+    given = list(question.passages or ())
+    if question.context and not given:
+        given = [Source("context", question.context)]
+    found = _read(given[0]) if len(given) == 1 else [part for each in given for part in read_string(each)]
+    in_chat = _in_chat(question, history, _named(places))
+    if kept := [each for each in (*found, *in_chat) if each.text.strip() or each.unread]:
+        return tuple(kept)
+    return (Source("context", ""),) if found or in_chat or question.passages is not None else ()
+
+
+def question_in(question: Question, places: Sequence[str] = ()) -> str:
+    """What was asked, without the passages and the template that an application put around it."""
+    return _asked(question.text, _named(places)) if question.messages else question.text
+
+
+def _asked(text: str, places: list[str]) -> str:
+    return read_prompt(text, from_user=True, tags=_tags(places)).question
+
+
+def _named(places: Sequence[str]) -> list[str]:
+    return [place.strip("<> ").lower() for place in places]
+
+
+def _tags(places: list[str]) -> list[str]:
+    return [place for place in places if place not in _ROLES]
+
+
+def _in_chat(question: Question, history: Sequence[Message], places: list[str]) -> list[Source]:
+    """Those of the opening prompt, of the last question, and of earlier turns on the same topic."""
     turns = turns_of(question.messages) if question.messages else [Turn(*turn) for turn in history]
-    wanted = [place.strip("<> ").lower() for place in places]
-    for number, turn in enumerate(turns, start=1):
-        if turn.role != "assistant":
-            found += _in_turn(turn, f"{turn.role} message {number}", wanted, question.text)
-    return tuple(source for source in found if source.text.strip())
+    last = question_place(turns, question.text, question.reply) if question.messages else len(turns)
+    standing: list[Source] = []
+    rounds: list[tuple[str, list[Source]]] = []
+    waiting: list[Source] = []
+    for at, turn in enumerate(turns):
+        found = _in_turn(turn, f"{turn.role} message {at + 1}", places, question.text if at == last else "")
+        if turn.role == "user":
+            # Two user turns in a row, such as a document and then a question, are one round.
+            earlier = rounds.pop()[1] if at and turns[at - 1].role == "user" else []
+            rounds.append((_asked(turn.text, places), earlier + waiting + found))
+            waiting = []
+        elif not rounds:
+            standing += found
+        elif turn.role == "system" and at < last and turns[at - 1].role != "user":
+            waiting += found
+        else:
+            rounds[-1][1].extend(found)
+    if last == len(turns):
+        rounds.append((question.text, waiting))
+    return [*standing, *_still_the_topic(rounds)]
+
+
+def _still_the_topic(rounds: list[tuple[str, list[Source]]]) -> Iterator[Source]:
+    """Each round is a question with the passages that came for it.
+
+    An earlier round's passages are kept if they name the people that the question names, or else one of
+    its drugs. A question that names neither follows on from the one before it.
+    """
+    kept = [rounds[-1][1]]
+    topic, is_closed = _Topic.of(rounds[-1][0]), bool(_SOMEONE_ELSE.search(rounds[-1][0]))
+    is_answered = bool(rounds[-1][1])
+    for asked, sources in reversed(rounds[:-1]):
+        if sources:
+            text = " ".join([asked, *(f"{each.title or ''} {each.text}" for each in sources)]).lower()
+            fits = topic.is_in(text) if any(topic) else not is_answered
+            # An empty source says that this chat is one with retrieval.
+            kept.append(sources if fits and not is_closed else [Source("context", "")])
+            is_answered = True
+        elif not is_answered:
+            topic = topic if any(topic) else _Topic.of(asked)
+        is_closed = is_closed or bool(_SOMEONE_ELSE.search(asked))
+    return (source for sources in reversed(kept) for source in sources)
+
+
+class _Topic(NamedTuple):
+    people: set[str]
+    drugs: set[str]
+
+    @classmethod
+    def of(cls, question: str) -> "_Topic":
+        names = {"".join(groups).lower() for groups in _PERSON.findall(question)}
+        return cls({name for name in names if not _drugs(name)}, _drugs(question.lower()))
+
+    def is_in(self, text: str) -> bool:
+        if self.people:
+            return all(re.search(rf"\b{re.escape(name)}\b", text) for name in self.people)
+        return bool(self.drugs & _drugs(text))
+
+
+def _drugs(text: str) -> set[str]:
+    return {drug for word in set(re.findall("[a-z]{5,30}", text)) if (drug := drug_named(word))}
 
 
 def _in_turn(turn: Turn, name: str, places: list[str], question: str) -> list[Source]:
     whole = Source(name, turn.text)
     if turn.role in places or (turn.role == "tool" and not places):
-        return _listed(name, turn.text) or _split(whole)
-    for tag in [place for place in places if place not in _ROLES] if places else _TAGS:
-        if tagged := list(_tagged(tag, turn.text)):
-            if len(tagged) == 1:
-                label, start, end = tagged[0]
-                return _split(_part(whole, start, end, label))
-            return [
-                _part(whole, start, end, label or str(number))
-                for number, (label, start, end) in enumerate(tagged, start=1)
-            ]
-    if places:
+        return _tool_result(whole)
+    if turn.role == "assistant" or (places and not _tags(places)):
         return []
-    numbered, heading = _NUMBERED.search(turn.text), _HEADING.search(turn.text)
-    starts = [*([heading.end()] if heading else []), *([numbered.start()] if numbered else [])]
-    if not starts:
-        return []
-    after = _AFTER_PASSAGES.search(turn.text, min(starts))
+    blocks = read_prompt(turn.text, from_user=turn.role == "user", tags=_tags(places)).blocks
     # What the user asks may hold a false premise, and must not bear out the reply.
-    if question != turn.text.strip():
+    if question and question != turn.text.strip():
         whole = Source(name, turn.text.replace(question, " " * len(question)))
-    return _split(_part(whole, min(starts), after.start() if after else len(turn.text), None))
+    if len(blocks) == 1:
+        return _read(_part(whole, blocks[0]))
+    return [part for block in blocks for part in read_string(_part(whole, block))]
 
 
-def _tagged(tag: str, text: str) -> Iterator[tuple[str | None, int, int]]:
-    """The id and place of each element's text. An instruction may name the tag before any is opened."""
-    opening = None
-    for mark in re.finditer(rf"<(/?){re.escape(tag)}(\s[^<>]{{0,500}})?>", text, re.I):
-        if mark[1] and opening:
-            label = _ID.search(opening[2] or "")
-            yield label[1] if label else None, opening.end(), mark.start()
-        opening = None if mark[1] else mark
+def _tool_result(whole: Source) -> list[Source]:
+    try:
+        result = json.loads(whole.text)
+    except (ValueError, RecursionError):
+        return _read(whole)
+    if _defines_a_tool(result):
+        return []
+    shared = {}
+    if isinstance(result, dict) and "resourceType" not in result:
+        if _ECHOES & result.keys():
+            result = {key: value for key, value in result.items() if key not in _ECHOES}
+            whole = whole._replace(text=json.dumps(result, ensure_ascii=False))
+        if len(lists := [key for key, value in result.items() if isinstance(value, list)]) == 1:
+            shared, result = result, result.pop(lists[0])
+    if isinstance(result, list) and all(isinstance(entry, dict) or not shared for entry in result):
+        with suppress(ValueError, RecursionError):
+            passages = passages_of([shared | entry if shared else entry for entry in result])
+            named = [each._replace(name=f"{whole.name}, {each.name}") for each in passages]
+            if named or not shared:
+                return [part for each in named for part in read_string(each)] or [whole._replace(text="")]
+    return _read(whole._replace(text=result) if isinstance(result, str) else whole)
 
 
-def _listed(name: str, text: str) -> list[Source]:
-    """A tool's result that is a JSON list of passages, as retrievers return."""
-    with suppress(ValueError, RecursionError):
-        if isinstance(entries := json.loads(text), list):
-            return [each._replace(name=f"{name}, {each.name}") for each in passages_of(entries)]
-    return []
+def _defines_a_tool(result: Any) -> bool:
+    """Tracing libraries log each tool's definition as a message from that tool."""
+    if isinstance(result, list):
+        return bool(result) and all(map(_defines_a_tool, result))
+    inner = result.get("function", result) if isinstance(result, dict) else None
+    if not isinstance(inner, dict):
+        return False
+    has_schema = any(isinstance(inner.get(key), dict) for key in ("parameters", "input_schema"))
+    is_described = "description" in inner or result.get("type") == "function"
+    return "function_declarations" in inner or ("name" in inner and has_schema and is_described)
 
 
-def _split(whole: Source) -> list[Source]:
+def _read(whole: Source) -> list[Source]:
     """Passages that begin "[1]" or "Passage 1:" are kept apart, so that a citation can be followed."""
-    marks = list(_NUMBERED.finditer(whole.text))
+    if (records := read_string(whole)) != [whole] or not (marks := list(NUMBERED.finditer(whole.text))):
+        return records
     edges = [*(mark.start() for mark in marks), len(whole.text)]
-    passages = (
-        _part(whole, mark.end(), end, mark[1] or mark[2]) for mark, end in zip(marks, edges[1:], strict=True)
+    blocks = (Block(mark.end(), end, mark[1] or mark[2]) for mark, end in zip(marks, edges[1:], strict=True))
+    return [_part(whole, block) for block in (Block(0, edges[0]), *blocks)]
+
+
+def _part(whole: Source, block: Block) -> Source:
+    text = whole.text[block.start : block.end]
+    return whole._replace(
+        text=text.strip(),
+        citation=block.citation,
+        start=whole.start + block.end - len(text.lstrip()),
+        unread=whole.unread if block.start == 0 else (),
+        title=block.title or whole.title,
     )
-    return [_part(whole, 0, edges[0], None), *passages] if marks else [whole]
-
-
-def _part(whole: Source, start: int, end: int, citation: str | None) -> Source:
-    text = whole.text[start:end]
-    return Source(whole.name, text.strip(), citation, whole.start + end - len(text.lstrip()))

@@ -1,0 +1,286 @@
+"""Parts one prompt into the passages that an application put there, and the question that was asked."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from asktwice.core.source import fields_as_title
+
+
+class Block(NamedTuple):
+    """The place of a passage, or of several that are numbered. An empty one is an empty retrieval."""
+
+    start: int
+    end: int
+    citation: str | None = None
+    title: str | None = None
+
+
+class Prompt(NamedTuple):
+    blocks: list[Block]
+    question: str
+
+
+_RETRIEVED = (
+    r"contexts?(?: information)?|sources?|passages?|documents?|docs?|references?|excerpts?|snippets?|chunks?"
+    r"|evidence|knowledge(?: base)?|search results?"
+)
+# Bare "Guidelines:" and "Notes:" more often open rules for the assistant.
+_RECORD = (
+    r"transcripts?|transcription|chart|ehr|fhir|abstract|article|leaflet|dictation"
+    r"|(?:clinic\w*|medical|retrieved|relevant|discharge|progress|patient(?:'?s)?|visit|encounter|admission"
+    r"|consult\w*|referral|nursing|health|radiology|pathology|imaging|lab\w*|drug|product|medication|case)"
+    r" (?:guidelines?|notes?|records?|summary|letter|reports?|results|data|information|history|label|list)"
+)
+_NOUN = rf"(?:{_RETRIEVED}|{_RECORD})"
+_USERS_RECORD = r"notes?|records?|reports?|letter|labs?|dialog(?:ue)?|encounter|text"
+_LINE = re.I | re.M
+
+_TAG = re.compile(r"<(/?)([a-z][\w-]{0,40})(\s[^<>]{0,1000})?>", re.I)
+_ATTRIBUTE = re.compile(r"""\b([\w-]{1,40})=(?:"([^"]*)"|'([^']*)'|([^\s"']+))""")
+_SOURCE_TAG = re.compile(rf"(?:\w+ )?{_NOUN}(?: \d+| text| content)?")
+_QUESTION_TAG = re.compile(r"(?:user )?(?:question|query)")
+
+_RULE = re.compile(r'^[ \t]*(?:-{3,}|={3,}|\*{3,}|#{3,}|"{3}|`{3}\w*)[ \t]*$', re.M)
+_POINTER = re.compile(rf"\b{_NOUN}\b", re.I)
+_HEADING = re.compile(
+    rf"^[ \t]*(?:#+ (?:\w+ ){{0,2}}{_NOUN}:?[ \t]*$|\**(?:\w+ ){{0,2}}{_NOUN}\**:\**"
+    rf"|[\[=-]+ ?(?:\w+ ){{0,2}}{_NOUN} ?[\]=-]+[ \t]*$"
+    rf"|[^\n]{{0,200}}\b{_NOUN}\b(?![^\n]{{0,60}}(?:rules|steps|format|instructions))[^\n.]{{0,60}}:[ \t]*$)",
+    _LINE,
+)
+# These open passages with no heading: they begin after a colon, or with the next paragraph.
+_ANNOUNCEMENT = re.compile(
+    rf"(?:\bthe following (?:\w+ ){{0,3}}{_NOUN}\b|\b(?:summary of|summari[sz]e) (?:the following|this))"
+    r"(?:[^\n.:]{0,60}:|(?:[^\n]|\n(?![ \t]*\n)){0,600}\n[ \t]*\n)",
+    re.I,
+)
+NUMBERED = re.compile(r"^(?:\[(\d{1,3})\]|(?:passage|source|document) ?(\d{1,3}) ?:) ?", _LINE)
+_SPEAKER = re.compile(
+    r"^[ \t]*\[?(?:(doctor|dr|clinician|physician|nurse|provider)|patient|pt|parent|speaker ?\w)"
+    r"\b[^\n:\]]{0,20}[:\]].*",
+    _LINE,
+)
+_LABEL = re.compile(
+    r"^[^\w\n]{0,6}(?:(?P<question>(?:the )?(?:user(?:'s)? |original )?(?:question|query)(?: is as follows)?)"
+    r"|(?P<answer>answer)"
+    r"|(?:helpful|final|new|refined|original|existing) answer|chat history|(?:concise )?summary(?=\W*\Z)"
+    # A leaflet has instructions too.
+    r"|(?:instructions?|task)(?=\W{1,6}(?:be\b|[^\n]{0,200}\b(?:answer|respond|reply|summar|write|cite)))"
+    r")[^\w\n]{0,3}:\**",
+    _LINE,
+)
+_EXAMPLE_END = re.compile(r"\bexamples?:\n(?:.*\n){1,40}?Answer: \S.*|^FINAL ANSWER: \S.*", re.M)
+_REQUEST = re.compile(
+    r"(?:please |now )?(?:summari[sz]e|write|draft|explain|extract|rewrite|answer|based on|using the)\b", re.I
+)
+_HEARSAY = re.compile(
+    r"\b(?:I|we)(?:['’]ve| have| just| was| were)* (?:read|told that|heard (?:that|this|from|it|on)|googled"
+    r"|(?:saw|seen|found|came across|got)\b[^\n.]{0,60}\b(?:online|internet|web ?site|blog|video|post))\b"
+    r"|\b(?:my|our|a) (?:\w+ )?(?:neighbou?r|friend|co-?worker|colleague|mum|mom|mother|dad|father|sister"
+    r"|brother|aunt|uncle|cousin|wife|husband|partner|grand\w+)(?:['’]s \w+)? (?:says|said|told|tells|swears"
+    r"|thinks|claims|sent|gave me)\b|\b(?:someone|somebody|people) (?:told|tell|says?|said)\b"
+    r"|\baccording to my\b|\b(?:from|on|in) (?:an? |the |this )?"
+    r"(?:forum|reddit|tiktok|facebook|instagram|youtube|whatsapp|chatgpt)\b",
+    re.I,
+)
+_OWN_VOICE = re.compile(r"\b(?:I(?:['’]\w+| [a-z]+)|[Mm]y|me)\b")
+_ONLY_DOUBTS = re.compile(r"(?:(?:is|are) (?:all )?\w+ (?:all |really )?)?(?:true|right|correct)\W*", re.I)
+
+
+def read_prompt(text: str, *, from_user: bool, tags: Sequence[str] = ()) -> Prompt:
+    """With `tags`, only those elements hold passages.
+
+    In a user's turn an application's template must be told from what a person typed, which bears out nothing.
+    """
+    start = max((found.end() for found in _EXAMPLE_END.finditer(text)), default=0)
+    if not any(label["question"] for label in _LABEL.finditer(text, start)):
+        start = 0
+    prompt = _tagged(text, from_user, tags)
+    if not prompt and not tags:
+        prompt = _ruled(text, start) or _headed(text, start, from_user)
+    if not prompt:
+        return Prompt([], text.strip())
+    lead_in = text[start : prompt.blocks[0].start]
+    if from_user and not tags and _HEARSAY.search(lead_in.replace(_labelled_question(lead_in), "")):
+        return Prompt([], text.strip())
+    return prompt
+
+
+class _Element(NamedTuple):
+    name: str
+    opening: re.Match[str]
+    closing: re.Match[str]
+
+
+def _tagged(text: str, from_user: bool, tags: Sequence[str]) -> Prompt | None:
+    def holds_passages(name: str) -> bool:
+        words = re.sub("[_-]", " ", name)
+        usual = _SOURCE_TAG.fullmatch(words) or (from_user and re.fullmatch(_USERS_RECORD, words))
+        return name in tags if tags else bool(usual)
+
+    elements = _elements(text)
+    outer = _outermost([each for each in elements if holds_passages(each.name) or "example" in each.name])
+    if not (outer := [each for each in outer if holds_passages(each.name)]):
+        return None
+    passages = []
+    for each in outer:
+        # <documents> and <context> may only gather the elements that are cited.
+        inner = _outermost(_elements(text, each.opening.end(), each.closing.start()))
+        is_list = len({part.name for part in inner}) == 1 and _SOURCE_TAG.fullmatch(inner[0].name)
+        rest = "".join(_between(text, inner, each.opening.end(), each.closing.start()))
+        passages += inner if is_list and not rest.strip() and not each.opening[3] else [each]
+    blocks = []
+    for number, each in enumerate(passages, start=1):
+        pairs = _ATTRIBUTE.findall(each.opening[3] or "")
+        fields = {name.lower(): "".join(value) for name, *value in pairs}
+        citation = fields.get("id") or fields.get("index") or (str(number) if len(passages) > 1 else None)
+        blocks.append(Block(each.opening.end(), each.closing.start(), citation, fields_as_title(fields)))
+    asked = [each for each in elements if _QUESTION_TAG.fullmatch(each.name.replace("_", " "))]
+    if asked := [each for each in _outermost(asked + outer) if not holds_passages(each.name)]:
+        return Prompt(blocks, text[asked[-1].opening.end() : asked[-1].closing.start()].strip())
+    return Prompt(blocks, _question_among(list(_between(text, outer, 0, len(text)))))
+
+
+def _elements(text: str, start: int = 0, end: int | None = None) -> list[_Element]:
+    """An instruction may name a tag before any is opened, so each end takes the latest opening."""
+    opened: dict[str, re.Match[str]] = {}
+    found = []
+    for tag in _TAG.finditer(text, start, len(text) if end is None else end):
+        name = tag[2].lower()
+        if not tag[1]:
+            opened[name] = tag
+        elif name in opened:
+            found.append(_Element(name, opened.pop(name), tag))
+    return found
+
+
+def _outermost(elements: list[_Element]) -> list[_Element]:
+    kept: list[_Element] = []
+    for each in sorted(elements, key=lambda each: each.opening.start()):
+        if not kept or each.opening.start() >= kept[-1].closing.end():
+            kept.append(each)
+    return kept
+
+
+def _between(text: str, elements: list[_Element], start: int, end: int) -> Iterator[str]:
+    for each in elements:
+        yield text[start : each.opening.start()]
+        start = each.closing.end()
+    yield text[start:end]
+
+
+def _ruled(text: str, start: int) -> Prompt | None:
+    """Passages under a line of dashes, as LlamaIndex and LangChain write them."""
+    if not (first := _RULE.search(text, start)):
+        return None
+    lead_in, line = text[start : first.start()].rstrip(), first[0].strip()
+    heading = _HEADING.search(lead_in) or NUMBERED.search(lead_in)
+    if heading and heading.end() < len(lead_in):
+        return None  # The line parts two passages.
+    is_announced = _POINTER.search(lead_in[-300:]) and re.search("(?i)below|following|:$", lead_in[-300:])
+    labels = _labels(text, start)
+    if not is_announced and not (line.startswith("=") and any(label["question"] for label in labels)):
+        return None
+    end = next((label.start() for label in labels if label.start() > first.end()), len(text))
+    closing = [rule for rule in _RULE.finditer(text, first.end(), end) if line.startswith(rule[0].strip())]
+    # Where no question follows, a last line may be one more divider.
+    if closing and (len(closing) == 1 or end < len(text) or not text[closing[-1].end() :].strip()):
+        end = closing[-1].start()
+        return Prompt([Block(first.end(), end)], _question_among([lead_in, text[closing[-1].end() :]]))
+    return Prompt([Block(first.end(), end)], _question_among([lead_in, text[end:]]))
+
+
+def _headed(text: str, start: int, from_user: bool) -> Prompt | None:
+    """Passages that run from a heading to the question, or to the end."""
+    labels = _labels(text, start)
+    is_template = any(label["question"] for label in labels)
+    if not (opening := _opening(text, start, labels, is_trusted=is_template or not from_user)):
+        return None
+    before, begin = opening
+    end = next((label.start() for label in labels if label.start() >= begin), len(text))
+    if from_user and end == len(text):
+        end = _closing_request(text, begin)
+    question = _question_among([text[start:before], text[end:]])
+    if from_user:
+        typed = _SPEAKER.sub("", text[begin:end])
+        is_record = re.search(rf"\b(?:{_RECORD}|summar\w+)\b", text[before:begin], re.I)
+        first_line = text[begin:end].partition("\n")[0]
+        if (
+            _ONLY_DOUBTS.fullmatch(question)
+            or (end == begin and text[begin:].partition("\n")[0].strip())
+            or (not is_record and _HEARSAY.search(typed if is_template else typed + text[end:]))
+            or (not is_record and not is_template and begin > before and _OWN_VOICE.search(first_line))
+        ):
+            return None
+    return Prompt([Block(begin, end)], question)
+
+
+def _opening(text: str, start: int, labels: list[re.Match[str]], is_trusted: bool) -> tuple[int, int] | None:
+    """Where what announces the passages begins, and where they do."""
+    places = {label.start() for label in labels}
+    headings = [found for found in _HEADING.finditer(text, start) if found.start() not in places]
+    # "Answer from the context:" may come before the question, and a second heading after it.
+    filled = [found for found in headings if not _LABEL.match(text[found.end() : found.end() + 400].lstrip())]
+    numbered = NUMBERED.search(text, start)
+    if numbered and not (is_trusted or _POINTER.search(text, start, numbered.start())):
+        numbered = None
+    if (heading := next(iter(filled or headings), None)) and not (
+        numbered and numbered.start() < heading.start()
+    ):
+        return heading.span()
+    if numbered:
+        return numbered.start(), numbered.start()
+    if announcement := _ANNOUNCEMENT.search(text, start):
+        return announcement.span()
+    speakers = list(_SPEAKER.finditer(text, start))
+    if (
+        len({bool(line[1]) for line in speakers}) == 2
+        and "example" not in text[: speakers[0].start()].lower()
+    ):
+        return speakers[0].start(), speakers[0].start()
+    return None
+
+
+def _labels(text: str, start: int = 0) -> list[re.Match[str]]:
+    """Those that end the passages. A question with its answer filled in is a passage's own."""
+    labels = list(_LABEL.finditer(text, start))
+    ends = [*(label.start() for label in labels[1:]), len(text)][: len(labels)]
+    answered = {
+        at
+        for at, (label, end) in enumerate(zip(labels, ends, strict=True))
+        if at and label["answer"] and labels[at - 1]["question"] and text[label.end() : end].strip()
+    }
+    return [label for at, label in enumerate(labels) if at not in answered and at + 1 not in answered]
+
+
+def _closing_request(text: str, begin: int) -> int:
+    """Where a last paragraph or line that asks for something begins; else the end."""
+    body = text.rstrip()
+    for separator in ("\n\n", "\n"):
+        at = max(body.rfind(separator, begin), begin)
+        last = body[at:].strip()
+        if (
+            (at > begin or separator == "\n")
+            and not _SPEAKER.search(last)
+            and ("?" in last or _REQUEST.match(last))
+        ):
+            return at
+    return len(text)
+
+
+def _labelled_question(text: str) -> str:
+    labels = _labels(text)
+    if not (asked := [label for label in labels if label["question"]]):
+        return ""
+    rest = text[asked[-1].end() :]
+    stops = (pattern.search(rest, 1) for pattern in (_LABEL, _RULE, _HEADING, _TAG))
+    return rest[: min((stop.start() for stop in stops if stop), default=None)].strip()
+
+
+def _question_among(parts: list[str]) -> str:
+    """`parts` are what stands before, between and after the passages."""
+    if question := next(filter(None, map(_labelled_question, reversed(parts))), None):
+        return question
+    texts = [text for part in parts if (text := _LABEL.sub("", part).strip(' \t\n"'))]
+    return next((text for text in reversed(texts) if "?" in text), "\n".join(texts))
