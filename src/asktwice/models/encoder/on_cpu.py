@@ -2,6 +2,10 @@
 
 It reads one row at a time. That fills a CPU's matrix units already, wastes nothing on padding, and keeps a
 claim's scores apart from whatever else is waiting.
+
+Weights are int8, and so are the states that they multiply where the CPU has instructions for that. A few of
+DeBERTa's channels are far larger than the rest, and would leave those no precision. So both sides are first
+turned by a Hadamard matrix, which spreads a large value over 64 channels and does not change their product.
 """
 
 import logging
@@ -25,22 +29,28 @@ silence_telemetry()
 import openvino  # noqa: E402
 from openvino import opset13 as ops  # noqa: E402
 
-_RECIPE = "encoder-v1"
+_RECIPE = "encoder-v2"
+_MIXED_CHANNELS = 64
 _log = logging.getLogger(__name__)
 
 
 class CpuNetwork:
     batch_tokens = 0
 
-    def __init__(self, weights: Weights, precision: str | None = None) -> None:
+    def __init__(self, weights: Weights) -> None:
         core = openvino.Core()
+        in_integers = _has_int8_instructions(core)
         has_bfloat16 = "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-        self.precision = precision or ("bf16" if has_bfloat16 else "f32")
-        path = _stored_graph(weights)
+        path = _stored_graph(weights, in_integers)
         with path.with_suffix(".bin").open("rb") as file:
             self._file = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
         constants = openvino.Tensor(np.frombuffer(self._file, np.uint8), shared_memory=True)
-        properties = {"INFERENCE_PRECISION_HINT": self.precision, "ENABLE_CPU_PINNING": False}
+        properties = {
+            "INFERENCE_PRECISION_HINT": "bf16" if in_integers and has_bfloat16 else "f32",
+            "DYNAMIC_QUANTIZATION_GROUP_SIZE": 0,
+            # Pinned threads of several processes would share the first cores.
+            "ENABLE_CPU_PINNING": False,
+        }
         compiled = core.compile_model(core.read_model(path.read_bytes(), constants), "CPU", properties)
         self._request = compiled.create_infer_request()
         self._base = weights.open_base()
@@ -80,22 +90,47 @@ def _buckets(config: dict[str, Any]) -> np.ndarray:
     return buckets.clip(0, 2 * span - 1).astype(np.int32)
 
 
-def _stored_graph(weights: Weights) -> Path:
+def _has_int8_instructions(core: Any) -> bool:
+    """Without them (VNNI), OpenVINO's integer kernels are slow, and their sums of large products overflow."""
+    states = ops.parameter([-1, 64], np.float32)
+    product = ops.matmul(_rounded(states), _int8(np.ones((64, 64), np.float32)), False, True)
+    compiled = core.compile_model(openvino.Model([product], [states]), "CPU")
+    is_exact = np.allclose(compiled(np.ones((64, 64), np.float32))[0], 64, rtol=0.02)
+    kernels = [node.rt_info["primitiveType"].astype(str) for node in compiled.get_runtime_model().get_ops()]
+    return is_exact and any(kernel.startswith("brgemm") and kernel.endswith("i8") for kernel in kernels)
+
+
+def _rounded(states: Any) -> Any:
+    """From between -1 and 1 to int8, in the form that OpenVINO turns into integer arithmetic."""
+    return ops.fake_quantize(states, *np.array([-128 / 127, 1, -128 / 127, 1], np.float32), 256)
+
+
+def _int8(weight: np.ndarray) -> Any:
+    scale = np.abs(weight).max(1, keepdims=True).clip(1e-12) / 127
+    return ops.convert(ops.constant(np.rint(weight / scale).astype(np.int8)), "f32") * ops.constant(scale)
+
+
+def _stored_graph(weights: Weights, in_integers: bool) -> Path:
     """Built once. The graph's file is renamed last, so an interrupted build simply starts again."""
-    path = private_folder(cache_folder() / "models") / f"{_RECIPE}-{weights.revision}.xml"
+    name = f"{_RECIPE}-{weights.revision}-{'int8' if in_integers else 'float'}.xml"
+    path = private_folder(cache_folder() / "models") / name
     with FileLock(path.with_suffix(".lock")):
         if not (path.exists() and path.with_suffix(".bin").exists()):
             _log.info("Preparing %s for this CPU. This is done once.", weights.settings.base)
             draft = path.with_suffix(".draft.xml")
-            openvino.save_model(_Graph(weights).model(), draft, compress_to_fp16=False)
+            openvino.save_model(_Graph(weights, in_integers).model(), draft, compress_to_fp16=False)
             draft.with_suffix(".bin").replace(path.with_suffix(".bin"))
             draft.replace(path)
     return path
 
 
 class _Graph:
-    def __init__(self, weights: Weights) -> None:
+    def __init__(self, weights: Weights, in_integers: bool) -> None:
         self._weights = weights
+        self._in_integers = in_integers
+        self._hadamard = np.ones((1, 1), np.float32)
+        while len(self._hadamard) < _MIXED_CHANNELS:
+            self._hadamard = np.kron(np.array([[1, 1], [1, -1]], np.float32), self._hadamard)
         self._config = config = weights.config
         self._heads = config["num_attention_heads"]
         self._head_size = config["hidden_size"] // self._heads
@@ -123,8 +158,8 @@ class _Graph:
         own_starts = ops.gather(starts, ops.range(np.int32(0), count, np.int32(1), "i32"), 0)
         own, buckets = ops.gather(states, self._judged, 0), ops.gather(self._buckets, self._judged, 0)
         states = self._layer(last, own, states, buckets + ops.unsqueeze(own_starts, 1), buckets + starts)
-        pooled = ops.gelu(self._dense(ops.gather(states, [0], 0), "pooler.dense"), "erf")
-        outputs = [self._dense(pooled, "classifier"), self._dense(states, "words")]
+        pooled = ops.gelu(self._head(ops.gather(states, [0], 0), "pooler.dense"), "erf")
+        outputs = [self._head(pooled, "classifier"), self._head(states, "words")]
         inputs = [self._words, self._judged, self._near, self._buckets]
         return openvino.Model([ops.reshape(output, [-1], False) for output in outputs], inputs)
 
@@ -135,9 +170,10 @@ class _Graph:
         )
         scale = np.float32(1 / math.sqrt(3 * self._head_size))
         to_query = to_query[0] * scale, to_query[1] * scale
-        query = self._by_head(self._linear(own, *to_query))
-        key = self._by_head(self._linear(states, *to_key))
-        value = self._by_head(self._linear(states, *to_value))
+        turned = self._turned(states)
+        query = self._by_head(self._linear(turned if own is states else self._turned(own), *to_query))
+        key = self._by_head(self._linear(turned, *to_key))
+        value = self._by_head(self._linear(turned, *to_value))
         scores = (
             ops.matmul(query, key, False, True)
             + self._by_distance(query, to_key, by_query)
@@ -164,13 +200,31 @@ class _Graph:
     def _affine(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         return self._weights[f"{name}.weight"], self._weights[f"{name}.bias"]
 
-    def _dense(self, states: Any, name: str) -> Any:
-        return self._linear(states, *self._affine(name))
+    def _head(self, states: Any, name: str) -> Any:
+        weight, bias = self._affine(name)
+        return ops.matmul(states, ops.constant(weight), False, True) + ops.constant(bias[None])
 
-    def _linear(self, states: Any, weight: np.ndarray, bias: np.ndarray) -> Any:
-        stored = ops.convert(ops.constant(weight.astype(np.float16)), "f32")
-        stored.get_rt_info()["decompression_0"] = ""
-        return ops.matmul(states, stored, False, True) + ops.constant(bias[None])
+    def _dense(self, states: Any, name: str) -> Any:
+        return self._linear(self._turned(states), *self._affine(name))
+
+    def _turned(self, states: Any) -> tuple[Any, Any]:
+        """The states as `_linear` takes them, and what each token's were divided by, if they are rounded."""
+        blocks = ops.reshape(states, [-1, _MIXED_CHANNELS], False)
+        turned = ops.matmul(blocks, ops.constant(self._hadamard), False, True)
+        turned = ops.reshape(turned, [-1, states.get_output_partial_shape(0)[1].get_length()], False)
+        if not self._in_integers:
+            return turned, None
+        largest = ops.maximum(ops.reduce_max(ops.absolute(turned), [1], False), np.float32(1e-12))
+        inverse = ops.constant(np.float32(1)) / largest
+        return _rounded(turned * ops.unsqueeze(inverse, 1)), ops.unsqueeze(largest, 1)
+
+    def _linear(self, turned: tuple[Any, Any], weight: np.ndarray, bias: np.ndarray) -> Any:
+        states, scales = turned
+        weight = (weight.reshape(-1, _MIXED_CHANNELS) @ (self._hadamard / _MIXED_CHANNELS)).reshape(
+            weight.shape
+        )
+        product = ops.matmul(states, _int8(weight), False, True)
+        return (product if scales is None else product * scales) + ops.constant(bias[None])
 
     def _norm(self, states: Any, name: str) -> Any:
         scale, shift = self._affine(name)

@@ -84,7 +84,7 @@ class Weights:
     def open_base(self) -> Any:
         from safetensors import safe_open
 
-        return safe_open(self.base / "model.safetensors", "numpy")
+        return safe_open(self.base / "model.safetensors", "numpy")  # type: ignore[no-untyped-call]
 
     def __getitem__(self, name: str) -> np.ndarray:
         """A parameter by its name in transformers, in float32, with the adapter merged in."""
