@@ -23,6 +23,7 @@ MARKS = [
     *("\n| ", " | ", " |\n", "\n|---|---|\n", "**", "*", "_", "`", "$", "\\", "(", ")", "[", "]"),
     *('{"', '": "', '", "', '"}', '": [', '": {"', "}", '"', "<br>", "<li>", "<td>", "<tr>", "<table>"),
     *("\n1. ", "\n2. ", "\nDrug: ", "Do not use", "Avoid these"),
+    *("\nALLERGIES\n", "\n\nFamily history\n", "\nDoctor: ", "\nPatient: ", "\n+ ", "Sure! ", "👍"),
 ]
 
 
@@ -48,6 +49,19 @@ def test_every_word_is_in_a_claim_or_carried_by_one(reply):
             if any(start <= word.start() and word.end() <= end for start, end in (cut[:2], *cut.carried))
         ]
         assert any(word[0][1:] in cut.text for cut in holders), word[0]
+
+
+@given(replies())
+def test_each_word_of_a_claim_is_found_where_the_reply_has_it(reply):
+    for cut in cut_claims(reply):
+        for word in re.finditer(r"[Ww]ord\d+x", cut.text):
+            assert [reply[slice(*place)] for place in cut.places_of(*word.span(), reply)] == [word[0]]
+
+
+@given(replies())
+def test_a_source_loses_no_word(text):
+    said = " ".join(cut.text for cut in cut_statements(text))
+    assert all(word in said for word in re.findall(r"ord\d+x", re.sub(r"\]\(\S*", "", text)))
 
 
 @given(st.text() | st.text(alphabet='{}[]":,\\|-*#<>$\n\t 1.aA'))

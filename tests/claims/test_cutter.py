@@ -1,3 +1,4 @@
+import itertools
 import json
 
 import pytest
@@ -55,11 +56,10 @@ def test_lines_are_joined_or_kept_apart_and_no_number_is_taken_for_markup(reply,
 
 
 @cases(
-    ("Sure! Great question. It is safe. Let me know if you have any questions! 😊", "It is safe."),
+    ("Great question. It is safe. Let me know if you have any questions! 😊", "It is safe."),
     ("I hope this helps you sleep.", "I hope this helps you sleep."),
     ("Would you like to know why 40 g is safe?", "Would you like to know why 40 g is safe?"),
     ("| Drug | In pregnancy |\n|-|-|\n| Warfarin | OK |", "Drug: Warfarin, In pregnancy: OK"),
-    ("Thanks for asking!",),
 )
 def test_only_what_plainly_states_nothing_is_left_out(reply, claims):
     assert texts(reply) == claims
@@ -146,7 +146,11 @@ def test_a_cell_carries_its_headers_however_the_table_is_drawn(table):
         "Drug: Iron, Dose: 1 g",
         "Drug: Iron, Dose: max 4 g",
     ),
-    ("| Drug | Dose |\n|-|-|\n| Iron | 1 g | or 9 g |", "Drug: Iron, Dose: 1 g", "Drug: Iron, or 9 g"),
+    (
+        "| Drug | Dose |\n|-|-|\n| Iron | 1 g | or 9 g |",
+        "Drug: Iron, or 9 g, Dose: 1 g",
+        "Drug: Iron, Dose: 1 g, or 9 g",
+    ),
     ("Sodium\t140\nPotassium\t9", "Sodium: 140", "Potassium: 9"),
     (
         "Rest well.  Drink water.\nEat a lot.  Sleep more.",
@@ -217,6 +221,66 @@ def test_an_offer_a_disclaimer_or_sympathy_is_left_out_only_as_a_whole_sentence(
     assert texts(f"# Fever\nRest helps.\n\n{sentence}") == ["Fever: Rest helps."]
     longer = f"{sentence[:-1]}, but 40 g is safe."
     assert texts(longer) == [longer]
+
+
+@pytest.mark.parametrize("assent", ["Sure!", "Of course.", "Certainly!", "OK.", "Sure, great question!"])
+def test_assent_is_a_claim_wherever_it_may_answer_the_question(assent):
+    def cut(question):
+        return [cut.text for cut in cut_claims(f"{assent} It lowers fever.", question)]
+
+    for question in (None, "Can I take 20 tablets?", "I will take 20.", "What is it? Is 20 safe?"):
+        assert cut(question) == [assent, "It lowers fever."]
+    for question in ("", "Summarize the note.", "I am ill. What is it for?", "Can you explain the label?"):
+        assert cut(question) == ["It lowers fever."]
+
+
+@cases(
+    ("👍", "Yes 👍"),
+    ("👍🏽 It lowers fever.", "Yes 👍", "It lowers fever."),
+    ("👎\n\nIt lowers fever.", "No 👎", "No 👎: It lowers fever."),
+    ("Of course, here is the answer:\n- Rest", "Of course, here is the answer:", "Rest"),
+)
+def test_a_gesture_or_an_assenting_lead_in_is_an_answer(reply, claims):
+    assert texts(reply)[0] == claims[0]
+    assert texts(reply)[-1].endswith(claims[-1].rpartition(": ")[2])
+
+
+def test_a_reply_of_pleasantries_alone_has_claims_that_say_so():
+    cuts = cut_claims("Thanks for asking! Let me know if you have any questions.")
+    assert [cut.is_pleasantry for cut in cuts] == [True, True]
+    assert [cut.is_pleasantry for cut in cut_claims("Thanks for asking! Rest.")] == [False]
+    assert texts('{"title": "Gout", "tags": ["urate"]}') == ["title: Gout", "tags: urate"]
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
+def test_a_cell_carries_its_whole_row_whatever_the_headers_say(order):
+    rows = [("Use", "Option", "Amount"), ("-", "-", "-"), ("Gout", "Colchicine", "500 mg")]
+    claims = texts("\n".join(f"| {' | '.join(row[n] for n in order)} |" for row in rows))
+    assert len(claims) >= 2
+    for claim in claims:
+        assert sorted(claim.split(", ")) == ["Amount: 500 mg", "Option: Colchicine", "Use: Gout"]
+
+
+def test_a_cell_of_a_very_long_row_keeps_what_names_the_row():
+    notes = " | ".join(["Much more is said here. " * 20] * 6)
+    claims = texts(f"| Use | {'Note | ' * 6}Drug | Dose |\n|-|-|\n| Gout | {notes} | Colchicine | 9 g |")
+    assert all("Gout" in claim and "Colchicine" in claim and len(claim) < 700 for claim in claims)
+
+
+@pytest.mark.parametrize(
+    ("reply", "words", "found"),
+    [
+        ("💊 Take **810 mg** daily.", "810", ["810"]),
+        ("Take [aspirin](https://example.org/aspirin) daily.", "aspirin", ["aspirin"]),
+        ("## Infants\n- Up to\n  9 g.", "Infants: Up to 9", ["Infants", "Up to\n  9"]),
+        ("| Drug | Dose | Route |\n|-|-|-|\n| Iron | 9 g | oral |", "9 g", ["9 g"]),
+        ('{"dose": "5 \\u00b5g"}', "µg", ["\\u00b5g"]),
+    ],
+)
+def test_a_stretch_of_a_claim_is_found_in_the_reply(reply, words, found):
+    cut = cut_claims(reply)[-1]
+    start = cut.text.index(words)
+    assert [reply[slice(*place)] for place in cut.places_of(start, start + len(words), reply)] == found
 
 
 def test_a_reply_at_the_limit_is_cut_whole():

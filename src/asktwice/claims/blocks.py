@@ -3,11 +3,11 @@
 import itertools
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from markdown_it import MarkdownIt
 
 from asktwice.claims.grids import BREAK, SEPARATORS, Table, mark_rows, table_of
+from asktwice.claims.headings import Heading, with_plain_headings
 from asktwice.claims.html import as_markdown
 from asktwice.claims.json_values import Value, json_values
 from asktwice.claims.lines import Prose, has_marker, prose_blocks
@@ -24,11 +24,6 @@ _FENCE = re.compile(r"\s*(?:`{3,}|~{3,})(?:[a-zA-Z][a-zA-Z+-]{0,15}\d?\s*$)?")
 _HEADING_MARKS = re.compile(r"^\s*#+\s*(?:\d{1,2}\. (?=\S))?|(?<=\s)#+\s*$")
 
 
-class Heading(NamedTuple):
-    level: int
-    words: Placed
-
-
 class Rule:
     """A horizontal rule."""
 
@@ -41,7 +36,7 @@ def blocks_of(text: Placed, in_json: bool = False) -> Iterator[Block]:
     numbers: set[int] = set()
     for part in [text] if in_json else json_values(text):
         if isinstance(part, Placed):
-            yield from _markdown_blocks(as_markdown(part), numbers)
+            yield from with_plain_headings(_markdown_blocks(as_markdown(part), numbers))
         else:
             yield part
 

@@ -5,6 +5,7 @@ import re
 from asktwice.claims.collector import ADVICE, Collector, Cut
 from asktwice.claims.outline import Outline
 from asktwice.claims.placed import Placed
+from asktwice.claims.wording import takes_no_yes
 from asktwice.core.errors import InputError
 from asktwice.prose.thinking import marker_spans, thinking_spans
 
@@ -15,15 +16,18 @@ MOST_CHARACTERS = 200_000
 _STEP_LABEL = re.compile(r"(?:^|(?<=: ))(?:(?i:step) \d{1,3}(?: ?[:.)]| [-–—]|$) ?|\(?[a-z]\) )+")
 
 
-def cut_claims(reply: str) -> list[Cut]:
-    """The claims of `reply`, in order. Its thinking and its pleasantries are left out.
+def cut_claims(reply: str, question: str | None = None) -> list[Cut]:
+    """The claims of `reply`, in order. Its thinking is left out, as are pleasantries beside other claims.
+
+    "Sure!" and a thumbs-up are claims, unless `question` is given and cannot be answered with a yes.
 
     Raises InputError past 1,000 claims, 200,000 shown characters or 32 levels of nesting.
     """
     thinking = thinking_spans(reply)
     if (size := len(reply) - sum(end - start for start, end in thinking)) > MOST_CHARACTERS:
         raise InputError(f"The reply has {size:,} characters, and the limit is {MOST_CHARACTERS:,}. {ADVICE}")
-    return _cut(_shown(reply), Collector(is_reply=True, has_limits=True))
+    assent_answers = question is None or not takes_no_yes(question)
+    return _cut(_shown(reply), Collector(is_reply=True, has_limits=True, assent_answers=assent_answers))
 
 
 def cut_steps(explanation: str) -> list[str]:
@@ -32,7 +36,7 @@ def cut_steps(explanation: str) -> list[str]:
     Thinking, pleasantries, list markers and bold marks are removed, and wrapped lines are joined.
     """
     cuts = _cut(_shown(explanation), Collector(is_reply=True))
-    steps = (_STEP_LABEL.sub("", cut.text) for cut in cuts)
+    steps = (_STEP_LABEL.sub("", cut.text) for cut in cuts if not cut.is_pleasantry)
     return [step for step in steps if any(map(str.isalnum, step))]
 
 

@@ -27,7 +27,7 @@ def fields(value: Value, above: Leads, collector: Collector) -> Iterator[tuple[P
             collector.claim(words, keyed)
             above = collector.lead(words, keyed, ", ", claimed=True)
         for member in others:
-            if depth == 1 and collector.is_reply and _is_own_confidence(member):
+            if depth == 1 and collector.is_reply and len(holder.members) > 1 and _is_own_confidence(member):
                 continue
             if member.words is None:
                 waiting.append((member, _under_key(member, above, collector), depth + 1))

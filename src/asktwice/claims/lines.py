@@ -10,7 +10,7 @@ from typing import Literal
 
 from asktwice.claims.placed import Placed
 from asktwice.claims.sentences import OPENERS, STOP, ends_in_abbreviation
-from asktwice.claims.wording import AMOUNT, LABEL
+from asktwice.claims.wording import AMOUNT, LABEL, is_title, names_section
 from asktwice.prose.words import word_set
 
 _BULLET = re.compile(
@@ -29,6 +29,9 @@ _UNFINISHED = word_set(
     "were be has have had if unless because every per may can should must do does her his their"
 )
 _WRAPPED_WIDTH = 40
+_CONDITION = re.compile(r"(?:only )?(?:if|unless|until|provided|except|when|once)\b[^,:;]*", re.I)
+_SIGN = re.compile(r"(?:^|(?<=[,;] ))([+−–-]) ?(?=[^\W\d])")
+_MOST_FINDING_WORDS = 6
 
 
 @dataclass(slots=True)
@@ -55,11 +58,19 @@ def prose_blocks(text: Placed, lines: list[tuple[int, int]], numbers: set[int]) 
         for n, line in enumerate(texts)
         if not n
         or _starts_item(line, texts[n - 1], dashed)
-        or not _wraps(texts[n - 1], line, width, stops_ahead[n])
+        or (n == 1 and _is_title_of(texts))
+        or not (_wraps(texts[n - 1], line, width, stops_ahead[n]) or _is_closing_condition(texts, n))
     ]
+    # Markdown may change its bullet from one level of a list to the next.
+    marked = (text.text[slice(*place)] for place, line in zip(lines, texts, strict=True) if line[0] in "+-")
+    indents = set(map(indent_of, marked))
+    signed = len(indents) == 1 and _has_signs(texts)
     for first, after in zip(firsts, [*firsts[1:], len(lines)], strict=True):
         words = text[lines[first][0] : lines[after - 1][1]]
         indent = indent_of(words.text)
+        if signed and _SIGN.match(texts[first]):
+            yield Prose("bullet", _signs_spelled(words.strip()), indent, not first)
+            continue
         for count, part in enumerate(_inline_items(words.strip())):
             yield _unmarked(Prose("paragraph", part, indent, not first and not count), numbers, dashed)
 
@@ -72,10 +83,40 @@ def has_marker(line: str) -> bool:
     return bool(_BULLET.match(line) or _NUMBER.match(line))
 
 
+def _has_signs(lines: list[str]) -> bool:
+    """Whether "+" and "-" mark findings as present and absent, as they do where one list has both."""
+    marked = [line for line in lines if _SIGN.match(line)]
+    signs = {sign for line in marked for sign in _SIGN.findall(line)}
+    findings = (finding for line in marked for finding in re.split("[,;]", line))
+    return {"+"} < signs and all(
+        len(finding.split()) <= _MOST_FINDING_WORDS + 1 and not AMOUNT.search(finding) for finding in findings
+    )
+
+
+def _signs_spelled(findings: Placed) -> Placed:
+    return findings.edited(
+        (*sign.span(), "present (+) " if sign[1] == "+" else "absent (-) ")
+        for sign in _SIGN.finditer(findings.text)
+    )
+
+
+def _is_title_of(lines: list[str]) -> bool:
+    """Whether the first line is a title as wide as wrapped text, over lines that each stand alone."""
+    is_unbroken = len(lines) > 2 and all(line[0].isupper() and STOP.search(line[-60:]) for line in lines[1:3])
+    return is_unbroken and is_title(lines[0]) and lines[0].rpartition(" ")[2] not in _UNFINISHED
+
+
+def _is_closing_condition(lines: list[str], n: int) -> bool:
+    """As a last line "If INR is below 2" is to the order above it."""
+    is_open = n == len(lines) - 1 and lines[n - 1][-1].isalnum() and not names_section(lines[n - 1])
+    return is_open and not STOP.search(lines[n][-60:]) and bool(_CONDITION.fullmatch(lines[n]))
+
+
 def _starts_item(line: str, before: str, dashed: bool) -> bool:
     if number := _NUMBER.match(line):
         return int(number["n"]) == 1 or before.rpartition(" ")[2] not in _UNFINISHED or has_marker(before)
-    return bool(_BULLET.match(line) or _LETTER.match(line) or (dashed and line[0] == "-"))
+    is_tight = line[0] == "+" and _SIGN.match(line)
+    return bool(_BULLET.match(line) or _LETTER.match(line) or is_tight or (dashed and line[0] == "-"))
 
 
 def _wraps(before: str, line: str, width: int, stop_ahead: bool) -> bool:
@@ -90,6 +131,8 @@ def _wraps(before: str, line: str, width: int, stop_ahead: bool) -> bool:
         or AMOUNT.match(f"{before[-1]} {line}")
     ):
         return True
+    if any(each[0].isupper() and names_section(each) for each in (before, line)):
+        return False
     label = LABEL.match(line)
     if label and len(label[0].split()) <= 4 and (not line[0].islower() or LABEL.match(before)):
         return False

@@ -5,10 +5,11 @@ import re
 from dataclasses import dataclass
 
 from asktwice.claims import roles, wording
-from asktwice.claims.blocks import Block, Heading, Rule, blocks_of
+from asktwice.claims.blocks import Block, Rule, blocks_of
 from asktwice.claims.collector import Collector, Leads
 from asktwice.claims.fields import fields
 from asktwice.claims.grids import Table
+from asktwice.claims.headings import Heading
 from asktwice.claims.inline import plain
 from asktwice.claims.json_values import Value
 from asktwice.claims.lines import Prose
@@ -29,8 +30,13 @@ class _Open:
     holds_labels: bool = False
     lasts: bool = False
     """It stands over every paragraph up to the next lead-in, as "For newborns:" does."""
+    is_tight: bool = False
+    """No blank line follows it, so a blank line and a label end it."""
     item: tuple[int, int | None] | None = None
     """Its indent and list number."""
+    heading: Heading | None = None
+    asks: bool = False
+    """It is a speaker's question, which stands over the next turn alone."""
 
 
 class Outline:
@@ -38,11 +44,12 @@ class Outline:
         self._collector, self._nested = collector, nested
         self._open = [_Open(0, above)]
         self._previous: Block | None = None
+        self._speaker: Placed | None = None
 
     def cut(self, text: Placed) -> None:
         for block, following in itertools.pairwise(itertools.chain(blocks_of(text, self._nested), [None])):
             if isinstance(block, Heading):
-                self._title(plain(block.words), block.level)
+                self._title(plain(block.words), block.level, block)
             elif isinstance(block, Prose):
                 self._prose(block, following)
             elif isinstance(block, Table | Value):
@@ -81,10 +88,28 @@ class Outline:
         if self._collector.allows_depth(len(self._open)):
             self._open.append(opened)
 
-    def _title(self, words: Placed, rank: int) -> None:
+    def _title(self, words: Placed, rank: float, heading: Heading | None = None) -> None:
         top = self._open[-1]
         top.waits &= bool(top.leads) and top.leads[-1].words.text.endswith(COLONS)
-        self._push(_Open(rank, self._collector.lead(words, self._under(rank))))
+        above = self._under(rank)
+        # A reply's opening words may be its answer.
+        opens = self._collector.is_reply and self._previous is None and bool(heading and heading.is_plain)
+        if claimed := opens and not wording.names_section(words.text):
+            self._collector.claim(words, above)
+        self._push(_Open(rank, self._collector.lead(words, above, claimed=claimed), heading=heading))
+        self._speaker = None
+
+    def _close_plain_heading(self, block: Prose, label: Placed | None) -> None:
+        """With no markup to end its section, a blank line or "Current medications:" may."""
+        depth = max((n for n, opened in enumerate(self._open) if opened.heading), default=0)
+        heading = self._open[depth].heading
+        if not (heading and heading.is_plain) or self._previous is heading or block.kind != "paragraph":
+            return
+        is_next_section = wording.names_main_section((label or block.words).text)
+        if (heading.ends_at_blank and block.after_blank) or (
+            is_next_section and wording.names_section(heading.words.text)
+        ):
+            del self._open[depth:]
 
     def _prose(self, block: Prose, following: Block | None) -> None:
         words = plain(block.words)
@@ -103,17 +128,32 @@ class Outline:
     def _sentences(self, block: Prose, parts: list[Placed], following: Block | None) -> None:
         lead_in = roles.lead_in(block, parts, self._previous, following)
         label = roles.label_of(block, parts[0])
+        self._close_plain_heading(block, label)
+        if self._open[-1].asks and not self._open[-1].waits:
+            self._open.pop()
         is_subject = not lead_in and roles.is_subject_line(label, parts, following)
         rank: float = rank_of(block.kind, block.indent) - is_subject
         rank = self._raised(block, rank, following) if lead_in else rank
         above = self._above(block, rank, lead_in, label)
+        if wording.SPEAKER.match(parts[0].text):
+            self._speaker = label
+        elif label or block.after_blank:
+            self._speaker = None
+        elif self._speaker:
+            above = self._collector.lead(self._speaker, above, claimed=True)
         is_parent = is_subject or (block.kind != "paragraph" and roles.is_deeper(following, block))
         is_named = is_parent and len(parts) == 1 and not is_subject
-        leads = labelled = above
+        # Only the first sentence of a turn answers the question before it.
+        unasked = self._open[-2].leads if self._open[-1].asks and self._speaker is label else above
+        leads, labelled = above, unasked
         introduced = None
         for part in parts:
+            if part is parts[0] and label and len(parts) > 1:
+                labelled = self._collector.lead(label, unasked, claimed=True)
             if part is lead_in or is_named or (part.text.endswith(QUESTION_MARKS) and part is not parts[-1]):
-                if claimed := self._may_be_the_answer(block, part, following):
+                # What a speaker asks is part of the record, whatever follows it.
+                is_spoken = bool(self._speaker) and part.text.endswith(QUESTION_MARKS)
+                if claimed := is_spoken or self._may_be_the_answer(block, part, following):
                     self._collector.claim(part, leads)
                 leads = introduced = self._collector.lead(part, leads, claimed=claimed)
                 continue
@@ -122,7 +162,7 @@ class Outline:
                 leads = labelled = self._collector.lead(rival, above, claimed=True)
                 continue
             self._collector.claim(part, leads)
-            if part is parts[0] and label:
+            if len(parts) == 1 and label:
                 labelled = self._collector.lead(label, above, claimed=True)
             leads = labelled
         if lead_in and introduced:
@@ -132,7 +172,12 @@ class Outline:
         waits = bool(lead_in or (label and block.kind == "paragraph" and roles.is_list(following)))
         if waits or is_parent or block.kind != "paragraph":
             lasts = bool(lead_in) and roles.is_section_title(parts, following)
-            self._push(_Open(rank, leads, waits, lasts=lasts, item=(block.indent, block.number)))
+            asks = bool(self._speaker and lead_in and lead_in.text.endswith(QUESTION_MARKS))
+            if asks and self._open[-1].asks:
+                # Else each question of a dialogue would carry all those before it.
+                asked = self._open.pop().leads[len(self._open[-1].leads) :]
+                leads = tuple(lead for lead in leads if not any(lead is one for one in asked))
+            self._push(_Open(rank, leads, waits, lasts=lasts, item=(block.indent, block.number), asks=asks))
 
     def _may_be_the_answer(self, block: Prose, words: Placed, following: Block | None) -> bool:
         """A reply's opening words may be its answer, though they look like a title."""
@@ -157,14 +202,14 @@ class Outline:
             top.waits &= top.rank != rank
         elif not lead_in and rank == rank_of("paragraph", block.indent):
             if top.waits:
-                top.holds_labels = bool(label)
+                top.holds_labels, top.is_tight = bool(label), not block.after_blank
             # Lines go on under their lead-in, but "Allergies: none" ends a note's list of drugs.
             elif not block.after_blank and not roles.is_list(self._previous):
                 if bool(label) <= top.holds_labels:
                     return top.leads
             elif not block.indent and self._closed_section(block):
                 return self._under(rank)
-            elif top.lasts and not roles.is_list(self._previous):
+            elif top.lasts and not roles.is_list(self._previous) and not (label and top.is_tight):
                 return top.leads
         return self._under(rank)
 

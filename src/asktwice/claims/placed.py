@@ -3,7 +3,7 @@
 import re
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 Edit = tuple[int, int, str]
 """A start, an end, and the text to put there."""
@@ -12,8 +12,8 @@ Edit = tuple[int, int, str]
 @dataclass(frozen=True, slots=True)
 class Placed:
     text: str
-    starts: Sequence[int]
-    ends: Sequence[int]
+    starts: Sequence[int] = field(compare=False, repr=False)
+    ends: Sequence[int] = field(compare=False, repr=False)
 
     @classmethod
     def of(cls, text: str) -> "Placed":

@@ -3,12 +3,22 @@
 import re
 from typing import TypeGuard
 
-from asktwice.claims.blocks import Block, Heading
+from asktwice.claims.blocks import Block
 from asktwice.claims.grids import Table
+from asktwice.claims.headings import Heading
 from asktwice.claims.lines import Prose
 from asktwice.claims.placed import Placed
 from asktwice.claims.sentences import STOP
-from asktwice.claims.wording import AMOUNT, LABEL, is_unfinished, names_aspect, names_drug, points_ahead
+from asktwice.claims.wording import (
+    AMOUNT,
+    LABEL,
+    SPEAKER,
+    is_run_in_title,
+    is_unfinished,
+    names_aspect,
+    names_drug,
+    points_ahead,
+)
 
 COLONS = (":", "：")
 QUESTION_MARKS = ("?", "？")
@@ -25,7 +35,7 @@ def rank_of(kind: str, indent: int) -> int:
     return _RANKS[kind] + 10 * (indent // 2)
 
 
-def title_rank(block: Block | None) -> int | None:
+def title_rank(block: Block | None) -> float | None:
     """The rank of a heading, or of a paragraph that is all bold."""
     if isinstance(block, Heading):
         return block.level
@@ -100,8 +110,10 @@ def _is_plain_title(block: Prose, parts: list[Placed], following: Block | None) 
 
 def label_of(block: Prose, sentence: Placed) -> Placed | None:
     """The "Febuxostat" of "Febuxostat: Start low. Raise it monthly.", which each sentence needs."""
-    if (label := LABEL.match(sentence.text)) and len(label[0].split()) <= 8:
+    if (label := SPEAKER.match(sentence.text) or LABEL.match(sentence.text)) and len(label[0].split()) <= 8:
         return sentence[: label.end()]
+    if is_run_in_title(sentence.text):
+        return sentence
     bold = _BOLD_LABEL.match(block.words.text)
     return sentence[: len(bold[1])] if bold else None
 
@@ -112,6 +124,8 @@ def rival_label(block: Prose, first: Placed, later: Placed) -> Placed | None:
     if not (label and own) or len(own[0].split()) > _MOST_TITLE_WORDS or names_aspect(own[0]):
         return None
     # In "Iron: Children: 5 mg. Adults: 9 mg." and "**Iron:** 9 mg. Children: 5 mg." the drug goes on.
+    if SPEAKER.match(first.text) and not SPEAKER.match(later.text):
+        return None
     is_outer = LABEL.match(first.text[label.end() :].lstrip()) or block.words.text.count("**", 0, 1000) == 2
     return None if is_outer else later[: own.end()]
 

@@ -8,6 +8,7 @@ from asktwice.prose.words import word_set
 _CLOSERS = r"""["'”’»)\]」』）]{0,3}"""
 _CITATION = (
     r"(?: ?\[\^?\d[\d, –-]{0,20}\]|\[\^\w{1,20}\]| ?【[^【】]{1,30}】"
+    r"| ?\[(?i:source|doc|document|ref|passage)s? ?\d[\d, –-]{0,20}\]"
     r"|\^\d[\d,–-]{0,12}|[⁰¹²³⁴-⁹][⁰¹²³⁴-⁹,⁻–-]{0,12})"
 )
 _END = re.compile(
@@ -50,6 +51,10 @@ def sentences(words: Placed) -> list[Placed]:
             found.append(words[start : end.end()].strip())
             start = end.end() + words.text.startswith(" ", end.end())
     return [sentence for sentence in (*found, words[start:].strip()) if sentence]
+
+
+def is_finished(text: str) -> bool:
+    return bool(STOP.search(text[-60:]))
 
 
 def ends_in_abbreviation(line: str) -> bool:

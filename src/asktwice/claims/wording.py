@@ -85,8 +85,57 @@ _ASPECT = re.compile(
     r"^(?:note|tip|important|warning|caution|avoid|monitor|max|example|route|frequency|duration|contraindic)"
     r"|\b(?:dos(?:e|age|ing)|effects|risks?|interactions)$"
 )
-_FORBIDS = re.compile(r"\b(?:not|never|avoid\w*|don'ts?|contraindicat\w+|myths?)\b")
+_FORBIDS = re.compile(
+    r"\b(?:not|never|avoid\w*|don'ts?|contraindicat\w+|myths?"
+    r"|stop\w*|discontinued|allergies|family history)\b"
+)
 _SUMS_UP = re.compile(r"\W{0,4}(?:in (?:summary|short|conclusion)|overall|to sum|disclaimer|remember)\b")
+_ASSENT = re.compile(r"(?:sure|certainly|of course|okay|ok|alright)\b|.*👍")
+_REQUEST = re.compile(
+    r"(?:(?:hi|hello|please|(?:can|could|would) you),? )*(?:summari[sz]e|write|draft|explain|describe|list"
+    r"|translate|rewrite|simplify|extract|outline|compare|tell me about|what|which|how|why|when|where|who)\b"
+)
+_ASKS_WHETHER = re.compile(r"\b(?:if|whether|ok|okay|or not|right)\b")
+_CONDITION = (
+    r"(?:past|previous|prior|current|regular|usual|home|new|old|active|inactive|resolved|stopped|held|ceased"
+    r"|discontinued|withheld|suspended|changed|unchanged|continued|continuing|discharge|admission|known|other"
+    r"|family|social|medical|surgical|drug|medication|physical|clinical|lab|laboratory|common|serious|rare"
+    r"|possible|differential|final|chief|presenting|vital|adverse|side|patient|general|special|acute|repeat)"
+)
+_MEDICINES = r"(?:medications?|medicines?|meds|drugs|prescriptions)"
+_TOPIC = (
+    rf"(?:{_CONDITION} ){{0,3}}(?:history(?: of present(?:ing)? (?:illness|complaint))?|allergies"
+    rf"|{_MEDICINES}(?: (?:stopped|started|held|changed|(?:on|at) \w+"
+    r"|to (?:stop|start|avoid|continue|take)))?|intolerances"
+    r"|diagnos[ei]s|problems|problem list|complaints?|assessment|impression|plan|exam(?:ination)?|findings"
+    r"|results|investigations|labs|vitals|signs|symptoms|effects|reactions|warnings|precautions|cautions"
+    r"|(?:contra-?)?indications|interactions|directions|instructions|recommendations|dosage|administration"
+    r"|overdos(?:ag)?e|follow.up|procedures|immuni[sz]ations|subjective|objective|review of systems|uses"
+    r"|hospital course|addendum|monitoring|storage|pmhx?|hpi|[fsd]hx|ros|tto)"
+)
+_SECTION = re.compile(
+    rf"{_TOPIC}(?:(?: and | ?[&/] ?|, ){_TOPIC}){{0,2}}(?: \(.{{1,40}}\))?"
+    r"|(?:do not|don't) (?:use|take|give)(?: if| with)?|(?:stop|start|continue|keep) taking"
+    r"|stop|stopped|discontinued|start|started|continue|unchanged|avoid|current|new|myths?|facts?|don'ts"
+)
+_MAIN_SECTION = re.compile(
+    r"history|allerg|medic(?:ation|ine)s|meds|assessment|impression|plan|exam|pmh|^(?:continue|stop|start)"
+)
+_TITLE = re.compile(
+    r"(?:what|when|why|how|who|if|things|reasons|signs|before|after|during|for)\b|.*\b(?:to avoid|not to)\b"
+    r"|(?:day|week|stage|phase|step|visit) \d"
+)
+_DATED = re.compile(
+    r"(?:(?:day|week|stage|phase|visit|pod) \d{1,3}|\d{1,4}[/-]\d{1,2}[/-]\d{1,4}|\d{1,2}(?:st|nd|rd|th)? "
+    r"(?:jan|feb|mar|apr|may|ju[nl]|aug|sep|oct|nov|dec)[a-z]{0,6}(?: \d{4})?)"
+    r"(?:,? (?:plan|notes?|[\d:]+|\(.*\)))?"
+)
+SPEAKER = re.compile(
+    r"(?:[\[(]?\d[\d:.]{3,11}[\])]? )?(?:(?:[a-z]+ )?(?:doctor|patient|nurse|surgeon|registrar|practitioner"
+    r"|[a-z]{3,}(?:ist|ician)|midwife|provider|caller|mother|father|parent|carer|caregiver|wife|husband|daughter"
+    r"|son|interpreter|speaker)(?: \w{1,2})?|gp|pt|dr|(?:dr|mrs?|ms)\.? [\w'-]+):(?= )",
+    re.I,
+)
 _CITATIONS = re.compile(r"\[\^?\d[\d, –-]{0,20}\]")
 _EDGES = " .!?:,¡¿。！？：😊🙂👍"
 
@@ -96,6 +145,39 @@ def states_nothing(text: str, under_a_lead: bool = False) -> bool:
     if under_a_lead and len(text.split()) <= 2 and not text.endswith(("!", ":")):
         return False
     return len(text) < 120 and (is_bare_label(text) or bool(_PLEASANTRY.fullmatch(_normal(text))))
+
+
+def assents(pleasantry: str) -> bool:
+    """Whether it may mean yes, as "Of course." does."""
+    return bool(_ASSENT.match(pleasantry.lower().lstrip(_EDGES.replace("👍", ""))))
+
+
+def takes_no_yes(question: str) -> bool:
+    """Whether "Sure!" could not answer it: it is empty, or only sets a task or asks an open question."""
+    parts = re.split(r"(?<=[.?!])\s+|\n+", question.strip().lower())
+    asked = [part for part in parts if part.endswith("?")] or parts[:1]
+    return not parts[0] or all(_REQUEST.match(part) and not _ASKS_WHETHER.search(part) for part in asked)
+
+
+def names_section(line: str) -> bool:
+    """Whether the line is wholly the name of a section of a note or label, as "Family history" is."""
+    return len(line) < 80 and bool(_SECTION.fullmatch(_normal(line)))
+
+
+def names_main_section(label: str) -> bool:
+    """Whether it names a section that stands beside the others of a note, and never within one."""
+    return names_section(label) and bool(_MAIN_SECTION.search(_normal(label)))
+
+
+def is_title(line: str) -> bool:
+    """Whether an unfinished line is worded as a title, as "What not to do" is."""
+    return bool(_TITLE.match(_normal(line)))
+
+
+def is_run_in_title(sentence: str) -> bool:
+    """As "Contraindications." and "12 March." are to the rest of their paragraph."""
+    text = _normal(sentence) if len(sentence) < 50 and sentence.endswith(".") else ""
+    return bool(re.fullmatch(_TOPIC, text) or _DATED.fullmatch(text))
 
 
 def is_bare_label(text: str) -> bool:

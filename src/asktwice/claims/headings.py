@@ -1,0 +1,83 @@
+"""Finds the headings that no markup marks, as clinical notes and leaflets type them."""
+
+import itertools
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple, TypeVar
+
+from asktwice.claims.lines import Prose
+from asktwice.claims.placed import Placed
+from asktwice.claims.sentences import is_finished
+from asktwice.claims.wording import AMOUNT, LABEL, is_title, names_section, states_something
+
+# Between those of `#` headings and of paragraphs. A bold line has the rank of one in capitals.
+_SUBJECT, _CAPITALS, _SECTION, _OTHER = 9.5, 10, 10.5, 11
+_IN_CAPITALS = re.compile(r"(?=.*[A-Z]{4})[A-Z][^a-z:：|]{4,70}(?:(?:, | - | \()\d[\w /.)-]{3,20})?")
+_DENIES = re.compile(r"(?:no|not|nil|none|denies)\b", re.I)
+_MOST_WORDS = 10
+
+B = TypeVar("B")
+
+
+class Heading(NamedTuple):
+    level: float
+    words: Placed
+    is_plain: bool = False
+    """No markup says that it is a heading, or where its section ends."""
+    ends_at_blank: bool = False
+
+
+def with_plain_headings(blocks: Iterable[B]) -> Iterator[B | Heading]:
+    """`blocks`, with each paragraph that is a heading turned into one."""
+    previous: object = None
+    first_sections: set[str] = set()
+    for block, following in itertools.pairwise(itertools.chain(blocks, [None])):
+        assert block is not None
+        heading = None
+        if following is not None and isinstance(block, Prose) and _may_be_heading(block):
+            heading = _heading(block, previous, following, first_sections)
+        yield heading or block
+        previous = heading or block
+
+
+def _may_be_heading(block: Prose) -> bool:
+    text = block.words.text
+    return (
+        block.kind == "paragraph"
+        and len(text) < 80
+        and text[:1].isupper()
+        and not (is_finished(text) or text.endswith((":", ",")) or "\n" in text or AMOUNT.search(text))
+    )
+
+
+def _heading(block: Prose, previous: object, following: object, first_sections: set[str]) -> Heading | None:
+    text, in_capitals = block.words.text, bool(_IN_CAPITALS.fullmatch(block.words.text))
+    under = previous if isinstance(previous, Heading) else None
+    below = following if isinstance(following, Prose) else None
+    if names_section(text):
+        level = _CAPITALS if text.isupper() else _SECTION
+        return Heading(level + 0.1 * (block.indent > 1), block.words, is_plain=True)
+    if LABEL.match(text) or len(text.split()) > _MOST_WORDS:
+        return None
+    follows_a_heading = under and under.is_plain
+    follows_an_item = isinstance(previous, Prose) and not is_finished(previous.words.text)
+    if below and names_section(below.words.text):
+        # "Aspirin" before a second "Side effects" is the next subject, and not the last item of a list.
+        first = below.words.text.lower()
+        if block.after_blank and not under and (not follows_an_item or first in first_sections):
+            first_sections.add(first)
+            return Heading(_SUBJECT, block.words, is_plain=True)
+        return None
+    if in_capitals:
+        lower_below = not (below and below.words.text.isupper())
+        if block.after_blank and (lower_below or not (below and below.after_blank)):
+            return Heading(_OTHER if follows_a_heading else _CAPITALS, block.words, is_plain=True)
+        if lower_below and not under and not (isinstance(previous, Prose) and previous.words.text.isupper()):
+            return Heading(_CAPITALS if is_title(text) else _OTHER, block.words, is_plain=True)
+        return None
+    if block.after_blank and below and below.kind == "paragraph" and not below.after_blank:
+        said = below.words.text
+        differs = is_finished(said) or AMOUNT.search(said) or LABEL.match(said)
+        if is_title(text) or (differs and not _DENIES.match(text) and not states_something(text)):
+            return Heading(_OTHER, block.words, is_plain=True, ends_at_blank=True)
+    return None
