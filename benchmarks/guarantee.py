@@ -13,8 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import bdtrc, expit
 
-from asktwice.calibration.cascade import Costs, Price, mean_calls
-from asktwice.calibration.learn import learn
+from asktwice.calibration.learn import Costs, Price, learn, mean_calls
 from asktwice.calibration.rows import Goal, Rows
 from asktwice.calibration.rule import follow
 from asktwice.stats.intervals import binomial_interval

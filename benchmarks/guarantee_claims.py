@@ -19,9 +19,8 @@ from pathlib import Path
 import numpy as np
 
 from asktwice import Assessor, Question
-from asktwice.calibration.claims import claim_threshold
-from asktwice.calibration.rows import Goal
-from asktwice.calibration.units import one_of_each
+from asktwice.calibration.claim_result import claim_threshold
+from asktwice.calibration.rows import Goal, one_of_each
 from asktwice.runs import Run, open_run, run
 from asktwice.runs.labelled import Labelled
 from asktwice.stats.intervals import binomial_interval

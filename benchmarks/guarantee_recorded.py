@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from asktwice.assessor import Assessor
-from asktwice.calibration.cascade import Price
+from asktwice.calibration.learn import Price
 from asktwice.calibration.policy import Stage
 from asktwice.calibration.result import calibrate_rows
 from asktwice.calibration.rows import Goal, Rows

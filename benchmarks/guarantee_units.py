@@ -13,11 +13,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from asktwice.calibration.claims import safe_below
+from asktwice.calibration.claim_result import safe_below
 from asktwice.calibration.learn import learn
-from asktwice.calibration.rows import Rows
+from asktwice.calibration.rows import Rows, one_of_each
 from asktwice.calibration.rule import follow
-from asktwice.calibration.units import one_of_each
 from asktwice.stats.intervals import binomial_interval
 from benchmarks.guarantee import GOAL, Outcome
 

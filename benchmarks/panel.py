@@ -12,8 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from asktwice.calibration.cascade import Price
-from asktwice.calibration.learn import learn
+from asktwice.calibration.learn import Price, learn
 from asktwice.calibration.rows import Goal, Rows
 from asktwice.calibration.rule import follow
 from asktwice.core.panel import member_of, member_score, rival_answer

@@ -5,8 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from asktwice.calibration.cascade import with_threshold
-from asktwice.calibration.learn import learn
+from asktwice.calibration.learn import learn, with_threshold
 from benchmarks.guarantee import COSTS, simulate, worlds
 
 WORLDS = worlds()

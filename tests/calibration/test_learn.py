@@ -5,8 +5,7 @@ from hypothesis import strategies as st
 from scipy.special import expit
 
 from asktwice.calibration import Policy
-from asktwice.calibration.cascade import Price, calls
-from asktwice.calibration.learn import learn
+from asktwice.calibration.learn import Price, calls, learn
 from asktwice.calibration.result import calibrate_rows
 from asktwice.calibration.rows import Goal, Rows
 from asktwice.calibration.rule import follow

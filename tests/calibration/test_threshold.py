@@ -5,8 +5,7 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 
 from asktwice.calibration.rows import Goal
-from asktwice.calibration.shortfall import Shortfall
-from asktwice.calibration.threshold import Tally, certify, fewest_rows
+from asktwice.calibration.threshold import Shortfall, Tally, certify, fewest_rows
 from asktwice.core.errors import InputError
 
 GOAL = Goal(max_error=0.1)

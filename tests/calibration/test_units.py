@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from asktwice.calibration.units import Ties, one_of_each
+from asktwice.calibration.rows import Ties, one_of_each
 from asktwice.core.chat import Message
 from asktwice.core.hashes import Hashes
 from benchmarks.guarantee_units import simulate, worlds

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from asktwice.cli.run_progress import describe
-from asktwice.runs.progress import Tally
+from asktwice.runs.journal import Tally
 from tests.support import faults
 from tests.support.command import asktwice
 from tests.support.runs import exam, ids, server_flags, stored

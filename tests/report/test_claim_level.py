@@ -8,7 +8,7 @@ from asktwice import Assessment, Question
 from asktwice.core.claim import Claim
 from asktwice.core.span import Span
 from asktwice.report import report
-from asktwice.report.claim_level import claim_level
+from asktwice.report.summary import claim_level
 from asktwice.runs import run
 from tests.support.runs import Clinic
 from tests.support.script import DOUBTFUL_STEP, STEPS

@@ -8,7 +8,7 @@ from asktwice.core.setup import Setup
 from asktwice.reviews.store import ReviewStore
 from asktwice.runs import RunInfo, write_run
 from asktwice.runs.calibrating import calibrate
-from asktwice.runs.labels import Label, label_key, write_labels
+from asktwice.runs.folder import Label, label_key, write_labels
 
 
 def rows(count, correct=True, score=0.0, **fields):

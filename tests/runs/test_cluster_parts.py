@@ -7,8 +7,7 @@ import pytest
 from asktwice.core.errors import InputError
 from asktwice.core.settings import Settings
 from asktwice.runs import RayExecutor, run
-from asktwice.runs.cluster.bundle import Bundle
-from asktwice.runs.cluster.dispatcher import Dispatcher
+from asktwice.runs.cluster.dispatcher import Bundle, Dispatcher
 from tests.support.runs import Clinic, exam
 
 NODES = [{"CPU": 16, "GPU": 4}, {"CPU": 16, "GPU": 2}, {"memory": 1}]

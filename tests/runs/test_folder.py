@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from asktwice.core.assessment import Assessment, Sample
 from asktwice.core.errors import InputError
 from asktwice.runs import open_run, write_run
-from asktwice.runs.lines import decode, encode
+from asktwice.runs.folder import decode, encode
 from tests.support.paths import ROOT
 
 EXAMPLE = ROOT / "tests/formats/run-v1"

@@ -6,7 +6,7 @@ from asktwice.cli.main import app
 from asktwice.core import defaults
 from asktwice.core.errors import InputError
 from asktwice.runs import open_run, rescore, run
-from asktwice.runs.labels import Label, label_key, read_labels, write_labels
+from asktwice.runs.folder import Label, label_key, read_labels, write_labels
 from asktwice.testing import Entailment, ScriptedNli
 from asktwice.uncertainty.evidence import steps
 from asktwice.uncertainty.methods import Method

@@ -9,7 +9,7 @@ import pytest
 from asktwice.core.errors import InputError
 from asktwice.core.storage import write_whole
 from asktwice.runs import run
-from asktwice.runs.admission import sole_writer
+from asktwice.runs.resuming import sole_writer
 from tests.support.runs import Clinic, exam, ids, stored
 
 

@@ -11,7 +11,7 @@ import openai.resources.chat  # noqa: F401
 import asktwice.cli.run_progress
 import asktwice.models.server
 import asktwice.runs.cluster.executor
-import asktwice.runs.estimating  # noqa: F401
+import asktwice.runs.runner  # noqa: F401
 from asktwice.cli.main import main
 from asktwice.runs.journal import Journal
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 
-from asktwice.runs.cluster.session import private_ray
+from asktwice.runs.cluster.executor import private_ray
 from tests.support.paths import ROOT
 
 

@@ -1,15 +1,80 @@
-"""A calibration on claims: the policy, and the figures that a user should know about it."""
+"""A guarantee on claims: conformal factuality (Mohri and Hashimoto, arXiv 2402.10978), with a confidence.
+
+A claim is marked if its score is above a threshold. An answer is a miss if a wrong claim of it is unmarked,
+which is so once the threshold reaches its lowest-scored wrong claim. Misses only grow with the threshold, so
+one exact binomial test on the answers settles how many of them may lie below it.
+"""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy.special import bdtr
 
-from asktwice.calibration.claims import Answer
 from asktwice.calibration.policy import Policy
 from asktwice.calibration.rows import Goal, proviso
+from asktwice.calibration.rule import Floats, claim_score
 from asktwice.calibration.threshold import fewest_rows
+from asktwice.core.assessment import Assessment
+from asktwice.core.span import marked_wrong
+
+
+class Answer(NamedTuple):
+    """One labelled answer, as one method scored it."""
+
+    scores: tuple[float, ...]
+    """Of its claims. Infinity marks one that no threshold leaves unmarked."""
+    lowest_wrong: float
+    """Infinity if no claim is wrong. Minus infinity for an error in no claim, which is never marked."""
+
+    @classmethod
+    def of(cls, row: Assessment, method: str) -> Self:
+        scores = tuple(claim_score(claim, method) for claim in row.claims)
+        if row.spans is None:
+            # Of a wrong answer with nothing pointed out, any claim may be the wrong one.
+            return cls(scores, np.inf if row.correct else min(scores, default=np.inf))
+        errors = [span for span in row.spans if span.is_error]
+        if not all(
+            any(marked_wrong([span], claim.start, claim.end) for claim in row.claims) for span in errors
+        ):
+            return cls(scores, -np.inf)
+        wrong = (marked_wrong(errors, claim.start, claim.end) for claim in row.claims)
+        return cls(scores, min((s for s, bad in zip(scores, wrong, strict=True) if bad), default=np.inf))
+
+
+def allowed_misses(answers: int, goal: Goal) -> int:
+    """The most misses among so many answers that still pass. -1 if even none is too many."""
+    return int(np.count_nonzero(bdtr(np.arange(answers), answers, goal.max_error) <= 1 - goal.confidence)) - 1
+
+
+def safe_below(drawn: Floats, every: Floats, goal: Goal) -> float:
+    """Any threshold under this passes. `drawn` holds `lowest_wrong` for one answer of each unit.
+
+    `every` holds it for all the answers. It can only lower the result, as where long conversations are worse.
+    """
+    if (allowed := allowed_misses(len(drawn), goal)) < 0:
+        return -np.inf
+    among_all = (allowed + 1) * len(every) // len(drawn) - 1
+    return float(min(np.sort(drawn)[allowed], np.sort(every)[among_all]))
+
+
+def claim_threshold(drawn: Sequence[Answer], every: Sequence[Answer], goal: Goal) -> float | None:
+    """The highest score of any claim that is safe as a threshold. None if every claim must be marked."""
+    bound = safe_below(_lowest_wrong(drawn), _lowest_wrong(every), goal)
+    return max((score for answer in every for score in answer.scores if score < bound), default=None)
+
+
+def forecast_unmarked(answers: Sequence[Answer], goal: Goal) -> float:
+    """The share of claims left unmarked where the observed misses reach the limit. It guarantees nothing."""
+    if not answers:
+        return 0.0
+    bound = np.sort(_lowest_wrong(answers))[int(goal.max_error * len(answers))]
+    return float(np.mean([score < bound for answer in answers for score in answer.scores]))
+
+
+def _lowest_wrong(answers: Sequence[Answer]) -> Floats:
+    return np.array([answer.lowest_wrong for answer in answers], dtype=float)
 
 
 @dataclass(frozen=True)

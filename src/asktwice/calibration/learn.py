@@ -1,20 +1,238 @@
-"""From labelled rows to certified rules. Rows that choose anything never certify."""
+"""From labelled rows to certified rules. Rows that choose anything never certify.
 
+Methods are picked or combined by forward selection over a ridge logistic model of their ranks. No weight is
+negative, so a worse score never helps an answer. A cascade puts cheap methods first, and pays for the costly
+ones only where they may change the decision.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, ndtr, ndtri
 
-from asktwice.calibration.cascade import (
-    Costs,
-    cheapest_equivalent,
-    lowest_accepting_threshold,
-    plan_cascade,
-    with_threshold,
-)
-from asktwice.calibration.combine import Chooser
 from asktwice.calibration.rows import Goal, Rows
-from asktwice.calibration.rule import Rule
+from asktwice.calibration.rule import Columns, Curve, Floats, Rule, follow, landmarks
 from asktwice.calibration.threshold import Tally, certify
+from asktwice.core.panel import member_of
+
+_RIDGE = 1.0
+_REAL_GAIN = 1.35
+"""In log-likelihood. A method that tells nothing gains this much one time in twenty."""
+_SHARPNESS = 0.1
+"""Settles the choice where every rule would accept all rows, or none."""
+
+
+@dataclass(frozen=True)
+class Candidate:
+    rule: Rule
+    chances: Floats
+    """The rule's score for each choosing row."""
+    merit: float
+    """The share of rows that it is expected to accept, and a little for telling rows apart."""
+    expected_threshold: float
+    """Midway between the last score that it is expected to accept and the next."""
+    surest_coverage: float
+    """The share of rows at which its test is likeliest to pass."""
+
+
+class Chooser:
+    def __init__(self, rows: Rows, goal: Goal, certifying: int) -> None:
+        self._rows, self._goal, self._certifying = rows, goal, certifying
+        self._ranks = {m: _normal_ranks(s) for m, s in rows.columns.items() if np.isfinite(s).any()}
+        self._fitted: dict[tuple[str, ...], Candidate | None] = {}
+
+    def best(self, methods: Sequence[str]) -> Candidate | None:
+        """None if these methods have no usable score among the choosing rows."""
+        # A panel joins whole: each member adds little alone, and a few would give a coarse score.
+        blocks = [{method} for method in methods if not member_of(method)] + [{*filter(member_of, methods)}]
+        best = None
+        while True:
+            chosen = set[str](best.rule.methods if best else ())
+            grown = (
+                self._fit(tuple(sorted(chosen | block))) for block in blocks if block and not chosen & block
+            )
+            better = [new for new in grown if new and (best is None or self._improves(new, best))]
+            if not better:
+                return best
+            best = max(better, key=lambda candidate: candidate.merit)
+
+    def _improves(self, new: Candidate, old: Candidate) -> bool:
+        shared = np.isfinite(new.chances)
+        wrong = self._rows.wrong[shared]
+        new_fit, old_fit = (np.where(wrong, c.chances[shared], 1 - c.chances[shared]) for c in (new, old))
+        gain = np.log(new_fit.clip(1e-9) / old_fit.clip(1e-9)).sum()
+        return bool(gain > _REAL_GAIN) and new.merit > old.merit
+
+    def _fit(self, methods: tuple[str, ...]) -> Candidate | None:
+        if methods not in self._fitted:
+            rows = self._rows[self._rows.usable_by(methods)]
+            rule = self._regress(rows, methods) if len(rows) else None
+            terms = (rule and rule.log_odds) or {}
+            # A member with no weight need not be asked.
+            heard = (
+                tuple(m for m in terms if not member_of(m) or terms[m].y[0] < terms[m].y[-1]) or methods[:1]
+            )
+            if rule and heard != methods:
+                self._fitted[methods] = self._fit(heard)
+            else:
+                self._fitted[methods] = self._weigh(rule) if rule else None
+        return self._fitted[methods]
+
+    def _regress(self, rows: Rows, methods: tuple[str, ...]) -> Rule:
+        features = np.column_stack(
+            [np.ones(len(rows)), *(self._ranks[m].at(rows.columns[m]) for m in methods)]
+        )
+        # A touch of ridge on the intercept keeps it finite when no row, or every row, is wrong.
+        ridge = np.array([0.01] + [_RIDGE] * len(methods))
+
+        def loss(weights: Floats) -> tuple[float, Floats]:
+            odds = features @ weights
+            total = np.logaddexp(0, odds).sum() - odds[rows.wrong].sum() + ridge @ weights**2 / 2
+            return total / len(rows), (features.T @ (expit(odds) - rows.wrong) + ridge * weights) / len(rows)
+
+        bounds = [(-np.inf, np.inf)] + [(0.0, np.inf)] * len(methods)
+        intercept, *weights = minimize(
+            loss, np.zeros(len(ridge)), jac=True, method="L-BFGS-B", bounds=bounds
+        ).x
+        log_odds = {}
+        for method, weight in zip(methods, weights, strict=True):
+            terms = weight * np.array(self._ranks[method].y) + intercept / len(methods)
+            log_odds[method] = Curve(x=self._ranks[method].x, y=terms.round(6).tolist())
+        return Rule(methods=methods, log_odds=log_odds)
+
+    def _weigh(self, rule: Rule) -> Candidate:
+        """Forecast certifying from the model's chances, which are steadier than a count of errors."""
+        chances, limit = rule.score(self._rows.columns), self._goal.max_error
+        levels, counts = np.unique(chances[np.isfinite(chances)], return_counts=True)
+        coverage = np.cumsum(counts) / len(chances)
+        errors = np.cumsum(levels * counts) / np.cumsum(counts)
+        variance = limit * (1 - limit) / coverage
+        room = limit - errors - ndtri(self._goal.confidence) * np.sqrt(variance / self._certifying)
+        # The forecast is itself unsure, so both samples' noise counts.
+        passing = ndtr(room / np.sqrt(variance / self._certifying + variance / len(chances)))
+        accepting = np.maximum.accumulate(passing[::-1])[::-1]
+        sharpness = np.sqrt(counts @ (levels - errors[-1]) ** 2 / len(chances) / errors[-1].clip(1e-9))
+        midway = (levels + np.append(levels[1:], 1)) / 2
+        return Candidate(
+            rule,
+            chances,
+            merit=float(accepting @ counts / len(chances) + _SHARPNESS * sharpness),
+            expected_threshold=float(midway[room >= 0].max(initial=limit)),
+            surest_coverage=coverage[((limit - errors) / np.sqrt(variance)).argmax()],
+        )
+
+
+def _normal_ranks(scores: Floats) -> Curve:
+    """Puts methods of any scale and skew on one footing."""
+    ordered, points = np.sort(scores[np.isfinite(scores)]), landmarks(scores)
+    ranks = (ordered.searchsorted(points, side="left") + ordered.searchsorted(points, side="right")) / 2
+    return Curve(x=points.tolist(), y=ndtri(ranks / len(ordered)).tolist())
+
+
+class Price(NamedTuple):
+    """What a method takes alone for the mean question, the reply included."""
+
+    calls: float = 0.0
+    prompt_tokens: float = 0.0
+    asked_alone: str = ""
+    """The model of a panel that is asked. It shares no call with another of its price."""
+
+
+Costs = Mapping[str, Price]
+
+_REGRET = 0.02
+"""The share of the full rule's worth that each of the two early exits may give up."""
+
+
+def calls(methods: Iterable[str], costs: Costs) -> float:
+    """Methods of the very same price are taken to share all their calls, and others the reply alone."""
+    distinct = sorted({costs.get(method, Price()) for method in methods})
+    reply = min(1.0, distinct[-1].calls)
+    return reply + sum(max(0.0, price.calls - reply) for price in distinct)
+
+
+def mean_calls(rules: Sequence[Rule], columns: Columns, costs: Costs) -> float:
+    total, paid, methods = 0.0, 0.0, set[str]()
+    for rule, reached in zip(rules, follow(rules, columns)[1], strict=True):
+        methods.update(rule.methods)
+        total += float(reached.mean()) * (calls(methods, costs) - paid)
+        paid = calls(methods, costs)
+    return total
+
+
+def plan_cascade(full: Candidate, chooser: Chooser, rows: Rows, costs: Costs) -> list[Rule]:
+    """The cheapest stages that decide nearly as `full` does. Their thresholds are yet to be certified."""
+    plans = [[full.rule]]
+    for methods in _cheap_sets(chooser, list(rows.columns), costs, calls(full.rule.methods, costs)):
+        cheap = chooser.best(methods)
+        if cheap and (first := _first_stage(cheap, full)):
+            plans.append([first, full.rule])
+    return min(plans, key=lambda rules: mean_calls(rules, rows.columns, costs))
+
+
+def _cheap_sets(chooser: Chooser, methods: list[str], costs: Costs, most: float) -> Iterator[list[str]]:
+    for budget in sorted({calls([method], costs) for method in methods}):
+        if budget < most:
+            yield [method for method in methods if calls([method], costs) <= budget]
+    # A panel's prices add up, so some of its members may do, even of one price.
+    members = {name: alone.merit for name in methods if member_of(name) and (alone := chooser.best([name]))}
+    ordered = sorted(members, key=lambda name: (calls([name], costs), -members[name]))
+    yield from (ordered[:count] for count in range(1, len(ordered)))
+    yield from ([name] for name in ordered[1:])
+
+
+def _first_stage(cheap: Candidate, full: Candidate) -> Rule | None:
+    # Accepting a row is worth the gap between the threshold and the row's chance of error.
+    worth = np.where(np.isfinite(full.chances), full.expected_threshold - full.chances, 0.0)
+    gains, losses = worth.clip(min=0), (-worth).clip(min=0)
+    levels, level_of_row = np.unique(cheap.chances, return_inverse=True)
+    allowed = _REGRET * gains.sum()
+    lost_by_accepting = np.cumsum(np.bincount(level_of_row, losses))
+    lost_by_reviewing = gains.sum() - np.cumsum(np.bincount(level_of_row, gains))
+    may_accept = levels[np.isfinite(levels) & (lost_by_accepting <= allowed)]
+    may_stop = levels[np.isfinite(levels) & (lost_by_reviewing <= allowed)]
+    if not allowed or not len(may_stop):
+        return None
+    accept_to = float(may_accept[-1]) if len(may_accept) else None
+    return cheap.rule.model_copy(update={"threshold": accept_to, "review_above": float(may_stop[0])})
+
+
+def lowest_accepting_threshold(rules: Sequence[Rule], columns: Columns) -> Floats:
+    """For each row, the lowest threshold at which `with_threshold` accepts it.
+
+    One threshold moves both stages, so what is accepted only grows with it, and the whole cascade is
+    certified as one score.
+    """
+    last = rules[-1].score(columns)
+    if len(rules) == 1:
+        return last
+    first = rules[0].score(columns)
+    early = np.where(rules[0].accepts(first), first, np.inf)
+    return np.minimum(early, np.where(rules[0].is_hopeful(first), last, np.inf))
+
+
+def cheapest_equivalent(rules: Sequence[Rule], columns: Columns, threshold: float, below: float) -> float:
+    """Of the thresholds that accept the same rows, the one that settles the most at the first stage."""
+    first = rules[0].score(columns)
+    return float(first[rules[0].accepts(first) & (first < below)].max(initial=threshold))
+
+
+def with_threshold(rules: Sequence[Rule], threshold: float | None) -> list[Rule]:
+    first, last = rules[0], rules[-1].model_copy(update={"threshold": threshold})
+    if threshold is None:
+        return [first.model_copy(update={"threshold": None, "review_above": None})]
+    if first.review_above is None:
+        return [last]
+    if first.threshold is None:
+        return [first, last]
+    early = min(first.threshold, threshold)
+    if early >= first.review_above:
+        return [first.model_copy(update={"threshold": early, "review_above": None})]
+    return [first.model_copy(update={"threshold": early}), last]
+
 
 _CAUTION = 0.8
 """A model flatters the rows that fitted it, so testing starts a little before its forecast."""

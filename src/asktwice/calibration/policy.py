@@ -11,8 +11,16 @@ from pydantic_core import from_json
 from asktwice import migrations
 from asktwice.calibration.application import Application, Traffic
 from asktwice.calibration.drift import FALSE_ALARMS, Drift, Spread
-from asktwice.calibration.panel import with_member_scores
-from asktwice.calibration.rule import Curve, Rule, Stored, claim_score, follow, tried_methods, usable_score
+from asktwice.calibration.rule import (
+    Curve,
+    Rule,
+    Stored,
+    claim_score,
+    follow,
+    tried_methods,
+    usable_score,
+    with_member_scores,
+)
 from asktwice.core.assessment import Assessment
 from asktwice.core.decoding import decode
 from asktwice.core.errors import InputError

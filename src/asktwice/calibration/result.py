@@ -6,15 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from asktwice.calibration.cascade import Costs, calls, mean_calls
 from asktwice.calibration.drift import Spread
-from asktwice.calibration.learn import learn
+from asktwice.calibration.learn import Costs, calls, learn, mean_calls
 from asktwice.calibration.policy import Policy, Stage
 from asktwice.calibration.risk import Reliability, fit_risks
 from asktwice.calibration.rows import Goal, Rows, proviso
 from asktwice.calibration.rule import follow
-from asktwice.calibration.shortfall import Shortfall
-from asktwice.calibration.threshold import fewest_rows
+from asktwice.calibration.threshold import Shortfall, fewest_rows
 from asktwice.core.errors import InputError
 from asktwice.core.question import Kind
 from asktwice.core.setup import Setup
@@ -97,7 +95,7 @@ class Calibration:
 
     def save_diagram(self, path: str | Path) -> None:
         """Draw the reliability diagram to `path`, which ends in .png, .svg or .pdf."""
-        from asktwice.calibration.diagram import draw
+        from asktwice.calibration.risk import draw
 
         if self.reliability is None:
             raise InputError(f"{path} was not drawn: too few rows have a score for a risk to be fitted.")

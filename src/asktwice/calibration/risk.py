@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from scipy.optimize import isotonic_regression
 
 from asktwice.calibration.rows import Rows
 from asktwice.calibration.rule import Curve, Flags, Floats, Rule, follow
+from asktwice.core.errors import InputError
 from asktwice.stats.intervals import binomial_interval
 
 FEWEST_ROWS = 20
@@ -98,3 +100,31 @@ def _reliability(risks: Floats, wrong: Flags) -> Reliability:
         calibration_error=sum(b.rows * abs(b.risk - b.error) for b in bins) / len(risks),
         bins=bins,
     )
+
+
+FORMATS = (".png", ".svg", ".pdf")
+
+
+def draw(reliability: Reliability, path: Path) -> None:
+    """The reliability diagram, as a picture."""
+    from matplotlib.figure import Figure
+
+    if path.suffix.lower() not in FORMATS:
+        raise InputError(f"{path} was not drawn: its name must end in one of {', '.join(FORMATS)}.")
+    figure = Figure(figsize=(5, 5.3), layout="constrained")
+    axes = figure.subplots()
+    axes.plot([0, 1], [0, 1], color="grey", linestyle="--", linewidth=1)
+    for point in reliability.bins:
+        reach = [[point.error - point.low], [point.high - point.error]]
+        axes.errorbar(point.risk, point.error, yerr=reach, fmt="o", color="#0072b2", capsize=3, clip_on=False)
+        place = (point.risk, point.high)
+        axes.annotate(f"{point.rows:,}", place, (0, 4), textcoords="offset points", ha="center", fontsize=8)
+    axes.set(xlim=(0, 1), ylim=(0, 1.05), xlabel="Risk", ylabel="Observed error, with 95% interval and rows")
+    axes.set_title(
+        f"{reliability.rows:,} rows, held out in {FOLDS} folds\n"
+        f"Brier score {reliability.brier:.3f} (base rate {reliability.base_rate_brier:.3f}), "
+        f"calibration error {reliability.calibration_error:.3f}",
+        fontsize=9,
+    )
+    path.parent.mkdir(parents=True, exist_ok=True)
+    figure.savefig(path, dpi=150)

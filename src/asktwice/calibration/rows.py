@@ -1,12 +1,17 @@
-"""What calibration learns from, and what it is asked for."""
+"""What calibration is asked for and learns from, and which of those rows are not independent."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import ConfigDict, ValidationInfo, field_validator
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from asktwice.calibration.rule import Columns, Flags
+from asktwice.core.hashes import Hashes
 from asktwice.core.records import Record
 
 
@@ -54,3 +59,54 @@ class Rows:
 
     def usable_by(self, methods: tuple[str, ...]) -> Flags:
         return np.asarray(np.all([np.isfinite(self.columns[method]) for method in methods], axis=0))
+
+
+Numbers = NDArray[np.intp]
+
+
+class Ties:
+    """What ties each row to others, added a row at a time."""
+
+    def __init__(self) -> None:
+        self._rows = 0
+        self._links: list[tuple[int, int]] = []
+        self._first: dict[str, int] = {}
+        self._turns: dict[str, tuple[str, int] | None] = {}
+        self._followers: dict[str, list[int]] = defaultdict(list)
+
+    def add(self, group: str | None, hashes: Hashes | None) -> None:
+        row, self._rows = self._rows, self._rows + 1
+        self._share(row, [f"group {group}"] if group else [])
+        if hashes is None:
+            return
+        self._share(row, [hashes.question])
+        for turn in hashes.turn:
+            # A stock reply to several questions does not tell which conversation it was in.
+            known = self._turns.setdefault(turn, (hashes.question, row))
+            if known and known[0] != hashes.question:
+                self._turns[turn] = None
+        for turn in hashes.earlier:
+            self._followers[turn].append(row)
+
+    def _share(self, row: int, keys: Iterable[str]) -> None:
+        for key in keys:
+            if (first := self._first.setdefault(key, row)) != row:
+                self._links.append((first, row))
+
+    def units(self) -> Numbers:
+        """A number for each row. Shared examples in the history tie nothing, since they are not rows."""
+        followed = ((self._turns.get(turn), rows) for turn, rows in self._followers.items())
+        links = self._links + [(turn[1], row) for turn, rows in followed if turn for row in rows]
+        ends = np.array(links, dtype=np.intp).reshape(-1, 2).T
+        graph = coo_array((np.ones(len(links)), (ends[0], ends[1])), shape=(self._rows, self._rows))
+        return np.asarray(connected_components(graph, directed=False)[1], dtype=np.intp)
+
+
+def one_of_each(units: Numbers, lots: NDArray[np.uint64]) -> Numbers:
+    """The row with the lowest lot in each unit, in an order that says nothing of a unit's size."""
+    by_lot = np.argsort(lots, kind="stable")
+    _, firsts, sizes = np.unique(units[by_lot], return_index=True, return_counts=True)
+    drawn = by_lot[firsts]
+    # The lowest of many lots is low in its high bits alone.
+    places = np.where(sizes > 1, lots[drawn].byteswap(), lots[drawn])
+    return drawn[np.lexsort((drawn, places))]

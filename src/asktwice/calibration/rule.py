@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from asktwice.core.assessment import Assessment
 from asktwice.core.claim import Claim
+from asktwice.core.panel import member_score
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
@@ -107,3 +108,11 @@ def landmarks(scores: Floats) -> Floats:
     """Up to 41 of the usable scores, evenly spread by rank, that stand for them all in a policy file."""
     ordered = np.sort(scores[np.isfinite(scores)])
     return np.unique(ordered[np.linspace(0, len(ordered) - 1, 41).round().astype(int)])
+
+
+def with_member_scores(row: Assessment) -> Assessment:
+    """A member whose answer is unreadable does not agree."""
+    if not row.panel or row.answer is None:
+        return row
+    members = {member_score(model): float(answer != row.answer) for model, answer in row.panel.items()}
+    return row.model_copy(update={"scores": row.scores | members})

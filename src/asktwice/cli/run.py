@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from asktwice.core.settings import Settings
     from asktwice.datasets import Dataset
     from asktwice.runs import Outcome, RayExecutor
-    from asktwice.runs.estimating import Estimate
+    from asktwice.runs.runner import Estimate
 
 INTERRUPTED = 130
 

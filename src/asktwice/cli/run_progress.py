@@ -8,7 +8,7 @@ from datetime import timedelta
 from rich.progress import BarColumn, Progress, TextColumn
 
 from asktwice.cli.terminal import stderr, warn
-from asktwice.runs.progress import Tally
+from asktwice.runs.journal import Tally
 
 SECONDS_BETWEEN_DRAWINGS = 0.1
 SECONDS_BETWEEN_LOG_LINES = 30.0

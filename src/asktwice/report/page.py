@@ -8,10 +8,10 @@ from dataclasses import replace
 import polars as pl
 
 from asktwice.report.charts import chart_by_model, risk_coverage_chart, roc_chart
-from asktwice.report.comparing import scored_rows
 from asktwice.report.document import Section, Table
 from asktwice.report.figures import RunFigures, Table1
 from asktwice.report.questions import list_questions
+from asktwice.report.summary import scored_rows
 from asktwice.runs import Run
 from asktwice.stats.ranking import Ranking
 from asktwice.view.html import asset, inline_assets, templates

@@ -7,16 +7,14 @@ from typing import Literal
 
 import polars as pl
 
-from asktwice.report import markup, spreadsheet
+from asktwice.report import document, spreadsheet
 from asktwice.report.document import Section
 from asktwice.report.figures import Hypothesis, Pair, RunFigures, Table1
 from asktwice.report.frame import Paths, load_results, open_runs, read_frame
-from asktwice.report.grid_sections import cost_section, hypotheses_section, table1_section
-from asktwice.report.hypotheses import weigh_hypotheses
 from asktwice.report.pairs import pair_section, paired_tests
 from asktwice.report.run_section import run_section
 from asktwice.report.summary import summarize
-from asktwice.report.table1 import table1
+from asktwice.report.table1 import cost_section, hypotheses_section, table1, table1_section, weigh_hypotheses
 from asktwice.runs import Run
 
 FORMAT = 1
@@ -64,11 +62,11 @@ class Report:
 
     def to_markdown(self, *, brief: bool = False) -> str:
         """The tables as Markdown. `brief` keeps only several runs' joint tables."""
-        return markup.to_markdown(self.sections(brief=brief))
+        return document.to_markdown(self.sections(brief=brief))
 
     def to_latex(self, *, brief: bool = False) -> str:
         """The tables as LaTeX, for booktabs and graphicx. `brief` keeps only several runs' joint tables."""
-        return markup.to_latex(self.sections(brief=brief))
+        return document.to_latex(self.sections(brief=brief))
 
     def to_csv(self) -> str:
         """A row for each run and method."""

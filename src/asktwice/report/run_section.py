@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
-from asktwice.report.claim_level import claim_level_blocks
 from asktwice.report.document import (
     NOTHING,
     Block,
@@ -16,7 +15,9 @@ from asktwice.report.document import (
     number,
     share_cell,
 )
-from asktwice.report.figures import Comparison, Decisions, MethodFigures, RunFigures
+from asktwice.report.figures import ClaimLevel, Comparison, Decisions, MethodFigures, RunFigures
+from asktwice.report.summary import BASELINES
+from asktwice.stats.intervals import Interval
 
 _REASONS_SHOWN = 3
 
@@ -30,7 +31,7 @@ def run_section(run: RunFigures) -> Section:
         blocks.append(_gap_table(ranked, run.best))
     blocks += _without_auroc(run)
     if run.claim_level:
-        blocks += claim_level_blocks(run.claim_level)
+        blocks += _claim_level(run.claim_level)
     if run.calls or any(method.missing for method in run.methods.values()):
         blocks += [Heading("Missing scores and cost" if run.calls else "Missing scores"), _cost_table(run)]
     if run.decisions:
@@ -173,3 +174,27 @@ def _decisions(decisions: Decisions) -> Iterator[Block]:
         if limit:
             note += f" The limit of {limit} is on all subjects together, not on each."
         yield Table(header, rows, notes=[note])
+
+
+def _claim_level(found: ClaimLevel) -> Iterator[Block]:
+    yield Heading("Finding wrong claims")
+    yield f"Of {found.n:,} labelled claims in {found.answers:,} answers, {found.wrong:,} are marked wrong."
+    rows = [
+        [
+            Cell(f"{name} (baseline)" if name in BASELINES else name),
+            _area_cell(method.auroc),
+            Cell(method.verdict or "too few labels"),
+            _area_cell(method.average_precision),
+            number(method.n, ","),
+        ]
+        for name, method in found.methods.items()
+    ]
+    note = (
+        "A claim is wrong if it overlaps a span that marks an error. The intervals resample whole answers. "
+        f"For average precision, chance is the share wrong, {found.wrong / found.n:.3f}."
+    )
+    yield Table(["Method", "AUROC (95%)", "Verdict", "Average precision (95%)", "n"], rows, notes=[note])
+
+
+def _area_cell(area: Interval | None) -> Cell:
+    return Cell(f"{area.value:.3f}", f"{area.low:.3f}–{area.high:.3f}") if area else Cell(NOTHING)

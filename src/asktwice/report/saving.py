@@ -5,9 +5,7 @@ from pathlib import Path
 
 from asktwice.core.errors import InputError
 from asktwice.core.storage import write_whole
-from asktwice.runs.info import INFO
-from asktwice.runs.labels import LABELS
-from asktwice.runs.lines import RESULTS
+from asktwice.runs.folder import INFO, LABELS, RESULTS
 
 
 def check_targets(paths: Sequence[Path]) -> None:

@@ -1,15 +1,52 @@
-"""The figures of one run."""
+"""The figures of one run: its answers, its methods, its claims and its decisions."""
 
+import math
+from collections import defaultdict
+from collections.abc import Container, Iterable
+from typing import Any
+
+import numpy as np
 import polars as pl
+from pydantic import ValidationError
 
-from asktwice.report.claim_level import claim_level
-from asktwice.report.comparing import JUDGED, compare_methods, mean_costs
-from asktwice.report.decisions import watch_decisions
-from asktwice.report.figures import RunFigures, Share
-from asktwice.report.frame import HAS_SPANS, model_of
+from asktwice.calibration import Policy
+from asktwice.calibration.claim_result import Answer
+from asktwice.calibration.policy import FORMAT
+from asktwice.checking.decisions.groups import ALTERNATIVES
+from asktwice.core.assessment import Assessment
+from asktwice.core.errors import InputError
+from asktwice.core.records import explain
+from asktwice.core.run_info import RunInfo
+from asktwice.core.span import marked_wrong
+from asktwice.core.storage import check_format
+from asktwice.report.figures import (
+    Acceptance,
+    ClaimLevel,
+    ClaimMethodFigures,
+    Comparison,
+    Decisions,
+    DriftFigures,
+    MethodFigures,
+    RunFigures,
+    Share,
+)
+from asktwice.report.frame import COSTS, HAS_SPANS, MISSING, methods_in, model_of
 from asktwice.runs import Run
 from asktwice.runs.store_run import StoreRun
+from asktwice.stats.auroc import auroc_difference, auroc_interval
+from asktwice.stats.bootstrap import clustered_areas
+from asktwice.stats.ranking import Ranking
 
+# An unreadable reply is easy to flag and is not a wrong answer: counting it would flatter every method.
+JUDGED = pl.col("answer").is_not_null() & pl.col("correct").is_not_null()
+_ACCEPTED = pl.col("decision") == "accept"
+_COUNTS = (
+    pl.len().alias("total"),
+    _ACCEPTED.sum().alias("accepted"),
+    (_ACCEPTED & pl.col("correct").is_not_null()).sum().alias("labelled"),
+    (_ACCEPTED & ~pl.col("correct")).sum().alias("wrong"),
+)
+BASELINES = ("longest claim", "last claim")
 _UNREADABLE = pl.col("answer").is_null()
 # An open question has no gold. If others were graded, an unreadable one still counts against accuracy.
 _LABELLED = (
@@ -99,3 +136,201 @@ def _one_answer_habit(frame: pl.DataFrame) -> list[str]:
         f"and the gold in {right / len(rows):.0%}. "
         "The AUROCs mostly show which questions have that gold, and say little about the methods."
     ]
+
+
+def scored_rows(frame: pl.DataFrame, *methods: str) -> pl.DataFrame:
+    """The id, `wrong` and these scores, of the readable, labelled answers that have them all."""
+    return frame.select("id", *methods, wrong=pl.when(JUDGED).then(~pl.col("correct"))).drop_nulls()
+
+
+def mean_costs(frame: pl.DataFrame, method: str | None = None) -> dict[str, float | None]:
+    means = frame.select(pl.col(f"{cost}:{method}" if method else cost).mean().alias(cost) for cost in COSTS)
+    return means.row(0, named=True)
+
+
+def compare_methods(frame: pl.DataFrame) -> tuple[dict[str, MethodFigures], str | None]:
+    """Each method's figures, and the name of the best."""
+    figures = {name: _method_figures(frame, name) for name in methods_in(frame)}
+    ranked = {name: each.auroc for name, each in figures.items() if each.auroc is not None}
+    if not ranked:
+        return figures, None
+    # A method that scored a handful of answers could lead by luck alone.
+    enough = max(figures[name].n for name in ranked) / 2
+    best = max((name for name in sorted(ranked) if figures[name].n >= enough), key=ranked.__getitem__)
+    for name in ranked.keys() - {best}:
+        figures[name].against_best = _against(frame, name, best, pairs=math.comb(len(ranked), 2))
+    return figures, best
+
+
+def _method_figures(frame: pl.DataFrame, name: str) -> MethodFigures:
+    rows = scored_rows(frame, name)
+    reasons = frame[MISSING + name].drop_nulls().value_counts().rows()
+    figures = MethodFigures(
+        n=len(rows),
+        wrong=int(rows["wrong"].sum()),
+        missing=frame[name].null_count(),
+        missing_reasons=dict(sorted(reasons, key=lambda pair: (-pair[1], pair[0]))),
+        **mean_costs(frame, name),
+    )
+    if not 0 < figures.wrong < figures.n:
+        figures.why_no_auroc = _why_no_auroc(frame, figures)
+        return figures
+    interval, ranking = auroc_interval(rows[name], rows["wrong"]), Ranking.of(rows[name], rows["wrong"])
+    figures.auroc, figures.low, figures.high = interval.value, interval.low, interval.high
+    figures.auprc, figures.aurc = ranking.average_precision(), ranking.aurc()
+    figures.prr = ranking.prediction_rejection_ratio()
+    figures.verdict = (
+        "at chance" if interval.covers(0.5) else "above chance" if interval.value > 0.5 else "below chance"
+    )
+    return figures
+
+
+def _why_no_auroc(frame: pl.DataFrame, figures: MethodFigures) -> str:
+    if figures.n:
+        return f"every scored answer is {'wrong' if figures.wrong else 'right'}, and AUROC needs both kinds"
+    if frame.is_empty():
+        return "the run has no results"
+    if frame["answer"].is_null().all():
+        return "no answer could be read"
+    if not frame.select(JUDGED.any()).item():
+        return "no answer is labelled right or wrong, by a gold column or by a person"
+    return "no labelled answer has a score"
+
+
+def _against(frame: pl.DataFrame, name: str, best: str, pairs: int) -> Comparison | None:
+    rows = scored_rows(frame, name, best)
+    if rows["wrong"].n_unique() < 2:
+        return None
+    gap = auroc_difference(rows[name], rows[best], rows["wrong"])
+    adjusted = min(1.0, gap.p * pairs)
+    return Comparison(
+        n=len(rows),
+        difference=gap.value,
+        low=gap.low,
+        high=gap.high,
+        p=gap.p,
+        p_adjusted=adjusted,
+        verdict="within noise" if adjusted >= 0.05 else "worse" if gap.value < 0 else "better",
+    )
+
+
+def claim_level(assessments: Iterable[Assessment]) -> ClaimLevel | None:
+    """None if no claim has a label. The rows of a `group` are resampled together."""
+    rows: dict[str, list[tuple[float, bool, str]]] = defaultdict(list)
+    answers = 0
+    for row in assessments:
+        labels = [marked_wrong(row.spans, claim.start, claim.end) for claim in row.claims]
+        answers += any(wrong is not None for wrong in labels)
+        cluster = f"group {row.group}" if row.group else f"row {row.id}"
+        for claim, wrong in zip(row.claims, labels, strict=True):
+            if wrong is not None:
+                baselines = zip(BASELINES, (claim.end - claim.start, claim is row.claims[-1]), strict=True)
+                for name, score in (*claim.scores.items(), *baselines):
+                    rows[name].append((score, wrong, cluster))
+    if not answers:
+        return None
+    every = rows[BASELINES[0]]
+    methods = {name: _claim_figures(rows[name]) for name in [*sorted(rows.keys() - {*BASELINES}), *BASELINES]}
+    return ClaimLevel(answers=answers, n=len(every), wrong=sum(row[1] for row in every), methods=methods)
+
+
+def _claim_figures(rows: list[tuple[float, bool, str]]) -> ClaimMethodFigures:
+    scores, wrong, clusters = zip(*rows, strict=True)
+    counts = ClaimMethodFigures(n=len(rows), wrong=sum(wrong))
+    if not (areas := clustered_areas(scores, wrong, clusters, np.random.default_rng(0))):
+        return counts
+    auroc, precision = areas
+    verdict = "at chance" if auroc.covers(0.5) else "above chance" if auroc.value > 0.5 else "below chance"
+    return counts.model_copy(update={"auroc": auroc, "average_precision": precision, "verdict": verdict})
+
+
+def watch_decisions(run: Run, frame: pl.DataFrame) -> tuple[Decisions | None, list[str]]:
+    """The figures and their warnings. A run with no policy has them only if it accepted something."""
+    policy = _policy_of(run)
+    frame, warnings = _decided_rows(run, frame, policy is not None)
+    if frame.is_empty() or not (policy or frame.select(_ACCEPTED.any()).item()):
+        return None, warnings
+    if isinstance(run, StoreRun):
+        # Answers that an expert chose to mark are no fair sample of the accepted ones.
+        audited = [row.id for row in run.calibration_rows()]
+        frame = frame.with_columns(correct=pl.when(pl.col("id").is_in(audited)).then("correct"))
+    subjects = frame.group_by(pl.col("subject").fill_null("(no subject)")).agg(_COUNTS).sort("subject")
+    decided = set(frame["id"]) if policy else ()
+    drifts = policy.drift(row for row in run.assessments() if row.id in decided) if policy else []
+    decisions = Decisions(
+        **dict(_acceptance(*frame.select(_COUNTS).row(0))),
+        decided_by="policy" if policy else "built-in rule" if _has_built_in_rule(run.info) else "threshold",
+        max_error=policy.max_error if policy and not policy.claims else None,
+        **(_of_claims(run, policy, decided) if policy and policy.claims else {}),
+        by_subject={subject: _acceptance(*counts) for subject, *counts in subjects.iter_rows()}
+        if frame["subject"].is_not_null().any()
+        else {},
+        drift=[
+            DriftFigures(method=d.method, rows=d.rows, distance=d.distance, p=d.p_value, drifted=d.drifted)
+            for d in drifts
+        ],
+    )
+    warnings += [drift.message for drift in drifts if drift.drifted]
+    limited = decisions.missed if policy and policy.claims else decisions.error
+    if policy and limited and limited.low > policy.max_error:
+        what = "answers keep a wrong claim unmarked" if policy.claims else "accepted answers are wrong"
+        warnings.append(
+            f"{limited.value:.1%} of the {what}, which is above the policy's "
+            f"limit of {100 * policy.max_error:g}% by more than noise. "
+            "Calibrate again on labelled questions like these."
+        )
+    return decisions, warnings
+
+
+def _of_claims(run: Run, policy: Policy, decided: Container[str | None]) -> dict[str, Any]:
+    limit = -math.inf if policy.threshold is None else policy.threshold
+    method = policy.methods[0]
+    judged = (
+        row for row in run.calibration_rows() if row.id in decided and row.spans is not None and row.claims
+    )
+    missed = [Answer.of(row, method).lowest_wrong <= limit for row in judged]
+    passes = [
+        mark is False for row in run.assessments() if row.id in decided for mark in policy.marks(row) or ()
+    ]
+    return {
+        "max_missed": policy.max_error,
+        "missed": Share.of(sum(missed), len(missed)),
+        "unmarked_claims": sum(passes) / len(passes) if passes else None,
+    }
+
+
+def _decided_rows(run: Run, frame: pl.DataFrame, has_policy: bool) -> tuple[pl.DataFrame, list[str]]:
+    """A store may hold answers from before its present rule, and a policy decides only its own traffic."""
+    is_decided = pl.col("calibrated") == has_policy
+    if isinstance(run, StoreRun):
+        is_decided &= pl.col("id").cast(pl.Int64) >= run.rule_since()
+    others = frame.filter(~is_decided)
+    warning = (
+        f"Answers that the {'policy' if has_policy else 'present rule'} did not decide are left out of its "
+        f"figures: {len(others):,}, of which {others.select(_ACCEPTED.sum()).item():,} accepted."
+    )
+    return frame.filter(is_decided), [warning] if len(others) else []
+
+
+def _has_built_in_rule(info: RunInfo) -> bool:
+    """With no threshold, the paper's rule still decides where the built-in one has nothing to read."""
+    settings = info.setup.settings
+    if info.threshold is not None or settings.get("preset") or settings.get("model") == "none":
+        return False
+    return info.built_in_methods or any(name in group for name in info.methods for group in ALTERNATIVES)
+
+
+def _acceptance(total: int, accepted: int, labelled: int, wrong: int) -> Acceptance:
+    return Acceptance(coverage=Share.of(accepted, total), error=Share.of(wrong, labelled))
+
+
+def _policy_of(run: Run) -> Policy | None:
+    if run.info.policy is None:
+        return None
+    check_format(run.path, "policy", run.info.policy.get("format"), FORMAT)
+    try:
+        return Policy.model_validate(run.info.policy)
+    except ValidationError as error:
+        raise InputError(
+            f"{run.path}: its copy of the policy is damaged ({explain(error)}). Repeat the run with --policy."
+        ) from None

@@ -5,14 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 from asktwice.core.run_info import RunInfo
 from asktwice.runs.folder import Run, write_run
-from asktwice.runs.opening import open_run
+from asktwice.runs.store_run import open_run
 
 if TYPE_CHECKING:
     from asktwice.runs.calibrating import calibrate
     from asktwice.runs.cluster.executor import RayExecutor
-    from asktwice.runs.estimating import estimate
     from asktwice.runs.rescoring import rescore
-    from asktwice.runs.runner import Outcome, run, run_async
+    from asktwice.runs.runner import Outcome, estimate, run, run_async
 
 __all__ = [
     "Outcome",
@@ -33,7 +32,7 @@ _MODULES = {
     "Outcome": "runner",
     "RayExecutor": "cluster.executor",
     "calibrate": "calibrating",
-    "estimate": "estimating",
+    "estimate": "runner",
     "rescore": "rescoring",
     "run": "runner",
     "run_async": "runner",

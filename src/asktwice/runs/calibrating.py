@@ -10,20 +10,18 @@ from typing import Literal, TypeVar, overload
 import numpy as np
 
 from asktwice.calibration.application import Application
-from asktwice.calibration.cascade import Price
-from asktwice.calibration.claim_result import ClaimCalibration
-from asktwice.calibration.claims import Answer, claim_threshold, forecast_unmarked
+from asktwice.calibration.claim_result import Answer, ClaimCalibration, claim_threshold, forecast_unmarked
 from asktwice.calibration.drift import Spread
+from asktwice.calibration.learn import Price
 from asktwice.calibration.policy import Policy, Stage
 from asktwice.calibration.result import Calibration, calibrate_rows
-from asktwice.calibration.rows import Goal, Rows
+from asktwice.calibration.rows import Goal, Numbers, Rows, one_of_each
 from asktwice.calibration.threshold import fewest_rows
-from asktwice.calibration.units import Numbers, one_of_each
 from asktwice.core.errors import InputError
 from asktwice.core.panel import member_of, member_score
 from asktwice.runs.folder import Run
 from asktwice.runs.labelled import AUDITS, Labelled
-from asktwice.runs.opening import open_run
+from asktwice.runs.store_run import open_run
 from asktwice.uncertainty.methods.dependencies import depended_on
 
 T = TypeVar("T", bound=str)

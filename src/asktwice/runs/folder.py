@@ -1,21 +1,156 @@
-"""Reading a run folder, and making one from assessments at hand. Neither loads a model."""
+"""A run's folder: its description, its results and people's labels. Reading it loads no model."""
 
-from collections.abc import Iterable, Iterator
+import hashlib
+import json
+import math
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, JsonValue, TypeAdapter, ValidationError
 
+from asktwice import migrations
 from asktwice.core.assessment import Assessment
 from asktwice.core.errors import InputError
 from asktwice.core.hashes import Hashes
-from asktwice.core.run_info import RunInfo
+from asktwice.core.records import explain
+from asktwice.core.run_info import FORMAT, RunInfo
 from asktwice.core.setup import Setup
-from asktwice.core.storage import private_folder
-from asktwice.runs.info import write_info
-from asktwice.runs.labels import labelled, read_labels
-from asktwice.runs.lines import RESULTS, decode, encode, numbered
+from asktwice.core.span import Span
+from asktwice.core.storage import check_format, private_folder, write_whole
+from asktwice.migrations import NO_QUESTION
+
+INFO = "run.json"
+
+
+_JSON_OBJECT = TypeAdapter(dict[str, JsonValue])
+
+
+def read_info(folder: Path) -> RunInfo:
+    path = folder / INFO
+    try:
+        content = path.read_bytes()
+        stored = _JSON_OBJECT.validate_json(content)
+        check_format(path, "run", stored.get("format"), FORMAT)
+        return RunInfo.model_validate(migrations.run_info(stored))
+    except (FileNotFoundError, NotADirectoryError):
+        cause = f"it has no {INFO}" if folder.exists() else "it does not exist"
+        raise InputError(
+            f"{folder} is not a run folder: {cause}. Name the folder that was given to asktwice run --out."
+        ) from None
+    except (ValidationError, KeyError, TypeError, AttributeError) as error:
+        cause = explain(error) if isinstance(error, ValidationError) else "part of it is missing"
+        raise InputError(
+            f"{path} is damaged ({cause}). Restore it, or run again into another folder."
+        ) from None
+
+
+def write_info(folder: Path, info: RunInfo) -> None:
+    write_whole(folder / INFO, info.model_copy(update={"format": FORMAT}).model_dump_json(indent=2) + "\n")
+
+
+RESULTS = "results.jsonl"
+
+# JSON allows these unescaped, but `str.splitlines` and some editors break lines at them.
+_LINE_MARKS = {mark.encode(): json.dumps(mark)[1:-1].encode() for mark in "\x85\u2028\u2029"}
+
+
+def encode(assessment: Assessment) -> bytes:
+    """One line that `decode` can always read back."""
+    lists = [assessment.reply_logprobs, *(sample.logprobs for sample in assessment.samples)]
+    if any(map(_unwritable, lists)):
+        assessment = _without_unwritable(assessment)
+    try:
+        line = assessment.model_dump_json().encode()
+    except ValueError:  # Half a surrogate pair, as a server that cuts a reply inside an emoji sends.
+        line = json.dumps(assessment.model_dump(), ensure_ascii=False).encode(errors="replace")
+    if not line.isascii():
+        for mark, escaped in _LINE_MARKS.items():
+            line = line.replace(mark, escaped)
+    return line + b"\n"
+
+
+def decode(line: bytes, format: int = FORMAT) -> Assessment | None:
+    """None for a line that is torn or damaged."""
+    try:
+        assessment = Assessment.model_validate_json(migrations.result(line, format))
+    except ValidationError:
+        return None
+    return None if assessment.id is None else assessment
+
+
+def numbered(file: BinaryIO) -> Iterator[tuple[int, int, bytes]]:
+    """Each line that is not blank, with its number and its offset."""
+    offset = file.seek(0)
+    for number, line in enumerate(file, start=1):
+        if not line.isspace():
+            yield number, offset, line
+        offset += len(line)
+        if not line.endswith(b"\n"):
+            return  # What a live writer adds from here on is the rest of this line.
+
+
+def _unwritable(logprobs: list[float] | None) -> bool:
+    return logprobs is not None and not all(map(math.isfinite, logprobs))
+
+
+def _without_unwritable(assessment: Assessment) -> Assessment:
+    samples = [
+        sample.model_copy(update={"logprobs": None}) if _unwritable(sample.logprobs) else sample
+        for sample in assessment.samples
+    ]
+    logprobs = None if _unwritable(assessment.reply_logprobs) else assessment.reply_logprobs
+    return assessment.model_copy(update={"reply_logprobs": logprobs, "samples": samples})
+
+
+LABELS = "labels.json"
+LABELS_FORMAT = 1
+
+
+class Label(BaseModel):
+    correct: bool
+    spans: list[Span] | None = None
+
+
+class _Versioned(BaseModel):
+    format: JsonValue = None
+
+
+class _Stored(BaseModel):
+    format: int = LABELS_FORMAT
+    labels: dict[str, Label]
+
+
+def label_key(result: Assessment) -> str:
+    """Ties a label to the very reply that was judged. No spreadsheet takes it for a number or a date."""
+    judged = json.dumps([result.id, NO_QUESTION if result.question == "" else result.question, result.reply])
+    return f"k{hashlib.sha256(judged.encode()).hexdigest()[:16]}"
+
+
+def read_labels(folder: Path) -> dict[str, Label]:
+    path = folder / LABELS
+    if not path.exists():
+        return {}
+    try:
+        content = path.read_bytes()
+        check_format(path, "file of labels", _Versioned.model_validate_json(content).format, LABELS_FORMAT)
+        return _Stored.model_validate_json(content).labels
+    except ValidationError as error:
+        raise InputError(
+            f"{path} is damaged ({explain(error)}). Delete it, and import the sheets again."
+        ) from None
+
+
+def write_labels(folder: Path, labels: Mapping[str, Label]) -> None:
+    write_whole(folder / LABELS, _Stored(labels=dict(labels)).model_dump_json() + "\n")
+
+
+def labelled(result: Assessment, labels: Mapping[str, Label]) -> Assessment:
+    """An unreadable answer stays unreadable: it is neither right nor wrong."""
+    if not labels or result.answer is None or (label := labels.get(label_key(result))) is None:
+        return result
+    return result.model_copy(update={"correct": label.correct, "graded_by": None, "spans": label.spans})
 
 
 class _Identified(BaseModel):

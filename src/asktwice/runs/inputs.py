@@ -1,16 +1,21 @@
-"""The questions of a run, from a file, a named dataset or a list, all checked before any work."""
+"""The questions of a run, all checked before any work, with the answers that other runs hold."""
 
 import hashlib
+import json
+import logging
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from asktwice.core.errors import InputError
 from asktwice.core.question import Question
 from asktwice.core.run_info import RunInfo
 from asktwice.core.setup import Setup
 from asktwice.datasets import Dataset
+from asktwice.runs.store_run import open_run
+from asktwice.uncertainty.evidence.answer import read
 
 Source = str | Path | Dataset | Iterable[Question]
 
@@ -75,3 +80,100 @@ def _from_list(questions: Iterable[Question]) -> Input:
         raise InputError(f'{count} questions have the id "{commonest}". Give each its own id, or none.')
     recorded = {name for row in rows for name in row.recorded()}
     return Input(rows, [str(row.id) for row in rows], "questions", digest.hexdigest(), recorded)
+
+
+class _Answer(NamedTuple):
+    label: str | None
+    asked: int | None
+    """A hash of the question and options that it was given for, if they are stored."""
+
+
+_Panel = dict[str, dict[str, _Answer]]
+"""By model, and then by id."""
+
+
+def with_panel(questions: Input, model_name: str | None, others: Sequence[str | Path]) -> Input:
+    """`others` are runs, or files of replies, whose rows have the ids of these."""
+    others = [others] if isinstance(others, str | Path) else others
+    if not others and not (model_name and questions.recorded):
+        return questions
+    panel: _Panel = {}
+    for path in others:
+        name, answers = _read(Path(path).expanduser())
+        name = name if name not in (*panel, model_name) else f"{name} ({Path(path).name})"
+        if name in panel:
+            raise InputError(
+                f"Two members of the panel are named {name}. Give each run its own --model-name."
+            )
+        if not (shared := len(answers.keys() & questions.ids)):
+            raise InputError(
+                f"{path} has no id in common with {questions.name}, so its answers match no row."
+            )
+        if lacking := len(questions.ids) - shared:
+            logging.getLogger(__name__).warning("Rows that %s has no answer for: %d.", path, lacking)
+        panel[name] = answers
+    rows = _Rows(questions.rows, model_name, panel)
+    if not panel and "answers" not in questions.recorded:
+        return replace(questions, rows=rows)
+    # This pass also refuses an answer to another question, before any work.
+    recorded = {name for row in rows for name in row.recorded()}
+    added = {name: {key: each.label for key, each in answers.items()} for name, answers in panel.items()}
+    content = json.dumps([questions.fingerprint, model_name, added], sort_keys=True)
+    return replace(
+        questions, rows=rows, recorded=recorded, fingerprint=hashlib.sha256(content.encode()).hexdigest()
+    )
+
+
+@dataclass(frozen=True)
+class _Rows:
+    given: Iterable[Question]
+    model_name: str | None
+    panel: _Panel
+
+    def __iter__(self) -> Iterator[Question]:
+        return map(self._completed, self.given)
+
+    def _completed(self, row: Question) -> Question:
+        found = {name: answers[str(row.id)] for name, answers in self.panel.items() if row.id in answers}
+        for name, answer in found.items():
+            if answer.asked not in (None, _asked(row.text, row.options)):
+                raise InputError(
+                    f'Under the id "{row.id}", {name} answered another question, or other options.'
+                )
+        answers = (row.answers or {}) | {name: answer.label for name, answer in found.items()}
+        changes: dict[str, Any] = {"answers": answers or None}
+        if row.reply is None and self.model_name in answers:
+            changes["reply"] = answers[self.model_name] or ""
+        if row.model is None and (row.reply is not None or "reply" in changes):
+            changes["model"] = self.model_name
+        return row.model_copy(update=changes)
+
+
+def _read(path: Path) -> tuple[str, dict[str, _Answer]]:
+    """The model's name, and its answers. A question that it never replied to has none."""
+    answers, writers = {}, set[str | None]()
+    if path.is_dir():
+        run = open_run(path)
+        for row in run.assessments():
+            if row.answer is not None or not row.error:
+                answers[str(row.id)] = _Answer(
+                    row.answer, _asked(row.question, row.options) if row.question else None
+                )
+                writers.add(
+                    row.model or (None if row.supplied_reply else str(run.info.setup.settings.get("model")))
+                )
+        writers = {run.info.model_name} if run.info.model_name else writers - {"none"}
+    else:
+        for question in Dataset(path):
+            if question.reply is not None:
+                answers[str(question.id)] = _Answer(
+                    read(question.reply, question), _asked(question.text, question.options)
+                )
+                writers.add(question.model)
+    if not answers:
+        raise InputError(f"{path} holds no replies, so it cannot join a panel.")
+    return (len(writers) == 1 and writers.pop()) or path.stem, answers
+
+
+def _asked(question: str, options: dict[str, str] | None) -> int:
+    return hash(tuple(" ".join(text.split()) for text in (question, *(options or {}).values())))

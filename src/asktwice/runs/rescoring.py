@@ -22,10 +22,8 @@ from asktwice.core.run_info import RunInfo
 from asktwice.core.settings import Settings
 from asktwice.core.setup import Setup
 from asktwice.models.names import is_chat_name
-from asktwice.runs.folder import Run, write_run
-from asktwice.runs.labels import read_labels, write_labels
-from asktwice.runs.opening import open_run
-from asktwice.runs.store_run import StoreRun
+from asktwice.runs.folder import Run, read_labels, write_labels, write_run
+from asktwice.runs.store_run import StoreRun, open_run
 from asktwice.uncertainty.methods import Method, claim_belief, list_methods
 from asktwice.uncertainty.methods.fitted import fit_for
 

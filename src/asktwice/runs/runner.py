@@ -1,4 +1,4 @@
-"""Assessing many questions into a folder, or doing what is left of that."""
+"""Assessing many questions into a folder, doing what is left of that, or estimating its cost."""
 
 import asyncio
 import logging
@@ -12,16 +12,11 @@ from asktwice.assessor import Assessor
 from asktwice.core.assessment import Assessment
 from asktwice.core.errors import AskTwiceError, BudgetReached, InputError, ModelError
 from asktwice.core.run_info import RunInfo
-from asktwice.runs.admission import continues, earlier_run, sole_writer
 from asktwice.runs.executors import Executor, LocalExecutor, Workers
-from asktwice.runs.folder import Run
-from asktwice.runs.info import write_info
-from asktwice.runs.inputs import Input, Source, checked_input
-from asktwice.runs.journal import Journal
-from asktwice.runs.lines import RESULTS
-from asktwice.runs.panel_input import with_panel
-from asktwice.runs.progress import RunProgress, Tally
-from asktwice.runs.recording import recorded, resumed, without_text
+from asktwice.runs.folder import RESULTS, Run, write_info
+from asktwice.runs.inputs import Input, Source, checked_input, with_panel
+from asktwice.runs.journal import Journal, RunProgress, Tally
+from asktwice.runs.resuming import continues, earlier_run, recorded, resumed, sole_writer, without_text
 
 OnProgress = Callable[[Tally], None]
 
@@ -192,3 +187,67 @@ class _Runner:
         except OSError as error:
             raise AskTwiceError(resumable(f"The run could not go on: {error}")) from error
         return None
+
+
+@dataclass
+class Estimate:
+    """Of the work that is left, less what the cache would answer."""
+
+    total: int = 0
+    left: int = 0
+    calls: int = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    cached_calls: int = 0
+    """Further calls, which an earlier run with these settings has left in the cache."""
+
+
+def estimate(
+    source: Source,
+    out: str | Path | None = None,
+    assessor: Assessor | None = None,
+    *,
+    no_text: bool = False,
+    model_name: str | None = None,
+    panel: Sequence[str | Path] = (),
+) -> Estimate:
+    """Estimate the calls and tokens that `run` would need with the same arguments. Loads no model.
+
+    Args:
+        source: A file, a dataset's name, a `Dataset`, or `Question` objects.
+        out: The run folder, if there is one. Work that it holds already is not counted.
+        assessor: The models and methods to use. By default, `Assessor()`.
+        no_text: Whether the run would store no text, and so use no cache.
+        model_name: The model whose replies these are.
+        panel: Other runs, or files of replies, whose answers join each row's by id.
+    """
+    questions = with_panel(checked_input(source), model_name, panel)
+    assessor = assessor or Assessor()
+    stored = None
+    if out is not None and (earlier := earlier_run(folder := Path(out).expanduser())):
+        now = questions.describe(no_text).model_copy(update={"setup": assessor.setup})
+        stored = Run(folder, earlier) if continues(folder, earlier, now) else None
+    info = stored.info if stored else None
+    assessor = without_text(resumed(assessor, info), info) if no_text else resumed(assessor, info)
+
+    finished: set[str | None] = set()
+    begun: dict[str | None, Assessment] = {}
+    for result in stored.assessments() if stored else ():
+        if assessor.is_finished(result):
+            finished.add(result.id)
+        elif not no_text:
+            begun[result.id] = result
+
+    work = Estimate()
+    for question in questions.rows:
+        work.total += 1
+        if question.id not in finished:
+            cost = whole = assessor.estimate(question, previous=begun.get(question.id))
+            if whole.calls and assessor.settings.cache:
+                cost = assessor.estimate(question, previous=begun.get(question.id), cache=True)
+            work.cached_calls += whole.calls - cost.calls
+            work.left += 1
+            work.calls += cost.calls
+            work.prompt_tokens += cost.prompt_tokens
+            work.completion_tokens += cost.completion_tokens
+    return work

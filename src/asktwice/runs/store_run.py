@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import takewhile
+from pathlib import Path
 
 from asktwice.core.assessment import Assessment
+from asktwice.reviews import stored_info
 from asktwice.reviews.file import read_header, read_reviews, reading
 from asktwice.reviews.review import Review, has_something_to_mark
-from asktwice.runs.folder import Run
+from asktwice.runs.folder import INFO, RESULTS, Run, read_info
 
 
 @dataclass
@@ -110,3 +112,13 @@ def _why_unlabelled(review: Review, claims: bool) -> str | None:
     if claims and review.assessment.claims and review.spans is None:
         return "has no marks on its claims"
     return None
+
+
+def open_run(path: str | Path) -> Run:
+    """Open the run folder, or the service's review store, at `path`."""
+    folder = Path(path).expanduser()
+    if folder.name in (RESULTS, INFO) and folder.is_file():
+        folder = folder.parent
+    if not (folder / INFO).exists() and (info := stored_info(folder)):
+        return StoreRun(folder, info)
+    return Run(folder, read_info(folder))

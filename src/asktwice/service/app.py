@@ -18,7 +18,7 @@ from asktwice.core.run_info import RunInfo
 from asktwice.models.names import shareable_name
 from asktwice.reviews import stored_info
 from asktwice.reviews.store import ReviewStore, check_store
-from asktwice.runs.recording import recorded, resumed
+from asktwice.runs.resuming import recorded, resumed
 from asktwice.service.assess_routes import assess_routes
 from asktwice.service.assessor_queue import AssessorQueue
 from asktwice.service.chat_routes import chat_routes

@@ -11,7 +11,7 @@ from asktwice.models.cache import CachedModel, call_key
 from asktwice.models.cache_file import CacheFile
 from asktwice.prose.thinking import shown_text
 from asktwice.runs import open_run, run
-from asktwice.runs.info import write_info
+from asktwice.runs.folder import write_info
 from asktwice.testing import ScriptedNli
 from tests.support import faults
 from tests.support.calls import request, served

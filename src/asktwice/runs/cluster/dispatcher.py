@@ -1,9 +1,58 @@
-"""The one actor that every worker talks to. It lives on the driver's node, and dies with the driver."""
+"""What passes from the driver to the workers: their settings and files, and blocks of questions."""
 
 import asyncio
+import os
 from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
 
-from asktwice.runs.cluster.bundle import Bundle
+from asktwice.core.errors import InputError
+from asktwice.core.settings import Settings
+
+MAX_BYTES = 2 * 2**30
+PATH_SETTINGS = ("prompts", "policy", "sources")
+VARIABLES = ("OPENAI_BASE_URL", "OPENAI_API_KEY", "ASKTWICE_SECOND_API_KEY")
+
+
+@dataclass(frozen=True)
+class Bundle:
+    settings: Settings
+    files: dict[str, bytes] = field(repr=False)
+    """By the setting's name, followed by the path inside it where it is a folder."""
+    # Not in Ray's runtime environment, which Ray writes to its logs.
+    variables: dict[str, str] = field(repr=False)
+
+    @classmethod
+    def pack(cls, settings: Settings) -> Self:
+        paths: dict[str, Path] = {}
+        for name in PATH_SETTINGS:
+            if root := getattr(settings, name):
+                inside = root.rglob("*") if root.is_dir() else [root]
+                paths |= {
+                    (name / path.relative_to(root)).as_posix(): path for path in inside if path.is_file()
+                }
+                if not root.exists():
+                    raise InputError(f"--{name}: {root} does not exist.")
+        if (size := sum(path.stat().st_size for path in paths.values())) > MAX_BYTES:
+            raise InputError(
+                f"The prompts, policy and index take {size / 2**30:.1f} GiB, and workers are sent at most "
+                f"{MAX_BYTES // 2**30} GiB. Index fewer sources, or use the local executor."
+            )
+        files = {name: path.read_bytes() for name, path in paths.items()}
+        return cls(settings, files, {name: os.environ[name] for name in VARIABLES if os.environ.get(name)})
+
+    def unpack(self, folder: Path) -> Settings:
+        """Set up this process as the driver is. Returns the settings, with their paths inside `folder`."""
+        for name, content in self.files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(content)
+        # A node may hold the key itself, but never chooses where questions are sent.
+        os.environ.pop("OPENAI_BASE_URL", None)
+        os.environ.update(self.variables)
+        moved = {name: folder / name for name in PATH_SETTINGS if getattr(self.settings, name)}
+        return self.settings.model_copy(update=moved)
+
 
 BLOCKS_AHEAD = 8
 

@@ -21,7 +21,7 @@ from asktwice.assessor import Assessor
 from asktwice.core.errors import BudgetReached
 from asktwice.core.setup import Setup
 from asktwice.runs.cluster.worker import Returned, Worker
-from asktwice.runs.scheduler import Job, Keep
+from asktwice.runs.executors import Job, Keep
 
 # A block is what a crash can cost, and Ray spends tens of milliseconds and some memory on each.
 MAX_BLOCK = 32

@@ -14,7 +14,7 @@ from asktwice.core.errors import AskTwiceError, ModelError
 from asktwice.core.loop import run_blocking
 from asktwice.core.settings import Settings
 from asktwice.core.setup import Setup
-from asktwice.runs.scheduler import Scheduler
+from asktwice.runs.executors import Scheduler
 
 MAX_ATTEMPTS = 4
 
