@@ -35,11 +35,11 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: install $(PEERS:%=.tools/%/installed)
-	$(BIN)/python -m benchmarks.claim_speed $(BENCH)
+bench: install
+	$(BIN)/python -m benchmarks check-speed $(BENCH)
 
 bench-sampling: install $(PEERS:%=.tools/%/installed)
-	$(BIN)/python -m benchmarks.sampling_speed $(BENCH)
+	$(BIN)/python -m benchmarks sampling-speed $(BENCH)
 
 .tools/%/installed: benchmarks/peers/%.txt
 	$(PYTHON) -m venv $(@D)
@@ -48,7 +48,7 @@ bench-sampling: install $(PEERS:%=.tools/%/installed)
 	touch $@
 
 table1: install
-	$(BIN)/python -m benchmarks.table1 $(if $(MODELS),--models $(MODELS)) $(TABLE1)
+	$(BIN)/python -m benchmarks table1 $(if $(MODELS),--models $(MODELS)) $(TABLE1)
 
 # Needs uv.
 lock:

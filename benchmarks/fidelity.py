@@ -1,6 +1,6 @@
 """Whether `local:` on a CPU keeps the probabilities that transformers gives in float32.
 
-python -m benchmarks.fidelity [--model ID]
+python -m benchmarks fidelity [--model ID]
 
 Exits 1 if perplexity differs by 2% or more, or reported log-probabilities by 0.1 or more on average.
 """

@@ -1,6 +1,6 @@
 """The guarantee on claims, on people's labels: many calibrations from one scored run.
 
-python -m benchmarks.guarantee_claims [RUN]
+python -m benchmarks guarantee-claims [RUN]
 
 Without a run, it scores RAGTruth's answers and ExpertQA's cited sentences by `claim-support` with a checker
 that says yes to everything, which leaves the signals that need no model: word overlap and the medical rule.

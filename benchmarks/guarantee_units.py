@@ -1,6 +1,6 @@
 """Does the guarantee hold where rows come in clusters, and on claims? Seeded simulations.
 
-python -m benchmarks.guarantee_units
+python -m benchmarks guarantee-units
 
 Each trial draws clusters from a fixed population, so a policy's true error is exact. It is the error over all
 the population's rows, as a user would count it. Exits 1 if a setting fails too often to be chance.

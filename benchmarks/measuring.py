@@ -8,8 +8,6 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from scipy.stats import ttest_rel
-
 from asktwice.stats.auroc import auroc_difference, auroc_interval
 
 ROOT = Path(__file__).parents[1]
@@ -38,7 +36,7 @@ def measure(*command, **options):
 
 
 def python_of(library):
-    """Each peer has an environment of its own, which `make bench` builds."""
+    """Each peer has an environment of its own, which `make bench-sampling` builds."""
     return sys.executable if library == "asktwice" else ROOT / ".tools" / library / "bin" / "python"
 
 
@@ -63,15 +61,6 @@ def gain_text(scores, rival, wrong):
     """The paired difference in AUROC, over the rows that have both scores."""
     found = auroc_difference(*_scored(scores, rival, wrong))
     return f"{short(found.value, '+.3f')} ({short(found.low, '+.2f')} to {short(found.high, '+.2f')})"
-
-
-def change_text(values, before):
-    """The paired difference in a count for each row, with its t interval."""
-    if values == before:
-        return "none"
-    low, high = ttest_rel(values, before).confidence_interval()
-    mean = statistics.fmean(values) - statistics.fmean(before)
-    return f"{short(mean, '+.2f')} ({short(low, '+.2f')} to {short(high, '+.2f')})"
 
 
 def _scored(*columns):

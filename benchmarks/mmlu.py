@@ -1,8 +1,8 @@
 """Which method finds a model's wrong answers best: chosen on some MMLU questions, confirmed on others.
 
-python -m benchmarks.mmlu choose             # many methods, on the choosing questions
-python -m benchmarks.mmlu confirm METHOD     # that method, on questions that took no part in the choice
-python -m benchmarks.mmlu seeds              # how answer-agreement's AUROC moves with the seed
+python -m benchmarks mmlu choose             # many methods, on the choosing questions
+python -m benchmarks mmlu confirm METHOD     # that method, on questions that took no part in the choice
+python -m benchmarks mmlu seeds              # how answer-agreement's AUROC moves with the seed
 
 The questions are five medical subjects, less the long cases of professional medicine.
 Runs resume from build/.

@@ -1,6 +1,6 @@
 """NLI models against the physicians' majority labels on K-QA's 399 pairs, and their speed.
 
-python -m benchmarks.nli [MODEL...]
+python -m benchmarks nli [MODEL...]
 
 Questions alternate between a half to choose on and a half to report on.
 """

@@ -1,6 +1,6 @@
 """Nine models' recorded answers as a panel on a tenth's: calibrate on a random half, measure on the other.
 
-python -m benchmarks.panel
+python -m benchmarks panel
 
 A model's price is its mean number of reply tokens, thinking included, over the calibration half.
 """

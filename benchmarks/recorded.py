@@ -1,6 +1,6 @@
 """How well the methods that need no new call find the errors in large models' recorded replies.
 
-python -m benchmarks.recorded
+python -m benchmarks recorded
 """
 
 import json

@@ -1,6 +1,6 @@
 """How often a search finds the right topic, how often it rightly finds nothing, and how fast.
 
-    python benchmarks/retrieval.py [--limit N | --rerank N]
+    python -m benchmarks retrieval [--limit N | --rerank N]
 
 Topics are split by a hash. The relevance threshold is chosen on one half; all figures are from the other.
 """

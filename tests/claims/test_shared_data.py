@@ -27,7 +27,7 @@ def test_each_shared_step_is_one_claim(shared):
 
 
 def test_public_answers_lose_no_word_and_have_no_overlap(shared):
-    """A fortieth of MedQuAD; benchmarks/claims.py takes all of it."""
+    """A fortieth of MedQuAD."""
     replies = medquad_answers(shared / "data")[::40] + [
         row["reply"] for row in expertqa_rows(shared / "data")
     ]

@@ -6,9 +6,56 @@ from hypothesis import strategies as st
 
 from asktwice import text
 from asktwice.core.question import Question
+from asktwice.prose.judgements import read_confidence, read_verdict
+from asktwice.prose.non_answers import is_non_answer
+from asktwice.prose.statements import gives_away, is_verdict, restates
 from asktwice.uncertainty.similarity import rouge_l
-from benchmarks.reading import HOSTILE, READERS
 
+QUESTION = Question(text="Which drug?", options=["Aspirin", "Aspirin and heparin", "B", "no"])
+READERS = {
+    "read_answer": lambda reply: text.read_answer(reply, QUESTION),
+    "explanation_of": lambda reply: text.explanation_of(reply, QUESTION),
+    "echoed option": lambda reply: text.explanation_of(
+        f"B. {reply}", Question(text="Which?", options=["x", reply])
+    ),
+    "rouge_l": lambda reply: rouge_l(f"a {reply} b", f"b {reply} a"),
+    "cut_steps": text.cut_steps,
+    "is_non_answer": is_non_answer,
+    "read_verdict": lambda reply: read_verdict(reply, "true", "false"),
+    "read_confidence": read_confidence,
+    "factual_conflict": lambda reply: text.factual_conflict(reply, f"not 7 mg {reply}"),
+    "is_verdict": lambda reply: is_verdict(reply, QUESTION, "A"),
+    "restates": lambda reply: restates(reply, reply),
+    "gives_away": lambda reply: gives_away(reply, reply),
+}
+# Each is repeated to the full size: unclosed openers, near misses and runs that a pattern could re-scan.
+HOSTILE = [
+    *" \n*_(a1.#",
+    "A. ",
+    "A, ",
+    "\nA) x",
+    "1. ",
+    "1,",
+    "1 mg/",
+    "answer ",
+    "answer to ",
+    "answer is B ",
+    "answer:\nA. x\n",
+    "is the answer ",
+    "is aspirin and ",
+    "<think>",
+    "<answer>",
+    "\\boxed{",
+    '{"answer":',
+    "Step 1: ",
+    "e.g. A",
+    "one hundred ",
+    "not true ",
+    "i do ",
+    "\nQuestion: x?\nA. y\nB. z\n",
+    "答案是B、",
+    "la respuesta es ",
+]
 PIECES = [
     *HOSTILE,
     "Answer: ",
