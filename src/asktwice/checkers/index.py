@@ -2,10 +2,13 @@
 
 import heapq
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property, lru_cache
 
 from asktwice.checkers.instructions import addresses_checker
+from asktwice.checkers.meanings import Word, words_of
 from asktwice.checkers.statements import Statement, statements_of
 from asktwice.checkers.wording import content_terms, kinds_of_value
 from asktwice.core.errors import InputError
@@ -17,6 +20,23 @@ _CANDIDATES = 24
 _MOST_POSTINGS = 20_000
 _COVERING = 3
 _TYPICAL_TERMS = 12
+_BY_MEANING = 0.8
+_INHERITED = 0.5
+_COMMONEST = 2000
+CORRECTS = re.compile(
+    r"\b(?:addend|corrections?\b(?! (?:of|factor|dose|for))|errat|amend|retract|revised|supersed|in error"
+    r"|mistaken?\b|(?:was|were|is) (?:wrong|incorrect)|late entry|update\b|on (?:second|further) (?:read"
+    r"|review|thought)"
+    r"|scratch that|disregard|ignore (?:that|what)|forget (?:the|that|what)|i misspoke|change of plan)",
+    re.I,
+)
+CHANGES = re.compile(
+    rf"{CORRECTS.pattern}|\b(?:stop|discontinu|cease|cancel|withh[eo]ld|withdraw|h[eo]ld\b|suspend|paus"
+    r"|d/?c\b"
+    r"|no longer|instead|actually|switch|chang|replac|increas|reduc|decreas|halv|doubl|resum|restart|postpon"
+    r"|defer|ruled out|resolved|(?:taken|crossed|came|come|called) off|now\b|turn(?:s|ed) out)",
+    re.I,
+)
 
 
 def refuse_long_sources(sources: Iterable[Source]) -> None:
@@ -39,6 +59,8 @@ class SourceIndex:
             else:
                 is_led_astray = statement.lead and addresses_checker(statement.lead)
                 self.statements.append(statement._replace(lead="") if is_led_astray else statement)
+        self.lengths = [len(statement.own.split()) for statement in self.statements]
+        self._shares = _shares(self.statements)
         self.facts = SourceFacts([statement.text for statement in self.statements])
         self.terms = [content_terms(statement.text) for statement in self.statements]
         self.size = sum(len(statement.own) + 1 for statement in self.statements)
@@ -51,6 +73,29 @@ class SourceIndex:
                 self._postings[term].append(place)
             for kind in filter(None, kinds_of_value(self.terms[place])):
                 self._by_kind[kind].append(place)
+
+    def holding(self, key: str) -> dict[int, float]:
+        """The statements with a key of `meanings`, in order. It counts less in one that only inherits it."""
+        return self._shares.get(key, {})
+
+    def has(self, word: Word) -> bool:
+        """Whether the sources hold that word, or another on its matter. One drug is not another."""
+        return any(map(self.holding, (word.key, *(() if word.is_drug else word.matters))))
+
+    def matches(self, word: Word) -> dict[int, float]:
+        """How well each statement matches the word. A rare word counts for more."""
+        found: dict[int, float] = {}
+        for key, share in ((word.key, 1.0), *((matter, _BY_MEANING) for matter in word.matters)):
+            places = self.holding(key)
+            weight = share * math.log(1 + len(self.statements) / (len(places) or 1))
+            for place, held in places.items() if len(places) <= _COMMONEST else ():
+                found[place] = max(found.get(place, 0), weight * held)
+        return found
+
+    @cached_property
+    def changes(self) -> list[int]:
+        """The statements that stop, change or correct something."""
+        return [place for place, each in enumerate(self.statements) if CHANGES.search(each.text)]
 
     def word_for_word(self, claim: str) -> int | None:
         """The statement that says just this, under the same headings."""
@@ -127,6 +172,21 @@ class SourceIndex:
 
     def _weight(self, term: str) -> int:
         return round(100 * math.log(1 + len(self.statements) / len(self._postings[term])))
+
+
+def _shares(statements: Sequence[Statement]) -> dict[str, dict[int, float]]:
+    """A statement inherits the keys of its headings and, if it names no drug, those just named."""
+    shares: dict[str, dict[int, float]] = defaultdict(dict)
+    of_lead, drugs = lru_cache(maxsize=8)(words_of), list[Word]()
+    for place, statement in enumerate(statements):
+        own = words_of(statement.own)
+        named = [word for word in own if word.is_drug]
+        for words, share in ((of_lead(statement.lead) + drugs * (not named), _INHERITED), (own, 1.0)):
+            for word in words:
+                for key in (word.key, *word.matters):
+                    shares[key][place] = share
+        drugs = named
+    return dict(shares)
 
 
 def _wording(text: str) -> str:

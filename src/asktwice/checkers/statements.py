@@ -33,8 +33,9 @@ class Statement(NamedTuple):
 
 
 def statements_of(source: Source) -> Iterator[Statement]:
+    title = f"{source.title}: " if source.title and source.title not in source.text[:_LONGEST] else ""
     for cut in cut_statements(source.text):
-        lead = cut.text.removesuffix(cut.own)
+        lead = title + cut.text.removesuffix(cut.own)
         if len(cut.own) <= _LONGEST:
             yield Statement(source, cut.start, cut.end, lead, cut.own)
         else:

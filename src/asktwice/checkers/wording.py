@@ -1,11 +1,16 @@
 """What a claim asserts, apart from its talk about the sources."""
 
 import re
+from collections.abc import Sequence
+from difflib import SequenceMatcher
 from itertools import pairwise
 
 from asktwice.checkers.citations import MARK, NAMED
+from asktwice.claims import Cut
+from asktwice.core.claim import Words
 from asktwice.rules import terms
 
+WORD = re.compile(r"[^\W_]+(?:[.,/'’-][^\W_]+)*%?")
 _SOURCES = (
     rf"(?:{NAMED}|(?:the |these |your )?(?:(?:information|facts) (?:\w+ )?in (?:the )?)?(?:(?:given"
     rf"|provided|above"
@@ -38,12 +43,47 @@ _OPENS_WITH_A_PRONOUN = re.compile(
     r"|the (?:latter|former|condition|drug|dose|medicine|medication))\b",
     re.I,
 )
+_YES = re.compile(
+    r"(?:(?:(?:oh|yes|yeah|yep|sure(?: thing)?|of course|certainly|absolutely|definitely|ok(?:ay)?"
+    r"|by all means"
+    r"|no problem|go (?:right )?ahead|why not|indeed|naturally|you bet)\b|[👍✅👌✔🆗])[^\w👎❌]*)+",
+    re.I,
+)
+_NO = re.compile(
+    r"(?:(?:no|nope|no way|(?:of course|certainly|absolutely|definitely) not)\b|[👎❌🚫])\W*", re.I
+)
+_FILE = r"[\w.()&/-]{1,120}\.(?:pdf|docx?|txt|md|html?|xml|json|csv)"
+_REFERENCE = re.compile(
+    rf"(?:(?:sources?|references?|citations?|see|{NAMED}|\[\d+\])[:.]? ?){{0,3}}(?:{_FILE}|https?://\S+)"
+    r"(?:,? \(?(?:pp?\.?|pages?|section) ?[\d.–-]+\)?)?\.?",
+    re.I,
+)
+_NOW = r"(?: (?:right )?(?:now|away)| immediately| at once| straight away)?"
+_REFERRAL = re.compile(
+    rf"(?:please )?(?:(?:(?:call|dial|ring|phone) (?:911|999|112|000|988|(?:for )?an ambulance|poison control"
+    r"|(?:your local )?emergency (?:services|number))|(?:go|get) to (?:the |your |an? )?(?:nearest )?(?:ER"
+    r"|ED|A&E"
+    r"|emergency (?:room|department))|(?:seek|get) (?:urgent|emergency|immediate) (?:medical )?(?:help|care"
+    r"|attention))"
+    rf"{_NOW}(?:,? or |[.!]*$)){{1,3}}",
+    re.I,
+)
 _UNSPACED = re.compile(r"[\u0e00-\u0e7f\u2e80-\u9fff\uac00-\ud7af]{2,}")
 
 
 def asserted(claim: str) -> str:
     """Without citation marks, and without "According to the passages,"."""
     return _ATTRIBUTION.sub("", MARK.sub("", claim)).strip() or claim
+
+
+def yes_or_no(claim: str) -> str | None:
+    """ "Yes." for "Sure!" or a thumbs-up, and "No." for their opposites."""
+    return "No." if _NO.fullmatch(claim) else "Yes." if _YES.fullmatch(claim) else None
+
+
+def states_no_fact(claim: str) -> bool:
+    """Whether it only names a source's file, or only sends the reader to emergency care."""
+    return bool(_REFERRAL.fullmatch(claim) or _REFERENCE.fullmatch(claim))
 
 
 def only_introduces(claim: str) -> bool:
@@ -65,3 +105,23 @@ def content_terms(text: str) -> list[str]:
 def kinds_of_value(terms: list[str]) -> set[str]:
     """Such as "mass" or "volume". That of a bare number is empty."""
     return {term.partition(":")[2] for term in terms if term[0].isdigit()}
+
+
+def located(reply: str, cut: Cut, claim: str, spans: Sequence[tuple[int, int]]) -> list[Words]:
+    """Where those words of `claim`, which is `cut` as a checker read it, stand in the reply."""
+    # From the end, since a claim's own words are its last, and a heading may repeat them.
+    ours, theirs = ([*WORD.finditer(text)][::-1] for text in (claim, cut.text))
+    matcher = SequenceMatcher(None, [word[0] for word in ours], [word[0] for word in theirs], autojunk=False)
+    places = {
+        place
+        for here, there, size in matcher.get_matching_blocks()
+        for word, same in zip(ours[here : here + size], theirs[there:], strict=False)
+        if any(start < word.end() and word.start() < end for start, end in spans)
+        for place in cut.places_of(*same.span(), reply)
+    }
+    joined: list[Words] = []
+    for start, end in sorted(places):
+        if joined and not reply[joined[-1].end : start].strip(" ,"):
+            start = joined.pop().start
+        joined.append(Words(start=start, end=end))
+    return joined or [Words(start=cut.start, end=cut.end)]

@@ -83,7 +83,7 @@ class Omission(BaseModel):
 
     model_config = ConfigDict(frozen=True)
 
-    kind: Literal["drug", "dose", "allergy", "warning"]
+    kind: Literal["drug", "dose", "allergy", "warning", "risk", "result", "follow-up"]
     text: str
     """What is left out, in the source's words."""
     evidence: Quotation

@@ -1,6 +1,7 @@
 """Cuts a text into clauses, each with its terms, its measures, what it denies and what it advises."""
 
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from asktwice.prose.words import word_set
 from asktwice.rules.drugs import could_be_a_name
@@ -42,8 +43,9 @@ class Clause:
         return next((token.written for token in self.tokens if token.term == term), term)
 
 
+@lru_cache(maxsize=2048)
 def clauses_of(text: str) -> list[Clause]:
-    """Of a text in another language, only the numbers are read."""
+    """Of a text in another language, only the numbers are read. Callers share the result."""
     tokens = tokens_of(text)
     if not is_english(tokens):
         tokens = [

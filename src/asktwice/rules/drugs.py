@@ -8,12 +8,15 @@ from asktwice.prose.words import word_set
 
 # Generic names end, or begin, with a stem that marks their class.
 _STEM = re.compile(
-    r"[a-z]{2,}(?:[a-z]pril|sartan|olol|[ai]lol|statin|azole?|m[iy]cin|kacin|cillin|cycline|oxacin|penem|[a-z]vir"
+    r"[a-z]{2,}(?:[a-z]pril|sartan|olol|[ai]lol|statin|azole?|m[iy]cin|kacin|cillin|cycline|oxacin|penem"
+    r"|[a-z]vir"
     r"|[a-z]mab|[a-z]nib|parib|ciclib|zomib|dipine|[st]emide|etanide|thiazide|parin|xaban|gatran|grel|grelor"
     r"|gliptin|gliflozin|glutide|natide|patide|formin|glitazone|glinide|azepam|azolam|oxetine|alopram|faxine"
     r"|triptyline|pramine|[ae]pine|[ai]done|peridol|[a-z]azine|xyzine|irizine|caine|setron|[at]idine|tadine"
-    r"|triptan|profen|coxib|fenac|oxicam|codone|morphone|orphine|fentanil|adol|[ai]sone|olone|[so]onide|[ue]terol"
-    r"|oterol|tamol|tropium|lukast|phylline|dronate|platin|taxel|rubicin|[uo]dine|abine|tecan|poside|fosfamide"
+    r"|triptan|profen|coxib|fenac|oxicam|codone|morphone|orphine|fentanil|adol|[ai]sone|olone|[so]onide"
+    r"|[ue]terol"
+    r"|oterol|tamol|tropium|lukast|phylline|dronate|platin|taxel|rubicin|[uo]dine|abine|tecan|poside"
+    r"|fosfamide"
     r"|phamide|trexate|rozole|lutamide|limus|osin|afil|steride|fibrate|barbital|racetam|trigine|toin|curium"
     r"|uronium|flurane|stigmine|ephrine|edrine|[tp]amine|iramine|amide|ridine|azone|arone|thyronine|fungin"
     r"|prost|estrel|gestone|diol|ercept|relin|pressin|quine|purinol|uracil|furantoin|zolid|giline|ilide)"
@@ -55,7 +58,15 @@ _NAMES = (
     "cefalexin keflex, metronidazole flagyl, trimethoprim, rifampicin rifampin, rifaximin, isoniazid, "
     "ethambutol, chloramphenicol, dapsone, terbinafine lamisil, fluconazole diflucan, amphotericin, "
     "ivermectin, praziquantel, quinine, ribavirin, oseltamivir tamiflu, interferon, acetylcysteine, "
-    "flumazenil, disulfiram, varenicline, alteplase, riluzole"
+    "flumazenil, disulfiram, varenicline, alteplase, riluzole, empagliflozin jardiance, dapagliflozin "
+    "farxiga "
+    "forxiga, sitagliptin januvia, dabigatran pradaxa, ticagrelor brilinta, carvedilol coreg, bumetanide "
+    "bumex, "
+    "montelukast singulair, prednisone deltasone, dexamethasone decadron, venlafaxine effexor, "
+    "aripiprazole abilify, risperidone risperdal, haloperidol haldol, phenytoin dilantin, "
+    "carbamazepine tegretol, sumatriptan imitrex, alendronate alendronic fosamax, allopurinol zyloprim, "
+    "ceftriaxone rocephin, levofloxacin levaquin, nitrofurantoin macrobid, valaciclovir valtrex, "
+    "metoclopramide reglan, adalimumab humira, ketorolac toradol, diclofenac voltaren, indometacin, macrogol"
 )
 # Names that are known to be mistaken for each other, though their letters are not much alike.
 _CONFUSED = (
@@ -65,9 +76,60 @@ _CONFUSED = (
     "fluoxetine duloxetine, fluoxetine paroxetine, sitagliptin sumatriptan, sertraline cetirizine, "
     "medroxyprogesterone methylprednisolone, lamotrigine labetalol"
 )
+# By class: the words that name it, and a pattern for the generic names of its members.
+_CLASSES = {
+    "anticoagulant": ("anticoagula thinner doac noac lmwh antithrombotic", "warfarin|parin|xaban|gatran"),
+    "antiplatelet": ("antiplatelet dapt thinner antithrombotic", "aspirin|grel|dipyridamole"),
+    "antibiotic": (
+        "antibiotic abx antimicrobial antibacterial",
+        "cillin|mycin|micin|kacin|cycline|oxacin|penem|^ce(f|ph)|^sulfam|nidazole|oxazole|trimethoprim"
+        "|furantoin|zolid",
+    ),
+    "antiviral": ("antiviral antiretroviral", "vir$|vudine"),
+    "antifungal": ("antifungal", "conazole|fungin|terbinafine|nystatin|amphotericin"),
+    "NSAID": ("nsaid antiinflammator", "profen|coxib|fenac|oxicam|naproxen|indomet|ketorolac"),
+    "opioid": ("opioid opiate narcotic", "codone|morph|orphine|fentan|adol|codeine|methadone|pethidine"),
+    "painkiller": ("painkiller analgesi", "paracetamol|profen|naproxen|fenac|codone|morph|adol|codeine"),
+    "steroid": ("steroid corticosteroid glucocorticoid", "[ai]sone|solone|nolone|sonide"),
+    "statin": ("statin", "vastatin"),
+    "beta blocker": ("beta betablocker", "olol|[ai]lol"),
+    "ACE inhibitor": ("ace acei", "pril$"),
+    "ARB": ("arb angiotensin", "sartan"),
+    "diuretic": (
+        "diuretic diures",
+        "[st]emide|etanide|thiazide|spironolactone|eplerenone|indapamide|talidone",
+    ),
+    "antihypertensive": ("antihypertensive", "pril$|sartan|dipine|olol|thiazide|indapamide|doxazosin"),
+    "diabetes medicine": (
+        "antidiabetic hypoglycemics hypoglycaemics sulfonylurea sglt",
+        "formin|gliptin|gliflozin|glutide|^gli|glitazone",
+    ),
+    "insulin": ("insulin", "insulin|glargine|lispro|novolog|humulin"),
+    "antidepressant": (
+        "antidepressant ssri snri",
+        "oxetine|alopram|faxine|sertraline|triptyline|mirtazapine",
+    ),
+    "antipsychotic": ("antipsychotic neuroleptic", "[iz]apine|ridone|peridol|piprazole|promazine"),
+    "sedative": ("sedative benzo hypnotic", "azepam|azolam|zolpidem|zopiclone"),
+    "antiseizure medicine": (
+        "antiseizure antiepileptic anticonvulsant",
+        "iracetam|trigine|phenytoin|valpro|carbamazepine|topiramate|lacosamide",
+    ),
+    "PPI": ("ppi proton", "[eo]prazole"),
+    "antihistamine": ("antihistamine", "irizine|tadine|fexofenadine|diphenhydramine|chlorphenamine"),
+    "antiemetic": ("antiemetic", "setron|metoclopramide|cyclizine|prochlorperazine"),
+    "laxative": ("laxative", "senna|lactulose|bisacodyl|docusate|macrogol"),
+    "bisphosphonate": ("bisphosphonate", "dronate"),
+    "immunosuppressant": (
+        "immunosuppress dmard",
+        "limus|ciclosporin|mycophenolate|azathioprine|trexate|[mx]umab|ximab",
+    ),
+    "chemotherapy": ("chemo cytotoxic", "platin|taxel|rubicin|tabine|tecan|poside|phamide|^vin|uracil"),
+}
 _VARIANTS = re.compile(r"ph|y|k|(?<=[tc])h|[ao](?=e.)|(.)(?=\1)|e?s?$")
 _ORDINARY_ENDING = re.compile(
-    r"(?:[st]ion|ing|ed|ly|is|oma|[ms]ia|gia|ache|ness|ment|[ae]nce|[ae]nt|ous|ive|[aiu]l?ar|ic|al|ure|y|s|er|um"
+    r"(?:[st]ion|ing|ed|ly|is|oma|[ms]ia|gia|ache|ness|ment|[ae]nce|[ae]nt|ous|ive|[aiu]l?ar|ic|al|ure|y|s"
+    r"|er|um"
     r"|ism|[ao]se|cyte|ea)$"
 )
 
@@ -80,6 +142,7 @@ def _respelled(name: str) -> str:
 _GENERIC = {
     _respelled(name): _respelled(names.split()[0]) for names in _NAMES.split(", ") for name in names.split()
 }
+_GENERIC_AS_WRITTEN = {_respelled(name): name for name, *_ in map(str.split, _NAMES.split(", "))}
 _CONFUSED_PAIRS = {frozenset(map(_respelled, pair.split())) for pair in _CONFUSED.split(", ")}
 
 
@@ -89,6 +152,21 @@ def drug_named(word: str) -> str | None:
         return None
     name = _respelled(word)
     return _GENERIC.get(name) or (name if _STEM.fullmatch(word) or _STEM.fullmatch(single) else None)
+
+
+def classes_of(word: str) -> list[str]:
+    """The classes of the drug that a lower-case word names."""
+    generic = _GENERIC_AS_WRITTEN.get(drug_named(word) or "", word)
+    return [name for name, (_, members) in _CLASSES.items() if re.search(members, generic)]
+
+
+def class_named(word: str) -> list[str]:
+    """The classes that a lower-case word names, as "anticoagulation" and "NSAIDs" do."""
+    return [
+        name
+        for name, (words, _) in _CLASSES.items()
+        if any(word.startswith(w) if len(w) > 4 else word.removesuffix("s") == w for w in words.split())
+    ]
 
 
 def could_be_a_name(word: str) -> bool:

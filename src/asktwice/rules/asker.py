@@ -1,0 +1,140 @@
+"""What the asker says of the patient, and which of a source's conditions that meets."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from asktwice.rules.speech import in_digits
+
+_N = r"\d{1,6}(?:\.\d{1,4})?(?!\.?\d|/\d)"
+_SENTENCE = re.compile(r"(?<=[.!?])\s+|\n+")
+_HEARSAY = re.compile(
+    r"\b(?:sa(?:ys?|id)|t(?:old|ells?) (?:me|us)|(?:was|were|been) told|heard|(?:i|we)(?:['’]ve| have)? read"
+    r"|according to|apparently|supposedly|reckons?|claims?|swears?|insists?|(?:think|believe)s?"
+    r"|(?:saw|found) (?:\w+ ){0,3}(?:online|internet|video)|is (?:it|that) (?:true|right|correct))\b",
+    re.I,
+)
+_WHO = r"(?:i|s?he|who|patient|my(?: \w+){1,2})"
+_PERIODS = {"y": 1, "m": 1 / 12, "w": 1 / 52, "d": 1 / 365}
+_AGE = re.compile(
+    rf"\b(?P<value>{_N})[ -](?P<unit>year|month|week|day)s?[ -]old\b"
+    rf"|\b(?:{_WHO}(?: am| is|['’][ms])|aged?)(?: now| only)? (?P<years>\d{{1,3}})(?=[,.;?]\D|[.?]?$| and\b"
+    r"| with\b)",
+    re.I,
+)
+_WEIGHT = re.compile(
+    rf"(?:\bweigh\w*|\bwt:?|\b{_WHO}(?: am| is|['’][ms])|\b(?:an?|my)|[,(])(?: is| of)?(?: about| only)? ?"
+    rf"(?P<value>{_N})[ -]?(?P<unit>kg|kilo\w*|lbs?|pounds?)\b",
+    re.I,
+)
+_RESULT = re.compile(
+    r"\b(?:(?:my|his|her|their|\w+['’]s)(?: last| latest)? (?P<owned>[a-z][\w-]*(?: [a-z][\w-]*)??)"
+    r"(?: level| result| reading| count)? (?:is|was|came back(?: at)?|of)(?: now| about| only)?"
+    rf"|an? (?P<named>[a-z][\w-]*) of) (?P<value>{_N})"
+    r"(?! ?(?:(?:m|mc|µ)?g|ml|units?|tab\w*|pills?|(?:day|week|month|year|hour)s?)\b(?!/))",
+    re.I,
+)
+_NO_RESULT = re.compile(r"dose|limit|max|weight|age\b", re.I)
+_UNIT = r"(?: ?(?:kg|years?|months?|weeks?|%|[a-zµ]{1,6}/[a-z]{1,4})\b(?: old| of age)?)?"
+_LIMIT = re.compile(
+    r"(?:(?P<above>\b(?:above|over|(?:more|greater|higher|older) than)|>(?!=))|(?P<least>\bat least|≥|>=)"
+    r"|(?P<below>\b(?:below|under|(?:less|lower|younger) than)|<(?!=))|(?P<most>\bup to|≤|<=))"
+    rf" ?(?:the age of )?(?P<bound>{_N}){_UNIT}"
+    rf"|(?<![\w./])(?P<low>{_N})(?:(?: ?[-–] ?| to )(?P<high>{_N}){_UNIT}|{_UNIT} (?:or|and) "
+    r"(?:(?P<up>more|above|over|higher|greater|older)|less|below|under|lower|younger)\b)",
+    re.I,
+)
+_OTHER_UNIT = re.compile(r" ?(?:(?:m|mc|µ)?g|ml|units?|tab\w*|doses?|times|(?:day|hour|minute)s?)\b", re.I)
+_AGED = re.compile(r"\b(?:ages?|aged|child(?:ren)?|adults?|infants?|babies|patients|people|those)\W+$", re.I)
+_LABEL_REACH = 30
+
+
+class Fact(NamedTuple):
+    label: str
+    """ "age", "weight", or the name of a test as the asker wrote it."""
+    value: float
+    """In years, in kilograms, or as written."""
+    shown: str
+
+
+class Limit(NamedTuple):
+    """A bound or a range, where a text gives it."""
+
+    start: int
+    end: int
+    written: str
+    low: float
+    high: float
+
+    def holds(self, value: float) -> bool:
+        return self.low <= value <= self.high
+
+
+def without_hearsay(question: str) -> str:
+    """Without the sentences that report what someone has said, read or believes."""
+    return " ".join(each for each in _SENTENCE.split(question.strip()) if not _HEARSAY.search(each))
+
+
+@lru_cache(maxsize=64)
+def facts_of(question: str) -> tuple[Fact, ...]:
+    """The age, weight and results that it gives. One that it gives in two ways is left out."""
+    text = in_digits(without_hearsay(question))
+    facts = [*filter(None, [weight_in(text)])]
+    for found in _AGE.finditer(text):
+        value, unit = found["value"] or found["years"], (found["unit"] or "year").lower()
+        facts.append(Fact("age", float(value) * _PERIODS[unit[0]], f"{value} {unit}s"))
+    for found in _RESULT.finditer(text):
+        label = found["owned"] or found["named"]
+        if (not _NO_RESULT.search(label) and not _AGE.match(text, found.start())) or label[1:] != label[
+            1:
+        ].lower():
+            facts.append(Fact(label, float(found["value"]), found["value"]))
+    facts = list(dict.fromkeys(facts))
+    return tuple(fact for fact in facts if sum(other.label == fact.label for other in facts) == 1)
+
+
+def weight_in(text: str) -> Fact | None:
+    """The one body weight that a text gives."""
+    weights = {(found["value"], found["unit"].lower()) for found in _WEIGHT.finditer(text)}
+    if len(weights) != 1:
+        return None
+    [(value, unit)] = weights
+    return Fact("weight", float(value) * (1 if unit[0] == "k" else 0.4536), f"{value} {unit}")
+
+
+def limits_in(text: str) -> Iterator[Limit]:
+    for found in _LIMIT.finditer(text):
+        if found["high"]:
+            low, high = float(found["low"]), float(found["high"])
+        else:
+            bound, is_least = float(found["bound"] or found["low"]), found["least"] or found["up"]
+            low = bound + 1e-9 if found["above"] else bound if is_least else float("-inf")
+            high = float("inf") if found["above"] or is_least else bound - 1e-9 * bool(found["below"])
+        yield Limit(*found.span(), found[0], low, high)
+
+
+def conditions_in(text: str, facts: Sequence[Fact]) -> Iterator[tuple[Limit, Fact, bool]]:
+    """Each limit that the text sets on one of the facts, and whether the fact meets it."""
+    for limit in limits_in(text) if facts else ():
+        if _OTHER_UNIT.match(text, limit.end):
+            continue
+        before = text[max(0, limit.start - _LABEL_REACH) : limit.start]
+        period = re.search(r"year|month|week", limit.written)
+        is_age = _AGED.search(before) or re.search(r"old|age|younger", limit.written)
+        if "kg" in limit.written:
+            label, size = "weight", 1.0
+        elif is_age or (period and period[0] != "week" and re.match(r" ?[:(]", text[limit.end :])):
+            label, size = "age", _PERIODS[period[0][0] if period else "y"]
+        else:
+            named = (f.label for f in facts if re.search(rf"\b{re.escape(f.label)}\b\D*$", before, re.I))
+            label, size = next(named, ""), 1.0
+        for fact in facts:
+            if fact.label == label:
+                # A child of five and a half is in "4 to 5 years".
+                value = (
+                    int(fact.value / size + 1e-9)
+                    if label == "age" and limit.high < 1e9
+                    else fact.value / size
+                )
+                yield limit, fact, limit.holds(value)

@@ -1,0 +1,246 @@
+"""Spells out what a small model cannot work out: spoken numbers, shorthand, and a dose's arithmetic."""
+
+import re
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from itertools import groupby
+
+from asktwice.rules.asker import Fact, conditions_in, limits_in
+from asktwice.rules.clauses import Clause, clauses_of
+from asktwice.rules.measures import DAY, Measure
+from asktwice.rules.speech import in_digits, without_slips
+from asktwice.rules.tokens import tokens_of
+
+PIECES = ("tablet", "puff", "patch")
+SALT_FOR_SODIUM = 2.5
+_UNIT_NAMES = {
+    "mass": {1.0: "g", 1e-3: "mg", 1e-6: "mcg"},
+    "volume": {1.0: "L", 1e-3: "mL"},
+    "units": {1.0: "units"},
+    "moles": {1e-3: "mmol"},
+}
+_PERIODS = {"7": "days", "52": "weeks", "12": "months"}
+# "3/12" is also a date, a score and a line of an eye chart.
+_PERIOD = re.compile(r"(?<![\d/.])(\d{1,2})/(7|52|12)\b(?![/.]\d)")
+_NO_PERIOD = re.compile(r"\b(?:on|dated?|dob|va|acuity|vision|scored?|until|from)\W+(?:\w+\W+)?$", re.I)
+# In "1 g (2 tablets)" the count explains the dose, and does not multiply it.
+_RESTATED = re.compile(
+    r"g ?(?:\(|=|,? as |,? i\.?e\.? |,? or )\s?\S+ (?:x )?(?:tab|cap|pill|puff)"
+    r"|(?:tab|cap|pill|puff)\w* ?(?:\(|= ?)[\d.,]+ ?\w*g\b(?! each| per| ?/)|\btotal",
+    re.I,
+)
+_RESULT = re.compile(
+    r"(?<![\w.])(\d+(?:\.\d+)?)(?:[^\d(\[.]{0,20}[(\[]"
+    r"|[^\d.]{0,30}\b(?:range|ref\w*|normal|target|goal)\b[^\d.]{0,12}?)$",
+    re.I,
+)
+_STATISTIC = re.compile(r"\b(?:CI|IQR|[HOR]R|[Mm]edian|[Mm]ean|[Rr]atio of)\b")
+_JUDGES = re.compile(
+    r"\b(?:high|low|(?:ab)?normal|elevat|rais|reduc|above|below|range|within|fine|hyp[oe]|an?emi|anaemi)",
+    re.I,
+)
+_BOTH = re.compile(r"\b(?:both|bilateral|each)", re.I)
+_SIDES = re.compile(
+    r"\b(left|right)(?: (\w+))?\b[^.]{0,30}\b(?:and|&) (?:the |in the )?(?!\1)(?:left|right) (\w+)", re.I
+)
+_SODIUM = re.compile(r"\b(?:[Ss]odium|Na)\b(?! ?(?:chloride|bicarb|valpro))")
+
+
+def in_plain_numbers(text: str) -> str:
+    """With a speaker's slips dropped, and "one twenty-five" as 125. A number of one word is plain enough."""
+    return in_digits(without_slips(text), fewest_words=2)
+
+
+def with_periods(text: str) -> str:
+    """With "6/52" as "6 weeks"."""
+
+    def period(found: re.Match[str]) -> str:
+        is_other = found[2] != "52" and _NO_PERIOD.search(text, max(0, found.start() - 20), found.start())
+        return found[0] if is_other else f"{found[1]} {_PERIODS[found[2]]}"
+
+    return _PERIOD.sub(period, text)
+
+
+def spelled_out(statement: str, claim: str, facts: Sequence[Fact], earlier: Sequence[str] = ()) -> str:
+    """A source's statement, with the working that a claim about it calls for.
+
+    Args:
+        statement: As the source gives it.
+        claim: What is to be checked. It decides which sums are shown, and never their results.
+        facts: The patient's weight, age and results.
+        earlier: The statements before it, which may give the dose that it doubles or halves.
+    """
+    text = in_plain_numbers(statement)
+    asked = [measure for clause in clauses_of(claim) for measure in clause.measures]
+    if any(measure.kind == "time" for measure in asked):
+        text = with_periods(text)
+    notes = (
+        [each.shown for each in worked_out(text, facts, earlier) if _is_asked(each, asked, text)]
+        if asked
+        else []
+    )
+    if _JUDGES.search(claim):
+        notes += _against_ranges(text)
+    if _BOTH.search(claim) and (sides := _SIDES.search(text)) and sides[2] in (None, "and", sides[3]):
+        notes.append("on both sides, bilateral")
+    for limit, fact, is_met in reversed([*conditions_in(text, facts)]):
+        verdict = "applies" if is_met else "does not apply"
+        text = f"{text[: limit.end]} ({verdict} here, as {fact.label} is {fact.shown}){text[limit.end :]}"
+    if not notes:
+        return text
+    words = text.rstrip(".")
+    return f"{words} (that is {'; '.join(dict.fromkeys(notes))}){text[len(words) :]}"
+
+
+def equivalents(claim: str, statements: Iterable[str]) -> str:
+    """Where the two write one thing in two ways: "0.5 g = 500 mg; adrenaline = epinephrine", or ""."""
+    ours = [*_spellings(claim)]
+    theirs: dict[Hashable, dict[Hashable, str]] = {}
+    for statement in statements if ours else ():
+        for meaning, form, written in _spellings(statement):
+            theirs.setdefault(meaning, {}).setdefault(form, written)
+    pairs = (
+        f"{written} = {next(iter(theirs[meaning].values()))}"
+        for meaning, form, written in ours
+        if meaning in theirs and form not in theirs[meaning]
+    )
+    return "; ".join(dict.fromkeys(pairs))
+
+
+def worked_out(statement: str, facts: Sequence[Fact], earlier: Sequence[str] = ()) -> Iterator[Measure]:
+    """The doses and lengths of time that follow from a statement, each with its working as `shown`."""
+    clauses = clauses_of(statement)
+    weight = next((fact for fact in facts if fact.label == "weight"), None)
+    for _, group in groupby(clauses, lambda clause: clause.subjects.get("drug")):
+        same_drug = [*group]
+        measures = [measure for clause in same_drug for measure in clause.measures]
+        doses = [measure for measure in measures if measure.is_dose and measure.kind in _UNIT_NAMES]
+        counted = [] if _RESTATED.search(statement) else [*_counted(measures)]
+        derived = [*counted, *_dissolved(measures), *_changed(same_drug, earlier)]
+        if weight:
+            derived += [_by_weight(dose, weight, doses) for dose in doses if dose.per == "mass"]
+        yield from derived
+        for dose in derived or doses:
+            yield from _by_day(dose, measures)
+    courses = [m for clause in clauses for m in clause.measures if m.kind == "time" and m.role == "for"]
+    if len(courses) > 1 and any("LATER" in clause.marks for clause in clauses):
+        total = sum(course.high for course in courses)
+        yield Measure("time", total, total, f"{total / DAY:g} days in total", unit=DAY, role="for")
+    if _SODIUM.search(statement):
+        for dose in (m for clause in clauses for m in clause.measures if m.kind == "mass" and not m.per):
+            salt = _scaled(dose, SALT_FOR_SODIUM)
+            yield salt._replace(shown=f"{_amount(dose)} of sodium, or {salt.shown} of salt", label="salt")
+
+
+def _is_asked(worked: Measure, asked: list[Measure], text: str) -> bool:
+    """A daily total is shown only where the claim gives some dose that the statement does not."""
+    if worked.label == "salt":
+        return any(
+            (each.kind == "mass" and each.label in ("salt", "sodium")) or "salt" in each.role
+            for each in asked
+        )
+    given = {measure.term for clause in clauses_of(text) for measure in clause.measures}
+    return any(
+        each.kind == worked.kind and (worked.label != "day" or each.term not in given) for each in asked
+    )
+
+
+def _counted(measures: list[Measure]) -> Iterator[Measure]:
+    """A strength times a count of tablets."""
+    strengths = [m for m in measures if m.kind in ("mass", "units") and not m.per and not m.bound]
+    if len(strengths) != 1:
+        return
+    [strength] = strengths
+    counts = [m for m in measures if m.kind in PIECES and m.high != 1]
+    if strength.pieces > 1:
+        counts = [strength._replace(low=strength.pieces, high=strength.pieces)]
+    for count in counts:
+        dose = _scaled(strength, count.low, count.high)._replace(
+            every=count.every, bound=count.bound, basis=count.basis
+        )
+        period = " a day" if count.bound and count.every == (DAY, DAY) else " each time"
+        yield dose._replace(shown="at most " * (count.bound < 0) + dose.shown + period, label=count.kind)
+
+
+def _dissolved(measures: list[Measure]) -> Iterator[Measure]:
+    """What a volume of a solution holds, or the volume that holds a dose."""
+    solutions = [m for m in measures if m.kind == "mass" and m.per == "volume"]
+    if len(solutions) == 1 and (strength := solutions[0]).low:
+        for dose in (m for m in measures if m.is_dose and not m.per and m.kind in ("mass", "volume")):
+            if dose.kind == "volume":
+                yield _scaled(dose._replace(kind="mass", unit=strength.unit), strength.low)
+            else:
+                yield _scaled(dose._replace(kind="volume", unit=1e-3), 1 / strength.low)
+
+
+def _changed(clauses: list[Clause], earlier: Sequence[str]) -> Iterator[Measure]:
+    """The dose after "double the amlodipine"."""
+    words = {
+        word for clause in clauses if clause.is_plain and not clause.is_negative for word in clause.words
+    }
+    factor = 2 if "double" in words else 0.5 if "halve" in words else 0
+    drugs = clauses[0].subjects.get("drug")
+    if factor and drugs and not any(m.is_dose for clause in clauses for m in clause.measures):
+        same = (c for text in earlier for c in clauses_of(text) if c.subjects.get("drug") == drugs)
+        for dose in [m for clause in same for m in clause.measures if m.is_dose and m.kind in _UNIT_NAMES][
+            -1:
+        ]:
+            changed = _scaled(dose, factor)
+            yield changed._replace(shown=f"now {changed.shown}")
+
+
+def _by_weight(dose: Measure, weight: Fact, doses: list[Measure]) -> Measure:
+    whole = _scaled(dose._replace(per=""), weight.value)
+    for cap in doses:
+        is_alike = (cap.kind, cap.basis == "total") == (dose.kind, dose.basis == "total")
+        if cap.bound < 0 and not cap.per and is_alike and 0 < cap.high < whole.high:
+            whole = _scaled(whole, min(1, cap.high / (whole.low or 1)), cap.high / whole.high)
+    period = " a day" if dose.basis == "total" and dose.every == (DAY, DAY) else ""
+    return whole._replace(shown=f"{whole.shown}{period} at {weight.shown}")
+
+
+def _by_day(dose: Measure, measures: list[Measure]) -> Iterator[Measure]:
+    """The day's total of a dose that is repeated, or each part of a total that is divided."""
+    intervals = [m for m in measures if m.kind == "interval" and 3600 < m.low <= m.high < DAY]
+    if not dose.every or dose.per or len(intervals) != 1:
+        return
+    fewest, most = DAY / intervals[0].high, DAY / intervals[0].low
+    if dose.every == (DAY, DAY) and dose.basis == "total" and not dose.bound:
+        each = _scaled(dose, 1 / most, 1 / fewest)
+        every = intervals[0].low, intervals[0].high
+        yield each._replace(shown=f"{each.shown} each time", every=every, basis="", label="day")
+    elif dose.every[1] < DAY:
+        total = _scaled(dose, fewest, most)
+        yield total._replace(
+            shown=f"{total.shown} a day in total", every=(DAY, DAY), basis="total", label="day"
+        )
+
+
+def _scaled(dose: Measure, low: float, high: float | None = None) -> Measure:
+    scaled = dose._replace(low=dose.low * low, high=dose.high * (high or low), pieces=1, written=(), label="")
+    return scaled._replace(shown=_amount(scaled))
+
+
+def _amount(dose: Measure) -> str:
+    names = _UNIT_NAMES[dose.kind]
+    size = dose.unit if dose.unit in names else min(names, key=lambda size: size != 1e-3)
+    values = dict.fromkeys(f"{float(f'{value / size:.4g}'):.10g}" for value in (dose.low, dose.high))
+    return f"{' to '.join(values)} {names[size]}"
+
+
+def _against_ranges(text: str) -> Iterator[str]:
+    """Whether each result lies within the range that follows it."""
+    for limit in () if _STATISTIC.search(text) else limits_in(text):
+        if found := _RESULT.search(text, max(0, limit.start - 60), limit.start):
+            value = float(found[1])
+            verdict = "normal" if limit.holds(value) else "too high" if value > limit.high else "too low"
+            yield f"{found[1]} is {verdict}"
+
+
+def _spellings(text: str) -> Iterator[tuple[Hashable, Hashable, str]]:
+    """What each quantity or drug means, the unit or name that it is given in, and its words."""
+    for token in tokens_of(text):
+        if token.is_drug:
+            yield token.term, token.written, token.written
+        elif found := token.measure:
+            meaning = (found.term, found.per, found.every, found.basis, found.bound, found.pieces, found.role)
+            yield meaning, found.unit, token.written
