@@ -45,3 +45,11 @@ def converted_models(private_environment):
     kept = user_cache_path("asktwice") / "models"
     kept.mkdir(mode=0o700, parents=True, exist_ok=True)
     Path(os.environ["ASKTWICE_CACHE_DIR"], "models").symlink_to(kept)
+
+
+@pytest.fixture(autouse=True)
+def prepared_encoders(private_environment):
+    """Shares the encoders' graphs between tests and test runs, since building one takes seconds."""
+    kept = user_cache_path("asktwice") / "encoders"
+    kept.mkdir(mode=0o700, parents=True, exist_ok=True)
+    Path(os.environ["ASKTWICE_CACHE_DIR"], "encoders").symlink_to(kept)

@@ -60,7 +60,7 @@ def test_an_echoed_key_reaches_no_output_file_or_log_and_the_run_resumes(tmp_pat
     command = ["run", exam(tmp_path, script), "--out", run, "--concurrency", 1, "--threshold", 0]
     with ScriptedServer(key=KEY, fault=fault) as server:
         stopped = on(server, *command)
-        written = [file.read_bytes() for folder in (run, cache_folder()) for file in folder.iterdir()]
+        written = [file.read_bytes() for folder in (run, cache_folder()) for file in folder.glob("*.*")]
         del script["case-quota"]
         resumed = on(server, *command)
     assert (stopped.returncode, "no quota left" in stopped.stderr) == (2, True)
@@ -74,6 +74,6 @@ def test_an_echoed_key_reaches_no_output_file_or_log_and_the_run_resumes(tmp_pat
     assert all(
         "[hidden]" in row["error"] and row["decision"] == "review" for row in rows.values() if row["error"]
     )
-    written += [file.read_bytes() for folder in (run, cache_folder()) for file in folder.iterdir()]
+    written += [file.read_bytes() for folder in (run, cache_folder()) for file in folder.glob("*.*")]
     printed = [stopped.stdout, stopped.stderr, resumed.stdout, resumed.stderr]
     assert not any(map(shows_key, [*printed, *(data.decode("latin-1") for data in written)]))

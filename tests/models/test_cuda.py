@@ -9,8 +9,10 @@ import torch
 from asktwice.core.chat import Message, Request
 from asktwice.core.errors import CallError, ModelError
 from asktwice.core.settings import Settings
+from asktwice.models.encoder import Encoder, Reading, encoder
+from asktwice.models.encoder.on_cpu import CpuNetwork
 from asktwice.models.names import chat_model
-from tests.support.tiny import SIZES, model_folder
+from tests.support.tiny import SIZES, checker_folder, model_folder
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
@@ -98,3 +100,19 @@ async def test_closing_a_model_gives_its_memory_back(tmp_path, limit_memory):
     assert torch.cuda.memory_reserved() > before
     await model.close()
     assert torch.cuda.memory_reserved() <= before
+
+
+async def test_the_encoder_gives_the_cpus_scores_alone_and_in_a_batch(tmp_path, monkeypatch):
+    monkeypatch.setenv("ASKTWICE_CACHE_DIR", str(tmp_path / "cache"))
+    model = Encoder(checker_folder(tmp_path)[0])
+    readings = [Reading(SOURCE[: 90 * at], "What do I take?", claim) for at, claim in enumerate(CLAIMS)]
+    before = torch.cuda.memory_allocated()
+    together = await model.read(readings)
+    assert torch.cuda.memory_allocated() > before
+    await model.close()
+    alone = [(await model.read([reading]))[0] for reading in readings]
+    await model.close()
+    monkeypatch.setattr(encoder, "_network", CpuNetwork)
+    expected = [each.log_odds for each in await model.read(readings)]
+    for found in (together, alone):
+        assert [each.log_odds for each in found] == pytest.approx(expected, abs=0.3)

@@ -51,3 +51,43 @@ def model_folder(folder, model_type="llama", auto_class="AutoModelForCausalLM", 
     model = getattr(transformers, auto_class).from_config(config, dtype=dtype).eval()
     model.save_pretrained(tokenizer_folder(folder))
     return folder, model
+
+
+def checker_folder(folder):
+    """A trained checker with random weights, and the plain transformers model that it stands for."""
+    import torch
+    from safetensors.torch import save_file
+
+    (folder / "base").mkdir(parents=True)
+    _, model = model_folder(
+        folder / "base",
+        "deberta-v2",
+        "AutoModelForSequenceClassification",
+        vocab_size=264,
+        hidden_size=64,
+        pooler_hidden_size=64,
+        intermediate_size=128,
+        num_hidden_layers=2,
+        num_attention_heads=2,
+        initializer_range=0.15,
+        relative_attention=True,
+        position_buckets=32,
+        max_position_embeddings=128,
+        norm_rel_ebd="layer_norm",
+        share_att_key=True,
+        pos_att_type=["p2c", "c2p"],
+        position_biased_input=False,
+    )
+    model.classifier, model.words = torch.nn.Linear(64, 4), torch.nn.Linear(64, 1)
+    adapter = {}
+    for name, weight in model.named_parameters():
+        if not name.startswith(("deberta", "pooler")):
+            adapter[name] = weight.data.mul_(2)
+        elif name.endswith(("_proj.weight", "output.dense.weight")):
+            down, up = torch.randn(4, weight.shape[1]) / 6, torch.randn(len(weight), 4) / 6
+            adapter[name.replace("weight", "lora_A.default.weight")] = down
+            adapter[name.replace("weight", "lora_B.default.weight")] = up
+            weight.data += 1.5 * up @ down
+    save_file(adapter, folder / "adapter.safetensors")
+    (folder / "checker.json").write_text(json.dumps({"base": "base", "revision": "1", "adapter_scale": 1.5}))
+    return folder, model

@@ -13,6 +13,7 @@ import math
 import mmap
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -22,14 +23,15 @@ from filelock import FileLock
 from asktwice.core.storage import cache_folder, private_folder
 from asktwice.models.encoder.readings import MOST_TOKENS, Row, Scores
 from asktwice.models.encoder.weights import WORDS, Weights
-from asktwice.models.inprocess.openvino_runtime import silence_telemetry
+from asktwice.models.inprocess.openvino_runtime import keep_in_forks, silence_telemetry
 
 silence_telemetry()
 
 import openvino  # noqa: E402
 from openvino import opset13 as ops  # noqa: E402
 
-_RECIPE = "encoder-v2"
+_RECIPE = "v1"
+"""Changes with the graph, so that those that are stored are built again."""
 _MIXED_CHANNELS = 64
 _log = logging.getLogger(__name__)
 
@@ -41,18 +43,16 @@ class CpuNetwork:
         core = openvino.Core()
         in_integers = _has_int8_instructions(core)
         has_bfloat16 = "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-        path = _stored_graph(weights, in_integers)
-        with path.with_suffix(".bin").open("rb") as file:
-            self._file = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
-        constants = openvino.Tensor(np.frombuffer(self._file, np.uint8), shared_memory=True)
+        graph, self._file = _stored_graph(core, weights, in_integers)
         properties = {
             "INFERENCE_PRECISION_HINT": "bf16" if in_integers and has_bfloat16 else "f32",
             "DYNAMIC_QUANTIZATION_GROUP_SIZE": 0,
             # Pinned threads of several processes would share the first cores.
             "ENABLE_CPU_PINNING": False,
         }
-        compiled = core.compile_model(core.read_model(path.read_bytes(), constants), "CPU", properties)
+        compiled = core.compile_model(graph, "CPU", properties)
         self._request = compiled.create_infer_request()
+        keep_in_forks(self._request)
         self._base = weights.open_base()
         self._words = self._base.get_slice(WORDS)
         self._buckets = _buckets(weights.config)
@@ -110,18 +110,26 @@ def _int8(weight: np.ndarray) -> Any:
     return ops.convert(ops.constant(np.rint(weight / scale).astype(np.int8)), "f32") * ops.constant(scale)
 
 
-def _stored_graph(weights: Weights, in_integers: bool) -> Path:
-    """Built once. The graph's file is renamed last, so an interrupted build simply starts again."""
+def _stored_graph(core: Any, weights: Weights, in_integers: bool) -> tuple[Any, mmap.mmap]:
+    """With the file that holds its weights. It is built once, and again if that was cut short."""
     name = f"{_RECIPE}-{weights.revision}-{'int8' if in_integers else 'float'}.xml"
-    path = private_folder(cache_folder() / "models") / name
+    path = private_folder(cache_folder() / "encoders") / name
     with FileLock(path.with_suffix(".lock")):
-        if not (path.exists() and path.with_suffix(".bin").exists()):
-            _log.info("Preparing %s for this CPU. This is done once.", weights.settings.base)
-            draft = path.with_suffix(".draft.xml")
-            openvino.save_model(_Graph(weights, in_integers).model(), draft, compress_to_fp16=False)
-            draft.with_suffix(".bin").replace(path.with_suffix(".bin"))
-            draft.replace(path)
-    return path
+        with suppress(OSError, RuntimeError, ValueError):
+            return _open_graph(core, path)
+        _log.info("Preparing %s for this CPU. This is done once.", weights.settings.base)
+        draft = path.with_suffix(".draft.xml")
+        openvino.save_model(_Graph(weights, in_integers).model(), draft, compress_to_fp16=False)
+        draft.with_suffix(".bin").replace(path.with_suffix(".bin"))
+        draft.replace(path)
+        return _open_graph(core, path)
+
+
+def _open_graph(core: Any, path: Path) -> tuple[Any, mmap.mmap]:
+    with path.with_suffix(".bin").open("rb") as file:
+        mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+    constants = openvino.Tensor(np.frombuffer(mapped, np.uint8), shared_memory=True)
+    return core.read_model(path.read_bytes(), constants), mapped
 
 
 class _Graph:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -79,7 +80,13 @@ class Weights:
     def _adapter(self) -> dict[str, np.ndarray]:
         from safetensors.numpy import load
 
-        return load(self._adapter_bytes)
+        adapter = load(self._adapter_bytes)
+        with self.open_base() as base:
+            known = {*base.keys(), "words.weight", "words.bias"}
+        # A part that matched nothing would be left out, and the checker would be untrained.
+        if stray := [name for name in adapter if re.sub(r"\.lora_[AB]\.default", "", name) not in known]:
+            raise ModelError(f"{self.folder / ADAPTER_FILE} changes {stray[0]}, which its base model lacks.")
+        return adapter
 
     def open_base(self) -> Any:
         from safetensors import safe_open

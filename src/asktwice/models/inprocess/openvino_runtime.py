@@ -1,5 +1,6 @@
 """One forward pass of a converted model over many sequences, with OpenVINO's paged attention."""
 
+import ctypes
 import mmap
 import os
 import sys
@@ -32,6 +33,13 @@ def silence_telemetry() -> None:
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 
 
+def keep_in_forks(request: Any) -> None:
+    """Freeing a request joins its threads. A forked child lacks them, and would abort as it exits."""
+    alive = weakref.ref(request)
+    if sys.platform != "win32":
+        os.register_at_fork(after_in_child=lambda: ctypes.pythonapi.Py_IncRef(ctypes.py_object(alive())))
+
+
 class PagedModel:
     def __init__(self, folder: Path, blocks: int) -> None:
         try:
@@ -53,6 +61,7 @@ class PagedModel:
         graph = core.read_model((folder / "openvino_model.xml").read_bytes(), weights)
         compiled = core.compile_model(_paged(graph), "CPU", PROPERTIES)
         self._request = compiled.create_infer_request()
+        keep_in_forks(self._request)
         self._caches = []
         for port in compiled.inputs:
             if port.any_name.startswith(("key_cache.", "value_cache.")):
