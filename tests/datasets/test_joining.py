@@ -58,7 +58,7 @@ def test_a_path_that_no_row_has_is_refused(read):
 
 @pytest.mark.parametrize(
     ("column", "field"),
-    [("output", "reply"), ("gpt4_answer", "reply"), ("retrievedDocs", "context"), ("mcq_choices", "options")],
+    [("retrievedDocs", "context"), ("mcq_choices", "options")],
 )
 def test_an_ignored_column_that_looks_like_a_field_is_named_until_it_is_settled(saved, column, field):
     path = saved([{"question": "Why?", column: "x", "completion_tokens": 3, "Output Type": "text"}])

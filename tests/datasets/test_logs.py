@@ -10,8 +10,10 @@ import pytest
 from langchain_core.load import dumpd
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 
+from asktwice import Question
 from asktwice.core.errors import InputError
 from asktwice.datasets import Dataset
+from asktwice.sources.chats import sources_of
 
 RULE, ASK, REPLY = "Be brief.", "What treats gout?", "Colchicine does."
 CHAT = [{"role": "system", "content": RULE}, {"role": "user", "content": ASK}]
@@ -295,3 +297,197 @@ def test_a_damaged_row_is_read_or_refused_and_never_crashes(read, row):
         with suppress(InputError):
             good += len(read([spoilt(row, chance)]))
     assert 0 < good < 80
+
+
+FACT = "Gout is treated with colchicine."
+
+
+def source_texts(question):
+    return [source.text for source in sources_of(question, question.history, ())]
+
+
+@pytest.mark.parametrize("asking", ["question", "input"])
+@pytest.mark.parametrize("column", ["output", "Completion", "actual_output"])
+def test_a_logged_reply_is_read_under_its_usual_names(read, asking, column):
+    assert list(map(exchange, read(f"{asking},{column}\n{ASK},{REPLY}"))) == [([], ASK, REPLY)]
+
+
+@pytest.mark.parametrize("column", ["gpt4_answer", "bot_response", "prediction"])
+def test_a_run_never_writes_its_own_reply_beside_one_that_it_did_not_read(read, column):
+    rows = [{"question": ASK, column: REPLY, "expected_output": "Rest."}]
+    with pytest.raises(InputError, match=f"pass --column reply={column}"):
+        read(rows)
+    assert [read(rows, columns={"reply": name})[0].reply for name in (column, "")] == [REPLY, None]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [{"question": ASK, "reply": None}, {"question": ASK}, {"question": ASK, "reply": REPLY}],
+        [{"messages": CHAT}, {"messages": [*CHAT, CALL]}, {"messages": [*CHAT, SAID]}],
+        [{"input": ASK, "output": None, "traceId": "t"}],
+        [{"input": ASK, "actual_output": None}],
+    ],
+)
+def test_a_reply_that_a_log_lacks_is_empty_and_is_not_written_afresh(read, rows):
+    assert [each.reply for each in read(rows)] == ["", "", REPLY][: len(rows)]
+
+
+@pytest.mark.parametrize(
+    "content", ['{"reply": "Rest.", "context": NaN}', '{"reply": "Rest.", "context": "nan"}']
+)
+def test_a_context_that_is_nan_is_an_error(read, content):
+    with pytest.raises(InputError, match="the context is NaN"):
+        read(content, "log.jsonl")
+    with pytest.raises(InputError, match="the context is NaN"):
+        Question(reply="Rest.", context=math.nan)
+
+
+def item(text, status="completed"):
+    content = [{"type": "output_text", "text": text}]
+    return {"type": "message", "role": "assistant", "status": status, "content": content}
+
+
+def response(*output, **more):
+    return {"object": "response", "status": "completed", "output": list(output), **more}
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        *(
+            {"messages": CHAT, "response": completion(stop)}
+            for stop in ("abort", "repetition", "content_filter")
+        ),
+        {"question": ASK, "reply": REPLY, "finish_reason": "abort"},
+        {"messages": CHAT, "response": completion("length"), "cut_off": False},
+        {"messages": CHAT, "response": {"message": SAID, "done": True, "done_reason": "length"}},
+        {"messages": CHAT, "response": response(item(REPLY), status="failed")},
+        {"messages": CHAT, "response": [item(REPLY, "incomplete")]},
+        {"messages": [*CHAT, dumpd(AIMessage(REPLY, response_metadata={"status": "incomplete"}))]},
+        {"messages": CHAT, "response": {"candidates": [{"content": SAID, "finishReason": "SAFETY"}]}},
+        {
+            "request": {"input": ASK, "max_output_tokens": 4},
+            "response": response(item(REPLY), usage={"output_tokens": 4}),
+        },
+        {"traceId": "t", "input": ASK, "output": REPLY, "level": "ERROR"},
+    ],
+)
+def test_a_logged_reply_that_broke_off_in_any_way_is_marked(read, row):
+    [question] = read([row])
+    assert (question.reply, question.cut_off) == (REPLY, True)
+
+
+def test_a_logged_response_is_all_its_messages_and_keeps_what_its_search_found(read):
+    search = {"type": "file_search_call", "results": [{"text": FACT, "score": 0.9}]}
+    whole = response(item("Take 40 g."), {"type": "reasoning"}, search, item(REPLY))
+    for row in ({"request": {"input": ASK}, "response": whole}, {"question": ASK, "response": whole}):
+        [question] = read([row])
+        assert (question.text, question.reply, question.cut_off) == (ASK, f"Take 40 g.\n\n{REPLY}", False)
+        assert source_texts(question) == [FACT]
+
+
+def test_deepevals_cases_are_held_against_what_was_retrieved(read):
+    case = {"input": ASK, "actual_output": REPLY, "expected_output": "Colchicine.", "context": ["Ideal."]}
+    tools = [{"name": "find", "output": FACT}]
+    rows = [
+        case | {"retrieval_context": [FACT]},
+        case,
+        case | {"retrieval_context": [], "tools_called": tools},
+    ]
+    questions = read(rows)
+    assert [source_texts(each) for each in questions] == [[FACT], ["Ideal."], [FACT]]
+    assert (*exchange(questions[0]), questions[0].reference) == ([], ASK, REPLY, "Colchicine.")
+    talk = {"turns": [*CHAT, SAID | {"retrievalContext": [FACT]}], "metricsData": []}
+    [question] = read(json.dumps({"testCases": [], "conversationalTestCases": [talk]}), "run.json")
+    assert (exchange(question), source_texts(question)) == (([RULE], ASK, REPLY), [FACT])
+
+
+@pytest.mark.parametrize(
+    ("name", "rows"), [("deepeval-1", 2), ("deepeval-2", 2), ("langfuse-1", 1), ("langfuse-2", 1)]
+)
+def test_exported_files_need_no_flag_and_keep_their_sources(shared, name, rows):
+    questions = list(Dataset(shared / f"cases/logs/{name}.json"))
+    assert len(questions) == rows
+    assert all(
+        each.text.endswith("?") and each.reply and all(source_texts(each) or [""]) for each in questions
+    )
+
+
+def step(kind, given, returned, name="step", parent="root", **more):
+    ids = {"id": f"{name}-{kind}", "traceId": "t", "parentObservationId": parent}
+    return {**ids, "type": kind, "name": name, "input": given, "output": returned, **more}
+
+
+def gemini(role, **part):
+    return {"role": role, "parts": [part]}
+
+
+def telemetry(role, kind, **part):
+    return {"role": role, "parts": [{"type": kind, **part}]}
+
+
+DEFINED = {"role": "tool", "content": {"type": "function", "function": {"name": "find", "parameters": {}}}}
+CALLED = {"role": "tool", "content": [{"type": "function", "function": {"name": "find", "arguments": {}}}]}
+GEMINI = [
+    gemini("user", text=ASK),
+    gemini("model", function_call={"name": "find"}),
+    gemini("user", function_response={"name": "find", "response": FACT}),
+]
+THOUGHT = {"role": "model", "parts": [{"text": "Hm.", "thought": True}, {"text": REPLY}]}
+TRACES = {
+    "a tool's step": (
+        ASK,
+        REPLY,
+        [step("TOOL", "gout", FACT), step("TOOL", "x", "Late.", "late", startTime="2")],
+    ),
+    "a span that retrieves": (
+        {"args": [ASK], "kwargs": {}},
+        json.dumps(REPLY),
+        [
+            step("SPAN", ASK, REPLY, "RetrievalQA"),
+            step("SPAN", ASK, [{"page_content": FACT}], "retrieve", "RetrievalQA-SPAN"),
+        ],
+    ),
+    "passages in the model's prompt": (
+        ASK,
+        REPLY,
+        [step("GENERATION", [{"role": "user", "content": f"Context:\n{FACT}\nQuestion: {ASK}"}], SAID)],
+    ),
+    "Google's ADK": (
+        {"user_id": "u", "new_message": GEMINI[0]},
+        {"content": THOUGHT, "finish_reason": "STOP"},
+        [step("GENERATION", {"contents": GEMINI}, {"content": THOUGHT})],
+    ),
+    "Gemini": (
+        {"model": "g", "contents": GEMINI},
+        {"candidates": [{"content": THOUGHT}]},
+        [step("SPAN", None, None)],
+    ),
+    "OpenTelemetry": (
+        [telemetry("user", "text", content=ASK)],
+        [
+            telemetry("assistant", "tool_call", name="find"),
+            telemetry("tool", "tool_call_response", response=FACT),
+            telemetry("assistant", "text", content=REPLY),
+        ],
+        [step("SPAN", None, None)],
+    ),
+    "definitions and calls logged as tools": (
+        None,
+        None,
+        [step("GENERATION", [*CHAT, DEFINED, CALLED], SAID), step("SPAN", {}, FACT, "tool.find")],
+    ),
+}
+
+
+@pytest.mark.parametrize("layout", ["beside", "listed", "inside"])
+@pytest.mark.parametrize("kind", TRACES)
+def test_a_whole_trace_is_one_row_with_what_its_steps_found(read, kind, layout):
+    given, returned, steps = TRACES[kind]
+    twice = [None if value is None else json.dumps(json.dumps(value)) for value in (given, returned)]
+    trace = {"id": "t", "timestamp": "0", "endTime": "1", "input": twice[0], "output": twice[1]}
+    document = {"beside": {"trace": trace}, "listed": {"traces": [trace]}, "inside": trace}[layout]
+    [question] = read(json.dumps(document | {"observations": steps}), "trace.json")
+    assert (question.text, question.reply, question.cut_off) == (ASK, REPLY, False)
+    assert source_texts(question) == [FACT]

@@ -124,7 +124,7 @@ def test_a_gap_among_replies_is_an_empty_reply_and_an_empty_column_is_none(read)
     assert [q.reply for q in read("question,reply\nWhy?,Because.\nHow?,\n")] == ["Because.", ""]
     assert [q.reply for q in read("question,reply\nWhy?,\nHow?,\n")] == [None, None]
     rows = [{**ASKED, "reply": "A"}, {**ASKED, "reply": None}, ASKED]
-    assert [q.reply for q in read(rows)] == ["A", "", None]
+    assert [q.reply for q in read(rows)] == ["A", "", ""]
 
 
 def test_a_table_may_spread_samples_and_probabilities_over_columns(read):

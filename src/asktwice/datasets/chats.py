@@ -1,10 +1,14 @@
 """Brings the ways in which libraries write a conversation to OpenAI's form."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Iterable, Mapping
+from itertools import takewhile
 from typing import Any
 
-from asktwice.core.messages import turns_of
-from asktwice.datasets.cells import structure
+from asktwice.core.messages import broke_off, turns_of
+from asktwice.datasets.cells import is_blank, structure
+from asktwice.datasets.names import fold
+from asktwice.sources.chats import is_about_a_tool
 
 Messages = list[dict[str, Any]]
 
@@ -15,7 +19,11 @@ _ROLES = {
     "function_call_output": "tool",
 }
 # Items of OpenAI's Responses API that stand among its messages, and that nobody reads.
-_SILENT = ("reasoning", "function_call", "web_search_call", "file_search_call")
+_SILENT = ("reasoning", "_call", "_list_tools", "_approval_request", "_approval_response", "item_reference")
+# A part's type, or the key that holds it, without case or punctuation.
+_CALL_PARTS = {"tooluse", "toolcall", "functioncall"}
+_RESULT_PARTS = {"toolresult", "toolcallresponse", "functionresponse"}
+_ENDING_KEYS = ("finish_reason", "finishReason", "done_reason", "stop_reason", "stopReason")
 
 
 def messages_in(cell: Any) -> Messages | None:
@@ -26,7 +34,7 @@ def messages_in(cell: Any) -> Messages | None:
         value = value[0] if message_in(next(iter(value[0]), None)) else value
     if not isinstance(value, list):
         return None
-    spoken = [entry for entry in value if not (isinstance(entry, Mapping) and entry.get("type") in _SILENT)]
+    spoken = [entry for entry in map(_with_results, value) if not _is_silent(entry)]
     messages = [message for entry in spoken if (message := message_in(entry))]
     return messages if messages and len(messages) == len(spoken) else None
 
@@ -44,23 +52,87 @@ def message_in(entry: Any) -> dict[str, Any] | None:
     named = str(entry.get("role") or entry.get("from") or entry.get("type")).strip().lower()
     if (role := _ROLES.get(named.removesuffix("chunk").removesuffix("message"))) is None:
         return None
-    keys = ("content", "value", "parts", "text", "output")
-    content = next((entry[key] for key in keys if entry.get(key) is not None), None)
+    content = first_of(entry, ("content", "value", "parts", "blocks", "text", "output"), blank="")
     parts = [part for part in content if isinstance(part, Mapping)] if isinstance(content, list) else []
-    if parts and all(part.get("type") == "tool_result" for part in parts):
-        role, content = "tool", [text for part in parts for text in _listed(part.get("content"))]
-    elif role == "tool" and not isinstance(content, str) and not any("text" in part for part in parts):
-        content = str(content or "")
-    calls = entry.get("tool_calls") or [part for part in parts if part.get("type") == "tool_use"]
+    extra = entry.get("additional_kwargs")
+    calls = entry.get("tool_calls") or (extra.get("tool_calls") if isinstance(extra, Mapping) else None)
+    calls = calls or [part for part in parts if _part_of(_CALL_PARTS, part) is not None]
+    results = [result for part in parts if (result := _part_of(_RESULT_PARTS, part)) is not None]
+    if results and len(results) == len(parts):
+        role, content = "tool", _tool_text([_returned_in(result) for result in results])
+    elif role == "tool" and not isinstance(content, str):
+        content = _tool_text([content])
+    elif any("thought" in part or "content" in part for part in parts):
+        content = [_as_text_part(part) for part in content if not (part in parts and part.get("thought"))]
     kept = {key: entry[key] for key in ("name", "refusal", "tool_call_id", "function_call") if entry.get(key)}
-    return {"role": role, "content": content, **kept, **({"tool_calls": calls} if calls else {})}
+    kept |= {"tool_calls": calls} if calls else {}
+    is_unfinished = ends_badly(entry) or (entry.get("type") == "message" and broke_off(entry.get("status")))
+    return {"role": role, "content": content, **kept, **({"status": "incomplete"} if is_unfinished else {})}
 
 
 def last_reply(messages: Messages) -> str | None:
-    """The text of a closing assistant turn."""
-    turns = turns_of(messages[-1:])
-    return turns[0].text if turns and turns[0].role == "assistant" else None
+    """The text of the assistant's closing turns. A reply may come as several messages."""
+    closing = list(takewhile(lambda message: message["role"] == "assistant", reversed(messages)))
+    turns = turns_of(closing[::-1])
+    return "\n\n".join(turn.text for turn in turns if turn.text) if turns else None
 
 
-def _listed(content: Any) -> list[Any]:
-    return content if isinstance(content, list) else [content or ""]
+def ends_badly(returned: Mapping[str, Any]) -> bool:
+    """Whether a choice, a message or a generation says that it broke off."""
+    details = returned.get("response_metadata") or returned.get("generation_info")
+    if isinstance(details, Mapping) and (ends_badly(details) or broke_off(details.get("status"))):
+        return True
+    return returned.get("done") is False or broke_off(first_of(returned, _ENDING_KEYS))
+
+
+def first_of(entry: Mapping[str, Any], keys: Iterable[str], blank: Any = None) -> Any:
+    """The first of those values that is not blank."""
+    values = [entry.get(key) for key in keys]
+    return next((value for value in values if not is_blank(value)), blank if "" in values else None)
+
+
+def _with_results(entry: Any) -> Any:
+    """A search that the server ran, with what it found, is a tool's message."""
+    if isinstance(entry, Mapping) and str(entry.get("type")).endswith("_call"):
+        found = first_of(entry, ("results", "output"))
+        return entry if found is None else {"role": "tool", "content": found}
+    return entry
+
+
+def _is_silent(entry: Any) -> bool:
+    if not isinstance(entry, Mapping):
+        return False
+    is_tools = entry.get("role") == "tool" and is_about_a_tool(structure(entry.get("content")))
+    return is_tools or str(entry.get("type")).endswith(_SILENT)
+
+
+def _part_of(kinds: set[str], part: Mapping[str, Any]) -> Any:
+    if fold(str(part.get("type"))) in kinds:
+        return part
+    return next((value for key, value in part.items() if fold(str(key)) in kinds), None)
+
+
+def _returned_in(result: Any) -> Any:
+    return (
+        first_of(result, ("content", "response", "result", "output"))
+        if isinstance(result, Mapping)
+        else result
+    )
+
+
+def _tool_text(results: list[Any]) -> str:
+    """Anything but plain text stays JSON, so that its fields are read."""
+    parts = [part for result in results for part in (result if isinstance(result, list) else [result])]
+    texts = [
+        part["text"] if isinstance(part, Mapping) and part.keys() == {"type", "text"} else part
+        for part in parts
+    ]
+    if texts and all(isinstance(text, str | None) for text in texts):
+        return "\n".join(filter(None, texts))
+    return json.dumps(results[0] if len(results) == 1 else parts, ensure_ascii=False, default=str)
+
+
+def _as_text_part(part: Any) -> Any:
+    """OpenTelemetry keeps a part's text under `content`."""
+    is_other = isinstance(part, Mapping) and part.get("type") == "text" and "content" in part
+    return {"type": "text", "text": part["content"]} if is_other else part

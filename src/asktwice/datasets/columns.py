@@ -66,7 +66,8 @@ class Columns:
         names = list(names)
         if any(map(self.is_question, names)) or log_kind(names):
             return True
-        if {"reply", "context"} <= {*map(field_of, names)}:
+        fields = {*map(field_of, names)}
+        if "reply" in fields and ("context" in fields or "input" in map(fold, names)):
             return True
         return "question" in published_layout(set(map(fold, names))).columns
 

@@ -10,6 +10,7 @@ from asktwice.datasets.chats import messages_in
 from asktwice.datasets.columns import Columns
 from asktwice.datasets.logs.inspect import with_own_id
 from asktwice.datasets.logs.marks import log_kind
+from asktwice.datasets.logs.traces import is_whole_trace
 from asktwice.datasets.source import Row, Source
 
 
@@ -73,6 +74,12 @@ def _entries(document: Any, source: Source, columns: Columns) -> list[Any]:
         raise source.refusal("it holds no rows. Save the questions as a list of objects.")
     if any(columns.is_question(key) and isinstance(value, str) for key, value in document.items()):
         return [document]
+    if is_whole_trace(document):
+        return [document]
+    run = document.get("testRunData", document)
+    if isinstance(run, dict) and "testCases" in run:
+        cases = (run.get(key) for key in ("testCases", "conversationalTestCases"))
+        return [case for some in cases if isinstance(some, list) for case in some]
     if "eval" in document and "plan" in document:
         return list(map(with_own_id, samples if isinstance(samples := document.get("samples"), list) else ()))
     if messages_in(document.get("messages")) or (log_kind(document) and isinstance(document.get("id"), str)):

@@ -17,7 +17,7 @@ NAMES = {
     "options": ("options choices answeroptions answerchoices",),
     "context": (
         *("context", "contexts contextcontexts", "abstract passage vignette"),
-        *("retrievedcontexts", "patientnote", "clinicalnote"),
+        *("retrievedcontexts retrievalcontext", "patientnote", "clinicalnote"),
     ),
     "passages": ("passages",),
     "gold": (
@@ -31,8 +31,16 @@ NAMES = {
     "reference": ("reference", "referenceanswer freeformanswer"),
     "must_have": ("musthave",),
     "subject": ("subject", "subjectname", "specialty speciality", "category", "topic", "metainfo"),
-    "reply": ("reply", "response modelreply modelresponse modeloutput", "modeloutputs", "generatedtext"),
-    "cut_off": ("cutoff", "finishreason stopreason"),
+    "reply": (
+        "reply",
+        "response modelreply modelresponse modeloutput",
+        "modeloutputs",
+        "generatedtext",
+        "actualoutput",
+        "output",
+        "completion",
+    ),
+    "cut_off": ("cutoff", "finishreason", "stopreason donereason"),
     "samples": ("samples", "replies", "multiresponses"),
     "option_probabilities": ("optionprobabilities", "allprobs optionprobs"),
     # Its name alone does not tell a verdict from a right answer: see roles.py.

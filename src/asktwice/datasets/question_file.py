@@ -69,15 +69,20 @@ class QuestionFile:
     def conventions(self) -> Conventions:
         positions, answers = PositionEvidence(), YesNoEvidence()
         forms: set[str] = set()
-        has_gold_column = has_replies = has_questions = False
+        filled: set[str] = set()
+        rows = self._with_roles_settled()
+        has_gold_column = has_questions = False
+        has_replies = self._columns.inferred.chat_replies
         layout = None
-        for _, row, fields in self._laid_out(self._with_roles_settled()):
+        for _, row, fields in self._laid_out(rows):
             if fields is None:
                 continue
             if fields.layout is not layout:
                 layout = fields.layout
                 self._note_layout(layout, fields)
                 has_gold_column |= layout.gold_name == "gold"
+            if len(filled) < min(len(self.names), NAMES_KEPT):
+                filled.update(name for name, cell in row.cells.items() if not is_blank(cell))
             has_replies = has_replies or not is_blank(fields.cell("reply"))
             has_questions = has_questions or not all(is_blank(fields.cell(field)) for field in _ASKING)
             # A bad cell is reported with its row in the next pass.
@@ -94,17 +99,20 @@ class QuestionFile:
                 elif len(golds) == 1 and not options and is_blank(fields.cell("option_probabilities")):
                     answers.add(row.number, *fields.exchange(), golds[0])
         self._refuse_absent_columns()
+        has_replies |= self._stream.logs_replies and "reply" in self.fields
         try:
             published = layout is not None and layout.published.gold_base is not None
             base = positions.base(published) if self._gold_base is None else self._gold_base
             gold_column = next(iter(self.fields.get("gold", ())), "")
             short_forms = answers.reads_short_forms(gold_column, "gold" in self._columns.chosen)
+            read = {*self.fields, *self._columns.chosen, *["reply"] * has_replies}
+            self.source.notes.update(lookalike_notes([n for n in self.ignored if n in filled], read))
         except InputError as error:
             raise self.source.refusal(str(error)) from None
         if base is not None:
             self.source.notes.add(f"Gold numbers were read as positions: {base} is option A.")
-        said = ["reply"] * self._columns.inferred.chat_replies
-        self.source.notes.update(lookalike_notes(self.ignored, {*self.fields, *self._columns.chosen, *said}))
+        if "reply" in self.fields and not has_replies:
+            self.source.notes.add("The column of replies is empty, so the model will write them.")
         if has_no_questions := has_replies and not has_questions:
             self.source.notes.add("Every question is empty, so each reply is checked as a text of its own.")
         are_texts = has_no_questions or (has_replies and self.source.rows is not None)

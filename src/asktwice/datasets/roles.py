@@ -110,6 +110,9 @@ def _find_conversation(sample: _Sample) -> None:
     is_free = name in sample.free and "messages" not in sample.chosen and not sample.has("messages")
     if name and is_free and any(map(messages_in, sample.values(name))):
         sample.assign("messages", name)
+    # Beside an instruction, as in Alpaca, the input is only a part of the question.
+    elif name and is_free and fold(name) == "input" and not sample.named("instruction"):
+        sample.assign("question", name)
 
 
 def _find_options(sample: _Sample, notes: set[str]) -> None:

@@ -1,18 +1,19 @@
 """A file's rows as flat columns: with other files joined, logs unpacked and paths followed."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice
-from typing import Any
 
 from asktwice.datasets.columns import Columns
 from asktwice.datasets.joining import Joined, joined_rows
-from asktwice.datasets.logs.log import LOGS, Log, folded
+from asktwice.datasets.logs.log import LOGS, Choice, Log, folded
 from asktwice.datasets.logs.marks import log_kind
+from asktwice.datasets.logs.traces import is_whole_trace, steps_in
 from asktwice.datasets.paths import ABSENT, picked
 from asktwice.datasets.published import unwrapped
 from asktwice.datasets.source import Row, Source
 
 _ROWS_TO_TELL_BY = 20
+_RETURNED = {"output", "outputs", "response", "actualoutput"}
 
 
 class RowStream:
@@ -21,7 +22,9 @@ class RowStream:
     def __init__(self, source: Source, columns: Columns, joined: Sequence[Source]) -> None:
         self._source, self._columns = source, columns
         self._joined = [Joined(other, columns) for other in joined]
-        self._is_wanted: Callable[[Mapping[str, Any]], bool] | None = None
+        self._choose: Choice | None = None
+        self.logs_replies = False
+        """Whether it is a log of what a model returned, even if that was nothing in every row."""
         self.reached: set[str] = set()
         """The columns and paths of --column that some row has."""
 
@@ -33,10 +36,10 @@ class RowStream:
         for ordinal, row in enumerate(chain(start, rows), start=1):
             if row.fault:
                 yield ordinal, row
-            elif self._is_wanted and not self._is_wanted(folded(row.cells)):
+            elif (flat := self._flat(row, log)) is None:
                 passed_over += 1
             else:
-                yield ordinal, self._flat(row, log)
+                yield ordinal, flat
         if passed_over:
             self._source.notes.add(
                 f"Rows passed over, as inner steps, repeats or without input: {passed_over:,}."
@@ -44,22 +47,27 @@ class RowStream:
 
     def _filled(self) -> Iterator[Row]:
         for row in joined_rows(self._source, self._columns, self._joined):
+            if is_whole_trace(row.cells):
+                yield from (Row(row.number, step) for step in steps_in(row.cells))
             # All nulls is what a spreadsheet's empty row becomes in JSON or Parquet.
-            if len(row.cells) < 2 or any(cell is not None for cell in row.cells.values()):
+            elif len(row.cells) < 2 or any(cell is not None for cell in row.cells.values()):
                 yield row
 
     def _log(self, start: list[Row]) -> Log | None:
         if (kind := log_kind({name for row in start for name in row.cells})) is None:
             return None
         log = LOGS[kind]
+        self.logs_replies = any(_RETURNED & folded(row.cells).keys() for row in start)
         self._source.notes.add(f"Read as {log.name}.")
-        if log.wanted and self._is_wanted is None:
-            self._is_wanted = log.wanted(folded(row.cells) for row in self._filled() if not row.fault)
+        if log.wanted and self._choose is None:
+            self._choose = log.wanted(folded(row.cells) for row in self._filled() if not row.fault)
         return log
 
-    def _flat(self, row: Row, log: Log | None) -> Row:
+    def _flat(self, row: Row, log: Log | None) -> Row | None:
         try:
-            cells = log.row(row.cells) if log else unwrapped(row.cells)
+            if (from_others := self._choose(folded(row.cells)) if self._choose else {}) is None:
+                return None
+            cells = log.row(row.cells, from_others) if log else unwrapped(row.cells)
         except ValueError as error:
             return Row(row.number, {}, str(error))
         if not self._columns.wanted:

@@ -1,13 +1,13 @@
 """Makes a question of one row."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from string import ascii_uppercase
 from typing import Any
 
-from asktwice.core.chat import TOKEN_LIMIT_REASONS
-from asktwice.core.messages import turns_of
+from asktwice.core.messages import broke_off, question_place, turns_of
 from asktwice.core.question import YES_NO, Question
 from asktwice.core.source import joined
 from asktwice.datasets import cells, labels
@@ -16,7 +16,8 @@ from asktwice.datasets.chats import Messages, last_reply, message_in, messages_i
 from asktwice.datasets.columns import DOUBTFUL_GOLD, Layout
 from asktwice.datasets.gold import choice_gold, optionless_gold, several_letters
 
-_CUT_OFF = {"true", "t", "yes", "y", "x", "1", "1.0", "1,0", "incomplete", "truncated"} | TOKEN_LIMIT_REASONS
+_WHOLE_RESPONSE = re.compile(r"""["'](?:choices|candidates|incomplete_details|stop_reason|done_reason)["']""")
+_NOT_CUT_OFF = {"false", "f", "no", "n", "0", "0.0", "0,0", "none", "null", "nan", "n/a", "-"}
 
 
 @dataclass(frozen=True)
@@ -91,6 +92,8 @@ class Fields:
         if not ("question" in self.layout.single or messages or conventions.needs_no_question):
             raise ValueError('it has no "question"')
         options, _ = self.options()
+        if searched := [each for each in returned.pop("messages", ()) if each["role"] == "tool"]:
+            messages = [*(messages or [{"role": "user", "content": text}]), *searched]
         row = {"id": id, "subject": subject, **returned}
         for field in (*self.layout.single, *self.layout.series):
             if field in _READERS and (value := _READERS[field](self)) is not None:
@@ -105,8 +108,9 @@ class Fields:
             elif kind is None:
                 options = dict.fromkeys(sorted(label.strip().upper() for label in probabilities), "")
         reply = self._reply(returned.get("reply"), conventions, bool(probabilities))
-        if messages and not reply and text is None:
-            reply = last_reply(messages) or reply
+        if messages and not reply:
+            # Beside a question of its own, a chat may be only what came before it.
+            reply = (last_reply(messages) if text is None else _reply_to(text, messages)) or reply
         if "spans" in self.layout.single:
             row["spans"] = labels.spans(self.cell("spans"), reply or self.exchange()[1])
         row |= {
@@ -116,7 +120,7 @@ class Fields:
             "options": options or None,
             "gold": self._gold_label(options, kind, conventions),
             "reply": reply,
-            "cut_off": str(row.get("cut_off")).strip().lower() in _CUT_OFF,
+            "cut_off": bool(returned.get("cut_off")) or self._is_cut_off(messages),
             "option_probabilities": probabilities,
         }
         if not (text or messages or conventions.needs_no_question):
@@ -131,6 +135,13 @@ class Fields:
         if isinstance(kind := self.cell("kind"), str) and kind.lower() in ("yes-no", "open", "choice"):
             return kind.lower()
         return "yes-no" if not has_options and (yes_no or self.layout.published.yes_no) else None
+
+    def _is_cut_off(self, messages: Messages | None) -> bool:
+        """The column may hold yes and no, or finish reasons."""
+        ending = (self.text("cut_off") or "").lower()
+        return (ending not in _NOT_CUT_OFF and broke_off(ending)) or bool(
+            messages and "status" in messages[-1]
+        )
 
     def _text(self) -> str | None:
         if isinstance(cell := self.cell("question"), dict):
@@ -166,9 +177,9 @@ class Fields:
     def _returned(self) -> dict[str, Any]:
         """The reply's cell may hold a server's whole response."""
         cell = self.cell("reply")
-        if isinstance(cell, str) and cell.startswith("{") and ('"choices"' in cell or "'choices'" in cell):
+        if isinstance(cell, str) and cell.startswith("{") and _WHOLE_RESPONSE.search(cell):
             whole = cells.structure(cell)
-            is_completion = isinstance(whole, Mapping) and ("usage" in whole or "finish_reason" in cell)
+            is_completion = isinstance(whole, Mapping) and ("usage" in whole or "_reason" in cell)
             cell = whole if is_completion else cell
         return answered(cell) if isinstance(cell, list | dict) else {"reply": cell}
 
@@ -178,8 +189,15 @@ class Fields:
         if (reply := cells.text(cell, "reply")) is not None:
             return cell if isinstance(cell, str) else reply
         # A gap among recorded replies is the model's failure, and must not be answered afresh.
-        failed = conventions.has_replies and "reply" in self.layout.single
-        return "" if failed and (cell == "" or not has_probabilities) else None
+        is_other_output = has_probabilities or (
+            "reply" not in self.layout.single and any(self.cell(field) for field in ("samples", "answers"))
+        )
+        return "" if conventions.has_replies and (cell == "" or not is_other_output) else None
+
+
+def _reply_to(question: str, messages: Messages) -> str | None:
+    turns = turns_of(messages)
+    return last_reply(messages) if question_place(turns, question, None) < len(turns) else None
 
 
 def _with_names(context: Any, passages: Any) -> Any:
@@ -205,7 +223,6 @@ def _by_name(fields: Fields, field: str) -> Any:
 # The fields that depend on no other. Only those that a file has are read.
 _READERS: dict[str, Callable[[Fields], Any]] = {
     **{field: partial(Fields.text, field=field) for field in ("reference", "subject", "model", "group")},
-    "cut_off": lambda fields: fields.cell("cut_off") or None,
     "context": lambda fields: cells.context(fields.cell("context")),
     "samples": _samples,
     "must_have": lambda fields: cells.texts(fields.cell("must_have"), "must_have"),

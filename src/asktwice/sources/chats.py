@@ -127,7 +127,7 @@ def _drugs(text: str) -> set[str]:
 def _in_turn(turn: Turn, name: str, places: list[str], question: str) -> list[Source]:
     whole = Source(name, turn.text)
     if turn.role in places or (turn.role == "tool" and not places):
-        return _tool_result(whole)
+        return tool_result(whole)
     if turn.role == "assistant" or (places and not _tags(places)):
         return []
     blocks = read_prompt(turn.text, from_user=turn.role == "user", tags=_tags(places)).blocks
@@ -139,12 +139,13 @@ def _in_turn(turn: Turn, name: str, places: list[str], question: str) -> list[So
     return [part for block in blocks for part in read_string(_part(whole, block))]
 
 
-def _tool_result(whole: Source) -> list[Source]:
+def tool_result(whole: Source) -> list[Source]:
+    """The passages or records in what a tool returned. One with no text, if it found nothing."""
     try:
         result = json.loads(whole.text)
     except (ValueError, RecursionError):
         return _read(whole)
-    if _defines_a_tool(result):
+    if is_about_a_tool(result):
         return []
     shared = {}
     if isinstance(result, dict) and "resourceType" not in result:
@@ -162,14 +163,15 @@ def _tool_result(whole: Source) -> list[Source]:
     return _read(whole._replace(text=result) if isinstance(result, str) else whole)
 
 
-def _defines_a_tool(result: Any) -> bool:
-    """Tracing libraries log each tool's definition as a message from that tool."""
+def is_about_a_tool(result: Any) -> bool:
+    """Tracing libraries log a tool's definition, or a call of it, as a message from that tool."""
     if isinstance(result, list):
-        return bool(result) and all(map(_defines_a_tool, result))
+        return bool(result) and all(map(is_about_a_tool, result))
     inner = result.get("function", result) if isinstance(result, dict) else None
     if not isinstance(inner, dict):
         return False
     has_schema = any(isinstance(inner.get(key), dict) for key in ("parameters", "input_schema"))
+    has_schema |= "arguments" in inner
     is_described = "description" in inner or result.get("type") == "function"
     return "function_declarations" in inner or ("name" in inner and has_schema and is_described)
 

@@ -17,10 +17,10 @@ _NOT_READ = ("id", "gold", "reply", "samples", "option_probabilities")
 _DOC_COLUMNS = Columns(dict.fromkeys(_NOT_READ, ""))
 
 
-def first_filter(rows: Iterable[Mapping[str, Any]]) -> Callable[[Mapping[str, Any]], bool]:
+def first_filter(rows: Iterable[Mapping[str, Any]]) -> Callable[[Mapping[str, Any]], dict[str, Any] | None]:
     """Each question is written once for each way of extracting its answer, with the same reply."""
     first = next(iter(rows), {}).get("filter")
-    return lambda row: row.get("filter") == first
+    return lambda row: {} if row.get("filter") == first else None
 
 
 def harness_fields(row: Mapping[str, Any]) -> dict[str, Any]:

@@ -10,6 +10,8 @@ from asktwice.datasets.logs.marks import Kind
 from asktwice.datasets.names import fold
 
 Cells = Mapping[str, Any]
+Choice = Callable[[Cells], Cells | None]
+"""None for a row that is passed over; else the fields that other rows give it."""
 _OF_TRACES = "input inputs output outputs scores sessionid threadid"
 _NESTED = ("inputs", "outputs", "reference")
 
@@ -21,15 +23,15 @@ class Log:
     """Of a row whose names are folded. Raises ValueError for a bad one."""
     own: str
     """Folded names that mean something else here than in a file of questions, or that `fields` has read."""
-    wanted: Callable[[Iterable[Cells]], Callable[[Cells], bool]] | None = None
+    wanted: Callable[[Iterable[Cells]], Choice] | None = None
     """Given all rows, tells which are questions."""
 
-    def row(self, cells: Cells) -> dict[str, Any]:
+    def row(self, cells: Cells, from_others: Cells) -> dict[str, Any]:
         """Columns that a person added, or that were joined, win over what the log has."""
         own = self.own.split()
         added = {name: cell for name, cell in cells.items() if fold(name.partition(".")[0]) not in own}
         names = {fold(name): name for name in added}
-        for field, value in self.fields(folded(cells)).items():
+        for field, value in {**self.fields(folded(cells)), **from_others}.items():
             if is_blank(added.get(name := names.get(fold(field), field))):
                 added[name] = value
         return added
@@ -51,6 +53,11 @@ def folded(cells: Cells) -> dict[str, Any]:
 LOGS: dict[Kind, Log] = {
     "batch": Log("an OpenAI batch", batch.batch_fields, "id customid body response"),
     "calls": Log("a log of requests and responses", batch.call_fields, "request response"),
+    "deepeval": Log(
+        "DeepEval's test cases",
+        batch.deepeval_fields,
+        "input actualoutput expectedoutput context retrievalcontext turns",
+    ),
     "harness": Log(
         "samples of lm-evaluation-harness",
         harness.harness_fields,
@@ -58,11 +65,11 @@ LOGS: dict[Kind, Log] = {
         harness.first_filter,
     ),
     "inspect": Log("an Inspect log", inspect.inspect_fields, "input choices target messages output scores"),
-    "langfuse": Log("a Langfuse export", traces.langfuse_fields, _OF_TRACES, traces.answering_steps),
+    "langfuse": Log("a Langfuse export", traces.langfuse_fields, _OF_TRACES, traces.Traces),
     "langsmith": Log(
         "a LangSmith export",
         traces.langsmith_fields,
         f"{_OF_TRACES} reference referenceoutputs",
-        traces.answering_steps,
+        traces.Traces,
     ),
 }

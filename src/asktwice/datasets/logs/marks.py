@@ -5,7 +5,7 @@ from typing import Literal
 
 from asktwice.datasets.names import field_of, fold
 
-Kind = Literal["batch", "calls", "harness", "inspect", "langfuse", "langsmith"]
+Kind = Literal["batch", "calls", "deepeval", "harness", "inspect", "langfuse", "langsmith"]
 
 _OF_LANGFUSE = {"traceid", "sessionid", "userid", "projectid", "timestamp", "starttime", "observations"}
 
@@ -21,6 +21,8 @@ def log_kind(columns: Iterable[str]) -> Kind | None:
         return "batch"
     if any(field_of(name) in ("question", "messages") for name in names):
         return None
+    if {"input", "actualoutput"} <= folded or ("turns" in folded and folded & {"metricsdata", "scenario"}):
+        return "deepeval"
     if {"request", "response"} <= folded:
         return "calls"
     if "inputs" in folded or any(name.startswith("inputs.") for name in names):

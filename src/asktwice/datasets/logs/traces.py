@@ -1,25 +1,85 @@
 """Exports of Langfuse and LangSmith. A trace has a row for each step, and only some steps answer a user."""
 
-from collections.abc import Callable, Iterable, Mapping
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
-from asktwice.datasets.calls import answered, asked, decoded
+from asktwice.core.source import Source
+from asktwice.datasets.calls import answered, asked, decoded, exchanged, has_role
 from asktwice.datasets.cells import is_blank
+from asktwice.sources.chats import tool_result
 
 Step = Mapping[str, Any]
 
 _MODEL_CALLS = ("llm", "generation")
 _WHOLE_TASKS = ("chain", "span", "agent", "")
+_LOOKUPS = ("tool", "retriever")
+# Older exports call every step a span.
+_LOOKUP_NAME = re.compile(r"(?<![a-z])(?:tool|search|lookup)|retriev", re.I)
 _THREAD_KEYS = ("thread_id", "session_id", "conversation_id")
 
 
-def answering_steps(steps: Iterable[Step]) -> Callable[[Step], bool]:
-    """Of each trace, keeps the steps that are nearest to what its user saw."""
-    best: dict[str, int] = {}
-    for step in steps:
-        if (trace := _trace(step)) and (rank := _rank(step)) is not None:
-            best[trace] = min(rank, best.get(trace, rank))
-    return lambda step: (rank := _rank(step)) is not None and rank == best.get(_trace(step), rank)
+def is_whole_trace(row: Step) -> bool:
+    steps = row.get("observations")
+    return isinstance(steps, list) and any(isinstance(step, Mapping) and "traceId" in step for step in steps)
+
+
+def steps_in(row: Step) -> Iterator[Step]:
+    """Langfuse may hold a trace's steps inside it, or beside it."""
+    own = {name: cell for name, cell in row.items() if name != "observations"}
+    traces = row.get("traces") or [row.get("trace") or own]
+    for trace in traces if isinstance(traces, list) else ():
+        if isinstance(trace, Mapping):
+            yield {"input": None, **trace, "traceId": trace.get("id"), "type": "trace"}
+    yield from (step for step in row["observations"] if isinstance(step, Mapping))
+
+
+@dataclass
+class _Trace:
+    best: int | None = None
+    lookups: list[Step] = field(default_factory=list)
+    parents: set[str] = field(default_factory=set)
+    calls: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """What each model's call was given, by its reply."""
+
+
+class Traces:
+    """Keeps the steps of each trace that are nearest to what its user saw, with what the others found."""
+
+    def __init__(self, steps: Iterable[Step]) -> None:
+        self._traces: dict[str, _Trace] = defaultdict(_Trace)
+        for step in filter(_trace_id, steps):
+            trace, rank = self._traces[_trace_id(step)], _rank(step)
+            if rank is not None:
+                trace.best = rank if trace.best is None else min(rank, trace.best)
+            if _kind(step) != "embedding":
+                trace.parents.add(_parent(step))
+            if _kind(step) in _LOOKUPS or _is_named_as_lookup(step):
+                kept = {key: step.get(key) for key in ("id", "name", "starttime")}
+                trace.lookups.append({**kept, "type": _kind(step), "output": _output(step)})
+            elif _kind(step) in _MODEL_CALLS and isinstance(reply := (call := _exchange(step))["reply"], str):
+                trace.calls[reply.strip()] = call
+
+    def __call__(self, step: Step) -> dict[str, Any] | None:
+        """None for a step that is passed over; else the fields that the trace's other steps add."""
+        trace = self._traces.get(_trace_id(step)) or _Trace()
+        if (rank := _rank(step)) is None or trace.best not in (None, rank):
+            return None
+        own = _exchange(step)
+        call = trace.calls.get(own["reply"].strip(), {}) if isinstance(own["reply"], str) else {}
+        added = {key: call[key] for key in ("cut_off", "model") if call.get(key) and not own.get(key)}
+        messages = own.get("messages") or []
+        # The model's own prompt holds the passages that it was shown.
+        if len(call.get("messages") or ()) > len(messages) and has_role("user", call["messages"]):
+            messages = added["messages"] = call["messages"]
+        if "context" not in own and not has_role("tool", messages):
+            lookups = [lookup for lookup in trace.lookups if _informs(lookup, step, trace)]
+            found = [each for lookup in lookups for each in found_by(lookup["name"], lookup["output"])]
+            added |= {"context": found} if found else {}
+        return added
 
 
 def langfuse_fields(step: Step) -> dict[str, Any]:
@@ -43,14 +103,14 @@ def langsmith_fields(step: Step) -> dict[str, Any]:
 
 
 def _exchange(step: Step) -> dict[str, Any]:
-    return {**asked(_input(step)), "reply": None, **answered(_output(step))}
+    failed = str(step.get("level")).upper() == "ERROR" or not is_blank(step.get("error"))
+    return exchanged(_input(step), _output(step)) | ({"cut_off": True} if failed else {})
 
 
 def _rank(step: Step) -> int | None:
     """Lower is nearer to the user. None for retrievers, tools and the like."""
-    kind = str(step.get("runtype") or step.get("type") or "").lower()
-    is_top = all(is_blank(step.get(key)) for key in ("parentrunid", "parentobservationid"))
-    if kind not in _MODEL_CALLS and not (is_top and kind in _WHOLE_TASKS):
+    kind, is_top = _kind(step), not _parent(step)
+    if kind not in (*_MODEL_CALLS, "trace") and not (is_top and kind in _WHOLE_TASKS):
         return None
     try:
         found = answered(_output(step))
@@ -58,12 +118,51 @@ def _rank(step: Step) -> int | None:
         found = {"reply": None}
     if _input(step) is None or "reply" not in found:
         return None
+    given = asked(_input(step))
+    is_asked = has_role("user", given.get("messages") or []) or isinstance(given.get("question"), str)
+    if not is_asked or not isinstance(found["reply"], str | None) or _is_named_as_lookup(step):
+        return 5
     if kind in _MODEL_CALLS:
-        return 0 if is_top else 2
-    return 1 if found["reply"] else 3
+        return 1 if is_top else 3
+    return 4 if not found["reply"] else 0 if kind == "trace" else 2
 
 
-def _trace(step: Step) -> str:
+def _informs(lookup: Step, step: Step, trace: _Trace) -> bool:
+    """A span with steps of its own may be a whole chain, whose output is the reply."""
+    is_chain = lookup["type"] not in _LOOKUPS and (
+        str(lookup["id"]) in trace.parents or lookup["id"] == step.get("id")
+    )
+    began, ended = lookup["starttime"], step.get("endtime")
+    return not (is_chain or (began and ended and str(began) > str(ended)))
+
+
+def found_by(tool: Any, output: Any) -> list[dict[str, Any]]:
+    """What a tool returned, as passages of a row's context."""
+    if output is None:
+        return []
+    if isinstance(output, Mapping) and output.keys() == {"output"}:
+        output = output["output"]
+    if isinstance(output, Mapping) and output.get("type") == "tool":
+        output = output.get("content")
+    text = output if isinstance(output, str) else json.dumps(output, ensure_ascii=False, default=str)
+    return [each.as_object() | {"citation": None} for each in tool_result(Source(str(tool or "tool"), text))]
+
+
+def _is_named_as_lookup(step: Step) -> bool:
+    return _kind(step) == "span" and bool(_LOOKUP_NAME.search(str(step.get("name"))))
+
+
+def _kind(step: Step) -> str:
+    return str(step.get("runtype") or step.get("type") or "").lower()
+
+
+def _parent(step: Step) -> str:
+    return next(
+        (str(step[key]) for key in ("parentrunid", "parentobservationid") if not is_blank(step.get(key))), ""
+    )
+
+
+def _trace_id(step: Step) -> str:
     return str(step.get("traceid") or "")
 
 
