@@ -79,7 +79,7 @@ def test_one_table_reads_the_same_however_it_is_saved(read, name):
 
 
 def test_parquet_reads_the_same_across_batches(tmp_path, monkeypatch):
-    monkeypatch.setattr("asktwice.datasets.binary.BATCH_ROWS", 3)
+    monkeypatch.setattr("asktwice.datasets.formats.BATCH_ROWS", 3)
     TABLE.write_parquet(path := tmp_path / "exam [1].parquet")
     assert list(Dataset(path)) == EXPECTED
 

@@ -1,6 +1,5 @@
 """Questions from users' files and from published benchmarks."""
 
-from asktwice.datasets.dataset import Dataset, questions_in
-from asktwice.datasets.summary import Summary
+from asktwice.datasets.dataset import Dataset, Summary, questions_in
 
 __all__ = ["Dataset", "Summary", "questions_in"]

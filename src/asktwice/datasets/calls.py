@@ -1,12 +1,15 @@
-"""Finds the question in what a logged call was given, and the reply in what it returned."""
+"""Finds the question, the chat and the reply in a logged call, however a library wrote them."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from itertools import takewhile
 from typing import Any
 
-from asktwice.core.messages import response_broke_off
+from asktwice.core.messages import broke_off, response_broke_off, turns_of
 from asktwice.datasets.cells import is_blank, parse_json, structure
-from asktwice.datasets.chats import Messages, ends_badly, first_of, last_reply, message_in, messages_in
+from asktwice.datasets.names import fold
+from asktwice.sources.chats import is_about_a_tool
 
 _QUESTION = (
     "question",
@@ -22,6 +25,20 @@ _QUESTION = (
 _HISTORY = ("chat_history", "history")
 _REPLY = ("answer", "reply", "response", "output", "result", "message", "completion", "content", "text")
 _CONTEXT = ("context", "contexts", "retrieved_contexts", "source_documents", "documents", "docs")
+Messages = list[dict[str, Any]]
+
+_ROLES = {
+    **{role: role for role in ("system", "developer", "user", "assistant", "tool", "function")},
+    "human": "user",
+    **dict.fromkeys(("ai", "gpt", "bot", "model"), "assistant"),
+    "function_call_output": "tool",
+}
+# Items of OpenAI's Responses API that stand among its messages, and that nobody reads.
+_SILENT = ("reasoning", "_call", "_list_tools", "_approval_request", "_approval_response", "item_reference")
+# A part's type, or the key that holds it, without case or punctuation.
+_CALL_PARTS = {"tooluse", "toolcall", "functioncall"}
+_RESULT_PARTS = {"toolresult", "toolcallresponse", "functionresponse"}
+_ENDING_KEYS = ("finish_reason", "finishReason", "done_reason", "stop_reason", "stopReason")
 
 
 def decoded(cell: Any) -> Any:
@@ -134,3 +151,115 @@ def _earlier_turns(given: Mapping[str, Any]) -> Messages:
 def _context(entry: Mapping[str, Any]) -> dict[str, Any]:
     found = first_of(entry, _CONTEXT)
     return {"context": found} if isinstance(found, str | list) else {}
+
+
+def messages_in(cell: Any) -> Messages | None:
+    """None if the cell is not a conversation."""
+    value = structure(cell)
+    # LangChain logs a call as a batch of one.
+    if isinstance(value, list) and len(value) == 1 and isinstance(value[0], list):
+        value = value[0] if message_in(next(iter(value[0]), None)) else value
+    if not isinstance(value, list):
+        return None
+    spoken = [entry for entry in map(_with_results, value) if not _is_silent(entry)]
+    messages = [message for entry in spoken if (message := message_in(entry))]
+    return messages if messages and len(messages) == len(spoken) else None
+
+
+def message_in(entry: Any) -> dict[str, Any] | None:
+    """As OpenAI, Anthropic, Gemini, ShareGPT or LangChain writes it."""
+    if isinstance(entry, list | tuple) and len(entry) == 2:
+        entry = {"role": entry[0], "content": entry[1]}
+    if not isinstance(entry, Mapping):
+        return None
+    if isinstance(inner := entry.get("kwargs"), Mapping) and isinstance(path := entry.get("id"), list):
+        entry = {**inner, "type": str(path[-1:] and path[-1])}
+    elif isinstance(inner := entry.get("data"), Mapping):
+        entry = {**inner, "type": entry.get("type")}
+    named = str(entry.get("role") or entry.get("from") or entry.get("type")).strip().lower()
+    if (role := _ROLES.get(named.removesuffix("chunk").removesuffix("message"))) is None:
+        return None
+    content = first_of(entry, ("content", "value", "parts", "blocks", "text", "output"), blank="")
+    parts = [part for part in content if isinstance(part, Mapping)] if isinstance(content, list) else []
+    extra = entry.get("additional_kwargs")
+    calls = entry.get("tool_calls") or (extra.get("tool_calls") if isinstance(extra, Mapping) else None)
+    calls = calls or [part for part in parts if _part_of(_CALL_PARTS, part) is not None]
+    results = [result for part in parts if (result := _part_of(_RESULT_PARTS, part)) is not None]
+    if results and len(results) == len(parts):
+        role, content = "tool", _tool_text([_returned_in(result) for result in results])
+    elif role == "tool" and not isinstance(content, str):
+        content = _tool_text([content])
+    elif any("thought" in part or "content" in part for part in parts):
+        content = [_as_text_part(part) for part in content if not (part in parts and part.get("thought"))]
+    kept = {key: entry[key] for key in ("name", "refusal", "tool_call_id", "function_call") if entry.get(key)}
+    kept |= {"tool_calls": calls} if calls else {}
+    is_unfinished = ends_badly(entry) or (entry.get("type") == "message" and broke_off(entry.get("status")))
+    return {"role": role, "content": content, **kept, **({"status": "incomplete"} if is_unfinished else {})}
+
+
+def last_reply(messages: Messages) -> str | None:
+    """The text of the assistant's closing turns. A reply may come as several messages."""
+    closing = list(takewhile(lambda message: message["role"] == "assistant", reversed(messages)))
+    turns = turns_of(closing[::-1])
+    return "\n\n".join(turn.text for turn in turns if turn.text) if turns else None
+
+
+def ends_badly(returned: Mapping[str, Any]) -> bool:
+    """Whether a choice, a message or a generation says that it broke off."""
+    details = returned.get("response_metadata") or returned.get("generation_info")
+    if isinstance(details, Mapping) and (ends_badly(details) or broke_off(details.get("status"))):
+        return True
+    return returned.get("done") is False or broke_off(first_of(returned, _ENDING_KEYS))
+
+
+def first_of(entry: Mapping[str, Any], keys: Iterable[str], blank: Any = None) -> Any:
+    """The first of those values that is not blank."""
+    values = [entry.get(key) for key in keys]
+    return next((value for value in values if not is_blank(value)), blank if "" in values else None)
+
+
+def _with_results(entry: Any) -> Any:
+    """A search that the server ran, with what it found, is a tool's message."""
+    if isinstance(entry, Mapping) and str(entry.get("type")).endswith("_call"):
+        found = first_of(entry, ("results", "output"))
+        return entry if found is None else {"role": "tool", "content": found}
+    return entry
+
+
+def _is_silent(entry: Any) -> bool:
+    if not isinstance(entry, Mapping):
+        return False
+    is_tools = entry.get("role") == "tool" and is_about_a_tool(structure(entry.get("content")))
+    return is_tools or str(entry.get("type")).endswith(_SILENT)
+
+
+def _part_of(kinds: set[str], part: Mapping[str, Any]) -> Any:
+    if fold(str(part.get("type"))) in kinds:
+        return part
+    return next((value for key, value in part.items() if fold(str(key)) in kinds), None)
+
+
+def _returned_in(result: Any) -> Any:
+    return (
+        first_of(result, ("content", "response", "result", "output"))
+        if isinstance(result, Mapping)
+        else result
+    )
+
+
+def _tool_text(results: list[Any]) -> str:
+    """Anything but plain text stays JSON, so that its fields are read."""
+    parts = [part for result in results for part in (result if isinstance(result, list) else [result])]
+    texts = [
+        part["text"] if isinstance(part, Mapping) and part.keys() == {"type", "text"} else part
+        for part in parts
+    ]
+    if texts and all(isinstance(text, str | None) for text in texts):
+        return "\n".join(filter(None, texts))
+    return json.dumps(results[0] if len(results) == 1 else parts, ensure_ascii=False, default=str)
+
+
+def _as_text_part(part: Any) -> Any:
+    """OpenTelemetry keeps a part's text under `content`."""
+    is_other = isinstance(part, Mapping) and part.get("type") == "text" and "content" in part
+    return {"type": "text", "text": part["content"]} if is_other else part

@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 from asktwice.core.errors import InputError
 from asktwice.datasets import limits
-from asktwice.datasets.logs.marks import log_kind
-from asktwice.datasets.names import NAMES, RANKS, field_of, fold, in_series
+from asktwice.datasets.names import NAMES, RANKS, field_of, fold, in_series, log_kind
 from asktwice.datasets.published import Published, published_layout
 
 # Fields for which --column may list several columns.

@@ -1,8 +1,12 @@
-"""The usual names of each field's column."""
+"""What a column's name says: its field, its kind of log, or what it looks like."""
 
 import re
-from collections.abc import Iterable
+import shlex
+from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
+from typing import Literal
+
+from asktwice.core.errors import InputError
 
 # For each field, groups of names in falling order of trust. Two columns in one group are ambiguous.
 # A new name for `id` would change the ids of rows that stored runs already hold.
@@ -63,6 +67,27 @@ _SERIES = {
     "option_probabilities": re.compile(r"(?:optionprobabilities|probability|prob)([a-z]|yes|no|maybe)"),
     "samples": re.compile(r"samples?(\d{1,3})"),
 }
+Kind = Literal["batch", "calls", "deepeval", "harness", "inspect", "langfuse", "langsmith"]
+
+_OF_LANGFUSE = {"traceid", "sessionid", "userid", "projectid", "timestamp", "starttime", "observations"}
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Za-z][a-z]*")
+_WRITER = r"(?:model|llm|ai|bot|chatbot|gpt|assistant|generated|predicted|system|actual|rag)"
+_RIGHT_ANSWER = re.compile(r"(?:expected|reference|ideal|gold|target|correct|ground truth|human) ")
+# Each is matched against the whole name, as lower-case words without digits.
+_LOOKS = {
+    "reply": (
+        "a model's reply",
+        r"(?:.* )?(?:outputs?|completions?|generations?|predictions?|responses?|reply|assistant)(?: text)?"
+        rf"|preds?|{_WRITER}(?: .*)? (?:answers?|text|message|preds?)",
+    ),
+    "context": (
+        "a context",
+        r"(?:.* )?(?:contexts?|passages?|documents?|docs|chunks|snippets|evidence|sources|vignette|background"
+        r"|(?:patient|clinical|case|medical|source) (?:notes?|history|record|report|summary|text))"
+        r"|case|history",
+    ),
+    "options": ("options", r"(?:.* )?(?:options|choices|alternatives|distractors?|candidates)|answers"),
+}
 
 
 def fold(name: str) -> str:
@@ -92,3 +117,45 @@ def in_series(folded: str) -> tuple[str, str, str] | None:
             label = match[match.lastindex or 0]
             return field, folded.removesuffix(label), label.upper()
     return None
+
+
+def log_kind(columns: Iterable[str]) -> Kind | None:
+    names = list(columns)
+    folded = set(map(fold, names))
+    if {"docid", "doc", "resps"} <= folded:
+        return "harness"
+    if {"epoch", "input", "target", "output"} <= folded:
+        return "inspect"
+    if "customid" in folded and folded & {"body", "response"} and "question" not in folded:
+        return "batch"
+    if any(field_of(name) in ("question", "messages") for name in names):
+        return None
+    if {"input", "actualoutput"} <= folded or ("turns" in folded and folded & {"metricsdata", "scenario"}):
+        return "deepeval"
+    if {"request", "response"} <= folded:
+        return "calls"
+    if "inputs" in folded or any(name.startswith("inputs.") for name in names):
+        return "langsmith"
+    return "langfuse" if "input" in folded and folded & _OF_LANGFUSE else None
+
+
+def lookalike_notes(ignored: Iterable[str], read: Collection[str]) -> Iterator[str]:
+    """`read` holds the fields that have a column, or that the user has said have none.
+
+    Raises `InputError` for what looks like a reply, since a run would check one of its own in its place.
+    """
+    words = {name: " ".join(_WORD.findall(name[:200])).lower() for name in ignored}
+    words = {name: text for name, text in words.items() if not _RIGHT_ANSWER.match(text)}
+    for field, (what, looks) in _LOOKS.items():
+        # Beside options, `answer` is the right one's text.
+        pattern = looks + "|answer" * (field == "reply" and "options" not in read)
+        names = [name.strip() for name, text in words.items() if re.fullmatch(pattern, text)]
+        if names and field not in read:
+            listed = ", ".join(f'"{name}"' for name in names[:5])
+            flag = shlex.quote(f"{field}={names[0]}")
+            if field == "reply" and "option_probabilities" not in read:
+                raise InputError(
+                    f"{listed} may hold {what}. To check it, pass --column {flag}; "
+                    "to have the model write new replies, pass --column reply= (with no name)."
+                )
+            yield f"Ignored, though it looks like {what}: {listed}. To read it, pass --column {flag}."

@@ -12,12 +12,10 @@ from asktwice.datasets import roles
 from asktwice.datasets.cells import is_blank
 from asktwice.datasets.columns import Columns, Layout
 from asktwice.datasets.gold import PositionEvidence, readings
-from asktwice.datasets.lookalikes import lookalike_notes
-from asktwice.datasets.names import fold
+from asktwice.datasets.names import fold, lookalike_notes
 from asktwice.datasets.row_stream import RowStream
 from asktwice.datasets.rows import Conventions, Fields
 from asktwice.datasets.source import Row, Source
-from asktwice.datasets.yes_no import YesNoEvidence
 
 NAMES_KEPT = 2_000
 _ASKING = ("question", "messages", "options", "gold")
@@ -67,7 +65,7 @@ class QuestionFile:
 
     @cached_property
     def conventions(self) -> Conventions:
-        positions, answers = PositionEvidence(), YesNoEvidence()
+        positions, answers = PositionEvidence(), roles.YesNoEvidence()
         forms: set[str] = set()
         filled: set[str] = set()
         rows = self._with_roles_settled()
@@ -105,8 +103,8 @@ class QuestionFile:
             base = positions.base(published) if self._gold_base is None else self._gold_base
             gold_column = next(iter(self.fields.get("gold", ())), "")
             short_forms = answers.reads_short_forms(gold_column, "gold" in self._columns.chosen)
-            read = {*self.fields, *self._columns.chosen, *["reply"] * has_replies}
-            self.source.notes.update(lookalike_notes([n for n in self.ignored if n in filled], read))
+            settled = {*self.fields, *self._columns.chosen, *["reply"] * has_replies}
+            self.source.notes.update(lookalike_notes([n for n in self.ignored if n in filled], settled))
         except InputError as error:
             raise self.source.refusal(str(error)) from None
         if base is not None:

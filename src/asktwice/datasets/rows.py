@@ -11,8 +11,7 @@ from asktwice.core.messages import broke_off, question_place, turns_of
 from asktwice.core.question import YES_NO, Question
 from asktwice.core.source import joined
 from asktwice.datasets import cells, labels
-from asktwice.datasets.calls import answered
-from asktwice.datasets.chats import Messages, last_reply, message_in, messages_in
+from asktwice.datasets.calls import Messages, answered, last_reply, message_in, messages_in
 from asktwice.datasets.columns import DOUBTFUL_GOLD, Layout
 from asktwice.datasets.gold import choice_gold, optionless_gold, several_letters
 

@@ -1,1 +1,0 @@
-"""Logs of chats, batches, evaluations and tracing services, as rows with our own field names."""
