@@ -9,16 +9,16 @@ The other sets take no part in any fit.
 import argparse
 
 import numpy as np
+from asktwice.uncertainty.methods.claim_belief import NAME, allowing_for_length, doubt_in, is_refuted
 from sklearn.model_selection import StratifiedKFold
 
+from asktwice.checkers.fits import fit_for
 from asktwice.claims import cut_claims
 from asktwice.core import defaults
 from asktwice.report.document import in_words
 from asktwice.report.figures import Share
 from asktwice.stats.auroc import auroc
 from asktwice.stats.bootstrap import clustered_areas
-from asktwice.uncertainty.methods.claim_belief import NAME, allowing_for_length, doubt_in, is_refuted
-from asktwice.uncertainty.methods.fitted import fit_for
 from benchmarks.beliefs import path_of, stored
 from benchmarks.fit_rule import fit_claims, hurried
 from benchmarks.labelled_claims import SETS

@@ -11,12 +11,12 @@ import argparse
 import asyncio
 import json
 
-from asktwice.assessor.models import build_toolkit, close_toolkit
+from asktwice.checkers.belief import Asking, Belief, belief
+from asktwice.checking.models import build_toolkit, close_toolkit
 from asktwice.core import defaults
 from asktwice.core.settings import Settings
 from asktwice.models.budget import Budget
 from asktwice.uncertainty.evidence import Evidence
-from asktwice.uncertainty.evidence.belief import Asking, Belief, belief
 from benchmarks.labelled_claims import SETS
 from benchmarks.measuring import ROOT
 

@@ -1,4 +1,4 @@
-"""Fits the built-in rule for one model, and writes its file in src/asktwice/uncertainty/methods/fitted.
+"""Fits the built-in rule for one model, and writes its file in src/asktwice/checkers/fits.
 
 python -m benchmarks.beliefs changed-facts --model NAME
 python -m benchmarks.beliefs changed-facts --model NAME --way nli
@@ -13,15 +13,6 @@ import math
 from pathlib import Path
 
 import numpy as np
-from scipy.special import expit, logit
-from sklearn.linear_model import LogisticRegression
-
-from asktwice.calibration.risk import risk_curve
-from asktwice.core import defaults
-from asktwice.runs import open_run
-from asktwice.stats.auroc import auroc, auroc_interval
-from asktwice.uncertainty.evidence.belief import Belief, may_skip_question
-from asktwice.uncertainty.methods import fitted
 from asktwice.uncertainty.methods.claim_belief import (
     MOST_CLAIMS_FORGIVEN,
     NAME,
@@ -29,7 +20,16 @@ from asktwice.uncertainty.methods.claim_belief import (
     is_refuted,
     log_odds_of,
 )
-from asktwice.uncertainty.methods.fitted import BeliefWeights, Cutoff, Fit, Shortcut
+from scipy.special import expit, logit
+from sklearn.linear_model import LogisticRegression
+
+from asktwice.calibration.risk import risk_curve
+from asktwice.checkers.belief import Belief, may_skip_question
+from asktwice.checkers.fits import BeliefWeights, Cutoff, Fit, Shortcut
+from asktwice.core import defaults
+from asktwice.runs import open_run
+from asktwice.stats.auroc import auroc, auroc_interval
+from asktwice.uncertainty.methods import fitted
 from benchmarks import mmlu
 from benchmarks.beliefs import stored
 from benchmarks.measuring import ROOT

@@ -11,16 +11,16 @@ import random
 from itertools import groupby
 
 import numpy as np
+from asktwice.uncertainty.evidence.support_batches import line_for
 
 from asktwice.asking.verdicts import numbered_verdicts
-from asktwice.assessor.models import build_toolkit
+from asktwice.checkers.chat import source_index
+from asktwice.checking.models import build_toolkit
 from asktwice.core import defaults
 from asktwice.core.settings import Settings
 from asktwice.models.budget import Budget
 from asktwice.stats.auroc import auroc
 from asktwice.uncertainty.evidence import Evidence
-from asktwice.uncertainty.evidence.support import source_index
-from asktwice.uncertainty.evidence.support_batches import line_for
 from benchmarks.measuring import print_row
 from benchmarks.support.measure import figure, of_right, of_wrong
 from benchmarks.support.prompts import lead, plain_prompts

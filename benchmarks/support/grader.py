@@ -9,7 +9,7 @@ from collections import Counter
 from pathlib import Path
 
 from asktwice import Question
-from asktwice.assessor.models import build_toolkit
+from asktwice.checking.models import build_toolkit
 from asktwice.core import defaults
 from asktwice.core.errors import Unscorable
 from asktwice.core.settings import Settings

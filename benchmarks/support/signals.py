@@ -8,14 +8,14 @@ import asyncio
 from itertools import groupby
 from typing import NamedTuple
 
-from asktwice.assessor.models import build_toolkit
+from asktwice.checkers.chat import ask_of_sources, comparisons
 from asktwice.checkers.comparison import Comparison
+from asktwice.checking.models import build_toolkit
 from asktwice.core import defaults
 from asktwice.core.errors import CallError
 from asktwice.core.settings import Settings
 from asktwice.models.budget import Budget
 from asktwice.uncertainty.evidence import Evidence
-from asktwice.uncertainty.evidence.support import ask_of_sources, comparisons
 from benchmarks.support.sets import SETS, Case
 from benchmarks.support.stored import StoredChecker
 

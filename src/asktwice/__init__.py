@@ -5,22 +5,22 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from asktwice.assessor import Assessor
-    from asktwice.assessor.checking import check
-    from asktwice.assessor.completions import check_completion
+    from asktwice.checker import Checker, check, check_completion
     from asktwice.core.assessment import Assessment
     from asktwice.core.errors import AskTwiceError
     from asktwice.core.question import Question
 
-__all__ = ["AskTwiceError", "Assessment", "Assessor", "Question", "check", "check_completion"]
+__all__ = ["AskTwiceError", "Assessment", "Assessor", "Checker", "Question", "check", "check_completion"]
 
 # Imported on first use, so that the command starts at once.
 _HOMES = {
     "AskTwiceError": "core.errors",
     "Assessment": "core.assessment",
     "Assessor": "assessor",
+    "Checker": "checker",
     "Question": "core.question",
-    "check": "assessor.checking",
-    "check_completion": "assessor.completions",
+    "check": "checker",
+    "check_completion": "checker",
 }
 
 

@@ -64,7 +64,7 @@ def in_place_of_local_models():
         scripted.name = name
         return scripted
 
-    return patch.multiple("asktwice.assessor.models", chat_model=model, ClassifierNli=nli)
+    return patch.multiple("asktwice.checking.models", chat_model=model, ClassifierNli=nli)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from asktwice.assessor.assessor import Needs
 from asktwice.core.errors import InputError
 from asktwice.core.settings import Settings
 from asktwice.runs import RayExecutor, run
@@ -44,7 +45,7 @@ def test_an_index_travels_whole_and_a_node_does_not_choose_the_server(tmp_path, 
     (tmp_path / "index/part").mkdir(parents=True)
     (tmp_path / "index/part/scores.npy").write_bytes(b"\0\1")
     monkeypatch.setenv("OPENAI_API_KEY", "sk-of-the-driver")
-    bundle = Bundle.pack(Settings(sources=tmp_path / "index"))
+    bundle = Bundle.pack(Settings(sources=tmp_path / "index"), Needs())
     assert "sk-of" not in repr(bundle)
     monkeypatch.setenv("OPENAI_API_KEY", "sk-of-the-node")
     monkeypatch.setenv("OPENAI_BASE_URL", "http://node.invalid/v1")
@@ -55,7 +56,7 @@ def test_an_index_travels_whole_and_a_node_does_not_choose_the_server(tmp_path, 
 
 
 async def test_a_restarted_worker_gets_its_block_again_and_no_second_budget():
-    dispatcher = Dispatcher(Bundle.pack(Settings(max_calls=11)), workers=2)
+    dispatcher = Dispatcher(Bundle.pack(Settings(max_calls=11), Needs()), workers=2)
     assert [await dispatcher.share_of_calls() for _ in range(3)] == [6, 5, 0]
     await dispatcher.offer(b"first")
     await dispatcher.offer(b"second")

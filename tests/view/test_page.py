@@ -3,8 +3,7 @@ import re
 
 import pytest
 
-from asktwice.checking.decisions.notes import OPTIONS_ONLY
-from asktwice.core.assessment import Assessment, Step
+from asktwice.core.assessment import OPTIONS_ONLY, Assessment, Step
 from asktwice.core.claim import Claim, Omission, Quotation
 from asktwice.runs import open_run
 from asktwice.view import assessment_page, assessment_view

@@ -9,6 +9,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 from asktwice.asking.toolkit import Toolkit
 from asktwice.core.assessment import Cost
 from asktwice.core.chat import ChatModel, Completion, Request
+from asktwice.core.claim import Claim
 from asktwice.core.errors import CallError, Unscorable
 
 T = TypeVar("T")
@@ -62,6 +63,8 @@ class Calls:
         self.shared = shared
         self.unfinished = unfinished
         """Whether the reply is still being written."""
+        self.on_claim: Callable[[Claim], None] | None = None
+        """Gets each claim as soon as it is checked."""
         self.costs: dict[str, Cost] = {}
         """By kind of call."""
         self._work: dict[Hashable, tuple[asyncio.Task[Any], set[str]]] = {}

@@ -1,6 +1,7 @@
 """The models, prompts and settings that evidence is gathered with."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from asktwice.asking.prompting import Prompts
 from asktwice.core import defaults
@@ -33,23 +34,31 @@ class Refinements:
 PAPER = Refinements(False, False, False, False, False, False, False)
 
 
+class Names(NamedTuple):
+    """Of the models, as an assessment may show them."""
+
+    model: str | None
+    """The one that answers, and weighs options. None with `--model none`."""
+    chat: str | None
+    """The one that checks from its own knowledge."""
+    of_sources: str
+
+
 @dataclass(frozen=True)
 class Toolkit:
     settings: Settings
     prompts: Prompts
     refinements: Refinements
+    names: Names
     model: ChatModel | None
+    checker: ChatModel | None
+    """The chat model that checks steps and claims."""
     verifiers: tuple[ChatModel, ...]
     nli: NliModel | ChatModel
     judge: ChatModel | None
     index: Retriever | None = None
     features: frozenset[Feature] = frozenset()
     """What the model can measure, as far as the chosen methods made us ask."""
-
-    @property
-    def checker(self) -> ChatModel | None:
-        """The model that checks steps and claims."""
-        return self.verifiers[0] if self.verifiers else self.model
 
     async def has_large_hosted_checker(self) -> bool:
         """Such a checker is paid by the token, and can do with shorter prompts than a small one."""

@@ -1,16 +1,14 @@
-"""The one place where an assessment is written, from evidence, scores and a judgement."""
+"""Writes an assessment from a question's evidence and its methods' scores."""
 
 import math
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from asktwice.checking.decisions import Judgement
-from asktwice.claims import Cut
+from asktwice.checking.assessing import Judgement, begun, decided, of_question, summed_up
 from asktwice.core.assessment import Assessment, Cost, Usage
 from asktwice.core.claim import Claim
 from asktwice.core.errors import CallError
 from asktwice.core.exchange import Exchange
-from asktwice.core.hashes import Hashes
 from asktwice.core.panel import rival_answer
 from asktwice.core.question import Question
 from asktwice.uncertainty.evidence import Evidence, claims, exchange, reply
@@ -22,8 +20,6 @@ from asktwice.uncertainty.evidence.reading import model_reading
 from asktwice.uncertainty.evidence.sample import grouped_samples
 from asktwice.uncertainty.methods import ClaimScore, Score
 from asktwice.uncertainty.methods.brought import outside_scores
-
-REVISED = "This is a revision: the first reply did not pass its checks, and the model rewrote it."
 
 # What the sources say of a claim outranks what the checker believes.
 _STANDING = {
@@ -50,16 +46,13 @@ def assemble(
     failures = [each for each in (failure, *(score.failure for score in scores.values())) if each]
     error = (None if earlier.retry else earlier.error) or next(map(str, failures), None)
     values = kept_scores(earlier) | {name: score.value for name, score in scores.items()}
-    found = _claims(evidence.found(claims) or [], undecided(earlier).claims, scores)
+    found = scored_claims(evidence, scores)
     omissions = (list(score.omissions) for score in scores.values() if score.omissions is not None)
     return Assessment(
-        **_of_question(evidence.question),
         **_of_reply(evidence),
         **_of_panel(evidence),
-        case_hash=evidence.case_hash,
-        hashes=_hashes(evidence),
+        **summed_up(found),
         outside_scores=list(outside_scores(evidence.question)),
-        claims=found,
         omissions=next(omissions, earlier.omissions),
         steps=checked_steps(evidence),
         samples=grouped_samples(evidence),
@@ -81,20 +74,6 @@ def assemble(
     )
 
 
-def decided(assessment: Assessment, judgement: Judgement) -> Assessment:
-    ruling: dict[str, Any] = {
-        "decision": "accept" if judgement.decision == "accept" else "review",
-        "risk": judgement.risk,
-        "reasons": list(judgement.reasons),
-        "notes": [*judgement.notes, *_panel_notes(assessment)],
-        "calibrated": judgement.calibrated,
-    }
-    if judgement.marks is not None:
-        marks = zip(assessment.claims, judgement.marks, strict=True)
-        ruling["claims"] = [claim if mark is None else claim.marked(mark) for claim, mark in marks]
-    return assessment.model_copy(update=ruling)
-
-
 def undecided(assessment: Assessment) -> Assessment:
     """With its claims as the checks left them."""
     if not any(claim.status_before_policy for claim in assessment.claims):
@@ -104,7 +83,7 @@ def undecided(assessment: Assessment) -> Assessment:
 
 def crashed(question: Question, previous: Assessment | None, message: str) -> Assessment:
     """For a question whose assessment raised, as a plug-in's method may."""
-    known = previous or Assessment(**_of_question(question))
+    known = previous or Assessment(**of_question(question))
     failed = known.model_copy(update={"error": message, "retry": True})
     return decided(failed, Judgement("review", [message], calibrated=known.calibrated))
 
@@ -120,43 +99,6 @@ def with_standing_failures(result: Assessment, earlier: Assessment, missing: dic
     return result.model_copy(update=standing)
 
 
-def unchecked(
-    question: Question, cause: str, written: Exchange | None = None, is_outage: bool = False
-) -> Assessment:
-    """For a reply that nothing was checked of. `written` holds it, if the question did not bring it."""
-    given = written or question
-    known = Assessment(
-        **_of_question(question),
-        reply=given.reply,
-        supplied_reply=question.reply is not None,
-        cut_off=given.cut_off,
-        error=cause if is_outage else None,
-        retry=is_outage,
-    )
-    return decided(known, Judgement("review", [f"Nothing was checked: {cause}."]))
-
-
-def barred(assessment: Assessment, reason: str) -> Assessment:
-    """For a turn that holds more than the text that was checked."""
-    return decided(assessment, Judgement("review", [*assessment.reasons, reason], notes=assessment.notes))
-
-
-def noted(assessment: Assessment, note: str) -> Assessment:
-    return assessment.model_copy(update={"notes": [*assessment.notes, note]})
-
-
-def as_revision(second: Assessment, first: Assessment, spent: Cost) -> Assessment:
-    """A policy was fitted on first replies, so its guarantee and its risk do not hold for this one."""
-    ruling = Judgement("accept", notes=[REVISED, *second.notes])
-    changes = {"revised": True, "original": first, "usage": _with_revising(first.usage, spent)}
-    return decided(second, ruling).model_copy(update=changes)
-
-
-def unrevised(first: Assessment, cause: str, spent: Cost | None = None) -> Assessment:
-    usage = _with_revising(first.usage, spent) if spent else first.usage
-    return noted(first, f"The reply was not revised: {cause}.").model_copy(update={"usage": usage})
-
-
 def metered(assessment: Assessment, seconds: float | None, prices: tuple[float, float] | None) -> Assessment:
     """`prices` are those of a million prompt tokens and of a million completion tokens."""
     usage = assessment.usage
@@ -164,43 +106,16 @@ def metered(assessment: Assessment, seconds: float | None, prices: tuple[float, 
     return assessment.model_copy(update={"seconds": seconds and round(seconds, 3), "cost": cost})
 
 
-def _with_revising(usage: Usage, spent: Cost) -> Usage:
-    total = Cost.total([usage, spent]).model_dump()
-    return usage.model_copy(update={**total, "by_call": usage.by_call | {"revise": spent}})
-
-
-def _of_question(question: Question) -> dict[str, Any]:
-    fields = ("id", "kind", "options", "subject", "group", "model", "gold", "spans")
-    return {"question": question.text, **{field: getattr(question, field) for field in fields}}
-
-
-def _hashes(evidence: Evidence) -> Hashes:
-    question, given = evidence.question, evidence.found(exchange)
-    options, sources = (question.options or {}).values(), [source.text for source in evidence.sources]
-    return Hashes.of(question.text, options, evidence.history, sources, given.reply if given else None)
-
-
 def _of_panel(evidence: Evidence) -> dict[str, Any]:
     panel, read = votes_so_far(evidence), evidence.found(reply)
     return {"panel": panel, "panel_answer": rival_answer(read.answer if read else None, panel)}
 
 
-def _panel_notes(assessment: Assessment) -> list[str]:
-    if (rival := assessment.panel_answer) is None:
-        return []
-    votes = sum(answer == rival for answer in assessment.panel.values())
-    return [f"The panel's own answer is {rival}, from {votes} of {len(assessment.panel)} other models."]
-
-
 def _of_reply(evidence: Evidence) -> dict[str, Any]:
     given, read, graded = evidence.found(exchange), evidence.found(reply), evidence.found(grade)
     if given is None:
-        return {}
-    return {
-        "reply": given.reply,
-        "reply_logprobs": None if given.logprobs is None else list(given.logprobs),
-        "supplied_reply": given.origin == "supplied",
-        "cut_off": given.cut_off,
+        return begun(Exchange(evidence.question, evidence.history, None, "own", evidence.sources))
+    return begun(given) | {
         "option_probabilities": evidence.found(option_probabilities) or given.option_probabilities,
         "answer": read and read.answer,
         "answer_read_by": reading.model if (reading := evidence.found(model_reading, given.reply)) else None,
@@ -208,8 +123,10 @@ def _of_reply(evidence: Evidence) -> dict[str, Any]:
     }
 
 
-def _claims(cuts: list[Cut], earlier: list[Claim], scores: Mapping[str, Score]) -> list[Claim]:
-    known = {(claim.start, claim.end): claim for claim in earlier}
+def scored_claims(evidence: Evidence, scores: Mapping[str, Score]) -> list[Claim]:
+    """With what an earlier attempt found of them."""
+    known = {(claim.start, claim.end): claim for claim in undecided(evidence.earlier).claims}
+    cuts = evidence.found(claims) or []
     found = [known.get(cut[:2]) or Claim(text=cut.text, start=cut.start, end=cut.end) for cut in cuts]
     for name, score in scores.items():
         if score.claims:
@@ -225,5 +142,5 @@ def _scored(claim: Claim, method: str, score: ClaimScore) -> Claim:
         changes |= {"question": score.question, "blind_answer": score.blind_answer}
     if score.status and _STANDING[score.status] >= _STANDING[claim.status]:
         changes |= {"doubt": score.value, "status": score.status, "reason": score.reason}
-        changes["evidence"] = list(score.evidence)
+        changes |= {"evidence": list(score.evidence), "wrong_words": list(score.wrong_words)}
     return claim.model_copy(update=changes)

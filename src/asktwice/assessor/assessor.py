@@ -1,29 +1,26 @@
 """Answers a question, checks the answer and decides whether an expert should look."""
 
+import asyncio
 import copy
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 from asktwice.asking.toolkit import Toolkit
-from asktwice.assessor.assembler import assemble, decided, kept_scores, unchecked, undecided
-from asktwice.assessor.models import (
-    build_toolkit,
-    close_toolkit,
-    describe_toolkit,
-    kept_from,
-    start_other_models,
-    with_kept,
-)
+from asktwice.assessor.assembler import assemble, kept_scores, undecided
+from asktwice.assessor.deciding import ByPolicy, decider_for
 from asktwice.assessor.previous import refuse_mismatch
-from asktwice.assessor.revising import revised
 from asktwice.assessor.scoring import scores_of
 from asktwice.assessor.selection import Selection
+from asktwice.assessor.setups import described, start_other_models
 from asktwice.calibration import Policy
-from asktwice.checking.decisions import decider_for
+from asktwice.checking.assessing import MEDIA, decided, unchecked
+from asktwice.checking.models import Models, settings_of
+from asktwice.checking.revising import Writer, revised
 from asktwice.claims import cut_claims
 from asktwice.core import defaults
 from asktwice.core.assessment import Assessment, Cost
@@ -40,9 +37,10 @@ from asktwice.uncertainty.evidence import Evidence, claims, exchange
 from asktwice.uncertainty.evidence.cached_work import cached_work, note_work
 from asktwice.uncertainty.evidence.costs import estimate
 from asktwice.uncertainty.methods import Method, Score
+from asktwice.uncertainty.methods.claim_checks import claim_support
 from asktwice.uncertainty.methods.versions import versioned
 
-_RECORDED_ROWS_IN_FLIGHT = 64
+_ROWS_IN_FLIGHT = 64
 
 
 class _Started(NamedTuple):
@@ -51,39 +49,45 @@ class _Started(NamedTuple):
     selection: Selection
 
 
-class Assessor:
-    """Answers and checks questions. Models load at `start`, or with the first question.
+class Needs(NamedTuple):
+    """What `Assessor.start` loads. Whatever else a question needs is loaded when it comes."""
 
-    `model` answers and checks: "local:ID", "hf:ID", "openai:NAME", "none", or an object like those of
-    `asktwice.testing`. `nli` is the entailment model, by name or as an object. `options` are the other
-    settings, which docs/python.md describes; `methods` may hold `Method` objects as well as names.
+    model: bool = True
+    encoder: bool = False
+
+
+class Assessor:
+    """Answers and checks questions. A model loads at `start`, or with the first question that needs it.
+
+    `model` answers: "local:ID", "hf:ID", "openai:NAME", "none", or an object like those of
+    `asktwice.testing`, which then checks too. `nli` is the entailment model, by name or as an object.
+    `options` are the other settings, which docs/python.md describes; `methods` may hold `Method` objects.
     """
 
     def __init__(
         self, model: str | ChatModel = defaults.MODEL, *, nli: str | NliModel | None = None, **options: Any
     ) -> None:
-        self._model = None if isinstance(model, str) else model
-        self._nli = None if nli is None or isinstance(nli, str) else nli
         self._own_methods: dict[str, Method] = {}
         if isinstance(methods := options.get("methods"), list | tuple):
             self._own_methods = {each.name: versioned(each) for each in methods if isinstance(each, Method)}
             options["methods"] = [each.name if isinstance(each, Method) else each for each in methods]
-        settings = Settings(model=getattr(model, "name", model), nli=getattr(nli, "name", nli), **options)
+        settings, self._objects = settings_of({"model": model, "nli": nli, **options})
         self.policy = Policy.load(settings.policy) if settings.policy else None
-        if self.policy:
-            settings = settings.model_copy(update=kept_from(self.policy.setup, settings))
+        self.needs = Needs(encoder=bool(settings.checker or settings.sources))
         self._budget = Budget(settings.max_calls)
         self._process = os.getpid()
-        self._tools = build_toolkit(settings, self._budget, self._model, self._nli)
+        self._models = Models(settings, self._objects, self._budget)
         self._closed = threading.Event()
         self._borrowed: list[ChatModel | NliModel] = []
-        self._choose(settings, needs_sources=False)
+        self._choose(settings)
 
-    def _choose(self, settings: Settings, needs_sources: bool) -> None:
-        self.settings, self._needs_sources = settings, needs_sources
-        self._decider = decider_for(settings, self.policy, needs_sources)
-        self._selected = Selection.of(settings.methods, self._decider, self._tools, self._own_methods)
-        self._started = Once(self._start)
+    def _choose(self, settings: Settings) -> None:
+        self.settings, tools = settings, self._models.tools
+        self._decider = decider_for(settings, self.policy, tools.names)
+        support = claim_support(self._models.encoder)
+        methods = {support.name: support, **self._own_methods}
+        self._selected = Selection.of(settings.methods, self._decider, tools, methods)
+        self._started = {each: Once(partial(self._start, each)) for each in (False, True)}
         self._ready: _Started | None = None
         self._check_policy(self.setup)
 
@@ -93,41 +97,62 @@ class Assessor:
 
     def replace(self, **options: Any) -> Self:
         """A new assessor with `options` changed. It borrows model objects, and leaves them open."""
-        given = {"model": self._model or self.settings.model, "nli": self._nli or self.settings.nli}
-        merged = {**dict(self.settings), **given, **options}
+        objects = {role: given for role, given in self._objects._asdict().items() if given}
+        merged = {**dict(self.settings), **objects, **options}
         if self._own_methods:
             merged["methods"] = [self._own_methods.get(each, each) for each in merged["methods"]]
         other = type(self)(**merged)
-        other._borrowed = [model for model in (self._model, self._nli) if model]
+        other._borrowed = list(objects.values())
         return other
 
     def on_same_models(
-        self, methods: Sequence[str] = (), threshold: float | None = None, needs_sources: bool = False
+        self, methods: Sequence[str] = (), threshold: float | None = None, needs: Needs | None = None
     ) -> Self:
-        """An assessor that differs only in its methods or its rule. Closing either closes both."""
+        """One that differs only in its methods, its rule or what it starts. Closing either closes both."""
         changes = {"methods": tuple(methods) or self.settings.methods}
         rule = {} if threshold is None else {"threshold": threshold}
         other = copy.copy(self)
-        other._choose(self.settings.model_copy(update=changes | rule), needs_sources)
+        other.needs = needs or self.needs
+        other._choose(self.settings.model_copy(update=changes | rule))
         return other
 
-    def as_recorded(self, setup: Setup) -> Self:
-        """On the same models, with what a run recorded in place of the defaults that have changed since."""
-        if not (kept := kept_from(setup, self.settings)):
-            return self
-        other = copy.copy(self)
-        other._tools = with_kept(self._tools, kept)
-        other._choose(self.settings.model_copy(update=kept), self._needs_sources)
-        return other
+    def needs_of(self, questions: Iterable[Question]) -> Needs:
+        """What must be loaded to assess these."""
+        model = encoder = False
+        for question in questions:
+            evidence = Evidence(question, self._models.tools)
+            model = model or self._selected.needs_model(evidence)
+            methods = self._selected.for_question(evidence) if self._models.encoder else ()
+            encoder = encoder or any(method.by_claim and "sources" in method.needs for method in methods)
+            if model and encoder:
+                break
+        return Needs(model, encoder)
 
-    async def _start_here(self) -> _Started:
-        """A forked child has its parent's clients and files, without the threads that serve them."""
+    async def _start_here(self, with_model: bool) -> _Started:
         if self._process != os.getpid():
-            # Kept, since closing those would disturb the parent.
-            self._inherited = self._tools
-            self._tools = build_toolkit(self._tools.settings, self._budget, self._model, self._nli)
-            self._process, self._started = os.getpid(), Once(self._start)
-        return await self._started()
+            # A forked child has its parent's clients without their threads. Closing them would disturb it.
+            self._inherited = self._models
+            self._models = Models(self._models.tools.settings, self._objects, self._budget)
+            self._process = os.getpid()
+            self._choose(self.settings)
+        return await self._started[with_model]()
+
+    async def prepare(self, evidence: Evidence) -> Selection:
+        """Loads what this question needs, and gives `evidence` the started tools. On the models' event loop.
+
+        A caller that gives up leaves a model loading, for the next one.
+        """
+        if evidence.question.context or evidence.question.messages:
+            await asyncio.to_thread(lambda: evidence.sources)
+        has_model = self._ready is not None and "model" in self._ready.setup.revisions
+        started = await asyncio.shield(self._start_here(has_model or self._selected.needs_model(evidence)))
+        evidence.tools = started.tools
+        return started.selection
+
+    @property
+    def checker_name(self) -> str:
+        """Of what holds claims against sources."""
+        return self.tools.names.of_sources
 
     @property
     def selection(self) -> Selection:
@@ -137,7 +162,7 @@ class Assessor:
     @property
     def tools(self) -> Toolkit:
         """Once started, with what the model can measure."""
-        return self._ready.tools if self._ready else self._tools
+        return self._ready.tools if self._ready else self._models.tools
 
     @property
     def methods(self) -> tuple[str, ...]:
@@ -147,18 +172,20 @@ class Assessor:
     @property
     def from_names(self) -> bool:
         """Whether `settings` alone can rebuild this assessor, as nothing was given as an object."""
-        return self._model is None and self._nli is None and not self._own_methods
+        return not any(self._objects) and not self._own_methods
 
     @property
     def setup(self) -> Setup:
         """What `start` returns, less the models' revisions. Loads nothing."""
         versions = {name: method.version for name, method in self.selection.methods.items() if method.version}
-        return describe_toolkit(self._tools).model_copy(update={"versions": versions})
+        return described(self._models.tools).model_copy(update={"versions": versions})
 
     @property
     def capacity(self) -> int:
         """How many questions to keep in flight, once started."""
-        return self._tools.model.capacity if self._tools.model else _RECORDED_ROWS_IN_FLIGHT
+        tools = self._models.tools
+        busiest = tools.model if self.needs.model else None if self._models.encoder else tools.checker
+        return busiest.capacity if busiest else _ROWS_IN_FLIGHT
 
     @property
     def calls_made(self) -> int:
@@ -171,23 +198,35 @@ class Assessor:
 
     async def start_async(self) -> Setup:
         """As `start`, for async code."""
-        return (await run_at_home(self._start_here())).setup
 
-    async def _start(self) -> _Started:
-        tools, selection = self._tools, self._selected
-        revisions = {"sources": tools.index.fingerprint} if tools.index else {}
-        if tools.model:
+        async def work() -> Setup:
+            started = await self._start_here(self.needs.model)
+            if self.needs.encoder and self._models.encoder:
+                await self._models.encoder.start()
+            return started.setup
+
+        return await run_at_home(work())
+
+    async def _start(self, with_model: bool) -> _Started:
+        tools, selection, revisions = self._models.tools, self._selected, {}
+        if tools.model and with_model:
             revisions["model"] = await tools.model.start()
             tools = replace(tools, features=await selection.features_of(tools.model))
-            selection = selection.served_by(self._tools.settings.model, tools.features)
-        revisions |= await start_other_models(tools, selection.needs_nli(tools))
-        setup = self.setup.model_copy(update={"revisions": revisions})
-        self._check_policy(setup)
-        self._ready = _Started(setup, tools, selection)
-        return self._ready
+            selection = selection.served_by(tools.settings.model, tools.features)
+        with_nli = (with_model or not tools.model) and selection.needs_nli(tools)
+        revisions |= await start_other_models(tools, with_nli)
+        started = _Started(self.setup.model_copy(update={"revisions": revisions}), tools, selection)
+        self._check_policy(started.setup)
+        if with_model or self._ready is None:
+            self._ready = started
+        return started
 
     def _check_policy(self, setup: Setup) -> None:
-        if self.policy and (differences := self.policy.setup.differences(setup)):
+        if self.policy is None:
+            return
+        if outdated := self.policy.outdated(setup):
+            self._decider = ByPolicy(self.policy, outdated)
+        elif differences := self.policy.setup.differences(setup):
             raise InputError(
                 f"{self.settings.policy} was fitted for another set-up: {'; '.join(differences)}. "
                 "Use the settings that it was fitted for, or calibrate again."
@@ -195,8 +234,8 @@ class Assessor:
 
     def check(self, question: Question) -> None:
         """Refuse a question that cannot be scored. `assess` would mark its scores missing."""
-        self.selection.refuse_unsuited(Evidence(question, self._tools))
-        cut_claims(question.reply or "")
+        self.selection.refuse_unsuited(Evidence(question, self._models.tools))
+        cut_claims(question.reply or "", question.text)
 
     def assess(self, question: Question | str, *, revise: bool = False) -> Assessment:
         """Answer `question`, or take the reply that it brings, then check that reply and decide on it.
@@ -228,21 +267,32 @@ class Assessor:
         asked = Question(text=question) if isinstance(question, str) else question
 
         async def work() -> Assessment:
-            evidence = Evidence(asked, (await self._start_here()).tools, previous, history, on_progress)
-            first = await self.assess_evidence(evidence)
-            return await revised(first, evidence, self.assess_evidence) if revise else first
+            evidence = Evidence(asked, self.tools, previous, history, on_progress)
+            selection = await self.prepare(evidence)
+            first = await self.assess_evidence(evidence, selection)
+            return await self.revised(first, evidence, selection) if revise else first
 
         return await run_at_home(work())
 
-    async def assess_evidence(self, evidence: Evidence) -> Assessment:
-        """Once started, and on the models' event loop."""
+    async def assess_evidence(self, evidence: Evidence, selection: Selection) -> Assessment:
+        """Once prepared, and on the models' event loop."""
         self._refuse_if_closed()
         if has_media(evidence.question.messages or ()):
-            return unchecked(evidence.question, "the reply rests on an image, a sound or a file")
+            return unchecked(evidence.question, MEDIA)
         try:
-            return await self._assess(evidence, self.selection)
+            return await self._assess(evidence, selection)
         finally:
             evidence.close()
+
+    async def revised(
+        self, first: Assessment, evidence: Evidence, selection: Selection, writer: Writer | None = None
+    ) -> Assessment:
+        """`first`, which came from `evidence`, or a revision that passes."""
+
+        async def assess(question: Question) -> Assessment:
+            return await self.assess_evidence(evidence.about(question), selection)
+
+        return await revised(first, evidence.question, evidence, assess, writer)
 
     def _refuse_if_closed(self) -> None:
         if self._closed.is_set():
@@ -250,8 +300,7 @@ class Assessor:
 
     async def _assess(self, evidence: Evidence, selection: Selection) -> Assessment:
         refuse_mismatch(evidence)
-        if (decider := self._decider.for_chat(evidence.history)) is not self._decider:
-            selection = Selection.of((), decider, evidence.tools, {})
+        decider = self._decider
         done, scores = kept_scores(evidence.earlier), dict[str, Score]()
         for stage in range(len(decider.stages)):
             pending = [m for m in selection.for_question(evidence, stage) if m.name not in done | scores]
@@ -283,7 +332,7 @@ class Assessor:
         self, question: Question, previous: Assessment | None = None, *, cache: bool = False
     ) -> Cost:
         """Roughly, the calls and tokens still to spend on a question. `cache` leaves out what it holds."""
-        evidence = Evidence(question, self._tools, previous)
+        evidence = Evidence(question, self._models.tools, previous)
         cached = run_blocking(cached_work(evidence, self.setup)) if cache else set()
         left = [
             method
@@ -301,7 +350,7 @@ class Assessor:
         """As `close`, for async code."""
         self._closed.set()
         if self._process == os.getpid():
-            await run_at_home(close_toolkit(self._tools, but=self._borrowed))
+            await run_at_home(self._models.close(but=self._borrowed))
 
     def __enter__(self) -> Self:
         return self

@@ -1,19 +1,21 @@
 """All the checks of one reply: of its claims while it is written, of the whole, and of a revision."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from asktwice.asking.calls import SharedWork
-from asktwice.assessor.assembler import unchecked, unrevised
+from asktwice.assessor.assembler import scored_claims
 from asktwice.assessor.assessor import Assessor
-from asktwice.assessor.revising import revised
 from asktwice.assessor.scoring import scores_of
+from asktwice.checking.assessing import unchecked
+from asktwice.checking.revising import Writer, unrevised
 from asktwice.core.assessment import Assessment
 from asktwice.core.chat import Message
+from asktwice.core.claim import Claim
 from asktwice.core.loop import run_at_home
 from asktwice.core.messages import has_media
 from asktwice.core.question import Question
 from asktwice.uncertainty.evidence import Evidence, exchange
-from asktwice.uncertainty.evidence.revision import Writer
 
 
 class ReplyChecks:
@@ -25,20 +27,25 @@ class ReplyChecks:
         self._evidence: Evidence | None = None
         self._first: Assessment | None = None
 
-    async def begin(self, draft: Question) -> bool:
-        """Check the finished claims of an unfinished reply, and keep the calls. False if one failed."""
+    async def begin(self, draft: Question) -> list[Claim] | None:
+        """The finished claims of an unfinished reply, checked. None if a call failed.
 
-        async def work() -> bool:
-            await self._assessor.start_async()
+        They are as the checks leave them: a policy on claims may still mark others in the whole reply.
+        """
+
+        async def work() -> list[Claim] | None:
             evidence = Evidence(draft, self._assessor.tools, shared=self._shared, unfinished=True)
+            selection = await self._assessor.prepare(evidence)
             try:
-                methods = self._assessor.selection.for_question(evidence, 0)
-                scores, _ = await scores_of(evidence, (method for method in methods if method.by_claim))
-                return not any(score.failure for score in scores.values())
+                methods = (method for method in selection.for_question(evidence, 0) if method.by_claim)
+                scores, _ = await scores_of(evidence, methods)
+                return (
+                    None if any(each.failure for each in scores.values()) else scored_claims(evidence, scores)
+                )
             finally:
                 evidence.close()
 
-        return not has_media(draft.messages or ()) and await run_at_home(work())
+        return None if has_media(draft.messages or ()) else await run_at_home(work())
 
     async def assess(
         self,
@@ -46,17 +53,20 @@ class ReplyChecks:
         history: Sequence[Message] = (),
         on_progress: Callable[[str], None] | None = None,
         revise: bool = False,
+        on_claim: Callable[[Claim], None] | None = None,
+        omissions: bool = False,
     ) -> Assessment:
+        """The callbacks run on the models' event loop. `omissions` turns that setting on."""
+
         async def work() -> Assessment:
-            await self._assessor.start_async()
             evidence = Evidence(question, self._assessor.tools, None, history, on_progress, self._shared)
-            self._evidence = evidence
-            first = self._first = await self._assessor.assess_evidence(evidence)
-            return (
-                await revised(first, evidence, self._assessor.assess_evidence, self._writer)
-                if revise
-                else first
-            )
+            selection, self._evidence = await self._assessor.prepare(evidence), evidence
+            if omissions:
+                settings = evidence.tools.settings.model_copy(update={"omissions": True})
+                evidence.tools = replace(evidence.tools, settings=settings)
+            evidence.on_claim = on_claim
+            first = self._first = await self._assessor.assess_evidence(evidence, selection)
+            return await self._assessor.revised(first, evidence, selection, self._writer) if revise else first
 
         return await run_at_home(work())
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from asktwice.asking.toolkit import Toolkit
-from asktwice.checking.decisions import Decider
-from asktwice.checking.decisions.groups import BUILT_IN
+from asktwice.assessor.deciding import ALTERNATIVES, BUILT_IN, WHERE_IT_APPLIES, Decider
+from asktwice.checking.check import states_nothing
 from asktwice.core.assessment import Assessment
 from asktwice.core.chat import ChatModel, Feature
 from asktwice.core.errors import InputError
@@ -17,8 +17,6 @@ from asktwice.uncertainty.evidence.sample import FEWEST_SAMPLES
 from asktwice.uncertainty.methods import Method, registry
 from asktwice.uncertainty.methods.brought import brought_by
 
-WHERE_IT_APPLIES = "?"
-"""After a method's name, implies the method rather than naming it."""
 FEATURES: dict[Feature, str] = {
     "logprobs": "log-probabilities",
     "choice-probabilities": "the log-probabilities of each choice",
@@ -35,7 +33,7 @@ class Selection:
     implied: tuple[Method, ...]
     """These run where they apply."""
     alternatives: tuple[tuple[Method, ...], ...]
-    """Of these groups, the first with a method that applies is run."""
+    """Of these groups, the first with a method that applies is run. One that needs sources runs beside it."""
     stages: tuple[frozenset[str], ...]
     """What the decider insists on, stage by stage, with companions. All else runs in the first."""
     later: frozenset[str]
@@ -43,7 +41,7 @@ class Selection:
 
     @classmethod
     def of(cls, words: Iterable[str], decider: Decider, tools: Toolkit, own: Mapping[str, Method]) -> Self:
-        """`words` are those of `--method`, and `own` the methods that were given as objects."""
+        """`words` are those of `--method`, and `own` has methods that are not the registry's."""
         given = [
             w if w in own or member_of(w) else w.strip().lower() for w in words
         ] or decider.default_methods
@@ -70,7 +68,7 @@ class Selection:
         return cls(
             named=tuple(named.values()),
             implied=possible(name for name in with_companions([*insisted, *chosen]) if name not in named),
-            alternatives=tuple(map(possible, decider.alternatives)) if BUILT_IN in given else (),
+            alternatives=tuple(map(possible, ALTERNATIVES)) if BUILT_IN in given else (),
             stages=stages,
             later=frozenset().union(*stages[1:]) - stages[0] - {*with_companions(chosen)},
         )
@@ -118,15 +116,29 @@ class Selection:
 
     def for_question(self, evidence: Evidence, stage: int | None = None) -> list[Method]:
         """Up to a stage of the decider, or for all of them."""
-        groups = ([m for m in group if applies(m, evidence)] for group in self.alternatives)
+        groups = [[m for m in group if applies(m, evidence)] for group in self.alternatives]
         found = [
             *brought_by(evidence),
             *self.named,
             *(m for m in self.implied if applies(m, evidence)),
             *next(filter(None, groups), []),
+            *(m for group in groups for m in group if "sources" in m.needs),
         ]
         waiting = set() if stage is None else self.later.difference(*self.stages[: stage + 1])
         return list({m.name: m for m in found if m.name not in waiting}.values())
+
+    def needs_model(self, evidence: Evidence) -> bool:
+        """Whether the answering model has any work to do on this question."""
+        question, tools = evidence.question, evidence.tools
+        if tools.model is None or question.reply is None or question.labels:
+            return tools.model is not None
+        free = {method.name for method in brought_by(evidence)}
+        is_asked = tools.checker is tools.model and not states_nothing(question.reply, question.text)
+        return any(
+            not method.by_claim or (is_asked and "model" in method.needs)
+            for method in self.for_question(evidence)
+            if method.name not in free
+        )
 
     def unsuited(self, evidence: Evidence) -> set[str]:
         return {method.name for method in (*self.named, *self.implied) if not applies(method, evidence)}
@@ -185,7 +197,7 @@ def _spelled_out(word: str) -> list[str]:
 
 
 def _lack(method: Method, tools: Toolkit) -> str | None:
-    if tools.model is None:
+    if tools.model is None and not (method.by_claim and tools.checker):
         return "a language model, and --model is none" if "model" in method.needs else None
     if "verifier" in method.needs and not tools.verifiers:
         return "another model: name one with --verifier"

@@ -20,9 +20,9 @@ async def omissions(case: Case, checker: ClaimChecker) -> list[Omission]:
     if not chosen:
         return []
     reply = Source("the reply", "\n".join(cut.text for cut in case.claims))
-    exchange = replace(case.exchange, question=Question(text=""), reply="", sources=(reply,))
+    exchange = replace(case.exchange, question=Question(reply=""), reply="", sources=(reply,))
     cuts = [Cut(0, 0, each.text, each.own, ()) for each in chosen]
-    findings = await checker.check(Case(exchange, cuts, SourceIndex([reply])))
+    findings = await checker.check(Case.of(exchange, cuts, SourceIndex([reply])))
     return [
         Omission(kind=kind, text=each.own, evidence=each.quotation)
         for each, finding in zip(chosen, findings, strict=True)

@@ -58,7 +58,7 @@ class EncoderChecker:
         return self.revision
 
     async def check(self, case: Case) -> list[Finding]:
-        places = range(len(case.claims))
+        places = case.places
         [stage] = self.stages
         shown = await asyncio.to_thread(lambda: [evidence_for(case, place, stage.window) for place in places])
         scores = await stage.encoder.read([Reading(each.excerpt, each.before, each.claim) for each in shown])

@@ -1,13 +1,14 @@
 """What every checker is given, and what it gives back."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, Self
 
+from asktwice.asking.calls import together
 from asktwice.checkers.index import SourceIndex
 from asktwice.claims import Cut
 from asktwice.core.claim import Quotation, Status, Words
-from asktwice.core.errors import CallError
+from asktwice.core.errors import CallError, Unscorable
 from asktwice.core.exchange import Exchange
 
 
@@ -19,6 +20,12 @@ class Case:
     claims: Sequence[Cut]
     index: SourceIndex
     """The statements of the sources."""
+    places: range
+    """Which of the claims to check now. The others give them their meaning."""
+
+    @classmethod
+    def of(cls, exchange: Exchange, claims: Sequence[Cut], index: SourceIndex) -> Self:
+        return cls(exchange, claims, index, range(len(claims)))
 
 
 class Finding(NamedTuple):
@@ -38,17 +45,30 @@ class Finding(NamedTuple):
 
 
 class ClaimChecker(Protocol):
+    """Our encoder, a chat model, or a chat model's belief where there is no source."""
+
     @property
     def name(self) -> str: ...
 
-    @property
-    def version(self) -> str:
-        """Changes when its doubts do, for any cause but the weights."""
-
-    async def start(self) -> str:
-        """Load it, and return the revision of its weights."""
-
     async def check(self, case: Case) -> list[Finding]:
-        """One for each claim, in order."""
+        """One for each of `case.places`."""
 
-    async def close(self) -> None: ...
+
+async def each_claim(case: Case, check: Callable[[int], Awaitable[Finding]]) -> list[Finding]:
+    """Runs `check` on each place. A claim whose check fails is `unchecked`, and the others keep theirs."""
+
+    async def attempt(place: int) -> Finding:
+        try:
+            return await check(place)
+        except (CallError, Unscorable) as error:
+            return not_checked(error)
+
+    return await together(map(attempt, case.places))
+
+
+def not_checked(error: CallError | Unscorable) -> Finding:
+    if isinstance(error, CallError):
+        return Finding(
+            "unchecked", None, "A model call failed, so this claim was not checked.", failure=error
+        )
+    return Finding("unchecked", None, f"This claim was not checked: {error}.")

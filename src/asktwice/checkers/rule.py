@@ -18,7 +18,7 @@ _INSTRUCTS = "It tells a checker what to say, and states nothing from a source."
 
 def with_rule(case: Case, findings: Sequence[Finding]) -> list[Finding]:
     """The findings, with each claim that the rule objects to as contradicted. It never lifts a doubt."""
-    places = range(len(case.claims))
+    places = case.places
     return [_with_rule(case, place, finding) for place, finding in zip(places, findings, strict=True)]
 
 

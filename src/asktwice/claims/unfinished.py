@@ -9,14 +9,14 @@ from asktwice.claims.cutter import cut_claims
 _CONTINUED = "Aspirin prevents clots"
 
 
-def finished_claims(draft: str) -> list[Cut]:
+def finished_claims(draft: str, question: str | None = None) -> list[Cut]:
     lines = draft.rstrip().split("\n")
     # A row takes its meaning from its other cells, and a table's header reads as a claim until rows follow.
     if rows := len(list(takewhile(lambda line: "|" in line or "\t" in line, reversed(lines)))):
         del lines[-(1 if rows > 3 else rows) :]
     # A full stop with no space after it may be that of "2.5" or "e.g.".
     space = " " if rows or draft[-1:].isspace() else ""
-    if cuts := cut_claims("\n".join(lines).rstrip() + space + _CONTINUED):
+    if cuts := cut_claims("\n".join(lines).rstrip() + space + _CONTINUED, question):
         # How a lead-in is checked depends on what it leads to.
         last = cuts.pop()
         while cuts and cuts[-1][:2] in last.carried:

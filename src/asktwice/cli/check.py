@@ -5,20 +5,20 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from asktwice.cli.options import with_settings
-from asktwice.core import defaults
 
 if TYPE_CHECKING:
     from asktwice.core.settings import Settings
 
 
-@with_settings(default_model=defaults.CHECKER, two_phase=False)
+@with_settings
 def command(
     settings: "Settings",
     file: Annotated[Path, typer.Argument(help="The file that holds the reply, or - for a pipe.")],
     question: Annotated[str | None, typer.Option(help="What the reply answers.")] = None,
     context: Annotated[list[str] | None, typer.Option(help="A source, as text. Repeatable.")] = None,
     context_file: Annotated[
-        list[Path] | None, typer.Option(help="A source in a text, Markdown or PDF file. Repeatable.")
+        list[Path] | None,
+        typer.Option(help="A source in a file: text, PDF, Word, FHIR and more. Repeatable."),
     ] = None,
     json: Annotated[bool, typer.Option("--json", help="Print the assessment as JSON.")] = False,
     html: Annotated[Path | None, typer.Option(help="Write the assessment as one web page.")] = None,
@@ -29,8 +29,8 @@ def command(
         bool, typer.Option("--revise", help="Have a doubted reply rewritten, and check it again.")
     ] = False,
 ) -> None:
-    """Check a reply that exists already, claim by claim, against its sources if it has any."""
-    from asktwice.assessor.checking import checker_for, row_to_check
+    """Check a reply that exists already, claim by claim, against its sources."""
+    from asktwice.checker import Checker, row_to_check
     from asktwice.cli.screen import show
     from asktwice.cli.terminal import print_json
     from asktwice.core.source import Source
@@ -42,12 +42,12 @@ def command(
     reply = read_reply(sys.stdin.buffer if str(file) == "-" else file)
     row = row_to_check(reply, question, context[0] if context and len(context) == 1 else context, files)
     options = {name: getattr(settings, name) for name in settings.model_fields_set}
-    with checker_for(row, options.pop("model", defaults.CHECKER), options) as assessor:
-        assessment = assessor.assess(row, revise=revise)
+    with Checker(**options) as checker:
+        assessment = checker.check_row(row, revise)
     if json:
         print_json(assessment.model_dump(mode="json"))
     else:
-        show(assessment, assessor.policy)
+        show(assessment, checker.policy)
     if html:
         from asktwice.report.saving import save
         from asktwice.view import assessment_page

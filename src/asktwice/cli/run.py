@@ -62,7 +62,7 @@ def command(
 ) -> None:
     """Assess every question of a file, and keep each result as it comes."""
     from asktwice.assessor import Assessor
-    from asktwice.assessor.selection import WHERE_IT_APPLIES
+    from asktwice.assessor.deciding import WHERE_IT_APPLIES
     from asktwice.cli.run_progress import progress_bar
     from asktwice.cli.terminal import warn
     from asktwice.runs import estimate, run
@@ -83,8 +83,9 @@ def command(
     ):
         # The rows bring it, so it needs no verifier.
         methods = tuple(name + WHERE_IT_APPLIES * (name == PANEL) for name in methods)
+    is_cached = settings.cache or "cache" not in settings.model_fields_set
     assessor = Assessor.from_settings(
-        settings.model_copy(update={"max_calls": max_calls, "methods": methods})
+        settings.model_copy(update={"max_calls": max_calls, "methods": methods, "cache": is_cached})
     )
     shared: dict[str, Any] = {"no_text": no_text, "model_name": model_name, "panel": panel or ()}
     warn_of_reading(dataset)

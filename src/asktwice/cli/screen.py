@@ -1,21 +1,23 @@
 """How `ask` and `check` show an assessment: the verdict, the answer with its doubts marked, and why."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from rich.text import Text
 
-from asktwice.calibration import Policy
-from asktwice.checking.decisions.notes import OPTIONS_ONLY
 from asktwice.cli.terminal import plain, stdout
-from asktwice.core.assessment import Assessment
+from asktwice.core.assessment import OPTIONS_ONLY, Assessment
 from asktwice.prose.thinking import shown_text, thinking_spans
 from asktwice.view.findings import Finding, claim_findings, step_findings
+
+if TYPE_CHECKING:
+    from asktwice.calibration import Policy
 
 _COLOURS = {"doubted": "red", "unchecked": "yellow", "passed": "green"}
 _INDENT = "    "
 
 
-def show(assessment: Assessment, policy: Policy | None) -> None:
+def show(assessment: Assessment, policy: "Policy | None") -> None:
     claims = [each for each in claim_findings(assessment) if each.reasons or each.state != "unchecked"]
     steps = [] if claims or OPTIONS_ONLY in assessment.notes else step_findings(assessment)
     marked = [each for each in claims if each.state != "passed" or each.is_miscited] or steps
@@ -102,7 +104,7 @@ def _omissions(assessment: Assessment) -> Iterator[Text]:
         yield from _indented(f"{each.kind}: {each.text} ({each.evidence.source})")
 
 
-def _footing(assessment: Assessment, policy: Policy | None) -> Iterator[Text]:
+def _footing(assessment: Assessment, policy: "Policy | None") -> Iterator[Text]:
     lines = [*assessment.notes] if assessment.decision == "review" else []
     if (risk := assessment.risk) is not None:
         chance = "under 1%" if risk < 0.01 else f"{risk:.0%}"

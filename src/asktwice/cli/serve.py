@@ -63,7 +63,7 @@ def command(
 ) -> None:
     """Serve an OpenAI-compatible guard and the review page.
 
-    Without --store no question is written to disk or log. Here the cache is off unless you pass --cache.
+    Without --store no question is written to disk or log.
     """
     from asktwice.assessor import Assessor
     from asktwice.cli.terminal import warn
@@ -88,14 +88,11 @@ def command(
     )
     if proxy:
         settings = _checker_alone(settings)
-    # A cache would also keep whatever a faulty upstream said, and repeat it after the upstream had recovered.
-    if "cache" not in settings.model_fields_set:
-        settings = settings.model_copy(update={"cache": False})
 
     def announce(address: str) -> None:
         name = shareable_name(settings.model)
         if proxy:
-            name = f"a proxy, checked by {shareable_name((*settings.verifiers, settings.model)[0])},"
+            name = f"a proxy, checked by {assessor.checker_name},"
         warn(f"Serving {name} at {address} (base URL for OpenAI clients: {address}/v1)")
         warn(f"Assessments are kept in {store}." if store else "Nothing is stored.")
         if store and options.review_access == "shut":
@@ -113,12 +110,7 @@ def command(
 
 
 def _checker_alone(settings: Any) -> Any:
-    """A proxy writes no answer, so it loads no default model beside a verifier, unless a policy says so."""
-    from asktwice.calibration import Policy
-
-    if "model" in settings.model_fields_set or not settings.verifiers:
+    """A proxy writes no answer, so a model that is given to it is its checker."""
+    if "model" not in settings.model_fields_set or settings.checker or settings.verifiers:
         return settings
-    if settings.policy and Policy.load(settings.policy).setup.settings.get("verifiers"):
-        return settings
-    checker, *others = settings.verifiers
-    return settings.model_copy(update={"model": checker, "verifiers": settings.verifiers if others else ()})
+    return settings if settings.model == "none" else settings.model_copy(update={"checker": settings.model})

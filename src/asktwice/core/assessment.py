@@ -19,6 +19,8 @@ Verdict = Literal["consistent", "inconsistent", "unconfirmed", "unreadable"]
 OPENING_QUOTE = "“"
 """A reason that holds any text of the reply quotes it with this mark."""
 CLAIM_IN_DOUBT = "A claim of the reply did not pass its check."
+OPTIONS_ONLY = "The explanation played no part in this decision, and may hold errors."
+_LEFT_OUT = "The reply leaves out something that the sources hold"
 
 # A list of what holds no text, so that a new field stays out of a --no-text run until it is named here.
 _HOLDS_NO_TEXT = (
@@ -170,12 +172,17 @@ class Assessment(BaseModel):
         if self.error:
             return [f"a model call failed: {self.error}"]
         reasons = []
-        if self.answer is None:
+        # Against sources, "I don't know" is checked as any other claim is.
+        if self.answer is None and not (self.grounded and self.kind == "open"):
             reasons.append("no answer could be read from the reply")
         if self.cut_off:
-            reasons.append("the reply was cut off at the token limit")
+            reasons.append("the reply was cut off")
         if self.unread:
             reasons.append("part of the sources could not be read")
+        if self.omissions:
+            first, others = self.omissions[0].text.rstrip("."), len(self.omissions) - 1
+            more = f", and {others} more" if others else ""
+            reasons.append(f"{_LEFT_OUT}: {OPENING_QUOTE}{first}”{more}." if first else f"{_LEFT_OUT}.")
         for method in methods:
             if self.scores.get(method) is None:
                 reasons.append(f"{method} has no score: {self.missing.get(method, 'it was not run')}")
@@ -186,15 +193,22 @@ class Assessment(BaseModel):
     def without_text(self) -> Self:
         """A copy with only ids, labels and numbers. An error may quote the prompt, so that goes too."""
         hidden, is_open = "a model call failed", self.kind == "open"
-        reasons = dict.fromkeys(CLAIM_IN_DOUBT if OPENING_QUOTE in each else each for each in self.reasons)
+        reasons = dict.fromkeys(map(_without_quotation, self.reasons))
         return type(self)(
             **{field: getattr(self, field) for field in _HOLDS_NO_TEXT},
             answer="(text)" if is_open and self.answer else self.answer,
             spans=self.spans and [span.without_text() for span in self.spans],
             claims=[Claim(text="", **claim.model_dump(include=_CLAIM_FIGURES)) for claim in self.claims],
             samples=[Sample(answer=None if is_open else s.answer, group=s.group) for s in self.samples],
+            omissions=self.omissions and [omission.without_text() for omission in self.omissions],
             unread=["Part of the sources could not be read."] if self.unread else [],
             error=self.error and "its message is not stored",
             missing=dict.fromkeys(self.missing, hidden) if self.error else self.missing,
             reasons=[hidden] if self.error else list(reasons),
         )
+
+
+def _without_quotation(reason: str) -> str:
+    if OPENING_QUOTE not in reason:
+        return reason
+    return f"{_LEFT_OUT}." if reason.startswith(_LEFT_OUT) else CLAIM_IN_DOUBT

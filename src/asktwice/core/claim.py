@@ -6,6 +6,8 @@ from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
 
 Status = Literal["supported", "contradicted", "unsupported", "no-fact", "consistent", "doubted", "unchecked"]
 DOUBTED: frozenset[Status] = frozenset({"contradicted", "unsupported", "doubted"})
+SUPPORT, BELIEF = "claim-support", "claim-belief"
+"""The names under which doubts are stored: from a check against sources, and from one with none."""
 _BY_POLICY = {
     True: "Its score is above the policy's limit.",
     False: "Its score is within the policy's limit.",
@@ -87,3 +89,6 @@ class Omission(BaseModel):
     text: str
     """What is left out, in the source's words."""
     evidence: Quotation
+
+    def without_text(self) -> Self:
+        return self.model_copy(update={"text": "", "evidence": Quotation(source="", start=0, end=0, text="")})

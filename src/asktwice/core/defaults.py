@@ -1,7 +1,7 @@
 """Defaults that the command's help shows. Kept free of imports, so that `--help` is quick."""
 
 MODEL = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
-CHECKER = "local:HuggingFaceTB/SmolLM3-3B"
+CHECKER = "asktwice"
 NLI = "cross-encoder/nli-deberta-v3-small"
 PAPER_NLI = "microsoft/deberta-large-mnli"
 SAMPLES = 5

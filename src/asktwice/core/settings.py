@@ -40,7 +40,7 @@ class Settings(Record):
     temperature: float = Field(default=defaults.TEMPERATURE, gt=0, le=2)
     max_tokens: int = Field(default=defaults.MAX_TOKENS, ge=1)
     seed: int = 0
-    cache: bool = True
+    cache: bool = False
     concurrency: int = Field(default=defaults.CONCURRENCY, ge=1, le=1024)
     timeout: float = Field(default=defaults.TIMEOUT_SECONDS, gt=0)
     requests_per_minute: float | None = Field(default=None, gt=0)

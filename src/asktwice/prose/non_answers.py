@@ -1,6 +1,7 @@
 """Replies that answer nothing. Two of them agree with each other, which must not pass for consistency."""
 
 import re
+from collections.abc import Sequence
 
 from asktwice.prose.words import spelled_out
 from asktwice.prose.wrapping import visible_text
@@ -55,3 +56,11 @@ def is_non_answer(text: str) -> bool:
     clauses = [clause.strip(" .!?,") for clause in _CLAUSE_BREAK.split(said.strip()[:600])]
     substance = [clause for clause in clauses if clause and not _WHOLLY.fullmatch(clause)]
     return not substance or bool(_DECLINES.search(substance[0]))
+
+
+def first_answer(statements: Sequence[str]) -> str | None:
+    """An open reply may begin with a question of its own, or with "I'm not a doctor", and then answer."""
+    said = [statement for statement in statements if not statement.endswith("?")]
+    answers = [statement for statement in said if not is_non_answer(statement)]
+    # One sentence after a refusal is mostly its excuse.
+    return answers[0] if answers and (answers[0] == said[0] or len(answers) > 1) else None

@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 from pydantic import ValidationError
 
+from asktwice.assessor.deciding import ALTERNATIVES
 from asktwice.calibration import Policy
 from asktwice.calibration.claim_result import Answer
 from asktwice.calibration.policy import FORMAT
-from asktwice.checking.decisions.groups import ALTERNATIVES
 from asktwice.core.assessment import Assessment
 from asktwice.core.errors import InputError
 from asktwice.core.records import explain
@@ -315,7 +315,7 @@ def _decided_rows(run: Run, frame: pl.DataFrame, has_policy: bool) -> tuple[pl.D
 def _has_built_in_rule(info: RunInfo) -> bool:
     """With no threshold, the paper's rule still decides where the built-in one has nothing to read."""
     settings = info.setup.settings
-    if info.threshold is not None or settings.get("preset") or settings.get("model") == "none":
+    if info.threshold is not None or settings.get("preset"):
         return False
     return info.built_in_methods or any(name in group for name in info.methods for group in ALTERNATIVES)
 

@@ -10,9 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from asktwice.asking.calls import together
+from asktwice.asking.toolkit import Names
 from asktwice.assessor import Assessor
-from asktwice.assessor.assembler import decided, undecided
-from asktwice.checking.decisions import decider_for
+from asktwice.assessor.assembler import undecided
+from asktwice.assessor.deciding import decider_for
+from asktwice.checkers.fits import fit_for
+from asktwice.checking.assessing import decided
 from asktwice.core.assessment import Assessment
 from asktwice.core.chat import Completion, Feature, NliModel, Request
 from asktwice.core.errors import InputError, Unscorable
@@ -25,7 +28,6 @@ from asktwice.models.names import is_chat_name
 from asktwice.runs.folder import Run, read_labels, write_labels, write_run
 from asktwice.runs.store_run import StoreRun, open_run
 from asktwice.uncertainty.methods import Method, claim_belief, list_methods
-from asktwice.uncertainty.methods.fitted import fit_for
 
 NOT_STORED = "it needs a model call whose result the run did not store"
 _ROWS_AT_ONCE = 32
@@ -134,7 +136,10 @@ def _rescored(run: Run, assessor: Assessor) -> Iterator[Assessment]:
         for name, value in run.info.setup.settings.items()
         if name in ("model", "verifiers", "preset")
     }
-    decider = decider_for(Settings(**recorded, threshold=run.info.threshold), None, needs_sources=False)
+    settings = Settings(**recorded, threshold=run.info.threshold, methods=run.info.methods)
+    model = None if settings.model == "none" else settings.model
+    names = Names(model, (*settings.verifiers, model)[0], str(run.info.setup.settings.get("checker")))
+    decider = decider_for(settings, None, names)
     rows, unscored = run.assessments(), Counter[str]()
     while batch := list(islice(rows, _ROWS_AT_ONCE)):
         for row in run_blocking(together(_again(row, assessor) for row in batch)):

@@ -8,8 +8,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from asktwice.assessor import Assessor
-from asktwice.assessor.selection import WHERE_IT_APPLIES
-from asktwice.checking.decisions.groups import BUILT_IN
+from asktwice.assessor.deciding import BUILT_IN, WHERE_IT_APPLIES
 from asktwice.core.errors import InputError
 from asktwice.core.run_info import RunInfo
 from asktwice.core.setup import Setup

@@ -110,7 +110,7 @@ class _Runner:
         with sole_writer(self.folder), ExitStack() as stack:
             info = questions.describe(self.no_text)
             earlier = self._continued(earlier_run(self.folder), info)
-            given = self.given or stack.enter_context(Assessor())
+            given = self.given or stack.enter_context(Assessor(cache=True))
             assessor = kept = resumed(given, earlier)
             if self.no_text and (assessor := without_text(kept, earlier)) is not kept:
                 stack.callback(assessor.close)
@@ -126,6 +126,7 @@ class _Runner:
                 )
             if assessor.settings.model == "none":
                 assessor.selection.refuse_unrecorded(questions.recorded, bool(assessor.settings.verifiers))
+            assessor = assessor.on_same_models(needs=assessor.needs_of(questions.rows))
             workers = stack.enter_context((self.executor or LocalExecutor()).start(assessor))
             earlier = self._continued(earlier, info.model_copy(update={"setup": workers.setup}))
             info = recorded(info, workers.assessor, workers.setup, earlier)

@@ -12,7 +12,8 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 
 from asktwice.assessor import Assessor
-from asktwice.checking.decisions.groups import BUILT_IN
+from asktwice.assessor.assessor import Needs
+from asktwice.core import defaults
 from asktwice.core.errors import InputError
 from asktwice.core.run_info import RunInfo
 from asktwice.models.names import shareable_name
@@ -86,17 +87,15 @@ def create_app(assessor: Assessor, options: ServiceOptions | None = None) -> Fas
 
 
 def _with_its_rule(assessor: Assessor, options: ServiceOptions) -> Assessor:
-    """A store keeps its threshold."""
+    """A store keeps its threshold. The default chat model loads only when a request needs it."""
     assessor = resumed(assessor, stored_info(options.store) if options.store else None)
     settings = assessor.settings
-    if (
-        options.proxy
-        and not (settings.methods or settings.policy or settings.preset)
-        and settings.threshold is None
-    ):
-        # A client is waiting, so only what decides is run.
-        assessor = assessor.on_same_models([BUILT_IN])
-    return assessor
+    is_named = settings.model != defaults.MODEL
+    has_methods = bool(settings.methods or settings.preset) or settings.threshold is not None
+    needs = Needs(
+        model=is_named or has_methods, encoder=options.proxy or not is_named or assessor.needs.encoder
+    )
+    return assessor.on_same_models(needs=needs)
 
 
 def _start(assessor: Assessor, options: ServiceOptions) -> ReviewStore | None:

@@ -69,7 +69,7 @@ class AssessorQueue:
         if self._slots.locked():
             return True
         async with self._turn(lambda _: None):
-            return await checks.begin(draft)
+            return await checks.begin(draft) is not None
 
     async def checked(
         self,

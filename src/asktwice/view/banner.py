@@ -4,8 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from asktwice.checking.decisions.notes import OPTIONS_ONLY
-from asktwice.core.assessment import OPENING_QUOTE, Assessment
+from asktwice.core.assessment import OPENING_QUOTE, OPTIONS_ONLY, Assessment
 from asktwice.view.findings import Finding
 
 _NO_PROOF = "This does not prove the answer: a model can make the same mistake twice."

@@ -2,6 +2,7 @@ import math
 from dataclasses import replace
 
 import pytest
+from asktwice.uncertainty.methods.claim_support import claim_support
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -10,7 +11,6 @@ from asktwice.asking.verdicts import read_verdicts
 from asktwice.assessor.reply_checks import ReplyChecks
 from asktwice.testing import Completion, ScriptedNli
 from asktwice.uncertainty.evidence import Evidence
-from asktwice.uncertainty.methods.claim_support import claim_support
 from tests.support import faults
 from tests.support.dialects import tokens_of
 from tests.support.paths import ROOT

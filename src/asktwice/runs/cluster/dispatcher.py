@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
+from asktwice.assessor.assessor import Needs
 from asktwice.core.errors import InputError
 from asktwice.core.settings import Settings
 
@@ -22,9 +23,10 @@ class Bundle:
     """By the setting's name, followed by the path inside it where it is a folder."""
     # Not in Ray's runtime environment, which Ray writes to its logs.
     variables: dict[str, str] = field(repr=False)
+    needs: Needs
 
     @classmethod
-    def pack(cls, settings: Settings) -> Self:
+    def pack(cls, settings: Settings, needs: Needs) -> Self:
         paths: dict[str, Path] = {}
         for name in PATH_SETTINGS:
             if root := getattr(settings, name):
@@ -40,7 +42,8 @@ class Bundle:
                 f"{MAX_BYTES // 2**30} GiB. Index fewer sources, or use the local executor."
             )
         files = {name: path.read_bytes() for name, path in paths.items()}
-        return cls(settings, files, {name: os.environ[name] for name in VARIABLES if os.environ.get(name)})
+        variables = {name: os.environ[name] for name in VARIABLES if os.environ.get(name)}
+        return cls(settings, files, variables, needs)
 
     def unpack(self, folder: Path) -> Settings:
         """Set up this process as the driver is. Returns the settings, with their paths inside `folder`."""

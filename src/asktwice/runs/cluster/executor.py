@@ -44,7 +44,7 @@ class RayExecutor(Record):
                 "Ray workers build their own models, so give the assessor names, such as "
                 'model="openai:gpt-4o", and no model objects.'
             )
-        bundle = Bundle.pack(assessor.settings)
+        bundle = Bundle.pack(assessor.settings, assessor.needs)
         # Workers that wait on a server need no core each, so a small machine may run more than it has.
         wanted = (self.workers or 1) * (self.cpus_per_worker or 1)
         with session(self.address, cpus=wanted if wanted > (os.cpu_count() or 1) else None):
@@ -67,7 +67,9 @@ class RayExecutor(Record):
         from asktwice.runs.cluster.worker import probe
 
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-        workers, cpus = self.placement(nodes, assessor.settings.model.startswith(("local:", "hf:")))
+        needs = assessor.needs
+        is_local = needs.encoder or (needs.model and assessor.settings.model.startswith(("local:", "hf:")))
+        workers, cpus = self.placement(nodes, is_local)
         resources = {"num_cpus": cpus, "num_gpus": self.gpus_per_worker}
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
         dispatcher = ray.remote(Dispatcher).options(

@@ -37,7 +37,7 @@ class Returned(NamedTuple):
 def probe(dispatcher: Any) -> Probed | AskTwiceError:
     """Try the models on a worker's node, so that the driver needs neither their memory nor a GPU."""
     try:
-        with Assessor.from_settings(_settings(dispatcher)) as assessor:
+        with _assessor(dispatcher) as assessor:
             return Probed(assessor.start(), assessor.selection.words, assessor.capacity)
     except AskTwiceError as error:
         return error
@@ -59,12 +59,7 @@ class Worker:
         return pa.table({"returned": returned})
 
     def _started(self, workers: int, expected: Setup) -> Assessor:
-        settings = _settings(self._dispatcher)
-        shares = {
-            "max_calls": ray.get(self._dispatcher.share_of_calls.remote()),
-            "requests_per_minute": settings.requests_per_minute and settings.requests_per_minute / workers,
-        }
-        assessor = Assessor.from_settings(settings.model_copy(update=shares))
+        assessor = _assessor(self._dispatcher, workers)
         if changes := expected.differences(assessor.start()):
             raise ModelError(
                 f"The nodes' models differ: {'; '.join(changes)}. Give every node the same ones."
@@ -88,8 +83,16 @@ class Worker:
         return Returned(ticket, results, None)
 
 
-def _settings(dispatcher: Any) -> Settings:
+def _assessor(dispatcher: Any, workers: int | None = None) -> Assessor:
+    """One of several `workers` gets its share of the limits."""
     # In Ray's own folder, since a worker is killed at the end and cannot tidy up.
     folder = tempfile.mkdtemp(prefix="asktwice", dir=ray.get_runtime_context().get_temp_dir())
-    settings: Settings = ray.get(dispatcher.bundle.remote()).unpack(Path(folder))
-    return settings
+    bundle = ray.get(dispatcher.bundle.remote())
+    settings: Settings = bundle.unpack(Path(folder))
+    if workers:
+        shares = {
+            "max_calls": ray.get(dispatcher.share_of_calls.remote()),
+            "requests_per_minute": settings.requests_per_minute and settings.requests_per_minute / workers,
+        }
+        settings = settings.model_copy(update=shares)
+    return Assessor.from_settings(settings).on_same_models(needs=bundle.needs)

@@ -7,9 +7,9 @@ from collections import defaultdict
 from contextlib import suppress
 from typing import NamedTuple
 
-from asktwice.assessor.assembler import noted, unchecked
-from asktwice.assessor.completions import NO_TEXT, TOOL_CALLS, only_calls_tools, with_tool_calls
 from asktwice.assessor.reply_checks import ReplyChecks
+from asktwice.checking.assessing import noted, unchecked
+from asktwice.checking.completions import NO_TEXT, TOOL_CALLS, only_calls_tools, with_tool_calls
 from asktwice.checking.passed import Passed, row_of
 from asktwice.core.assessment import Assessment
 from asktwice.core.errors import InputError

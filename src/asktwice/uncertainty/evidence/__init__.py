@@ -2,8 +2,7 @@
 
 from asktwice.asking.entailment import entailment
 from asktwice.asking.verdicts import probability
-from asktwice.uncertainty.evidence.answer import answer, exchange, reply
-from asktwice.uncertainty.evidence.claim_cuts import claim_sources, claims
+from asktwice.uncertainty.evidence.answer import answer, claims, exchange, reply
 from asktwice.uncertainty.evidence.gathering import Evidence
 from asktwice.uncertainty.evidence.plan import steps
 from asktwice.uncertainty.evidence.sample import samples
@@ -11,7 +10,6 @@ from asktwice.uncertainty.evidence.sample import samples
 __all__ = [
     "Evidence",
     "answer",
-    "claim_sources",
     "claims",
     "entailment",
     "exchange",

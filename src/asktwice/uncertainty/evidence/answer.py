@@ -7,12 +7,13 @@ from asktwice.asking.calls import gathered
 from asktwice.asking.prompting import Prompt
 from asktwice.asking.toolkit import Toolkit
 from asktwice.asking.verdicts import one_of
-from asktwice.claims import cut_steps
+from asktwice.checking.check import claims_in
+from asktwice.claims import Cut, cut_steps
 from asktwice.core.chat import ChatModel, Completion, Message, Request
 from asktwice.core.errors import Unscorable
 from asktwice.core.exchange import Exchange, case_text
 from asktwice.core.question import Question
-from asktwice.prose.non_answers import is_non_answer
+from asktwice.prose.non_answers import first_answer, is_non_answer
 from asktwice.uncertainty.evidence.gathering import Evidence
 from asktwice.uncertainty.evidence.origins import generated, stored, supplied
 from asktwice.uncertainty.evidence.reading import model_reading
@@ -101,12 +102,13 @@ async def reply(evidence: Evidence) -> Reply:
 
 
 def _after_its_opening(text: str, question: Question) -> str | None:
-    """An open reply may begin with a question of its own, or with "I'm not a doctor", and then answer."""
-    statements = [] if question.labels else cut_steps(explanation_of(text, question))
-    said = [statement for statement in statements if not statement.endswith("?")]
-    answers = [statement for statement in said if not is_non_answer(statement)]
-    # One sentence after a refusal is mostly its excuse.
-    return answers[0] if answers and (answers[0] == said[0] or len(answers) > 1) else None
+    return None if question.labels else first_answer(cut_steps(explanation_of(text, question)))
+
+
+@gathered
+async def claims(evidence: Evidence) -> list[Cut]:
+    """The claims of the reply that `evidence` is about, in order. Each has `text`, `start` and `end`."""
+    return await claims_in(await exchange(evidence), evidence)
 
 
 async def answer(evidence: Evidence) -> str:

@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from math import ceil
 
+from asktwice.checkers.chat import MOST_CLAIMS
 from asktwice.claims import cut_steps
 from asktwice.core.assessment import Cost
 from asktwice.core.chat import Message
 from asktwice.models.names import is_server_name, is_small, shareable_name
 from asktwice.uncertainty.evidence.answer import answer_request
 from asktwice.uncertainty.evidence.gathering import Evidence
-from asktwice.uncertainty.evidence.support_batches import MOST_CLAIMS
 from asktwice.uncertainty.reading.explanations import explanation_of
 
 _CHARACTERS_A_TOKEN = 4

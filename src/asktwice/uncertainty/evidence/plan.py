@@ -1,12 +1,11 @@
 """The explanation's statements, and a verification question for each."""
 
+from asktwice.asking.blind import question_about
 from asktwice.asking.calls import gathered
-from asktwice.asking.verdicts import one_line
 from asktwice.claims import cut_steps
 from asktwice.core.assessment import Step
 from asktwice.core.errors import Unscorable
-from asktwice.prose.non_answers import is_non_answer
-from asktwice.prose.statements import gives_away, is_verdict, only_restates, refers_back
+from asktwice.prose.statements import is_verdict, only_restates, refers_back
 from asktwice.uncertainty.evidence.answer import reply
 from asktwice.uncertainty.evidence.gathering import Evidence
 from asktwice.uncertainty.reading.explanations import explanation_of
@@ -63,20 +62,3 @@ async def planned_question(evidence: Evidence, place: int) -> str | None:
     needed = evidence.tools.refinements.earlier_steps and refers_back(step.statement)
     before = found[max(0, place - _EARLIER_STEPS) : place] if needed else []
     return await question_about(evidence, step.statement, " ".join(each.statement for each in before))
-
-
-async def question_about(
-    evidence: Evidence, statement: str, earlier: str, examples: int | None = None
-) -> str | None:
-    """An open question that tests the statement. `earlier` says what its pronouns stand for."""
-    fields = {"statement": statement, "earlier": earlier}
-    question = _question_in(await one_line(evidence, "plan", None, examples, **fields))
-    if evidence.tools.refinements.replan and (question is None or gives_away(question, statement)):
-        question = _question_in(await one_line(evidence, "replan", None, examples, **fields)) or question
-    return question
-
-
-def _question_in(line: str) -> str | None:
-    """Up to the question mark: a model that goes on to answer would leak the statement to the blind phase."""
-    question, mark, _ = line.removeprefix("Question:").strip(' *"').partition("?")
-    return None if is_non_answer(question) else question + mark

@@ -1,29 +1,22 @@
 """A verification question's two answers, and the three ways to check a step."""
 
-import asyncio
 from statistics import fmean
 from typing import NamedTuple
 
+from asktwice.asking.blind import BlindAnswer, answered_blind, short_answer
 from asktwice.asking.calls import gathered, together
 from asktwice.asking.entailment import both_ways, equivalent
-from asktwice.asking.verdicts import CUT_MARK, one_line, one_of
+from asktwice.asking.verdicts import CUT_MARK, one_of
 from asktwice.core.assessment import Verdict
 from asktwice.core.errors import Unscorable
 from asktwice.core.exchange import case_text
-from asktwice.core.retrieval import Passage
 from asktwice.prose.judgements import read_verdict
 from asktwice.prose.non_answers import is_non_answer
-from asktwice.rules.conflicts import factual_conflict
+from asktwice.rules import claim_conflict
 from asktwice.uncertainty.evidence.gathering import Evidence
 from asktwice.uncertainty.evidence.plan import planned_question, steps
 
-_PASSAGES = 2
 _VERDICTS: dict[bool | None, Verdict] = {True: "consistent", False: "inconsistent", None: "unreadable"}
-
-
-class BlindAnswer(NamedTuple):
-    text: str
-    citations: list[Passage] | None
 
 
 class TwoAnswers(NamedTuple):
@@ -31,23 +24,6 @@ class TwoAnswers(NamedTuple):
     informed: str
     note: str | None
     """Why they disagree, if a rule settles that without NLI."""
-
-
-def shown_context(evidence: Evidence) -> str:
-    return (evidence.case.context or "") if evidence.tools.refinements.context else ""
-
-
-@gathered
-async def answered_blind(evidence: Evidence, question: str, examples: int | None) -> BlindAnswer:
-    """Nothing of the reply but the planned question reaches this prompt."""
-    index = evidence.tools.index
-    citations = await asyncio.to_thread(index.search, question, _PASSAGES) if index else None
-    # One quoted line each, so that a passage cannot pose as a field of the prompt or as an instruction.
-    passages = [" ".join(f"{p.title or ''} {p.text}".replace('"', "'").split()) for p in citations or ()]
-    sources = " ".join(f'"{text}"' for text in passages)
-    return BlindAnswer(
-        await _answer(evidence, "blind", examples, question=question, sources=sources), citations
-    )
 
 
 @gathered
@@ -59,7 +35,7 @@ async def blind_answer(evidence: Evidence, place: int) -> BlindAnswer | None:
     evidence.depend_on("blind")
     if step.blind_answer is not None:
         return BlindAnswer(step.blind_answer, step.citations)
-    return await answered_blind(evidence, question, None)
+    return await answered_blind(evidence, question, evidence.case.context or "", None)
 
 
 @gathered
@@ -70,13 +46,10 @@ async def informed_answer(evidence: Evidence, place: int) -> str | None:
     evidence.depend_on("informed")
     if step.informed_answer is not None:
         return step.informed_answer
-    return await _answer(evidence, "informed", None, question=question, statement=step.statement)
-
-
-async def _answer(evidence: Evidence, name: str, examples: int | None, **fields: str) -> str:
-    checker = evidence.tools.checker
-    line = await one_line(evidence, name, checker, examples, context=shown_context(evidence), **fields)
-    return line.removeprefix("Answer:").strip()
+    context = evidence.case.context or ""
+    return await short_answer(
+        evidence, "informed", context, None, question=question, statement=step.statement
+    )
 
 
 @gathered
@@ -92,7 +65,8 @@ async def answered_twice(evidence: Evidence, place: int) -> TwoAnswers | None:
         # Two answers can share a long preamble, and be cut before they differ.
         note = "an answer was cut off"
     elif evidence.tools.refinements.fact_rule:
-        note = factual_conflict(blind.text, informed)
+        # The rest of the reason quotes words, and this note is kept where text may not be.
+        note = (claim_conflict(blind.text, informed) or "").partition(":")[0] or None
     return TwoAnswers(blind.text, informed, note)
 
 
@@ -127,7 +101,9 @@ async def step_verdict(evidence: Evidence, place: int) -> Verdict:
         "step",
         "True",
         "False",
-        context=case_text(evidence.case) if shown_context(evidence) else "",
+        context=case_text(evidence.case)
+        if evidence.tools.refinements.context and evidence.case.context
+        else "",
         earlier=" ".join(step.statement for step in found[:place]),
         statement=found[place].statement,
     )

@@ -10,8 +10,7 @@ from asktwice.core.errors import InputError
 from asktwice.core.panel import member_of
 from asktwice.uncertainty.methods import (
     agreement,
-    claim_belief,
-    claim_support,
+    claim_checks,
     confidence,
     sampling,
     shuffling,
@@ -30,7 +29,7 @@ PAPER = (
     "semantic-entropy",
 )
 OF_TEXT_ALONE = ("claim-belief", "discrete-semantic-entropy")
-_FAMILIES = (claim_support, claim_belief, verification, sampling, agreement, shuffling, confidence)
+_FAMILIES = (claim_checks, verification, sampling, agreement, shuffling, confidence)
 
 
 @cache

@@ -4,11 +4,11 @@ import re
 import pytest
 
 from asktwice import AskTwiceError, Assessor, Question
-from asktwice.checking.decisions.notes import SMALL_CHECKER
+from asktwice.assessor.deciding import SMALL_CHECKER
+from asktwice.checkers.fits import FIT_UNUSED, fit_for
 from asktwice.core import defaults
 from asktwice.core.errors import CallError
 from asktwice.testing import Completion, Entailment, ScriptedModel, ScriptedNli
-from asktwice.uncertainty.methods.fitted import FIT_UNUSED, fit_for
 from tests.support.script import DOUBTFUL_STEP, QUESTION, STEPS, assess, doctor, scripted_model
 
 OPEN = Question(text="How does aspirin work?")
