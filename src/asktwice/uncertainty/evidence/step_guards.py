@@ -4,11 +4,11 @@ import re
 from typing import NamedTuple
 
 from asktwice.asking.calls import gathered
+from asktwice.checkers.subjects import names_no_subject
 from asktwice.core.assessment import Step
 from asktwice.prose.statements import gives_away
 from asktwice.prose.words import content_of
 from asktwice.rules import claim_conflict
-from asktwice.uncertainty.evidence.claim_cuts import names_no_subject
 from asktwice.uncertainty.evidence.gathering import Evidence
 from asktwice.uncertainty.evidence.plan import REPEATS, RESTATES, planned_question, steps
 from asktwice.uncertainty.evidence.verify import answered_twice, blind_answer
