@@ -24,23 +24,28 @@ class Answer(NamedTuple):
     """One labelled answer, as one method scored it."""
 
     scores: tuple[float, ...]
-    """Of its claims. Infinity marks one that no threshold leaves unmarked."""
+    """Of its claims. Infinity marks one that no threshold leaves unmarked, and minus infinity a `no-fact`."""
     lowest_wrong: float
     """Infinity if no claim is wrong. Minus infinity for an error in no claim, which is never marked."""
 
     @classmethod
     def of(cls, row: Assessment, method: str) -> Self:
         scores = tuple(claim_score(claim, method) for claim in row.claims)
-        if row.spans is None:
-            # Of a wrong answer with nothing pointed out, any claim may be the wrong one.
-            return cls(scores, np.inf if row.correct else min(scores, default=np.inf))
-        errors = [span for span in row.spans if span.is_error]
+        if is_unpointed(row):
+            return cls(scores, min(scores, default=np.inf))
+        errors = [span for span in row.spans or () if span.is_error]
         if not all(
             any(marked_wrong([span], claim.start, claim.end) for claim in row.claims) for span in errors
         ):
             return cls(scores, -np.inf)
         wrong = (marked_wrong(errors, claim.start, claim.end) for claim in row.claims)
         return cls(scores, min((s for s, bad in zip(scores, wrong, strict=True) if bad), default=np.inf))
+
+
+def is_unpointed(row: Assessment) -> bool:
+    """Whether no person called it right or pointed out an error, so that any claim may be the wrong one."""
+    is_right = row.correct and not row.graded_by
+    return not is_right and not any(span.is_error for span in row.spans or ())
 
 
 def allowed_misses(answers: int, goal: Goal) -> int:
@@ -62,7 +67,9 @@ def safe_below(drawn: Floats, every: Floats, goal: Goal) -> float:
 def claim_threshold(drawn: Sequence[Answer], every: Sequence[Answer], goal: Goal) -> float | None:
     """The highest score of any claim that is safe as a threshold. None if every claim must be marked."""
     bound = safe_below(_lowest_wrong(drawn), _lowest_wrong(every), goal)
-    return max((score for answer in every for score in answer.scores if score < bound), default=None)
+    return max(
+        (score for answer in every for score in answer.scores if -np.inf < score < bound), default=None
+    )
 
 
 def forecast_unmarked(answers: Sequence[Answer], goal: Goal) -> float:
@@ -99,7 +106,7 @@ class ClaimCalibration:
 
     @classmethod
     def of(cls, policy: Policy, labelled: int, answers: Sequence[Answer], warnings: Sequence[str]) -> Self:
-        limit = -np.inf if policy.threshold is None else policy.threshold
+        limit = np.nan if policy.threshold is None else policy.threshold  # No score is within NaN.
         return cls(
             policy,
             labelled,

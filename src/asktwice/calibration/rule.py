@@ -66,7 +66,7 @@ class Rule(Stored):
         return np.where(np.isfinite(total), chance, np.inf)
 
     def accepts(self, scores: Floats) -> Flags:
-        return scores <= (-np.inf if self.threshold is None else self.threshold)
+        return scores <= (np.nan if self.threshold is None else self.threshold)
 
     def is_hopeful(self, scores: Floats) -> Flags:
         return scores <= (-np.inf if self.review_above is None else self.review_above)
@@ -99,9 +99,9 @@ def usable_score(assessment: Assessment, method: str) -> float:
 
 
 def claim_score(claim: Claim, method: str) -> float:
-    """Infinity for a claim that no threshold clears: one with no score, or that a source contradicts."""
-    is_contradicted = "contradicted" in (claim.status, claim.status_before_policy)
-    return np.inf if is_contradicted else claim.scores.get(method, np.inf)
+    """No threshold clears a claim that has no score or is contradicted. Every one clears a `no-fact`."""
+    status = claim.status_before_policy or claim.status
+    return {"contradicted": np.inf, "no-fact": -np.inf}.get(status, claim.scores.get(method, np.inf))
 
 
 def landmarks(scores: Floats) -> Floats:

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from asktwice.assessor.deciding import ALTERNATIVES
 from asktwice.calibration import Policy
-from asktwice.calibration.claim_result import Answer
+from asktwice.calibration.claim_result import Answer, is_unpointed
 from asktwice.calibration.policy import FORMAT
 from asktwice.core.assessment import Assessment
 from asktwice.core.errors import InputError
@@ -32,6 +32,7 @@ from asktwice.report.figures import (
 )
 from asktwice.report.frame import COSTS, HAS_SPANS, MISSING, methods_in, model_of
 from asktwice.runs import Run
+from asktwice.runs.labelled import FairSample
 from asktwice.runs.store_run import StoreRun
 from asktwice.stats.auroc import auroc_difference, auroc_interval
 from asktwice.stats.bootstrap import clustered_areas
@@ -219,7 +220,8 @@ def claim_level(assessments: Iterable[Assessment]) -> ClaimLevel | None:
     rows: dict[str, list[tuple[float, bool, str]]] = defaultdict(list)
     answers = 0
     for row in assessments:
-        labels = [marked_wrong(row.spans, claim.start, claim.end) for claim in row.claims]
+        spans = None if row.correct is False and is_unpointed(row) else row.spans
+        labels = [marked_wrong(spans, claim.start, claim.end) for claim in row.claims]
         answers += any(wrong is not None for wrong in labels)
         cluster = f"group {row.group}" if row.group else f"row {row.id}"
         for claim, wrong in zip(row.claims, labels, strict=True):
@@ -283,10 +285,12 @@ def watch_decisions(run: Run, frame: pl.DataFrame) -> tuple[Decisions | None, li
 
 
 def _of_claims(run: Run, policy: Policy, decided: Container[str | None]) -> dict[str, Any]:
-    limit = -math.inf if policy.threshold is None else policy.threshold
+    limit = math.nan if policy.threshold is None else policy.threshold
     method = policy.methods[0]
     judged = (
-        row for row in run.calibration_rows() if row.id in decided and row.spans is not None and row.claims
+        row
+        for row in FairSample(run, of_claims=True)
+        if row.id in decided and row.claims and (row.spans, row.correct) != (None, None)
     )
     missed = [Answer.of(row, method).lowest_wrong <= limit for row in judged]
     passes = [

@@ -110,7 +110,7 @@ class _Fit:
 
     def on_claims(self, asked: list[str]) -> ClaimCalibration:
         """With several methods, the first quarter of the answers choose one, and the rest certify."""
-        scored = sorted({method for answers in self.labelled.answers for method in answers})
+        scored = sorted(self.labelled.claim_methods)
         if lacking := [name for name in asked if name not in scored]:
             raise InputError(
                 f"{lacking[0]} gives claims no score of their own. These do: {', '.join(scored)}."

@@ -4,12 +4,12 @@ import hashlib
 import json
 from array import array
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from asktwice.calibration.application import Traffic
-from asktwice.calibration.claim_result import Answer
+from asktwice.calibration.claim_result import Answer, is_unpointed
 from asktwice.calibration.learn import Price
 from asktwice.calibration.rows import Ties
 from asktwice.calibration.rule import tried_methods, usable_score, with_member_scores
@@ -44,25 +44,18 @@ class Labelled:
         self.calls: Counter[str] = Counter()
         self.tokens: Counter[str] = Counter()
         self.first_bar: dict[str, str] = {}
-        rows, self.unused_marks = run.calibration_rows(), list[str]()
-        if isinstance(run, StoreRun):
-            choice = {"with_history": run.counts_chats(of_claims), "claims": of_claims}
-            rows, self.unused_marks = (
-                map(labelled, run.audits(**choice)),
-                run.unused_marks(**choice).sentences(),
-            )
-        else:
-            sample = SheetSample(run)
-            rows, self.unused_marks = map(sample.as_counted, rows), sample.warnings()
+        self.claim_methods: set[str] = set()
+        sample = FairSample(run, of_claims)
+        self.unused_marks = sample.warnings()
         yes_no_golds, open_left_out = set(), 0
-        for row in map(_first_reply, rows):
+        for row in sample:
             if cause := self._why_left_out(row):
                 self.left_out[cause] += 1
                 open_left_out += row.kind == "open"
             else:
                 yes_no_golds |= {row.gold} if row.kind == "yes-no" and row.gold else set()
                 self._add(with_member_scores(row))
-        if not self.wrong or (of_claims and not self.with_spans):
+        if not self.wrong or (of_claims and not (self.with_spans and self.claim_methods)):
             raise InputError(self._why_no_labels())
         # Where a gold of "N" or "0" was taken for an open question's reference, only "Yes" rows count.
         if open_left_out and yes_no_golds and not yes_no_golds >= {"yes", "no"}:
@@ -75,12 +68,11 @@ class Labelled:
 
     def _why_left_out(self, row: Assessment) -> str | None:
         if self.of_claims:
-            if row.spans is None and (row.correct is None or row.gold is not None or row.graded_by):
+            if row.spans is None and row.correct is None:
                 return "for having no label"
             # Counted as answers with no miss, these would make room for misses among the others.
-            return (
-                "for having no scored claim" if row.error or not any(c.scores for c in row.claims) else None
-            )
+            can_pass = any(claim.scores or claim.status == "no-fact" for claim in row.claims)
+            return None if can_pass and not row.error else "for having no scored claim"
         if row.graded_by:
             return "because a model graded them, which gives no guarantee"
         unreadable = row.answer is None and (row.gold is not None or self.is_store)
@@ -95,9 +87,12 @@ class Labelled:
                 self.first_bar[method] = row.bars([method])[0]
         if self.of_claims:
             methods = {method for claim in row.claims for method in claim.scores}
+            self.claim_methods |= methods
+            if any(claim.status == "no-fact" for claim in row.claims):
+                methods |= row.scores.keys()
             self.answers.append({method: Answer.of(row, method) for method in methods})
             self.with_spans += row.spans is not None
-            self.unpointed += row.spans is None and not row.correct
+            self.unpointed += is_unpointed(row)
         self.wrong.append(row.correct is False)
         self.kinds.append(row.kind)
         self.origins.append(row.origin)
@@ -206,38 +201,65 @@ class Labelled:
         return warnings
 
 
+class FairSample:
+    """A run's or a store's rows as calibration counts them. One that does not count has no label.
+
+    A sheet's rows are in random order, so its fair sample is as many rows from the top as there are labels.
+    One among those that has no label may be wrong, and counts so.
+    """
+
+    def __init__(self, run: Run, of_claims: bool) -> None:
+        self._run, self._of_claims = run, of_claims
+        self._labels = {} if isinstance(run, StoreRun) else read_labels(run.path)
+        self._input_has_spans = not self._labels
+        on_sheet = set()
+        for row in run.assessments() if self._labels else ():
+            key = label_key(row)
+            self._input_has_spans |= row.spans is not None and key not in self._labels
+            if key in self._labels or (row.reply and row.answer is not None and not self._is_judged(row)):
+                on_sheet.add(key)
+        order = sorted(on_sheet)
+        count = sum(key in self._labels for key in order)
+        self._passed_over = {key for key in order[:count] if key not in self._labels}
+        self._below = {key for key in order[count:] if key in self._labels}
+
+    def __iter__(self) -> Iterator[Assessment]:
+        if isinstance(self._run, StoreRun):
+            return map(_first_reply, map(labelled, self._run.audits(self._of_claims)))
+        return map(_first_reply, map(self._as_counted, self._run.assessments()))
+
+    def _is_judged(self, row: Assessment) -> bool:
+        """A gold says whether the chosen option is right, and nothing of the explanation's claims."""
+        if self._of_claims and row.spans is not None:
+            return True
+        return row.correct is not None and not row.graded_by and not (self._of_claims and row.gold)
+
+    def _as_counted(self, row: Assessment) -> Assessment:
+        key, bare = label_key(row) if self._labels else "", {"spans": None, "graded_by": None}
+        if key in self._passed_over:
+            return row.model_copy(update={"correct": False, **bare})
+        if key in self._below:
+            return row.model_copy(update={"correct": None, **bare})
+        if not self._of_claims or key in self._labels or self._is_judged(row):
+            return row
+        # Where people labelled the input, "wrong" beside a gold may be their verdict.
+        is_wrong = row.correct is False and not row.graded_by and self._input_has_spans
+        return row.model_copy(update={"correct": False if is_wrong else None, **bare})
+
+    def warnings(self) -> list[str]:
+        if isinstance(self._run, StoreRun):
+            return self._run.unused_marks(self._of_claims).sentences()
+        if not self._passed_over:
+            return []
+        return [
+            f"Rows of the sheet that were passed over: {len(self._passed_over):,}. They count as wrong, and "
+            "as many labels further down are not used, since picked rows are no fair sample. Label every row "
+            "from the top down."
+        ]
+
+
 def _first_reply(row: Assessment) -> Assessment:
     """A policy decides on first replies. Nobody judged one that a revision replaced, so it may be wrong."""
     if not row.revised:
         return row
     return (row.original or row).model_copy(update={"id": row.id, "correct": False, "spans": None})
-
-
-class SheetSample:
-    """As many rows from the top as there are labels. One with no label may be wrong, and counts so."""
-
-    def __init__(self, run: Run) -> None:
-        labels = read_labels(run.path)
-        rows = (row for row in run.assessments() if row.reply and row.answer is not None) if labels else ()
-        unjudged = {label_key(row): row.correct is None or bool(row.graded_by) for row in rows}
-        order = sorted(key for key in unjudged if key in labels or unjudged[key])
-        count = sum(key in labels for key in order)
-        self.passed_over = {key for key in order[:count] if key not in labels}
-        self._below = {key for key in order[count:] if key in labels}
-
-    def as_counted(self, row: Assessment) -> Assessment:
-        if not self.passed_over:
-            return row
-        key, bare = label_key(row), {"spans": None, "graded_by": None}
-        if key in self.passed_over:
-            return row.model_copy(update={"correct": False, **bare})
-        return row.model_copy(update={"correct": None, **bare}) if key in self._below else row
-
-    def warnings(self) -> list[str]:
-        if not self.passed_over:
-            return []
-        return [
-            f"Rows of the sheet that were passed over: {len(self.passed_over):,}. They count as wrong, and "
-            "as many labels further down are not used, since picked rows are no fair sample. Label every row "
-            "from the top down."
-        ]

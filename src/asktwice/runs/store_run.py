@@ -7,7 +7,7 @@ from pathlib import Path
 
 from asktwice.core.assessment import Assessment
 from asktwice.reviews import stored_info
-from asktwice.reviews.file import read_header, read_reviews, reading
+from asktwice.reviews.file import Header, read_header, read_reviews, reading
 from asktwice.reviews.review import Review, has_something_to_mark
 from asktwice.runs.folder import INFO, RESULTS, Run, read_info
 
@@ -18,6 +18,7 @@ class UnusedMarks:
 
     not_audited: int = 0
     with_history: int = 0
+    scored_before: int = 0
     gap: int | None = None
     """The number of the first audit that has no label."""
     gap_cause: str | None = None
@@ -29,6 +30,8 @@ class UnusedMarks:
             behind: self.behind_gap,
             "Marked answers left out for not being drawn for audit": self.not_audited,
             "Marked audits left out for having a system prompt or history": self.with_history,
+            "Marked audits whose scores have changed since, and which count again after "
+            "asktwice run STORE --out NEW": self.scored_before,
         }
         found = [f"{what}: {count:,}." for what, count in counted.items() if count]
         if self.gap and not self.behind_gap:
@@ -43,34 +46,42 @@ class StoreRun(Run):
         return map(labelled, self.reviews())
 
     def calibration_rows(self) -> Iterator[Assessment]:
-        return map(labelled, self.audits(with_history=self.counts_chats()))
+        return map(labelled, self.audits())
 
-    def counts_chats(self, claims: bool = False) -> bool:
+    def audits(self, claims: bool = False, *, however_scored: bool = False) -> Iterator[Review]:
+        """Audited rows, in order, up to the first that has no label.
+
+        Marks on flagged answers, or on those that an expert chose to do first, are no fair sample. With
+        `claims`, a right answer also needs agreed marks on its claims. Rows from before the scores last
+        changed are left out, unless `however_scored`.
+        """
+        first = 1 if however_scored else self._header().scored_since
+        return self._audits(first, self._counts_chats(first, claims), claims)
+
+    def _audits(self, first: int, with_history: bool, claims: bool) -> Iterator[Review]:
+        audited = (review for review in self.reviews(audited_only=True) if review.number >= first)
+        rows = (review for review in audited if with_history or not review.history)
+        return takewhile(lambda review: _why_unlabelled(review, claims) is None, rows)
+
+    def _counts_chats(self, first: int, claims: bool) -> bool:
         """Whether chats with a system prompt or history count. Not if more labels count without them."""
         with_them, without = (
-            sum(review.mark is not None for review in self.audits(with_history=choice, claims=claims))
+            sum(review.mark is not None for review in self._audits(first, choice, claims))
             for choice in (True, False)
         )
         return with_them >= without
 
-    def audits(self, *, with_history: bool = False, claims: bool = False) -> Iterator[Review]:
-        """Audited rows, in order, up to the first that has no label.
-
-        Marks on flagged answers, or on those that an expert chose to do first, are no fair sample. A chat
-        with a system prompt or history neither counts nor blocks, unless `with_history`. With `claims`, a
-        row also needs agreed marks on its claims.
-        """
-        rows = (review for review in self.reviews(audited_only=True) if with_history or not review.history)
-        return takewhile(lambda review: _why_unlabelled(review, claims) is None, rows)
-
-    def unused_marks(self, *, with_history: bool = False, claims: bool = False) -> UnusedMarks:
-        """What `audits` leaves out, given the same arguments."""
-        unused = UnusedMarks()
+    def unused_marks(self, claims: bool = False) -> UnusedMarks:
+        """What `audits` leaves out."""
+        unused, first = UnusedMarks(), self._header().scored_since
+        with_history = self._counts_chats(first, claims)
         with reading(self.path) as database:
             for review in read_reviews(database, "WHERE audited OR mark IS NOT NULL ORDER BY number"):
                 is_marked = review.mark is not None
                 if not review.audited:
                     unused.not_audited += 1
+                elif review.number < first:
+                    unused.scored_before += is_marked
                 elif review.history and not with_history:
                     unused.with_history += is_marked
                 elif unused.gap:
@@ -92,8 +103,11 @@ class StoreRun(Run):
 
     def rule_since(self) -> int:
         """The first number that was stored under the policy or threshold in `info`."""
+        return self._header().rule_since
+
+    def _header(self) -> Header:
         with reading(self.path) as database:
-            return read_header(database).rule_since
+            return read_header(database)
 
 
 def labelled(review: Review) -> Assessment:
@@ -109,7 +123,7 @@ def _why_unlabelled(review: Review, claims: bool) -> str | None:
         return "has no mark"
     if review.label is None or (claims and review.disputed):
         return "has marks that disagree"
-    if claims and review.assessment.claims and review.spans is None:
+    if claims and review.label and review.assessment.claims and review.spans is None:
         return "has no marks on its claims"
     return None
 

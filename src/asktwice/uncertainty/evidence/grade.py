@@ -22,7 +22,8 @@ async def grade(evidence: Evidence) -> Grade | None:
     question, earlier = evidence.question, evidence.earlier
     text, answer = await reply(evidence)
     if answer is None:
-        return None
+        # A person's "wrong" stands, lest the reply's claims count as clean.
+        return Grade(False) if question.correct is False and question.reply is not None else None
     if question.correct is not None and question.reply is not None:
         return Grade(question.correct)
     if earlier.correct is not None:
