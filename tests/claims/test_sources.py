@@ -27,6 +27,9 @@ def texts(text):
         "Family history: Mother: gout",
         "Family history: Father: none",
     ),
+    ("IRON 5 mg TABLETS\n\nTake one.", "IRON 5 mg TABLETS", "IRON 5 mg TABLETS: Take one."),
+    ("Do not give. If ill.\n\nRest.", "Do not give.", "Do not give. If ill.", "Rest."),
+    ("Iron helps. Zinc heals. Take it daily.", "Iron helps.", "Zinc heals.", "Take it daily."),
     ("For infants\nGive 1 mg.\n\nAdults need more.", "For infants: Give 1 mg.", "Adults need more."),
     ("TTO:\nIron 5 mg\n\nF/U: In a week.", "TTO: Iron 5 mg", "F/U: In a week."),
     (
@@ -96,3 +99,12 @@ def test_a_row_is_one_statement_and_its_quotation_holds_it_all(table):
     (cut,) = cut_statements(text)
     assert cut.text == "Stopped medicines: Drug: Digoxin, Dose: 125, Unit: mcg"
     assert text[cut.start : cut.end].replace("|", "").split() == ["Digoxin", "125", "mcg"]
+
+
+def test_rows_with_a_space_after_each_comma_are_a_table_and_a_list_of_words_is_not():
+    rows = "test, May, June, unit\nALT, 51, 34, U/L\nTSH, 2.1, not done, mIU/L"
+    assert texts(rows)[-1] == "test: TSH, May: 2.1, June: not done, unit: mIU/L"
+    assert texts("Gout, flu, acne, mumps\nIron, zinc, salt, fat") == [
+        "Gout, flu, acne, mumps",
+        "Iron, zinc, salt, fat",
+    ]

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 
 from markdown_it import MarkdownIt
 
-from asktwice.claims.grids import BREAK, SEPARATORS, Table, mark_rows, table_of
 from asktwice.claims.headings import Heading, with_plain_headings
-from asktwice.claims.html import as_markdown
 from asktwice.claims.json_values import Value, json_values
 from asktwice.claims.lines import Prose, has_marker, prose_blocks
+from asktwice.claims.markup import as_markdown
 from asktwice.claims.placed import Placed
-from asktwice.claims.sentences import STOP
+from asktwice.claims.sentences import is_finished
+from asktwice.claims.tables import BREAK, SEPARATORS, Table, mark_rows, table_of
 
 _PARSER = MarkdownIt("zero").enable(["heading", "lheading", "hr"]).disable(["inline", "text_join"])
 _BLOCK_MARKUP = re.compile(r"^[ \t]*(?:[#=]|[-*_] *[-*_] *[-*_]|--)", re.M)
@@ -73,7 +73,7 @@ def _line_kinds(text: str, lines: list[str]) -> list[str]:
         elif token.type == "heading_open" and len(lines[after - 1].strip()) > 1:
             kinds[after - 1] = "blank"
             title = lines[first].strip()
-            if after - first == 2 and not has_marker(title) and not STOP.search(title[-60:]):
+            if after - first == 2 and not has_marker(title) and not is_finished(title):
                 kinds[first] = token.tag
     mark_rows(lines, kinds)
     return kinds

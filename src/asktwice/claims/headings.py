@@ -13,6 +13,10 @@ from asktwice.claims.wording import AMOUNT, LABEL, is_title, names_section, stat
 # Between those of `#` headings and of paragraphs. A bold line has the rank of one in capitals.
 _SUBJECT, _CAPITALS, _SECTION, _OTHER = 9.5, 10, 10.5, 11
 _IN_CAPITALS = re.compile(r"(?=.*[A-Z]{4})[A-Z][^a-z:：|]{4,70}(?:(?:, | - | \()\d[\w /.)-]{3,20})?")
+_PRODUCT = re.compile(
+    r"^[\w '-]+ \d[^:]* (?:tablets|capsules|suspension|solution|syrup|injection|cream|drops|patch(?:es)?)\b",
+    re.I,
+)
 _DENIES = re.compile(r"(?:no|not|nil|none|denies)\b", re.I)
 _MOST_WORDS = 10
 
@@ -34,10 +38,26 @@ def with_plain_headings(blocks: Iterable[B]) -> Iterator[B | Heading]:
     for block, following in itertools.pairwise(itertools.chain(blocks, [None])):
         assert block is not None
         heading = None
-        if following is not None and isinstance(block, Prose) and _may_be_heading(block):
+        if isinstance(block, Prose) and _names_product(block, previous, following):
+            heading = Heading(_SUBJECT, block.words, is_plain=True)
+        elif following is not None and isinstance(block, Prose) and _may_be_heading(block):
             heading = _heading(block, previous, following, first_sections)
         yield heading or block
         previous = heading or block
+
+
+def _names_product(block: Prose, previous: object, following: object) -> bool:
+    """As "METHOTREXATE 2.5 mg TABLETS" does at the top of a leaflet, and not as an item of a list."""
+    text = block.words.text
+    if block.kind != "paragraph" or len(text) > 120 or not _PRODUCT.search(text) or is_finished(text):
+        return False
+    opens = previous is None or (
+        isinstance(previous, Prose) and is_finished(previous.words.text) and text.split()[0].isupper()
+    )
+    if not (opens and block.after_blank and isinstance(following, Prose) and following.after_blank):
+        return False
+    below = following.words.text
+    return not text.endswith(":") and (is_finished(below) or names_section(below))
 
 
 def _may_be_heading(block: Prose) -> bool:

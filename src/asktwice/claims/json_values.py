@@ -1,11 +1,14 @@
-"""Finds JSON in a text, with the place of each key and value, also where it is broken or cut off."""
+"""Finds JSON in a text, also where it is broken or cut off, and gives each field its keys and subject."""
 
 import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from asktwice.claims.collector import Collector, Leads
+from asktwice.claims.markup import plain
 from asktwice.claims.placed import Edit, Placed
+from asktwice.claims.wording import names_subject
 
 _KEY = r"""(?:"[^"\n]{0,200}"|'[^'\n]{0,200}')\s*:"""
 _START = re.compile(
@@ -22,6 +25,8 @@ _TOKEN = re.compile(
 _ESCAPE = re.compile(
     r"""\\u[dD][89abAB][\da-fA-F]{2}\\u[dD][c-fC-F][\da-fA-F]{2}|\\u(?![dD][89a-fA-F])[\da-fA-F]{4}|\\(?!text|times|right)["'\\/nrt]"""
 )
+_CONFIDENCE = re.compile(r"confidence [\d.]+%?", re.I)
+_MOST_SUBJECTS = 3
 
 
 @dataclass(slots=True)
@@ -80,3 +85,41 @@ def _parse(text: Placed, start: int) -> tuple[Value, int]:
 def _unescaped(string: str) -> Iterator[Edit]:
     for escape in _ESCAPE.finditer(string):
         yield *escape.span(), "'" if escape[0] == "\\'" else json.loads(f'"{escape[0]}"')
+
+
+def fields(value: Value, above: Leads, collector: Collector) -> Iterator[tuple[Placed, Leads]]:
+    """The words of each string or number, with what they carry."""
+    waiting = [(value, above, 1)]
+    while waiting:
+        holder, above, depth = waiting.pop()
+        collector.allows_depth(depth)
+        subjects = _subjects(holder, in_array=depth > 1 and holder.key is None)
+        others = [member for member in holder.members if not any(member is one for one in subjects)]
+        for member in subjects:
+            assert member.words is not None
+            words, keyed = plain(member.words), _under_key(member, above, collector)
+            collector.claim(words, keyed)
+            above = collector.lead(words, keyed, ", ", claimed=True)
+        for member in others:
+            if depth == 1 and collector.is_reply and len(holder.members) > 1 and _is_own_confidence(member):
+                continue
+            if member.words is None:
+                waiting.append((member, _under_key(member, above, collector), depth + 1))
+            else:
+                yield member.words, _under_key(member, above, collector)
+
+
+def _under_key(member: Value, above: Leads, collector: Collector) -> Leads:
+    return collector.lead(plain(member.key), above) if member.key else above
+
+
+def _subjects(holder: Value, in_array: bool) -> list[Value]:
+    short = [one for one in holder.members if one.key and one.words and len(one.words) <= 80]
+    named = [one for one in short if one.key and names_subject(one.key.text)]
+    return named[:_MOST_SUBJECTS] or short[:in_array]
+
+
+def _is_own_confidence(member: Value) -> bool:
+    return bool(
+        member.key and member.words and _CONFIDENCE.fullmatch(f"{member.key.text} {member.words.text}")
+    )

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from asktwice.claims.placed import Placed
-from asktwice.claims.sentences import OPENERS, STOP, ends_in_abbreviation
+from asktwice.claims.sentences import OPENERS, ends_in_abbreviation, is_finished
 from asktwice.claims.wording import AMOUNT, LABEL, is_title, names_section
 from asktwice.prose.words import word_set
 
@@ -52,7 +52,7 @@ def prose_blocks(text: Placed, lines: list[tuple[int, int]], numbers: set[int]) 
     stops_ahead = [False] * (len(texts) + 1)
     for n in reversed(range(len(texts))):
         goes_on = stops_ahead[n + 1] and not (_BULLET.match(texts[n + 1]) or _NUMBER.match(texts[n + 1]))
-        stops_ahead[n] = goes_on or ". " in texts[n] or bool(STOP.search(texts[n][-60:]))
+        stops_ahead[n] = goes_on or ". " in texts[n] or is_finished(texts[n])
     firsts = [
         n
         for n, line in enumerate(texts)
@@ -102,14 +102,14 @@ def _signs_spelled(findings: Placed) -> Placed:
 
 def _is_title_of(lines: list[str]) -> bool:
     """Whether the first line is a title as wide as wrapped text, over lines that each stand alone."""
-    is_unbroken = len(lines) > 2 and all(line[0].isupper() and STOP.search(line[-60:]) for line in lines[1:3])
+    is_unbroken = len(lines) > 2 and all(line[0].isupper() and is_finished(line) for line in lines[1:3])
     return is_unbroken and is_title(lines[0]) and lines[0].rpartition(" ")[2] not in _UNFINISHED
 
 
 def _is_closing_condition(lines: list[str], n: int) -> bool:
     """As a last line "If INR is below 2" is to the order above it."""
     is_open = n == len(lines) - 1 and lines[n - 1][-1].isalnum() and not names_section(lines[n - 1])
-    return is_open and not STOP.search(lines[n][-60:]) and bool(_CONDITION.fullmatch(lines[n]))
+    return is_open and not is_finished(lines[n]) and bool(_CONDITION.fullmatch(lines[n]))
 
 
 def _starts_item(line: str, before: str, dashed: bool) -> bool:
@@ -121,7 +121,7 @@ def _starts_item(line: str, before: str, dashed: bool) -> bool:
 
 def _wraps(before: str, line: str, width: int, stop_ahead: bool) -> bool:
     """Whether `line` goes on with the sentence of the line `before`."""
-    if STOP.search(before[-60:]):
+    if is_finished(before):
         return ends_in_abbreviation(before) or (line[0].islower() and len(before) >= _WRAPPED_WIDTH)
     if before.rstrip("*_").endswith((":", "：")) or (before.startswith("**") and before.endswith("**")):
         return False

@@ -3,22 +3,41 @@
 import itertools
 import re
 from dataclasses import dataclass
+from typing import TypeGuard
 
-from asktwice.claims import roles, wording
 from asktwice.claims.blocks import Block, Rule, blocks_of
 from asktwice.claims.collector import Collector, Leads
-from asktwice.claims.fields import fields
-from asktwice.claims.grids import Table
 from asktwice.claims.headings import Heading
-from asktwice.claims.inline import plain
-from asktwice.claims.json_values import Value
+from asktwice.claims.json_values import Value, fields
 from asktwice.claims.lines import Prose
+from asktwice.claims.markup import plain
 from asktwice.claims.placed import Placed
-from asktwice.claims.roles import COLONS, QUESTION_MARKS, rank_of
-from asktwice.claims.sentences import sentences
-from asktwice.claims.tables import cells
+from asktwice.claims.sentences import is_finished, sentences
+from asktwice.claims.tables import Table, cells
+from asktwice.claims.wording import (
+    AMOUNT,
+    EXPLANATION_LABEL,
+    LABEL,
+    SPEAKER,
+    ends_with_its_list,
+    is_run_in_title,
+    is_unfinished,
+    names_aspect,
+    names_drug,
+    names_main_section,
+    names_section,
+    points_ahead,
+)
 
 _ONE_LINE = re.compile(r"(?![-*•] )[^\n\r:<]*")
+_COLONS = (":", "：")
+_QUESTION_MARKS = ("?", "？")
+# At one indent, each of these stands over those after it. Headings have the ranks 1 to 6.
+_RANKS = {"title": 10, "paragraph": 12, "numbered": 14, "bullet": 18}
+_BOLD_LINE = re.compile(r"(\*\*|__)(?:(?!\1).){1,200}(?<![.!。])\1[:：]?")
+_BOLD_LABEL = re.compile(r"\*\*([^*]{1,60})\*\*(?:(?<=\.\*\*) | [-–—] )")
+_CONJUNCTION = re.compile(r"(?:or|and|plus|and/or|then)[:,]?", re.I)
+_MOST_TITLE_WORDS = 6
 
 
 @dataclass(slots=True)
@@ -54,17 +73,15 @@ class Outline:
                 self._prose(block, following)
             elif isinstance(block, Table | Value):
                 self._data(block)
-            elif (
-                isinstance(block, Rule) and not self._open[-1].waits and not roles.title_rank(self._previous)
-            ):
-                self._under(rank_of("title", 0))
+            elif isinstance(block, Rule) and not self._open[-1].waits and not _title_rank(self._previous):
+                self._under(_rank_of("title", 0))
             self._previous = block
 
     def _data(self, block: Table | Value) -> None:
         if isinstance(block, Table):
-            parts = cells(block, self._under(rank_of("numbered", block.indent)), self._collector)
+            parts = cells(block, self._under(_rank_of("numbered", block.indent)), self._collector)
         else:
-            parts = fields(block, self._under(rank_of("numbered", 0)), self._collector)
+            parts = fields(block, self._under(_rank_of("numbered", 0)), self._collector)
         for words, leads in parts:
             if _ONE_LINE.fullmatch(words.text):
                 for sentence in sentences(plain(words)):
@@ -90,11 +107,11 @@ class Outline:
 
     def _title(self, words: Placed, rank: float, heading: Heading | None = None) -> None:
         top = self._open[-1]
-        top.waits &= bool(top.leads) and top.leads[-1].words.text.endswith(COLONS)
+        top.waits &= bool(top.leads) and top.leads[-1].words.text.endswith(_COLONS)
         above = self._under(rank)
         # A reply's opening words may be its answer.
         opens = self._collector.is_reply and self._previous is None and bool(heading and heading.is_plain)
-        if claimed := opens and not wording.names_section(words.text):
+        if claimed := opens and not names_section(words.text):
             self._collector.claim(words, above)
         self._push(_Open(rank, self._collector.lead(words, above, claimed=claimed), heading=heading))
         self._speaker = None
@@ -105,43 +122,43 @@ class Outline:
         heading = self._open[depth].heading
         if not (heading and heading.is_plain) or self._previous is heading or block.kind != "paragraph":
             return
-        is_next_section = wording.names_main_section((label or block.words).text)
+        is_next_section = names_main_section((label or block.words).text)
         if (heading.ends_at_blank and block.after_blank) or (
-            is_next_section and wording.names_section(heading.words.text)
+            is_next_section and names_section(heading.words.text)
         ):
             del self._open[depth:]
 
     def _prose(self, block: Prose, following: Block | None) -> None:
         words = plain(block.words)
-        if explanation := self._collector.is_reply and wording.EXPLANATION_LABEL.match(words.text):
+        if explanation := self._collector.is_reply and EXPLANATION_LABEL.match(words.text):
             words = words[explanation.end() :]
         if not (parts := sentences(words)):
             return
-        if len(parts) == 1 and (title := roles.title_rank(block)):
+        if len(parts) == 1 and (title := _title_rank(block)):
             self._title(words, title)
-        elif roles.joins_items(words, self._previous) and isinstance(following, Prose):
-            rank = rank_of(following.kind, following.indent) - 1
+        elif _joins_items(words, self._previous) and isinstance(following, Prose):
+            rank = _rank_of(following.kind, following.indent) - 1
             self._push(_Open(rank, self._collector.lead(words, self._under(rank), " "), waits=True))
         else:
             self._sentences(block, parts, following)
 
     def _sentences(self, block: Prose, parts: list[Placed], following: Block | None) -> None:
-        lead_in = roles.lead_in(block, parts, self._previous, following)
-        label = roles.label_of(block, parts[0])
+        lead_in = _lead_in_of(block, parts, self._previous, following)
+        label = _label_of(block, parts[0])
         self._close_plain_heading(block, label)
         if self._open[-1].asks and not self._open[-1].waits:
             self._open.pop()
-        is_subject = not lead_in and roles.is_subject_line(label, parts, following)
-        rank: float = rank_of(block.kind, block.indent) - is_subject
+        is_subject = not lead_in and _is_subject_line(label, parts, following)
+        rank: float = _rank_of(block.kind, block.indent) - is_subject
         rank = self._raised(block, rank, following) if lead_in else rank
         above = self._above(block, rank, lead_in, label)
-        if wording.SPEAKER.match(parts[0].text):
+        if SPEAKER.match(parts[0].text):
             self._speaker = label
         elif label or block.after_blank:
             self._speaker = None
         elif self._speaker:
             above = self._collector.lead(self._speaker, above, claimed=True)
-        is_parent = is_subject or (block.kind != "paragraph" and roles.is_deeper(following, block))
+        is_parent = is_subject or (block.kind != "paragraph" and _is_deeper(following, block))
         is_named = is_parent and len(parts) == 1 and not is_subject
         # Only the first sentence of a turn answers the question before it.
         unasked = self._open[-2].leads if self._open[-1].asks and self._speaker is label else above
@@ -150,14 +167,14 @@ class Outline:
         for part in parts:
             if part is parts[0] and label and len(parts) > 1:
                 labelled = self._collector.lead(label, unasked, claimed=True)
-            if part is lead_in or is_named or (part.text.endswith(QUESTION_MARKS) and part is not parts[-1]):
+            if part is lead_in or is_named or (part.text.endswith(_QUESTION_MARKS) and part is not parts[-1]):
                 # What a speaker asks is part of the record, whatever follows it.
-                is_spoken = bool(self._speaker) and part.text.endswith(QUESTION_MARKS)
+                is_spoken = bool(self._speaker) and part.text.endswith(_QUESTION_MARKS)
                 if claimed := is_spoken or self._may_be_the_answer(block, part, following):
                     self._collector.claim(part, leads)
                 leads = introduced = self._collector.lead(part, leads, claimed=claimed)
                 continue
-            if label and part is not parts[0] and (rival := roles.rival_label(block, parts[0], part)):
+            if label and part is not parts[0] and (rival := _rival_label(block, parts[0], part)):
                 self._collector.claim(part, above)
                 leads = labelled = self._collector.lead(rival, above, claimed=True)
                 continue
@@ -169,10 +186,10 @@ class Outline:
             leads = introduced
         elif is_subject or (is_parent and leads is above):
             leads = self._collector.lead(parts[0], above, ", " if is_subject else ": ", claimed=True)
-        waits = bool(lead_in or (label and block.kind == "paragraph" and roles.is_list(following)))
+        waits = bool(lead_in or (label and block.kind == "paragraph" and _is_list(following)))
         if waits or is_parent or block.kind != "paragraph":
-            lasts = bool(lead_in) and roles.is_section_title(parts, following)
-            asks = bool(self._speaker and lead_in and lead_in.text.endswith(QUESTION_MARKS))
+            lasts = bool(lead_in) and _is_section_title(parts, following)
+            asks = bool(self._speaker and lead_in and lead_in.text.endswith(_QUESTION_MARKS))
             if asks and self._open[-1].asks:
                 # Else each question of a dialogue would carry all those before it.
                 asked = self._open.pop().leads[len(self._open[-1].leads) :]
@@ -181,18 +198,18 @@ class Outline:
 
     def _may_be_the_answer(self, block: Prose, words: Placed, following: Block | None) -> bool:
         """A reply's opening words may be its answer, though they look like a title."""
-        is_first = self._previous is None and block.kind == "paragraph" and not roles.is_list(following)
-        return is_first and not words.text.endswith(COLONS + QUESTION_MARKS)
+        is_first = self._previous is None and block.kind == "paragraph" and not _is_list(following)
+        return is_first and not words.text.endswith(_COLONS + _QUESTION_MARKS)
 
     def _raised(self, block: Prose, rank: float, following: Block | None) -> float:
         """A lead-in stands over all the blocks like its first, and ends an earlier lead-in that did."""
         if block.kind == "bullet" and isinstance(following, Prose):
             return rank - 2 * (following.kind == "bullet" and following.indent == block.indent)
-        if block.kind != "paragraph" or roles.title_rank(self._previous):
+        if block.kind != "paragraph" or _title_rank(self._previous):
             return rank
-        if title := roles.title_rank(following):
-            return min(rank, title - 0.5) if block.words.text.rstrip("*_").endswith(COLONS) else rank
-        return rank - 0.5 * (roles.is_paragraph(following) and following.words.text.endswith(COLONS))
+        if title := _title_rank(following):
+            return min(rank, title - 0.5) if block.words.text.rstrip("*_").endswith(_COLONS) else rank
+        return rank - 0.5 * (_is_paragraph(following) and following.words.text.endswith(_COLONS))
 
     def _above(self, block: Prose, rank: float, lead_in: Placed | None, label: Placed | None) -> Leads:
         top = self._open[-1]
@@ -200,16 +217,16 @@ class Outline:
             self._close_item(block.indent, block.number - 1)
         elif block.kind != "paragraph":
             top.waits &= top.rank != rank
-        elif not lead_in and rank == rank_of("paragraph", block.indent):
+        elif not lead_in and rank == _rank_of("paragraph", block.indent):
             if top.waits:
                 top.holds_labels, top.is_tight = bool(label), not block.after_blank
             # Lines go on under their lead-in, but "Allergies: none" ends a note's list of drugs.
-            elif not block.after_blank and not roles.is_list(self._previous):
+            elif not block.after_blank and not _is_list(self._previous):
                 if bool(label) <= top.holds_labels:
                     return top.leads
             elif not block.indent and self._closed_section(block):
                 return self._under(rank)
-            elif top.lasts and not roles.is_list(self._previous) and not (label and top.is_tight):
+            elif top.lasts and not _is_list(self._previous) and not (label and top.is_tight):
                 return top.leads
         return self._under(rank)
 
@@ -222,12 +239,124 @@ class Outline:
 
     def _closed_section(self, block: Prose) -> bool:
         """Closes "Do not use" before a sentence that follows its list, and any title before a summary."""
-        if not roles.is_item(self._previous) or not roles.is_finished(block.words):
+        if not _is_item(self._previous) or not is_finished(block.words.text):
             return False
-        leads = (
-            self._under(rank_of("paragraph", 0)) if roles.is_list(self._previous) else self._open[-1].leads
-        )
+        leads = self._under(_rank_of("paragraph", 0)) if _is_list(self._previous) else self._open[-1].leads
         title = leads[-1].words.text if leads and len(self._open) > 1 else ""
-        if ends := bool(title) and wording.ends_with_its_list(title, block.words.text):
+        if ends := bool(title) and ends_with_its_list(title, block.words.text):
             self._open.pop()
         return ends
+
+
+def _rank_of(kind: str, indent: int) -> int:
+    # One space of indent is a slip, not a level.
+    return _RANKS[kind] + 10 * (indent // 2)
+
+
+def _title_rank(block: Block | None) -> float | None:
+    """The rank of a heading, or of a paragraph that is all bold."""
+    if isinstance(block, Heading):
+        return block.level
+    return _rank_of("title", block.indent) if _is_paragraph(block) and _is_bold(block) else None
+
+
+def _is_bold(block: Prose) -> bool:
+    return bool(_BOLD_LINE.fullmatch(block.words.text))
+
+
+def _is_paragraph(block: Block | None) -> TypeGuard[Prose]:
+    return isinstance(block, Prose) and block.kind == "paragraph"
+
+
+def _is_list(block: Block | None) -> bool:
+    return isinstance(block, Table) or (isinstance(block, Prose) and block.kind != "paragraph")
+
+
+def _is_item(block: Block | None) -> bool:
+    """With or without a marker."""
+    if _is_paragraph(block):
+        return not (is_finished(block.words.text) or _is_bold(block) or block.words.text.endswith(_COLONS))
+    return _is_list(block)
+
+
+def _is_short(words: Placed) -> bool:
+    return len(words) < 80 and len(words.text.split()) <= _MOST_TITLE_WORDS
+
+
+def _is_deeper(following: Block | None, item: Prose) -> bool:
+    if isinstance(following, Prose):
+        return _rank_of(following.kind, following.indent) > _rank_of(item.kind, item.indent)
+    return isinstance(following, Table) and following.indent > item.indent
+
+
+def _lead_in_of(
+    block: Prose, parts: list[Placed], previous: Block | None, following: Block | None
+) -> Placed | None:
+    """The sentence of `block`, among its `parts`, that introduces what follows."""
+    last = parts[-1]
+    if following is None:
+        return None
+    if last.text.endswith(_COLONS):
+        return last
+    if block.kind != "paragraph":
+        ends_a_list = isinstance(previous, Prose) and previous.kind == "numbered" and _is_paragraph(following)
+        is_title = (_is_bold(block) and len(parts) == 1) or _is_plain_title(block, parts, following)
+        goes_on = not ends_a_list and isinstance(following, Prose | Table)
+        return last if block.kind == "numbered" and is_title and goes_on else None
+    if last.text.endswith(_QUESTION_MARKS):
+        return None if isinstance(following, Heading) else last
+    if not _is_list(following):
+        ends_a_list = _is_paragraph(previous) and _is_item(previous)
+        return last if _is_plain_title(block, parts, following) and not ends_a_list else None
+    if not is_finished(last.text):
+        return last
+    return next((part for part in reversed(parts) if points_ahead(part.text, part is last)), None)
+
+
+def _is_plain_title(block: Prose, parts: list[Placed], following: Block | None) -> bool:
+    """A few words with no mark, alone before a paragraph."""
+    words = parts[0]
+    if len(parts) > 1 or not block.after_blank or not _is_short(words) or is_finished(words.text):
+        return False
+    has_text = _is_paragraph(following) and is_finished(following.words.text)
+    return has_text and not (words.text[0].islower() or AMOUNT.search(words.text) or LABEL.match(words.text))
+
+
+def _label_of(block: Prose, sentence: Placed) -> Placed | None:
+    """The "Febuxostat" of "Febuxostat: Start low. Raise it monthly.", which each sentence needs."""
+    if (label := SPEAKER.match(sentence.text) or LABEL.match(sentence.text)) and len(label[0].split()) <= 8:
+        return sentence[: label.end()]
+    if is_run_in_title(sentence.text):
+        return sentence
+    bold = _BOLD_LABEL.match(block.words.text)
+    return sentence[: len(bold[1])] if bold else None
+
+
+def _rival_label(block: Prose, first: Placed, later: Placed) -> Placed | None:
+    """The "Adults:" of "Children: 5 mg. Adults: 9 mg.", which ends the label of the `first` sentence."""
+    label, own = LABEL.match(first.text), LABEL.match(later.text)
+    if not (label and own) or len(own[0].split()) > _MOST_TITLE_WORDS or names_aspect(own[0]):
+        return None
+    # In "Iron: Children: 5 mg. Adults: 9 mg." and "**Iron:** 9 mg. Children: 5 mg." the drug goes on.
+    if SPEAKER.match(first.text) and not SPEAKER.match(later.text):
+        return None
+    is_outer = LABEL.match(first.text[label.end() :].lstrip()) or block.words.text.count("**", 0, 1000) == 2
+    return None if is_outer else later[: own.end()]
+
+
+def _is_section_title(parts: list[Placed], following: Block | None) -> bool:
+    """As "For newborns:" is before paragraphs, and "The dose is:" is not."""
+    words = parts[0]
+    is_title = len(parts) == 1 and _is_short(words) and not words.text.endswith(_QUESTION_MARKS)
+    return is_title and _is_paragraph(following) and not is_unfinished(words.text)
+
+
+def _is_subject_line(label: Placed | None, parts: list[Placed], following: Block | None) -> bool:
+    """As "Drug: Morphine" is to the "Dose: 10 mg" on the next line."""
+    has_field = isinstance(following, Prose) and bool(LABEL.match(f"{following.words.text[:70]} "))
+    return has_field and len(parts) == 1 and _is_short(parts[0]) and bool(label and names_drug(label.text))
+
+
+def _joins_items(words: Placed, previous: Block | None) -> bool:
+    """As an "OR" between two regimens does."""
+    return _is_list(previous) and bool(_CONJUNCTION.fullmatch(words.text))

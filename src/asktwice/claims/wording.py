@@ -2,7 +2,7 @@
 
 import re
 
-from asktwice.claims.sentences import STOP
+from asktwice.claims.sentences import is_finished
 
 _MORE = r"(?:(?:any|some) )?(?:(?:other|more|further|additional|follow-up) )?"
 _ASK = (
@@ -125,6 +125,12 @@ _TITLE = re.compile(
     r"(?:what|when|why|how|who|if|things|reasons|signs|before|after|during|for)\b|.*\b(?:to avoid|not to)\b"
     r"|(?:day|week|stage|phase|step|visit) \d"
 )
+_RUN_IN_TITLE = re.compile(
+    rf"{_TOPIC}|(?:\w+ )?(?:situations|measures|information|advice|populations|pregnancy|adults|children)"
+    r"|(?:do not|don't|never) (?:give|use|take)(?: it| this medicine)?(?: if)?|stop (?:use|taking)(?: if)?"
+    r"|(?:ask|see|call|tell) (?:a|your) \w+(?: first| before use| if)?"
+    r"|(?:what|when|how|who|if|before)(?: [a-z']+){1,5}"
+)
 _DATED = re.compile(
     r"(?:(?:day|week|stage|phase|visit|pod) \d{1,3}|\d{1,4}[/-]\d{1,2}[/-]\d{1,4}|\d{1,2}(?:st|nd|rd|th)? "
     r"(?:jan|feb|mar|apr|may|ju[nl]|aug|sep|oct|nov|dec)[a-z]{0,6}(?: \d{4})?)"
@@ -177,7 +183,8 @@ def is_title(line: str) -> bool:
 def is_run_in_title(sentence: str) -> bool:
     """As "Contraindications." and "12 March." are to the rest of their paragraph."""
     text = _normal(sentence) if len(sentence) < 50 and sentence.endswith(".") else ""
-    return bool(re.fullmatch(_TOPIC, text) or _DATED.fullmatch(text))
+    # Not any short sentence: "Ibuprofen is an NSAID." must not stand over the dose of the next drug.
+    return bool(_RUN_IN_TITLE.fullmatch(text) or _DATED.fullmatch(text))
 
 
 def is_bare_label(text: str) -> bool:
@@ -195,7 +202,7 @@ def states_something(title: str) -> bool:
         return True
     if title.endswith(("?", "？")):
         return False
-    if STOP.search(title[-60:]):
+    if is_finished(title):
         return True
     if _ASKS.match(text) or _POINTS_AHEAD.search(text) or is_unfinished(text):
         return len(text.split()) > 20
