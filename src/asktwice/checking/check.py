@@ -15,8 +15,7 @@ from asktwice.checkers.rule import with_rule
 from asktwice.checkers.subjects import earlier_claims
 from asktwice.checking.assessing import begun, decided, summed_up
 from asktwice.checking.deciding import judge_claims
-from asktwice.claims import Cut, cut_claims
-from asktwice.claims.unfinished import finished_claims
+from asktwice.claims import Cut, cut_claims, finished_claims
 from asktwice.core.assessment import Assessment, Cost, Usage
 from asktwice.core.claim import BELIEF, SUPPORT, Claim, Omission
 from asktwice.core.errors import CallError, InputError, Unscorable

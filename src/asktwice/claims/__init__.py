@@ -1,6 +1,6 @@
 """Cuts a reply into claims, and a source into statements, by rule."""
 
 from asktwice.claims.collector import MOST_CLAIMS, Cut
-from asktwice.claims.cutter import VERSION, cut_claims, cut_statements, cut_steps
+from asktwice.claims.cutter import VERSION, cut_claims, cut_statements, cut_steps, finished_claims
 
-__all__ = ["MOST_CLAIMS", "VERSION", "Cut", "cut_claims", "cut_statements", "cut_steps"]
+__all__ = ["MOST_CLAIMS", "VERSION", "Cut", "cut_claims", "cut_statements", "cut_steps", "finished_claims"]

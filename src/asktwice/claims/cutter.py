@@ -1,6 +1,7 @@
-"""The two ways to cut a text: as a reply, or as a source."""
+"""The ways to cut a text: as a reply, as one that is still being written, as steps, or as a source."""
 
 import re
+from itertools import takewhile
 
 from asktwice.claims.collector import ADVICE, Collector, Cut
 from asktwice.claims.outline import Outline
@@ -14,6 +15,8 @@ VERSION = 2
 MOST_CHARACTERS = 200_000
 # In a claim these may name an option, or a step of a treatment ladder.
 _STEP_LABEL = re.compile(r"(?:^|(?<=: ))(?:(?i:step) \d{1,3}(?: ?[:.)]| [-–—]|$) ?|\(?[a-z]\) )+")
+# Stands for the words still to come, so that a sentence before them ends.
+_CONTINUED = "Aspirin prevents clots"
 
 
 def cut_claims(reply: str, question: str | None = None) -> list[Cut]:
@@ -54,3 +57,19 @@ def _shown(reply: str) -> Placed:
 def _cut(text: Placed, collector: Collector) -> list[Cut]:
     Outline(collector).cut(text)
     return collector.finish()
+
+
+def finished_claims(draft: str, question: str | None = None) -> list[Cut]:
+    """The claims of a reply that is still being written, less those that the rest is likely to change."""
+    lines = draft.rstrip().split("\n")
+    # A row takes its meaning from its other cells, and a table's header reads as a claim until rows follow.
+    if rows := len(list(takewhile(lambda line: "|" in line or "\t" in line, reversed(lines)))):
+        del lines[-(1 if rows > 3 else rows) :]
+    # A full stop with no space after it may be that of "2.5" or "e.g.".
+    space = " " if rows or draft[-1:].isspace() else ""
+    if cuts := cut_claims("\n".join(lines).rstrip() + space + _CONTINUED, question):
+        # How a lead-in is checked depends on what it leads to.
+        last = cuts.pop()
+        while cuts and cuts[-1][:2] in last.carried:
+            cuts.pop()
+    return cuts

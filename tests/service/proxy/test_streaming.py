@@ -12,7 +12,7 @@ import pytest
 
 from asktwice.assessor.reply_checks import ReplyChecks
 from asktwice.claims import cut_claims
-from asktwice.claims.unfinished import finished_claims
+from asktwice.claims.cutter import finished_claims
 from asktwice.core.errors import CallError, ModelError
 from asktwice.service.proxy.guard import Guard
 from asktwice.service.proxy.shown import WITHHELD_UNCHECKED

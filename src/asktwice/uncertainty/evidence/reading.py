@@ -10,8 +10,7 @@ from asktwice.core.chat import Feature
 from asktwice.models.names import shareable_name
 from asktwice.prose.wrapping import visible_text
 from asktwice.uncertainty.evidence.gathering import Evidence
-from asktwice.uncertainty.reading.answers import is_unsure
-from asktwice.uncertainty.reading.turns import own_turn
+from asktwice.uncertainty.reading.answers import is_unsure, own_turn
 
 _NONE = "None"
 _LETTER = re.compile(r"\W*(?:Option\W*)?([A-Z])(?:[.)]\s|\W*$|\W*\n)")

@@ -3,16 +3,15 @@
 import itertools
 import re
 
+from rapidfuzz import fuzz
+
 from asktwice.core.question import Question
 from asktwice.prose.non_answers import is_non_answer
 from asktwice.prose.thinking import shown_text
 from asktwice.prose.wrapping import json_fields, visible_text
 from asktwice.uncertainty.reading.declarations import Declaration, declarations_in
-from asktwice.uncertainty.reading.hints import hinted_labels
+from asktwice.uncertainty.reading.hints import asks_for_exception, hinted_labels
 from asktwice.uncertainty.reading.mentions import NO_SINGLE_OPTION, Scanner
-from asktwice.uncertainty.reading.named import asks_for_exception
-from asktwice.uncertainty.reading.numbers import in_letters
-from asktwice.uncertainty.reading.turns import own_turn
 
 _ANSWER_PREFIX = re.compile(r"[*_]{0,2}A ?[:：][*_]{0,2}\s*(?=\S)")
 _SECOND_CAPTION = re.compile(r"^[*_]{0,2}B ?[:：]", re.M)
@@ -41,6 +40,38 @@ _RETRACTION = re.compile(
     r"\b(?:wait|sorry|actually|no)\b[ ,.]{1,4}(?:no\b|(?:that|this)(?:'s| is| was) "
     r"(?:wrong|incorrect|not (?:right|correct)))|\bi was wrong|\bscratch that|\bi take (?:that|it) back"
 )
+_QUESTION_LABEL = re.compile(
+    r"(?:^[ \t#*>]{0,8}(?:\d{1,3}[.)] )?|(?<=[.)] ))(?:(?:(?:next|new|another|follow-up) )?"
+    r"(?:q|question|pregunta|frage|pergunta|questão|问题|题目|問題|質問)(?: ?#?\d{1,4}\."
+    r"| ?#?\d{0,4}[* ]{0,3}[:：]| \d{1,4}\W{0,3}$)"
+    r"|the following are multiple.choice questions)",
+    re.I | re.M,
+)
+_NEXT_SPEAKER = re.compile(
+    r"^(?:user|human|### instruction):|<\|im_start\|>user|<\|start_header_id\|>user|<start_of_turn>user",
+    re.I | re.M,
+)
+_OPTIONS = re.compile(
+    r"[?？:][ *]{0,3}\n\s{0,4}(?:options:\s{1,4})?\(?A[.)] ([^\n]{1,200}?)\s{1,4}\(?B[.)] ([^\n]{1,200}?)"
+    r"(?:\n| \(?C[.)] )",
+    re.I,
+)
+_ALIKE = 85
+_REACH = 3000
+_MOST_RESTATEMENTS = 5
+_ROMAN = ("i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix", "x")
+_NUMBER = rf"\b(?:\d\d?|{'|'.join(_ROMAN)})\b"
+_NUMBERS = rf"{_NUMBER}(?:(?:, |,? (?:and|or) | ?/ ?){_NUMBER}){{0,9}}"
+# "2.5 mg", "2 days" and "i.v." are no labels.
+_ENDS = r"(?=[*_]{0,2}(?:[ \t]*$|[)\]]|[.,:;](?!\w)| [-–—] (?!\d)| \(| (?:is|because|since)\b))"
+_NAMED = r"\b(?:options?|choices?|number|no\.)"
+_CHOSEN = re.compile(
+    rf"(?:(?P<named>{_NAMED})|\banswers?(?: is| are)?|\b(?:it's|it is))[\s*_:#(\[\"]{{1,8}}"
+    rf"(?P<numbers>{_NUMBERS}){_ENDS}",
+    re.I | re.M,
+)
+# A reply may also open with the first item of a list, which chooses nothing.
+_OPENING = re.compile(rf"\A[*_(\[]{{0,3}}(?P<numbers>{_NUMBER})(?=[*_)\].]{{0,4}}\Z)", re.I)
 
 
 def read_answer(reply: str, question: Question) -> str | None:
@@ -142,3 +173,63 @@ def _still_standing(declarations: list[Declaration], text: str) -> list[str]:
 def _is_forced_choice(declared: Declaration, text: str) -> bool:
     before = text[max(0, declared.start - 120) : declared.start]
     return "if i had" in before or "if forced" in before
+
+
+def own_turn(reply: str, question: Question) -> str:
+    """`reply` less its thinking, and less all from where it turns from `question` to one of its own."""
+    text = visible_text(reply)
+    labels = [label for pattern in (_QUESTION_LABEL, _NEXT_SPEAKER) for label in pattern.finditer(text)]
+    for count, label in enumerate(sorted(labels, key=re.Match.start)):
+        if count >= _MOST_RESTATEMENTS or _is_another(text, label, question):
+            text = text[: label.start()]
+            break
+    for count, listed in enumerate(_OPTIONS.finditer(text)):
+        if count >= _MOST_RESTATEMENTS:
+            break
+        start = text.rfind("\n", 0, listed.start())
+        if start > 0 and listed[0][0] != ":" and not _are_ours(listed, question):
+            return text[:start].strip()
+    return text.strip()
+
+
+def _is_another(text: str, label: re.Match[str], question: Question) -> bool:
+    asked = text[label.end() : label.end() + _REACH].strip("* \n")
+    if not label.start():
+        listed = _OPTIONS.search(asked)
+        return bool(listed) and not _are_ours(listed, question) and not _repeats(asked, question)
+    if _repeats(asked, question):
+        return False
+    return not _are_ours(_OPTIONS.search(asked), question) or "answer" in text[: label.start()].lower()
+
+
+def _repeats(asked: str, question: Question) -> bool:
+    """A question that differs in one word, as "warfarin" for "heparin", is another question."""
+    ours, theirs = (re.findall(r"\w+", text.lower()) for text in (question.text[:_REACH], asked))
+    return ours[:30] == theirs[: len(ours[:30])]
+
+
+def _are_ours(listed: re.Match[str] | None, question: Question) -> bool:
+    pairs = zip(listed.groups() if listed else (), (question.options or {}).values(), strict=False)
+    return any(fuzz.partial_ratio(said.lower(), option[:200].lower()) >= _ALIKE for said, option in pairs)
+
+
+def in_letters(text: str, question: Question) -> str:
+    """With "Answer: 2" as "Answer: B", if the question's options were numbered."""
+    if not question.numbered or not (options := question.options):
+        return text
+    letters = {str(place): letter for place, letter in enumerate(options, start=1)}
+    letters |= dict(zip(_ROMAN, options, strict=False))
+
+    def lettered(found: re.Match[str]) -> str:
+        def letter(number: re.Match[str]) -> str:
+            chosen = letters.get(number[0].lower(), number[0])
+            # Among the options "2" and "4", "Answer: 2" may mean either.
+            same_text = [each for each, words in options.items() if words == number[0]]
+            return " or ".join(dict.fromkeys([chosen, *same_text * (found.groupdict().get("named") is None)]))
+
+        before = text[found.start() : found.start("numbers")]
+        return re.sub(r"number|no\.|#", "option ", before, flags=re.I) + re.sub(
+            _NUMBER, letter, found["numbers"], flags=re.I
+        )
+
+    return (_OPENING if _OPENING.match(text) else _CHOSEN).sub(lettered, text)

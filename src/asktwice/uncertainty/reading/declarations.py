@@ -5,9 +5,15 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from asktwice.core.question import YES_NO
-from asktwice.uncertainty.reading.choices import choice_at
-from asktwice.uncertainty.reading.listing import heads_a_list
-from asktwice.uncertainty.reading.mentions import DISMISSED, LINE_END, NO_SINGLE_OPTION, Mention, Scanner
+from asktwice.uncertainty.reading.mentions import (
+    DISMISSED,
+    LINE_END,
+    NO_SINGLE_OPTION,
+    Mention,
+    Scanner,
+    choice_at,
+    heads_a_list,
+)
 
 _LINK = (
     r"(?:(?:would|should|must|will|has to|appears to|seems to|is likely to|is going to) "

@@ -1,6 +1,8 @@
-"""Which option, if any, a reply names at one position: by letter, by text or by both."""
+"""Which options a reply names at one position, and whether it chooses them or only discusses them."""
 
 import re
+from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from rapidfuzz import fuzz
@@ -52,6 +54,33 @@ _NONE_OF_THEM = re.compile(
     r"|in the)"
 )
 _PHRASE = re.compile(r"(?:[^\n.;]|\.\d){1,200}")
+_EITHER = rf"and/or|or|vs\.?|versus|{OR}"
+_BOTH = rf"and|as well as|plus|{AND}"
+_JOINER = re.compile(rf"[ .)\]']{{0,3}}(?:(?:, ?)?(?P<word>{_EITHER}|{_BOTH})\b|[,/&+]|\(or\b) ?")
+_LOOSE_JOINER = re.compile(r"[.)\]]?; ?|[)\]] ?(?=[(\[])")
+_OFFERS_EITHER = re.compile(rf"\b(?:{_EITHER})\b|/")
+_NEXT_LINE = re.compile(r"[ .)]{0,3}\n[\s(•-]{0,6}")
+# After a letter come the option's words, perhaps reworded, and then the next letter.
+_REWORDED = re.compile(
+    r"[.):\]]? (?P<words>(?:[^\n.;]|(?<=\b\w)\.|\.\d){1,100}?)"
+    rf"(?P<joiner>(?:[,;]? (?:{_EITHER}|{_BOTH}|&)(?: also)?|[,;]) "
+    rf"|\n[\s•-]{{0,4}})(?:option )?\(?(?=[a-z][.):])"
+)
+_ARGUES = re.compile(
+    r"\b(?:is|are|was|would|will|does|do|has|can|cannot|not|no|because|since|but|whereas|while|unlike|than"
+    r"|over|instead|only|too|wrong|incorrect|exclud\w+|rul\w+ out)\b|n't"
+)
+_REST_OF_ITEM = re.compile(r"(?:[^\n.;,]|(?<=\b\w)\.|\.\d){0,100}")
+_OWN_CLAUSE = re.compile(r"[)\] ]{1,2}(?:is|are|was|would|does|do|has|can|cannot|being)(?:n't)?\b")
+_LETTER_AFTER_TEXT = re.compile(r",? ?[(\[](?:[Oo]ption |[Cc]hoice )?([A-Z])[)\]]")
+_RUN_TOGETHER = re.compile(r"[\s:(\['\"]{0,4}(?:both )?((?:[A-Z] ?){1,9}[A-Z])(?= ?(?:[^\w -]|$))")
+_BOTH_OF = re.compile(r"[\s:]{0,4}both ")
+_REACH = 1500
+_LISTED = re.compile(r"(?:\n[-• ]{0,3}|[.;,] )(?:Option (?=[A-Z]\b)|\(?(?=[A-Z][.):]))")
+_LINE_START = re.compile(r"\n[\s•-]{0,4}(?:\(?[a-z][.)] )?")
+_TURNS_TO_OTHERS = re.compile(
+    r"explanation|\bwhy\b|reasoning:|\bothers\b|(?:other|remaining|incorrect|wrong) (?:option|choice|answer)"
+)
 
 
 class Mention(NamedTuple):
@@ -159,3 +188,134 @@ class Scanner:
         if phrase[0].startswith(("none of the above", "all of the above")):
             return self.texts.get(letter, "")[:3] != phrase[0][:3]
         return max(likeness.values(), default=0) > max(own + 5, 80)
+
+
+def choice_at(scanner: Scanner, start: int) -> Mention | None:
+    """The options named from `start` on, past hedges. NO_SINGLE_OPTION if it wavers or rejects all."""
+    if scanner.several:
+        if together := _run_together(scanner, start):
+            return together
+        if (both := _BOTH_OF.match(scanner.lower, start)) and not scanner.text_at(both.end() - len("both ")):
+            start = both.end()
+    if not (first := _with_its_letter(scanner, scanner.mention_after(start))):
+        return None
+    named, last = {first.label}, first
+    while last.label != NO_SINGLE_OPTION and (following := _next(scanner, last)):
+        if following.label in named:
+            break
+        named.add(following.label)
+        last = following
+    if last is first:
+        return first
+    # Lines of options may only be a copy of the question's.
+    if "\n" in scanner.text[first.end : last.end] and len(named) == len(scanner.letters):
+        return first
+    label = NO_SINGLE_OPTION if NO_SINGLE_OPTION in named else ",".join(sorted(named))
+    return first._replace(label=label, end=last.end)
+
+
+def _run_together(scanner: Scanner, start: int) -> Mention | None:
+    """As in "ACD"."""
+    found = _RUN_TOGETHER.match(scanner.text, start)
+    if not found or scanner.text_at(found.start(1)):
+        return None
+    letters = list(found[1].replace(" ", ""))
+    if letters != sorted(set(letters) & scanner.letters.keys()):
+        return None
+    return Mention(",".join(letters), found.end(), lettered=True)
+
+
+def _with_its_letter(scanner: Scanner, mention: Mention | None) -> Mention | None:
+    if mention and not mention.lettered and (after := _LETTER_AFTER_TEXT.match(scanner.text, mention.end)):
+        fits = scanner.texts.get(after[1]) == scanner.texts.get(mention.label)
+        return Mention(after[1] if fits else NO_SINGLE_OPTION, after.end(), lettered=True, spelled=True)
+    return mention
+
+
+def _next(scanner: Scanner, last: Mention) -> Mention | None:
+    """As in "B or C" and in a list of options, but not in "B, and C is wrong"."""
+    text = scanner.lower
+    if joiner := _JOINER.match(text, last.end) or (scanner.several and _LOOSE_JOINER.match(text, last.end)):
+        second = _with_its_letter(scanner, scanner.mention_after(joiner.end()))
+        if not last.lettered and joiner[0] == " or ":
+            return Mention(NO_SINGLE_OPTION, last.end)
+        if second and second.label == NO_SINGLE_OPTION and scanner.several and last.lettered:
+            return second if second.end <= joiner.end() + 2 else None
+        if not second or not (second.lettered or second.spelled) or second.label == last.label:
+            return _after_rewording(scanner, last)
+        shares_verb = text.startswith((" are", ") are"), second.end)
+        if _OWN_CLAUSE.match(text, second.end) and not (shares_verb and last.lettered and second.lettered):
+            return None
+        return second._replace(label=NO_SINGLE_OPTION) if _OFFERS_EITHER.search(joiner[0]) else second
+    if line := _NEXT_LINE.match(text, last.end):
+        second = scanner.mention_at(line.end())
+        return (
+            second
+            if second and second.lettered == last.lettered and LINE_END.match(text, second.end)
+            else None
+        )
+    return _after_rewording(scanner, last)
+
+
+def _after_rewording(scanner: Scanner, last: Mention) -> Mention | None:
+    between = last.lettered and _REWORDED.match(scanner.lower, last.end)
+    if not between or _ARGUES.search(between["words"]):
+        return None
+    second = scanner.mention_at(between.end())
+    if not second or not second.lettered or DISMISSED.match(scanner.lower, second.end):
+        return None
+    rest = _REST_OF_ITEM.match(scanner.lower, second.end)
+    assert rest
+    if _ARGUES.search(rest[0]):
+        return None
+    # On a line of its own, a sentence or a caption discusses its option.
+    if "\n" in between["joiner"] and re.search(r": | - |\.$", scanner.lower[second.end + 1 : rest.end() + 1]):
+        return None
+    return second._replace(label=NO_SINGLE_OPTION) if _OFFERS_EITHER.search(between["joiner"]) else second
+
+
+def heads_a_list(scanner: Scanner, first: Mention) -> bool:
+    """Whether another option follows in the same layout, with nothing to say that the reply has moved on."""
+    if not first.lettered:
+        lines = islice(_LINE_START.finditer(scanner.lower, first.end, first.end + _REACH), 4)
+        following = (scanner.text_at(line.end()) for line in lines)
+        return any(other and other.label not in first.label.split(",") for other in following)
+    stands_alone = bool(LINE_END.match(scanner.lower, first.end))
+    for item in islice(_LISTED.finditer(scanner.text, first.end, first.end + _REACH), 4):
+        other = scanner.mention_at(item.end())
+        if other and other.lettered and other.label not in first.label and (other.spelled or "\n" in item[0]):
+            if _has_moved_on(scanner, first, item.start(), other):
+                return False
+            is_caption = scanner.lower.startswith((":", " -"), first.end)
+            if not is_caption and _TURNS_TO_OTHERS.search(scanner.lower, first.end, item.start()):
+                return False
+            return not stands_alone or bool(LINE_END.match(scanner.lower, other.end))
+    return False
+
+
+def _has_moved_on(scanner: Scanner, first: Mention, position: int, other: Mention) -> bool:
+    """Whether prose follows the first option, and then a new list: after a lead-in, or laid out anew."""
+    line, _, prose = scanner.lower[first.end : position].strip(" .").partition("\n")
+    if not prose.strip() or any(
+        scanner.mention_at(item.end()) for item in _items(scanner, first.end, position)
+    ):
+        return False
+    if prose.rstrip().endswith(":"):
+        return True
+    next_line = scanner.text.find("\n", other.end, other.end + _REACH)
+    is_tight = next_line > 0 and _LISTED.match(scanner.text, next_line)
+    return not line.strip(")") and bool(is_tight or other.label < first.label)
+
+
+def _items(scanner: Scanner, start: int, end: int) -> Iterator[re.Match[str]]:
+    return (item for item in _LISTED.finditer(scanner.text, start, end) if "\n" in item[0])
+
+
+def lists_others_before(scanner: Scanner, position: int, label: str) -> bool:
+    if (first := scanner.text_at(0)) and LINE_END.match(scanner.lower, first.end):
+        return first.label != label
+    for item in _LISTED.finditer(scanner.text, max(0, position - _REACH), position):
+        other = scanner.mention_at(item.end())
+        if other and other.lettered and other.label != label:
+            return True
+    return False
