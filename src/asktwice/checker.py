@@ -176,7 +176,8 @@ class Checker:
 
         if self._assessor is None:
             methods = [*self._options.get("methods", ()), *([] if self._has_own_rule else ["built-in"])]
-            self._assessor = Assessor(**dict(self._options, methods=methods))
+            self._options["methods"] = methods
+            self._assessor = Assessor(**self._options)
         return self._assessor
 
     def close(self) -> None:

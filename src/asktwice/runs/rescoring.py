@@ -18,6 +18,7 @@ from asktwice.checkers.fits import fit_for
 from asktwice.checking.assessing import decided
 from asktwice.core.assessment import Assessment
 from asktwice.core.chat import Completion, Feature, NliModel, Request
+from asktwice.core.claim import BELIEF
 from asktwice.core.errors import InputError, Unscorable
 from asktwice.core.loop import run_blocking
 from asktwice.core.question import Question
@@ -27,7 +28,7 @@ from asktwice.core.setup import Setup
 from asktwice.models.names import is_chat_name
 from asktwice.runs.folder import Run, read_labels, write_labels, write_run
 from asktwice.runs.store_run import StoreRun, open_run
-from asktwice.uncertainty.methods import Method, claim_belief, list_methods
+from asktwice.uncertainty.methods import Method, list_methods
 
 NOT_STORED = "it needs a model call whose result the run did not store"
 _ROWS_AT_ONCE = 32
@@ -101,7 +102,7 @@ def _resting_on_nli(info: RunInfo) -> list[str]:
     settings: dict[str, Any] = info.setup.settings
     [checker, *_] = settings.get("verifiers") or [settings.get("model", "none")]
     fit = fit_for(checker)
-    of_fit = [claim_belief.NAME] if fit and fit.belief.nli else []
+    of_fit = [BELIEF] if fit and fit.belief.nli else []
     return [*(method.name for method in list_methods() if method.may_use_nli), *of_fit]
 
 

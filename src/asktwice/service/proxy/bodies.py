@@ -9,13 +9,13 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
 from asktwice.checking.passed import Json
+from asktwice.checking.revising import Writer
 from asktwice.core import chat
 from asktwice.core.errors import CallError
 from asktwice.service.errors import Refusal
 from asktwice.service.options import OnReview
 from asktwice.service.proxy.api import Api, only
 from asktwice.service.proxy.upstream import Upstream, returned
-from asktwice.uncertainty.evidence.revision import Writer
 
 _MALFORMED = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
 # A server that fails to parse its model's words may quote them.

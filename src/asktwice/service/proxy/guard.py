@@ -11,6 +11,7 @@ from asktwice.assessor.reply_checks import ReplyChecks
 from asktwice.checking.assessing import noted, unchecked
 from asktwice.checking.completions import NO_TEXT, TOOL_CALLS, only_calls_tools, with_tool_calls
 from asktwice.checking.passed import Passed, row_of
+from asktwice.checking.revising import Writer
 from asktwice.core.assessment import Assessment
 from asktwice.core.errors import InputError
 from asktwice.core.messages import has_media
@@ -19,7 +20,6 @@ from asktwice.service.assessor_queue import AssessorQueue, Served
 from asktwice.service.errors import Refusal, as_refusal
 from asktwice.service.proxy.api import Api
 from asktwice.service.proxy.shown import Shown, shown
-from asktwice.uncertainty.evidence.revision import Writer
 
 EARLIER_TURNS = "The server keeps earlier turns or a prompt of this chat, which the checks did not see."
 _CLAIM_END = re.compile(r"""[.!?][\])"'*_]{0,3}\s|[\n。！？]""")

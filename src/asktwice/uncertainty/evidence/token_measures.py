@@ -8,8 +8,7 @@ from asktwice.asking.calls import gathered
 from asktwice.core.chat import Completion, Message, Request
 from asktwice.core.errors import Unscorable
 from asktwice.core.exchange import case_text
-from asktwice.uncertainty.evidence.answer import exchange, own_reply
-from asktwice.uncertainty.evidence.claim_cuts import claims
+from asktwice.uncertainty.evidence.answer import claims, exchange, own_reply
 from asktwice.uncertainty.evidence.gathering import Evidence
 
 
