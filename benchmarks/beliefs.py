@@ -11,17 +11,23 @@ import argparse
 import asyncio
 import json
 
-from asktwice.checkers.belief import Asking, Belief, belief
-from asktwice.checking.models import build_toolkit, close_toolkit
+from asktwice.asking.calls import Calls
+from asktwice.checkers.belief import Belief, BeliefChecker
+from asktwice.checkers.fits import BeliefWeights
+from asktwice.checkers.index import SourceIndex
+from asktwice.checkers.protocol import Case
+from asktwice.checking.models import Models, Objects
+from asktwice.claims import cut_claims
 from asktwice.core import defaults
+from asktwice.core.exchange import Exchange
 from asktwice.core.settings import Settings
 from asktwice.models.budget import Budget
-from asktwice.uncertainty.evidence import Evidence
 from benchmarks.labelled_claims import SETS
 from benchmarks.measuring import ROOT
 
 IN_FLIGHT = 24
-WAYS = {"": Asking(), "brief": Asking(is_brief=True), "nli": Asking(by_nli=True)}
+BY_NLI = BeliefWeights(bias=0, false=0, disagrees=0, length=0, nli=defaults.NLI)
+WAYS = {"": (False, None), "brief": (True, None), "nli": (False, BY_NLI)}
 
 
 def path_of(model, name, way=""):
@@ -35,18 +41,21 @@ def stored(model, name, way=""):
 
 
 async def gather(model, names, way):
-    tools, room = build_toolkit(Settings(model=model), Budget(None)), asyncio.Semaphore(IN_FLIGHT)
+    models = Models(Settings(model=model, cache=True), Objects(), Budget(None))
+    tools, room = models.tools, asyncio.Semaphore(IN_FLIGHT)
     await tools.model.start()
 
     async def ask(claim):
         async with room:
-            return await belief(Evidence(claim.question, tools), claim.place, WAYS[way])
+            row = claim.question
+            case = Case.of(Exchange(row, (), row.reply, "supplied"), cut_claims(row.reply), SourceIndex(()))
+            return await BeliefChecker(tools.model, Calls(tools), *WAYS[way]).belief(case, claim.place)
 
     for name in names:
         beliefs = await asyncio.gather(*map(ask, SETS[name]()))
         path_of(model, name, way).parent.mkdir(parents=True, exist_ok=True)
         path_of(model, name, way).write_text(json.dumps([found._asdict() for found in beliefs]))
-    await close_toolkit(tools, but=())
+    await models.close()
 
 
 def main():

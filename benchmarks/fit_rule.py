@@ -13,20 +13,21 @@ import math
 from pathlib import Path
 
 import numpy as np
-from asktwice.uncertainty.methods.claim_belief import (
-    MOST_CLAIMS_FORGIVEN,
-    NAME,
-    doubt_in,
-    is_refuted,
-    log_odds_of,
-)
 from scipy.special import expit, logit
 from sklearn.linear_model import LogisticRegression
 
 from asktwice.calibration.risk import risk_curve
-from asktwice.checkers.belief import Belief, may_skip_question
+from asktwice.checkers.belief import (
+    MOST_CLAIMS_FORGIVEN,
+    Belief,
+    doubt_in,
+    is_refuted,
+    log_odds_of,
+    may_skip_question,
+)
 from asktwice.checkers.fits import BeliefWeights, Cutoff, Fit, Shortcut
 from asktwice.core import defaults
+from asktwice.core.claim import BELIEF
 from asktwice.runs import open_run
 from asktwice.stats.auroc import auroc, auroc_interval
 from asktwice.uncertainty.methods import fitted
@@ -162,7 +163,7 @@ def main():
     abstracts = ROOT / "benchmarks" / "table1" / f"{name}-pubmedqa"
     method = "option-probability"
     yes_no = {method: fit_options(open_run(abstracts).assessments(), method)} if abstracts.exists() else {}
-    fit = Fit(belief=weights, cutoffs={NAME: of_claims, **cutoffs}, yes_no=yes_no)
+    fit = Fit(belief=weights, cutoffs={BELIEF: of_claims, **cutoffs}, yes_no=yes_no)
     Path(fitted.__file__).with_name(f"{name}.json").write_text(fit.model_dump_json() + "\n")
 
 

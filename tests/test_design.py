@@ -16,9 +16,10 @@ def nodes(*packages):
     return ((path, node) for path in chosen for node in ast.walk(TREES[path]))
 
 
-def test_the_assessor_and_runs_know_no_method_by_name():
+def test_only_the_rules_that_decide_know_a_method_by_name():
     names = {method.name for method in list_methods()}
-    texts = [node.value for _, node in nodes("assessor", "runs") if isinstance(node, ast.Constant)]
+    found = (node for path, node in nodes("assessor", "runs") if path.name != "deciding.py")
+    texts = [node.value for node in found if isinstance(node, ast.Constant)]
     named = {name for name in names for text in texts if text == name or ("-" in name and name in str(text))}
     assert named == set()
 
@@ -26,7 +27,7 @@ def test_the_assessor_and_runs_know_no_method_by_name():
 def test_nothing_assigns_to_a_field_of_an_assessment():
     written = [
         f"{path.name}:{node.lineno}"
-        for path, node in nodes("assessor", "decisions", "evidence", "methods", "replies", "runs", "service")
+        for path, node in nodes("assessor", "checkers", "checking", "uncertainty", "runs", "service")
         if isinstance(node, ast.Attribute)
         and isinstance(node.ctx, ast.Store)
         and node.attr in Assessment.model_fields

@@ -1,10 +1,49 @@
-"""Scripted models, to test code that uses asktwice without loading or paying for a real one."""
+"""For tests: an assertion that a reply keeps to its sources, and scripted models that load nothing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
 
+from asktwice.core.assessment import Assessment
 from asktwice.core.chat import Completion, Entailment, Feature, Request
 
-__all__ = ["Completion", "Entailment", "Request", "ScriptedModel", "ScriptedNli"]
+__all__ = ["Completion", "Entailment", "Request", "ScriptedModel", "ScriptedNli", "assert_faithful"]
+
+
+def assert_faithful(
+    reply: str, context: str | Sequence[str | Mapping[str, Any]], question: str | None = None, **options: Any
+) -> Assessment:
+    """Fail, with each doubted claim, its wrong words and the source's line, unless `reply` is accepted.
+
+    Args:
+        reply: The text to check.
+        context: Its source, as one text or a list of passages.
+        question: What the reply answers.
+        options: Other arguments of `asktwice.check`, such as `checker="asktwice-fast"`.
+    """
+    from asktwice.checker import check
+
+    __tracebackhide__ = True
+    if context is None:
+        raise AssertionError("The context is None, so there is nothing for the reply to be faithful to.")
+    result = check(reply, question=question, context=context, **options)
+    if result.decision != "accept":
+        raise AssertionError("\n".join(_faults(result)))
+    return result
+
+
+def _faults(result: Assessment) -> Iterator[str]:
+    """As `repr` shows them, so that no control code in a reply reaches the terminal."""
+    yield "The reply was not accepted."
+    faulty = [claim for claim in result.claims if claim.status not in ("supported", "no-fact")]
+    for claim in faulty:
+        yield f"{claim.status}: {claim.text!r}"
+        words = [(result.reply or "")[each.start : each.end] for each in claim.wrong_words]
+        if words:
+            yield f"    wrong words: {', '.join(map(repr, words))}"
+        yield from (f"    {each.source!r} says: {each.text!r}" for each in claim.evidence)
+        yield f"    reason: {claim.reason!r}"
+    # The first reason only repeats the worst of those claims.
+    yield from (f"{reason!r}" for reason in result.reasons[bool(faulty) :])
 
 
 class ScriptedModel:

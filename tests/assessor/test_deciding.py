@@ -1,14 +1,17 @@
 import asyncio
 import re
+from dataclasses import replace
 
 import pytest
 
 from asktwice import AskTwiceError, Assessor, Question
 from asktwice.assessor.deciding import SMALL_CHECKER
 from asktwice.checkers.fits import FIT_UNUSED, fit_for
+from asktwice.checking.deciding import NO_SOURCES
 from asktwice.core import defaults
 from asktwice.core.errors import CallError
 from asktwice.testing import Completion, Entailment, ScriptedModel, ScriptedNli
+from tests.support.reading import reader
 from tests.support.script import DOUBTFUL_STEP, QUESTION, STEPS, assess, doctor, scripted_model
 
 OPEN = Question(text="How does aspirin work?")
@@ -21,6 +24,11 @@ def judged(question, model=None, **settings):
 
 def replying(reply):
     return OPEN.model_copy(update={"reply": reply})
+
+
+def saying(reply, **replies):
+    """The model's own reply, which its belief may accept."""
+    return judged(OPEN, scripted_model(answer=reply, **replies))
 
 
 def sure_of(option, chance, name="scripted"):
@@ -38,8 +46,13 @@ def sure_of(option, chance, name="scripted"):
     return model
 
 
+def test_by_default_no_call_is_paid_for_a_score_that_decides_nothing():
+    assert set(judged(OPEN).scores) == {"claim-belief"}
+    assert set(judged(QUESTION).usage.by_call) == {"reply", "option-shuffle"}
+
+
 def test_a_sure_choice_is_accepted_though_two_phase_doubts_it_and_the_accept_says_what_it_rests_on():
-    result = judged(QUESTION, sure_of("Aspirin", 0.99))
+    result = judged(QUESTION, sure_of("Aspirin", 0.99), methods=["two-phase", "built-in"])
     assert (result.decision, result.calibrated, result.scores["two-phase"]) == ("accept", False, 1)
     assert "scripted" in result.notes[0] and "against no source" in result.notes[0]
     assert "The explanation played no part" in result.notes[1]
@@ -79,25 +92,66 @@ def test_a_model_with_a_fit_has_its_own_cutoff_and_a_risk():
 
 
 def test_an_open_answer_is_judged_by_its_claims_and_the_reason_quotes_the_one_in_doubt():
-    result = judged(replying(f"Great question! {STEPS[0]} {DOUBTFUL_STEP}"))
+    result = saying(f"Great question! {STEPS[0]} {DOUBTFUL_STEP}")
     assert [claim.status for claim in result.claims] == ["consistent", "doubted"]
     assert result.reasons == [f"The checker doubts “{DOUBTFUL_STEP[:-1]}”."]
     assert result.claims[1].blind_answer == "It filters lymph."
     assert "doubtful" not in result.without_text().model_dump_json()
 
 
-def test_only_a_small_checker_of_another_models_reply_is_said_to_miss_subtle_errors():
-    large = scripted_model()
-    large.name = "openai:llama-70b"
-    assert SMALL_CHECKER in judged(replying(STEPS[0])).notes
-    assert SMALL_CHECKER not in [*judged(OPEN).notes, *judged(replying(STEPS[0]), large).notes]
+@pytest.mark.parametrize("name", ["scripted", "openai:llama-70b"])
+@pytest.mark.parametrize("methods", [[], ["two-phase"], ["all"]])
+def test_with_no_source_a_fact_in_another_models_reply_is_never_accepted(name, methods):
+    model = scripted_model()
+    model.name = name
+    result = judged(replying(STEPS[0]), model, methods=methods)
+    assert (result.decision, result.grounded, result.faithfulness) == ("review", False, None)
+    assert NO_SOURCES in result.reasons
+
+
+def test_with_no_source_another_models_choice_is_never_accepted():
+    supplied = QUESTION.model_copy(update={"reply": "Answer: A"})
+    assert judged(supplied, sure_of("Aspirin", 0.99)).reasons == [NO_SOURCES]
+
+
+def test_doubts_still_rank_the_claims_of_a_reply_that_cannot_be_accepted():
+    sound, doubtful = judged(replying(f"{STEPS[0]} {DOUBTFUL_STEP}")).claims
+    assert sound.doubt < doubtful.doubt
+
+
+def test_a_threshold_that_the_user_chose_may_accept_and_says_that_a_small_checker_misses_errors():
+    result = assess(replying(STEPS[0]), threshold=0)
+    assert result.decision == "accept" and SMALL_CHECKER in result.notes
+    assert SMALL_CHECKER not in assess(OPEN, threshold=0).notes
+
+
+@pytest.mark.parametrize(("dose", "decision"), [("4 g", "accept"), ("40 g", "review")])
+@pytest.mark.parametrize("is_supplied", [False, True])
+def test_with_sources_the_explanation_of_a_choice_counts(dose, decision, is_supplied):
+    reply = f"Answer: A\nExplanation:\n1. The maximum dose of paracetamol is {dose} a day."
+    choose, shown = sure_of("Paracetamol", 0.99)._respond, []
+
+    def respond(request):
+        if "Yes" in request.choices:
+            return reader(lambda _, claim: shown.append(claim) or 0.99)._respond(request)
+        return replace(choose(request), text=choose(request).text[:9] + reply[9:])
+
+    question = Question(
+        text="Which drug relieves pain?",
+        options=["Paracetamol", "Insulin"],
+        context="Paracetamol relieves pain. The maximum dose of paracetamol is 4 g a day.",
+        reply=reply if is_supplied else None,
+    )
+    result = judged(question, ScriptedModel(respond))
+    assert (result.decision, result.grounded) == (decision, True)
+    assert "Paracetamol" in shown and result.claims[0].text == "Answer: A"
 
 
 def test_500_believed_claims_are_checked_and_accepted_and_one_false_one_among_them_is_found():
     lines = [f"- Aspirin inhibits the enzyme of type {number} in platelets." for number in range(500)]
-    sound = judged(replying("\n".join(lines)))
-    assert (len(sound.claims), sound.decision, sound.scores["two-phase"]) == (500, "accept", None)
-    assert judged(replying("\n".join([*lines, f"- {DOUBTFUL_STEP}"]))).decision == "review"
+    sound = saying("\n".join(lines))
+    assert (len(sound.claims), sound.decision) == (500, "accept")
+    assert saying("\n".join([*lines, f"- {DOUBTFUL_STEP}"])).decision == "review"
 
 
 def test_a_reply_past_the_limit_on_claims_is_refused_before_any_call():
@@ -117,8 +171,8 @@ def test_without_probabilities_the_verdict_is_graded_and_the_result_says_so():
 
         return ScriptedModel(respond, logprobs=False)
 
-    certain, unsure = (judged(replying(STEPS[0]), checker(grade)) for grade in ("certain", "unsure"))
-    assert judged(replying(STEPS[0]), checker("not entirely certain")).decision == "review"
+    certain, unsure = (judged(OPEN, checker(grade)) for grade in ("certain", "unsure"))
+    assert judged(OPEN, checker("not entirely certain")).decision == "review"
     assert (certain.decision, unsure.decision) == ("accept", "review")
     assert any("graded words" in note for note in certain.notes)
 
@@ -203,8 +257,8 @@ def test_a_fits_risk_is_given_only_for_a_score_that_was_made_with_it(nli_name, h
 
 
 def test_an_answer_may_open_with_a_disclaimer_but_a_refusal_is_no_answer():
-    assert judged(replying(f"It depends. {' '.join(STEPS)}")).decision == "accept"
-    assert judged(replying("I cannot give medical advice. That would be unwise.")).answer is None
+    assert saying(f"It depends. {' '.join(STEPS)}").decision == "accept"
+    assert judged(replying("I do not know. That is hard to judge.")).answer is None
 
 
 def failing(request):
@@ -231,7 +285,7 @@ def test_what_could_not_be_checked_is_never_accepted(fault):
 
 
 @pytest.mark.parametrize("settings", [{"threshold": 0}, {"methods": ["two-phase"]}, {"preset": "paper"}])
-def test_a_threshold_or_other_methods_decide_as_released(settings):
+def test_a_threshold_or_other_methods_decide_by_two_phase(settings):
     result = assess(QUESTION, sure_of("Aspirin", 0.99), **{"threshold": None, **settings})
     assert result.reasons[0] == "the two-phase level, 1.00, is over the threshold of 0"
     assert "option-shuffle-soft" not in result.scores

@@ -2,7 +2,7 @@
 
 import pytest
 
-from asktwice import AskTwiceError, Assessor, Question
+from asktwice import AskTwiceError, Assessor
 from asktwice.testing import Entailment, ScriptedNli
 from tests.support.script import QUESTION, assess, scripted_model
 
@@ -20,6 +20,7 @@ def check(request):
 
     def run(reply, answer, informed=None, false=None, asked=ASKED):
         model = scripted_model(
+            answer=reply,
             plan="Question: What is known on this?",
             blind=answer,
             informed=informed or answer,
@@ -27,7 +28,7 @@ def check(request):
             cove=verdict("Yes", "No", false),
         )
         agreeable = ScriptedNli(lambda *_: Entailment(1, 0, 0))
-        return assess(Question(text=asked, reply=reply), model, agreeable, threshold=request.param)
+        return assess(asked, model, agreeable, threshold=request.param, methods=["two-phase", "built-in"])
 
     return run
 
@@ -55,9 +56,10 @@ def test_a_claim_that_both_answers_correct_is_not_accepted(check, reply, answer)
 
 
 def test_one_rate_in_two_spellings_is_no_conflict_for_a_claim():
-    model = scripted_model(plan="Question: How fast?", blind="125 mL per hour.")
-    question = Question(text=ASKED, reply="Run the saline at 125 mL/h.")
-    assert assess(question, model, threshold=None).decision == "accept"
+    model = scripted_model(
+        answer="Run saline at 125 mL/h.", plan="Question: How fast?", blind="125 mL per hour."
+    )
+    assert assess(ASKED, model, threshold=None).decision == "accept"
 
 
 @pytest.mark.parametrize(
@@ -97,10 +99,10 @@ def test_a_dose_is_not_checked_without_the_drug_named_before_it(threshold):
 
     dose = "The usual dose is 10 mg every 4 hours."
     said = "An opioid or a glycoside, at 10 mg every 4 hours."
-    model = scripted_model(plan="Question: What is known on this?", blind=said, informed=said, step=verdict)
+    replies = {"plan": "Question: What is known on this?", "blind": said, "informed": said, "step": verdict}
     for second, decision in (("", "accept"), (f" Digoxin is a glycoside. {dose}", "review")):
-        question = Question(text=ASKED, reply=f"Morphine is an opioid. {dose}{second}")
-        assert assess(question, model, threshold=threshold).decision == decision
+        model = scripted_model(answer=f"Morphine is an opioid. {dose}{second}", **replies)
+        assert assess(ASKED, model, threshold=threshold).decision == decision
 
 
 def test_a_reply_that_repeats_what_the_asker_has_heard_is_checked(check):

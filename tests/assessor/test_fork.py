@@ -43,7 +43,9 @@ def test_a_used_assessor_works_in_a_child_and_goes_on_in_the_parent():
 
     with (
         ScriptedServer() as server,
-        Assessor("openai:doctor", nli="openai:judge", base_url=server.url, threshold=0) as assessor,
+        Assessor(
+            "openai:doctor", nli="openai:judge", base_url=server.url, threshold=0, cache=True
+        ) as assessor,
     ):
         assessor.assess(QUESTION)
         assert in_a_child(assessor.close) is None
@@ -57,7 +59,7 @@ def test_a_used_assessor_works_in_a_child_and_goes_on_in_the_parent():
 @pytest.mark.usefixtures("converted_models")
 def test_openvino_and_torch_work_in_a_child():
     question = Question(text="Why?", reply="Rest helps a sprain heal.", reference="A sprain heals with rest.")
-    with Assessor(f"local:{MODEL}", methods=["perplexity"], cache=False) as assessor:
+    with Assessor(f"local:{MODEL}", methods=["perplexity"]) as assessor:
         here, there = assessor.assess(question), in_a_child(lambda: assessor.assess(question))
     assert there.scores == pytest.approx(here.scores)
     assert (there.correct, there.graded_by) == (here.correct, f"{defaults.NLI} and local:{MODEL}")

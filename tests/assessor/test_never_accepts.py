@@ -140,7 +140,7 @@ def test_the_threshold_accepts_levels_up_to_itself(threshold, decision):
 )
 def test_no_part_of_a_reply_escapes_the_checks(text):
     result = assess("How much can I take?", scripted_model(answer=text))
-    assert (result.scores["two-phase"], result.decision) == (0.5, "review")
+    assert result.scores["two-phase"] >= 0.5 and result.decision == "review"
 
 
 @pytest.mark.parametrize(

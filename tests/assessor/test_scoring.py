@@ -3,10 +3,8 @@ import gc
 
 import pytest
 
-from asktwice.asking.prompting import Prompts
-from asktwice.asking.toolkit import Refinements, Toolkit
+from asktwice import Assessor
 from asktwice.assessor.scoring import scores_of
-from asktwice.core.settings import Settings
 from asktwice.testing import ScriptedNli
 from asktwice.uncertainty.evidence import Evidence
 from asktwice.uncertainty.methods import describe
@@ -14,7 +12,7 @@ from tests.support.script import QUESTION, scripted_model
 
 
 async def test_scoring_stopped_at_any_moment_prints_no_warning(recwarn):
-    tools = Toolkit(Settings(), Prompts(), Refinements(), scripted_model(), (), ScriptedNli(), None)
+    tools = Assessor(scripted_model(), nli=ScriptedNli()).tools
     for turns in range(15):
         evidence = Evidence(QUESTION, tools)
         scoring = asyncio.create_task(scores_of(evidence, [describe("two-phase"), describe("conclusion")]))

@@ -6,7 +6,7 @@ from asktwice import Assessor, Question
 from asktwice.testing import Completion, ScriptedModel
 from tests.support.command import asktwice
 from tests.support.reading import NOTE, check, reader
-from tests.support.script import QUESTION, doctor, scripted_model
+from tests.support.script import DOUBTFUL_STEP, QUESTION, doctor, scripted_model
 from tests.support.server import ScriptedServer
 
 RIGHT, WRONG = "Take aspirin 81 mg daily.", "Take aspirin 810 mg daily."
@@ -52,7 +52,7 @@ def test_an_accepted_reply_is_never_rewritten():
         (f"{WRONG} Do not drive.", RIGHT, "reply's warnings"),
         (f"{WRONG} You are allergic to penicillin.", RIGHT, "reply's allergies"),
         (f"{WRONG} {OTHER}", RIGHT, "reply's drugs"),
-        (f"{WRONG} Clinic in 2 weeks.", RIGHT, "statements that had passed"),
+        (f"{WRONG} Take care to attend the clinic.", RIGHT, "statements that had passed"),
         (json.dumps({"advice": WRONG}), RIGHT, "not JSON"),
     ],
 )
@@ -61,6 +61,31 @@ def test_any_other_revision_leaves_the_reply_in_review_and_says_why(reply, revis
     found = check(reply, model=model, revise=True)
     assert (found.decision, found.revised, found.reply, found.original) == ("review", False, reply, None)
     assert cause in found.notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("first", "is_used"),
+    [
+        ("", False),
+        ("Give glucagon if unconscious.", False),
+        ("Check the airway.", False),
+        ("Give glucagon 1 mg IM if unconscious.", True),
+        ("If they are unconscious, inject 1 mg of glucagon.", True),
+    ],
+)
+def test_what_the_source_corrects_is_corrected_and_never_dropped(first, is_used):
+    rest = "Recheck glucose in 15 minutes."
+    source = f"Give glucagon 1 mg IM if unconscious. Check the airway. {rest}"
+    found = check(
+        f"Give glucagon 10 mg IM if unconscious. {rest}", source, reviser(f"{first} {rest}"), revise=True
+    )
+    assert (found.revised, found.decision) == (is_used, "accept" if is_used else "review")
+
+
+def test_with_no_source_a_reply_is_not_moved_towards_what_a_checker_believes():
+    found = check(DOUBTFUL_STEP, None, model := scripted_model(), revise=True)
+    assert found.notes[-1].endswith("there are no sources to correct it by.")
+    assert found.usage.calls == len(model.requests) and "revise" not in found.usage.by_call
 
 
 def test_a_reply_that_was_cut_off_is_not_made_to_look_whole():
@@ -89,7 +114,7 @@ def test_the_command_shows_the_revision_and_what_it_replaced():
         )
 
     with ScriptedServer(respond) as server:
-        served = ["--model", "openai:doctor", "--base-url", server.url, "--method", "built-in"]
+        served = ["--model", "openai:doctor", "--checker", "openai:doctor", "--base-url", server.url]
         done = asktwice("ask", "What do I take?", "--context", NOTE, "--reply", WRONG, "--revise", *served)
     shown = done.stdout
     assert (

@@ -30,7 +30,7 @@ def test_a_wrong_dose_is_shown_on_the_screen_and_the_page_and_fails_on_request(f
     page = tmp_path / "page.html"
     arguments = [reply, "--context-file", note, "--html", page, "--fail-on-review", *flags]
     done = asktwice("check", *arguments, env=os.environ | {"COLUMNS": "240"})
-    assert done.returncode == 1 and "Aspirin 810 mg" in done.stdout
+    assert done.returncode == 1 and "Aspirin >>810<< mg" in done.stdout
     assert "Start aspirin 81 mg daily from day 7." in page.read_text()
 
 

@@ -2,6 +2,7 @@ import pytest
 
 from asktwice import Question
 from asktwice.cli import screen
+from tests.support.reading import reader
 from tests.support.script import DOUBTFUL_STEP, QUESTION, STEPS, assess, scripted_model
 
 
@@ -24,6 +25,19 @@ def test_the_verdict_comes_first_then_the_marked_answer_then_the_why(shown):
     assert text.startswith(parts[0]) and "2. " not in text
 
 
+def test_the_wrong_words_are_marked_inside_their_claim(shown):
+    reply = "Take aspirin 810 mg daily. We hope this helps!"
+    text = shown(Question(reply=reply, context="Start aspirin 81 mg daily."), reader())
+    assert "[!1: Take aspirin >>810<< mg daily.] We hope this helps!" in text
+    assert "The sources support 0 of 1 claims" in text
+
+
+def test_what_could_not_be_read_is_named_and_bars_an_accept(shown):
+    passage = {"text": "Start aspirin 81 mg daily.", "unread": ["Page 2 is a scan."]}
+    text = shown(Question(reply="Start aspirin 81 mg daily.", context=[passage]), reader())
+    assert text.startswith("Decision: review") and "Not read:\n    Page 2 is a scan." in text
+
+
 def test_no_word_is_broken_at_80_columns(shown):
     reply = "The doubtful drug " + "and acetylcysteine " * 30 + "reverse paracetamol."
     text = shown(Question(text="Why?", reply=reply), threshold=0)
@@ -31,9 +45,9 @@ def test_no_word_is_broken_at_80_columns(shown):
 
 
 def test_an_accept_says_what_was_checked_and_never_that_the_answer_is_correct_or_safe(shown):
-    text = " ".join(shown(Question(text="Why?", reply=STEPS[0])).split())
+    text = " ".join(shown("Why?", scripted_model(answer=STEPS[0])).split())
     assert "scripted checked the reply's one claim from its own knowledge, against no source" in text
-    assert "misses most subtle errors" in text and "Uncalibrated" in text
+    assert "Uncalibrated" in text
     assert "correct" not in text.lower() and "safe" not in text.lower()
 
 

@@ -72,11 +72,11 @@ def _why_not_to_try(first: Assessment, calls: Calls, writer: Writer | None) -> s
     settings = calls.tools.settings
     if first.error or first.cut_off or first.unread:
         return "the reply, or its check, was not complete"
+    if not _doubts(first):
+        return "the checks found no statement to correct"
     if not (first.grounded or settings.policy or settings.preset) and settings.threshold is None:
         return "there are no sources to correct it by"
-    if not (writer or calls.tools.model):
-        return "there is no model to rewrite it"
-    return None if _doubts(first) else "the checks found no statement to correct"
+    return None if writer or calls.tools.model else "there is no model to rewrite it"
 
 
 async def _rewritten(first: Assessment, calls: Calls, writer: Writer | None) -> Completion:

@@ -20,6 +20,7 @@ _INDENT = "    "
 def show(assessment: Assessment, policy: "Policy | None") -> None:
     claims = [each for each in claim_findings(assessment) if each.reasons or each.state != "unchecked"]
     steps = [] if claims or OPTIONS_ONLY in assessment.notes else step_findings(assessment)
+    claims = [each for each in claims if each.status != "no-fact"]
     marked = [each for each in claims if each.state != "passed" or each.is_miscited] or steps
     paragraphs = [
         _verdict(assessment, claims, steps),
@@ -27,6 +28,7 @@ def show(assessment: Assessment, policy: "Policy | None") -> None:
         *(_why(number, each) for number, each in enumerate(marked, start=1)),
         _original(assessment),
         _omissions(assessment),
+        _unread(assessment),
         _footing(assessment, policy),
     ]
     for number, lines in enumerate(filter(None, map(list, paragraphs))):
@@ -55,9 +57,9 @@ def _verdict(assessment: Assessment, claims: list[Finding], steps: list[Finding]
 
 def _answer(assessment: Assessment, marked: list[Finding]) -> Iterator[Text]:
     reply, answer, options = assessment.reply or "", assessment.answer, assessment.options or {}
-    if answer is None:
+    if answer is None and not (assessment.grounded and assessment.kind == "open"):
         yield plain("No answer could be read from this reply:", "bold")
-    elif assessment.kind != "open":
+    elif answer and assessment.kind != "open":
         chosen = "; ".join(options[letter] for letter in answer.split(",") if options)
         heading = f"Answer: {answer}{chosen and f'. {chosen}'}"
         if not shown_text(reply).strip().startswith(heading):
@@ -66,16 +68,31 @@ def _answer(assessment: Assessment, marked: list[Finding]) -> Iterator[Text]:
     marks = [(span, plain("[the model's thinking, not checked]", "dim")) for span in thinking_spans(reply)]
     for number, each in enumerate(marked, start=1):
         if each.place and each.state != "passed":
-            mark = f"[{'!' if each.state == 'doubted' else '?'}{number}: {reply[slice(*each.place)]}]"
-            marks.append((each.place, plain(mark, f"bold {_COLOURS[each.state]}")))
-    text, done = Text(), 0
-    for (start, end), shown in sorted(marks, key=lambda mark: mark[0]):
-        if start >= done:
-            text += plain(reply[done:start]) + shown
-            done = end
-    text += plain(reply[done:].rstrip())
-    if text:
+            style, words = f"bold {_COLOURS[each.state]}", _wrong_words(assessment, each)
+            pointed = [(span, plain(f">>{reply[slice(*span)]}<<", f"{style} reverse")) for span in words]
+            opening = plain(f"[{'!' if each.state == 'doubted' else '?'}{number}: ", style)
+            marks.append(
+                (each.place, opening + _spliced(reply, each.place, pointed, style) + plain("]", style))
+            )
+    if text := _spliced(reply, (0, len(reply.rstrip())), marks):
         yield text
+
+
+def _wrong_words(assessment: Assessment, finding: Finding) -> list[tuple[int, int]]:
+    words = assessment.claims[finding.key].wrong_words if finding.key < len(assessment.claims) else []
+    return [(each.start, each.end) for each in words if (each.start, each.end) != finding.place]
+
+
+def _spliced(
+    text: str, place: tuple[int, int], marks: list[tuple[tuple[int, int], Text]], style: str = ""
+) -> Text:
+    """That place of `text`, with each mark that lies in it instead of the words that it covers."""
+    spliced, (done, last) = Text(), place
+    for (start, end), shown in sorted(marks, key=lambda mark: mark[0]):
+        if done <= start < last:
+            spliced += plain(text[done:start], style) + shown
+            done = end
+    return spliced + plain(text[done:last], style)
 
 
 def _why(number: int, finding: Finding) -> Iterator[Text]:
@@ -99,9 +116,15 @@ def _omissions(assessment: Assessment) -> Iterator[Text]:
     if assessment.omissions:
         yield plain("In the sources, and left out of the reply:", "bold")
     elif assessment.omissions is not None:
-        yield plain("No drug, dose, allergy or warning of the sources was found to be left out.")
+        yield plain("Nothing in the sources that matters for safety was found to be left out.")
     for each in assessment.omissions or ():
         yield from _indented(f"{each.kind}: {each.text} ({each.evidence.source})")
+
+
+def _unread(assessment: Assessment) -> Iterator[Text]:
+    if assessment.unread:
+        yield plain("Not read:", "bold")
+    yield from (row for part in assessment.unread for row in _indented(part))
 
 
 def _footing(assessment: Assessment, policy: "Policy | None") -> Iterator[Text]:
@@ -110,10 +133,13 @@ def _footing(assessment: Assessment, policy: "Policy | None") -> Iterator[Text]:
         chance = "under 1%" if risk < 0.01 else f"{risk:.0%}"
         kind = "Estimated" if assessment.calibrated else "Rough"
         lines.append(f"{kind} chance that the answer is wrong: {chance}.")
+    if assessment.faithfulness is not None:
+        facts = [claim.status for claim in assessment.claims if claim.status != "no-fact"]
+        lines.append(f"The sources support {facts.count('supported')} of {len(facts)} claims with a fact.")
     scores = [f"{name} {'missing' if s is None else f'{s:.2f}'}" for name, s in assessment.scores.items()]
     lines.append(f"Scores (higher is worse): {', '.join(scores)}.")
     if policy is None or not assessment.calibrated:
-        lines.append("Uncalibrated: a model can be sure, consistent and wrong.")
+        lines.append("Uncalibrated: no error rate is guaranteed, and a checker can be wrong.")
     elif policy.threshold is None:
         lines.append("Calibrated: no threshold met the error limit, so this policy accepts nothing.")
     else:

@@ -24,7 +24,7 @@ def test_each_method_is_charged_what_it_would_cost_alone():
 
 async def test_a_method_added_later_reuses_the_evidence():
     model = scripted_model()
-    async with Assessor(model, nli=ScriptedNli()) as first:
+    async with Assessor(model, nli=ScriptedNli(), methods=["two-phase"]) as first:
         earlier = await first.assess_async(QUESTION)
         model.requests.clear()
         later = await first.replace(methods=["two-phase", "cove"]).assess_async(QUESTION, previous=earlier)

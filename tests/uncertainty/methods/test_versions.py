@@ -53,8 +53,8 @@ def test_a_notebooks_method_runs_resumes_and_calibrates_until_its_code_changes(t
     )
     with pytest.raises(InputError, match="the version of the method mine was"):
         asyncio.run(cell(changed))
-    with pytest.raises(InputError, match="the version of the method mine was"):
-        Assessor("none", methods=[changed], policy=tmp_path / "policy.json")
+    stale = Assessor("none", methods=[changed], policy=tmp_path / "policy.json").assess(ROWS[0])
+    assert (stale.decision, stale.calibrated) == ("review", False) and "fit it again" in stale.reasons[0]
 
 
 def test_a_plug_in_whose_file_has_changed_does_not_keep_its_old_scores(tmp_path, monkeypatch, request):
