@@ -167,6 +167,18 @@ async def test_no_changed_byte_changes_a_reply(path):
         assert (await ask(path, request()))[0] == expected
 
 
+async def test_a_cache_past_its_bound_shrinks_and_keeps_its_newest_calls(path, monkeypatch):
+    requests = [request(f"{number} {'word ' * 200}") for number in range(400)]
+    await ask(path, *requests[:300])
+    assert path.stat().st_size > 300_000
+    monkeypatch.setattr("asktwice.models.cache.MOST_BYTES", 100_000)
+    for start in range(300, 400, 20):
+        await ask(path, *requests[start : start + 20])
+        assert path.stat().st_size <= 100_000
+    assert (await ask(path, *requests[-20:]))[1] == 0
+    assert (await ask(path, requests[0]))[1] == 1
+
+
 async def test_a_cache_that_cannot_be_made_is_not_fatal(path, caplog):
     path.parent.write_text("a file where the folder should be")
     assert (await ask(path, request("a"), request("b")))[1] == 2

@@ -16,7 +16,7 @@ from tests.support.server import ScriptedServer
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr("asktwice.models.server.pacing.LONGEST_WAIT", 2)
+    monkeypatch.setattr("asktwice.models.server.client.LONGEST_WAIT", 2)
     monkeypatch.setattr("asktwice.models.server.client.FIRST_WAIT", 0.1)
 
 

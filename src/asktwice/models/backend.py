@@ -1,5 +1,7 @@
 """What the cache needs from a chat model, beyond what users' own model objects provide."""
 
+import asyncio
+from collections.abc import Awaitable, Iterable
 from typing import Generic, Protocol, TypeVar
 
 from asktwice.core.chat import ChatModel, Completion, Feature, Request
@@ -53,3 +55,13 @@ class ModelWrapper(Generic[Wrapped]):
 
 class SuppliedModel(ModelWrapper[ChatModel], Backend):
     """A user's own model object, of which nothing but `ChatModel` is asked."""
+
+
+async def all_of(calls: Iterable[Awaitable[list[Completion]]]) -> list[Completion]:
+    """Run together and join in order. A failure is raised once no call is left running."""
+    completions = []
+    for outcome in await asyncio.gather(*calls, return_exceptions=True):
+        if isinstance(outcome, BaseException):
+            raise outcome
+        completions += outcome
+    return completions

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from asktwice.core.errors import ModelError
-from asktwice.models.deberta import skip_unread_work
 
 # Those of NVIDIA's driver, of its Jetson boards, of AMD's driver, and of any GPU under WSL.
 _GPU_FILES = ("/dev/nvidia*", "/dev/nvhost*", "/dev/nvgpu*", "/dev/kfd", "/dev/dxg")
@@ -117,3 +116,26 @@ def load_pretrained(auto_class: str, name: str, folder: Path, **options: Any) ->
     except Exception as error:
         cause = str(error).strip().partition("\n")[0]
         raise ModelError(f"Could not load the model {name}: {cause}") from None
+
+
+def skip_unread_work(model: Any) -> Any:
+    """Spares a DeBERTa-v3 classifier the work whose results it never reads. Only rounding can differ."""
+    layers = model.deberta.encoder.layer
+    for layer in layers:
+        if layer.attention.self.relative_attention:
+            _read_near_distances(layer.attention.self)
+    # The classifier reads the first token alone. In a first layer, a convolution may need the others.
+    if len(layers) > 1:
+        layers[-1].attention.register_forward_hook(lambda _module, _inputs, out: (out[0][:, :1], *out[1:]))
+    return model
+
+
+def _read_near_distances(attention: Any) -> None:
+    """Each layer scores every token against all 512 distances, though a short text has far fewer."""
+    farthest = attention.pos_ebd_size
+
+    def narrow(_: Any, inputs: tuple[Any, ...], named: dict[str, Any]) -> tuple[Any, Any]:
+        span = attention.pos_ebd_size = min(inputs[0].shape[-2], farthest)
+        return inputs, named | {"rel_embeddings": named["rel_embeddings"][farthest - span : farthest + span]}
+
+    attention.register_forward_pre_hook(narrow, with_kwargs=True)

@@ -95,7 +95,7 @@ def hub(tmp_path, monkeypatch):
     """Has config.json alone, and fails the test if weights are asked for."""
     monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: None)
     monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_: str(tmp_path / "config.json"))
-    monkeypatch.setattr("huggingface_hub.snapshot_download", lambda *_, **__: pytest.fail("weights"))
+    monkeypatch.setattr("huggingface_hub.model_info", lambda *_, **__: pytest.fail("weights"))
     return tmp_path / "config.json"
 
 

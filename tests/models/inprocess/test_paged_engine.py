@@ -7,10 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from asktwice.core.errors import PromptTooLong
-from asktwice.models.inprocess.engine import SCORED_AT_ONCE, Job
+from asktwice.models.inprocess.engine import SCORED_AT_ONCE, Job, sequences_of
 from asktwice.models.inprocess.openvino_runtime import BLOCK
 from asktwice.models.inprocess.paged_engine import PagedEngine
-from asktwice.models.inprocess.sequence import sequences_of
 
 
 def logits_after(tokens):

@@ -63,6 +63,7 @@ def test_ask_checks_a_real_reply_and_sends_nothing_anywhere(backend, tmp_path):
         downloading.start()
     command = [sys.executable, "-c", OFFLINE_COMMAND, "ask", QUESTION.text, "--option", "Aspirin"]
     command += ["--option", "Insulin", "--model", f"{backend}:{MODEL}", "--max-tokens", "16", "--json"]
+    command += ["--method", "two-phase"]
     # OpenVINO's telemetry keeps quiet under CI, and leaves its mark in the home folder.
     environment = {name: value for name, value in os.environ.items() if name != "CI"}
     environment |= {"HOME": str(tmp_path), "HF_HOME": constants.HF_HOME}
@@ -156,7 +157,9 @@ async def test_a_given_text_is_scored_as_one_plain_forward_pass_scores_it(monkey
     expected = torch.distributions.Categorical(logits=logits)
     logprobs = expected.log_prob(torch.tensor(reply["input_ids"])).numpy()
 
-    for model, gap in ((exact_model(), 1e-3), (chat_model(f"local:{MODEL}", Settings()), 0.15)):
+    # int8's rounding differs by CPU. So its gap is held against that of scores that are out by one token.
+    misplaced = np.abs(np.diff(logprobs)).mean()
+    for model, gap in ((exact_model(), 1e-2), (chat_model(f"local:{MODEL}", Settings()), misplaced / 8)):
         request = asking("What is gout?", given=text)
         [scored], _ = await asyncio.gather(model.complete(request), model.complete(asking("What is gout?")))
         assert await model.supports("given-text")

@@ -3,11 +3,13 @@
 import asyncio
 import math
 import time
+from contextlib import nullcontext
+from dataclasses import replace
 
 import pytest
 
 from asktwice import Assessor
-from asktwice.core.errors import CallError, InputError, ModelError
+from asktwice.core.errors import CallError, InputError, ModelError, PromptTooLong
 from asktwice.core.settings import Settings
 from tests.support import faults
 from tests.support.calls import request, served
@@ -77,6 +79,35 @@ async def test_a_response_that_is_not_the_models_whole_answer_fails_its_call(cha
     async with served(responses=True, fault=faults.always(lambda body: body.update(changes))) as (_, model):
         with pytest.raises(CallError):
             await model.complete(request())
+
+
+@pytest.mark.parametrize(("written", "cut_off"), [(19, False), (20, True)])
+async def test_a_response_that_uses_up_its_limit_is_cut_off_though_it_says_completed(written, cut_off):
+    def at_length(body):
+        body["usage"]["output_tokens"] = written
+
+    async with served(responses=True, fault=faults.always(at_length)) as (_, model):
+        [reply] = await model.complete(replace(request(), max_tokens=20))
+    assert reply.cut_off == cut_off
+
+
+@pytest.mark.parametrize("line", ["10432 ", "K=4.1,Na=140; ", "зубная боль "])
+@pytest.mark.parametrize(("lines", "is_cut"), [(150, False), (600, True)])
+async def test_ollamas_cut_of_a_prompt_is_seen_whatever_its_tokens(line, lines, is_cut):
+    def counts_each_character(body):
+        tokens = len(server.requests[-1]["messages"][-1]["content"].replace(" ", ""))
+        body["usage"] = {"prompt_tokens": tokens if tokens <= 2500 else 1250, "completion_tokens": 5}
+
+    async with served(owner="library", fault=faults.always(counts_each_character)) as (server, model):
+        with pytest.raises(PromptTooLong, match="only 1,250 tokens") if is_cut else nullcontext():
+            assert (await model.complete(request(line * lines)))[0].text
+
+
+async def test_a_prompt_that_ollama_may_have_cut_and_did_not_is_answered():
+    async with served(owner="library") as (server, model):
+        assert (await model.complete(request("10432 " * 600)))[0].text
+        await model.complete(request("Plain words need no second look. " * 3))
+    assert [body["max_tokens"] == 1 for body in server.requests] == [False, True, False]
 
 
 @pytest.mark.parametrize(("owner", "named", "top_k"), [("gateway", "vllm", -1), ("vllm", "openai", 0)])

@@ -7,8 +7,7 @@ from asktwice.calibration.policy import Policy, Stage
 from asktwice.core.chat import Completion, ShortCheck
 from asktwice.core.errors import CallError, InputError, ModelError
 from asktwice.core.setup import QUICK_CHECKS
-from asktwice.models.cache import CachedModel, call_key
-from asktwice.models.cache_file import CacheFile
+from asktwice.models.cache import CachedModel, CacheFile, call_key
 from asktwice.prose.thinking import shown_text
 from asktwice.runs import open_run, run
 from asktwice.runs.folder import write_info

@@ -14,8 +14,7 @@ from asktwice.core.once import Once
 from asktwice.models.backend import Backend
 from asktwice.models.hub import Snapshot, fetch
 from asktwice.models.inprocess.engine import Engine, Generated, Job
-from asktwice.models.inprocess.tokenizer import ChatTokenizer
-from asktwice.models.inprocess.tokenizer_file import tokenizer_file
+from asktwice.models.inprocess.tokenizer import ChatTokenizer, tokenizer_file
 from asktwice.models.pool import Pool, compute
 from asktwice.models.thinking import without_thinking_tokens
 from asktwice.models.torch_device import chat_class

@@ -1,23 +1,38 @@
-"""Turns chats into token ids, and token ids into text."""
+"""Turns chats into token ids, and token ids into text.
+
+transformers takes seconds to import. So what it makes of a model's tokenizer files is kept in the cache, and
+chat templates are rendered here as it renders them.
+"""
 
 import bisect
+import hashlib
 import itertools
+import json
 import re
+from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache, partial
+from importlib.metadata import version
 from pathlib import Path
+from typing import NoReturn
 
-from jinja2 import TemplateError
+from jinja2 import TemplateError, nodes
+from jinja2.ext import Extension, loopcontrols
+from jinja2.parser import Parser
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+from pydantic import BaseModel, ValidationError
 
 from asktwice.core.chat import Message
 from asktwice.core.errors import CallError, ModelError
-from asktwice.models.inprocess.chat_template import compiled_template
-from asktwice.models.inprocess.tokenizer_file import tokenizer_file
+from asktwice.core.storage import cache_folder, private_folder, write_whole
+from asktwice.models.torch_device import load_pretrained
 
 _TAIL_CHARACTERS = 64
 _MOST_TOKENS_A_CHARACTER = 4
 # Stands where a template would write today's date, which would make each day's prompts differ.
 _NO_DATE = "\ue000date\ue000"
 _DATE_LINE = re.compile(f"(?:Today(?:'s)? [Dd]ate|Current date): {_NO_DATE}\n?|{_NO_DATE}")
+_RECIPE = "tokenizer-v1"
 
 
 class ChatTokenizer:
@@ -124,3 +139,74 @@ class ChatTokenizer:
                 ends.append(length)
                 settled, pending = pending, []
         return ends
+
+
+class TokenizerFile(BaseModel):
+    tokenizer: str
+    """In the JSON of the tokenizers library."""
+    template: str
+    special_tokens: dict[str, str]
+    """By the names that a template knows them by."""
+    window: int
+    end_tokens: set[int]
+
+
+def tokenizer_file(name: str, folder: Path) -> TokenizerFile:
+    """Made again when a file of the model changes, or transformers does."""
+    files = sorted((path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in folder.glob("*.*"))
+    key = hashlib.sha256(ascii([str(folder), files, version("transformers")]).encode()).hexdigest()[:16]
+
+    def path() -> Path:
+        return private_folder(cache_folder() / "models") / f"{key}-{_RECIPE}.json"
+
+    with suppress(OSError, ValidationError):
+        return TokenizerFile.model_validate_json(path().read_bytes())
+    made = _from_transformers(name, folder)
+    # A read-only cache costs time, and no result.
+    with suppress(OSError):
+        write_whole(path(), made.model_dump_json())
+    return made
+
+
+def _from_transformers(name: str, folder: Path) -> TokenizerFile:
+    tokenizer = load_pretrained("AutoTokenizer", name, folder)
+    if not tokenizer.chat_template:
+        raise ModelError(f"{name} is not a chat model: it has no chat template.")
+    fast = tokenizer if tokenizer.is_fast else load_pretrained("TokenizersBackend", name, folder)
+    config = load_pretrained("AutoConfig", name, folder).get_text_config()
+    window = getattr(config, "max_position_embeddings", tokenizer.model_max_length)
+    if (folder / "generation_config.json").exists():
+        config = load_pretrained("GenerationConfig", name, folder)
+    ends = config.eos_token_id if isinstance(config.eos_token_id, list) else [config.eos_token_id]
+    return TokenizerFile(
+        tokenizer=fast.backend_tokenizer.to_str(),
+        template=tokenizer.get_chat_template(),
+        special_tokens=tokenizer.special_tokens_map,
+        window=window,
+        end_tokens={*ends, tokenizer.eos_token_id} - {None},
+    )
+
+
+class _Generation(Extension):
+    """The tag that marks a reply for training. It leaves the text as it is."""
+
+    tags = {"generation"}  # noqa: RUF012
+
+    def parse(self, parser: Parser) -> nodes.Node:
+        next(parser.stream)
+        return nodes.Scope(parser.parse_statements(("name:endgeneration",), drop_needle=True))
+
+
+def _refuse(message: str) -> NoReturn:
+    raise TemplateError(message)
+
+
+def compiled_template(source: str) -> Callable[..., str]:
+    """Sandboxed, since a template comes with a downloaded model."""
+    environment = ImmutableSandboxedEnvironment(
+        trim_blocks=True, lstrip_blocks=True, extensions=[_Generation, loopcontrols]
+    )
+    environment.filters["tojson"] = partial(json.dumps, ensure_ascii=False)
+    return partial(
+        environment.from_string(source).render, raise_exception=_refuse, tools=None, documents=None
+    )

@@ -1,18 +1,39 @@
-"""A request as HTTP calls, and their replies as completions."""
+"""A request as HTTP calls, with room for a model that thinks, and their replies as completions."""
 
+import random
+import re
+from collections import Counter
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from typing import Any
 
-from asktwice.core.chat import Completion, Request
+from asktwice.core.chat import Completion, Request, ShortCheck
 from asktwice.core.errors import ModelError, PromptTooLong
 from asktwice.core.once import Once
+from asktwice.models.backend import all_of
 from asktwice.models.server import tokens as server_tokens
 from asktwice.models.server.client import Client
-from asktwice.models.server.dialect import Dialect
+from asktwice.models.server.dialect import Dialect, names_field, scales_logprobs, thinking_switch
 from asktwice.models.server.errors import Rejected
-from asktwice.models.server.probe import names_field, scales_logprobs
 from asktwice.models.server.replies import Choice, Reply
-from asktwice.models.server.thinking import Thinking
-from asktwice.models.together import all_of
+from asktwice.models.server.tokens import Token
+from asktwice.models.thinking import (
+    FIRST_ROOM,
+    NAMES_TOKEN_LIMIT,
+    ThinkingRoom,
+    is_crowded_out,
+    never_answered,
+)
+from asktwice.prose.thinking import shown_text, thinking_spans
+
+Send = Callable[[int, dict[str, Any]], Awaitable[Reply]]
+"""Makes the call with this room for thinking, and these further fields."""
+
+# Some of OpenAI's models answer 400 in place of an empty reply.
+_RAN_OUT = re.compile("output limit was reached")
+_EMPTY = Reply.model_validate({"choices": [{"message": {}, "finish_reason": "length"}]})
+_LLAMA_RIVALS = 200
+_PADDING = " and so on" * 4
 
 
 class Calls:
@@ -57,7 +78,7 @@ class Calls:
         try:
             body = self.dialect.body(request, first_sample, room) | fields
             reply = await self.client.chat(body, responses=self.dialect.uses_responses)
-            if reply.read_only_part_of(prompt):
+            if reply.read_only_part_of(prompt) or await self._was_cut(body, reply, prompt):
                 raise PromptTooLong(f"the server read only {reply.usage.prompt_tokens:,} tokens of it")
         except PromptTooLong as error:
             raise PromptTooLong(
@@ -70,6 +91,15 @@ class Calls:
                 raise ModelError(f"{error} Choose another --temperature.") from None
             raise
         return reply
+
+    async def _was_cut(self, body: dict[str, Any], reply: Reply, prompt: str) -> bool:
+        """Ollama cuts every long prompt to one length, so a cut one counts no more tokens when it grows."""
+        if self.dialect.engine != "ollama" or not reply.may_have_read_part_of(prompt):
+            return False
+        *earlier, last = body["messages"]
+        longer = {"messages": [*earlier, last | {"content": last["content"] + _PADDING}], "max_tokens": 1}
+        again = await self.client.chat(body | longer, responses=self.dialect.uses_responses, probe=True)
+        return again.usage.prompt_tokens == reply.usage.prompt_tokens
 
     def _read(self, reply: Reply, request: Request) -> list[Completion]:
         counted = reply.usage.completion_tokens or 0
@@ -112,3 +142,144 @@ class Calls:
             else None,
             token_ends=ends,
         )
+
+
+class Thinking:
+    """Gets an answer out of a model that thinks first, always or only on hard prompts."""
+
+    def __init__(self, client: Client, dialect: Dialect) -> None:
+        self._who = client.who
+        self._room = ThinkingRoom(FIRST_ROOM * dialect.thinks)
+        self._switch = Once(lambda: thinking_switch(client, dialect))
+        self._ignores_switch = False
+
+    async def switch_for(self, request: Request) -> dict[str, Any]:
+        """The fields that turn thinking off, for a short check by a model that has been seen to think."""
+        return await self._switch() if isinstance(request, ShortCheck) and self._room.tokens else {}
+
+    async def replies(self, request: Request, send: Send) -> list[Reply]:
+        """Those that ran out of room, and then the one to read."""
+        wasted, limit = [], request.max_tokens
+
+        async def attempt(room: int, fields: dict[str, Any] | None = None) -> tuple[Reply, bool]:
+            nonlocal limit
+            try:
+                reply = await send(room, fields or {})
+            except Rejected as error:
+                if not _RAN_OUT.search(str(error)):
+                    raise
+                reply = _EMPTY
+            limit = request.max_tokens + room
+            return reply, _ran_out(reply, request, sent_stop=bool(request.stop) and not room)
+
+        if not self._ignores_switch and (switch := await self.switch_for(request)):
+            reply, ran_out = await attempt(0, switch)
+            if not ran_out:
+                return [reply]
+            self._ignores_switch, wasted = True, [reply]
+        *earlier, (last, ran_out) = await self._room.attempts(attempt, lambda tried: tried[1], _is_over_limit)
+        if ran_out and not any(shown_text(choice.text, own=True).strip() for choice in last.choices):
+            raise never_answered(self._who, limit)
+        return [*wasted, *(reply for reply, _ in earlier), last]
+
+
+def _ran_out(reply: Reply, request: Request, sent_stop: bool) -> bool:
+    for choice in reply.choices:
+        apart = choice.thought_apart or reply.usage.counts_thinking
+        if choice.cut_off and is_crowded_out(choice.text or request.prefill, apart, request.max_tokens):
+            return True
+        # A stop string can end the thinking before any answer has begun.
+        if (
+            sent_stop
+            and (apart or thinking_spans(choice.text, own=True))
+            and not shown_text(choice.text, own=True).strip()
+        ):
+            return True
+    return False
+
+
+def _is_over_limit(error: Exception) -> bool:
+    names_limit = isinstance(error, Rejected) and NAMES_TOKEN_LIMIT.search(str(error))
+    return isinstance(error, PromptTooLong) or bool(names_limit)
+
+
+async def complete_with_choice(calls: Calls, request: Request) -> list[Completion]:
+    """One call reads the probabilities after the prefill. The choice is drawn here, and a second goes on.
+
+    A grammar would do it in one, but lets llama-server spell " A" as " " and "A", at which the probabilities
+    say nothing about the choices.
+    """
+    # A space belongs to the token after it.
+    request = replace(request, prefill=request.prefill.rstrip(" "))
+    peek = replace(
+        request, max_tokens=1, temperature=0, n=1, stop=(), wants=frozenset({"choice-probabilities"})
+    )
+    rivals = _LLAMA_RIVALS if calls.dialect.engine == "llamacpp" else calls.dialect.most_rivals
+    reply = await calls.send(peek, top_logprobs=rivals)
+    token = next(iter(reply.choices[0].tokens), None)
+    drawn = _draw(token, request) if token else None
+    if token is None or drawn is None:
+        return await calls.complete(request)
+
+    groups, first_sample = [], 0
+    for choice, count in Counter(drawn).items():
+        groups.append(_go_on(calls, replace(request, n=count), token, choice, first_sample))
+        first_sample += count
+    # Back into the order of the draw, so that the first few samples are a fair few.
+    grouped = sorted(range(request.n), key=lambda sample: drawn.index(drawn[sample]))
+    by_sample = dict(zip(grouped, await all_of(groups), strict=True))
+    first, *others = (by_sample[sample] for sample in range(request.n))
+    return [replace(first, prompt_tokens=first.prompt_tokens + (reply.usage.prompt_tokens or 0)), *others]
+
+
+def _draw(token: Token, request: Request) -> list[str] | None:
+    """None where the listed tokens leave too much unknown. The model then writes what it will."""
+    probabilities = server_tokens.choice_probabilities(token, request.choices)
+    if probabilities is None:
+        return None
+    top = max(probabilities, key=probabilities.__getitem__)
+    if request.temperature == 0:
+        return [top] * request.n
+    weights = [(p / probabilities[top]) ** (1 / request.temperature) for p in probabilities.values()]
+    return random.Random(request.seed).choices(list(probabilities), weights, k=request.n)
+
+
+async def _go_on(
+    calls: Calls, request: Request, token: Token, choice: str, first_sample: int
+) -> list[Completion]:
+    spelling, logprob = max(
+        server_tokens.choice_spellings(token, [choice])[choice], key=lambda rival: rival[1]
+    )
+    space = " " if request.prefill and spelling[0] in " ▁Ġ" else ""
+    after = request.after_choice[request.choices.index(choice)] if request.after_choice else ""
+    chosen = f"{request.prefill}{space}{choice.strip()}"
+    begun = chosen + after
+    if request.after_choice and request.max_tokens > 1:
+        rest = replace(request, prefill=begun.rstrip(" "), choices=(), max_tokens=request.max_tokens - 1)
+        endings = await calls.complete(
+            replace(rest, wants=rest.wants - {"choice-probabilities"}), first_sample
+        )
+    else:
+        endings = [Completion(begun, cut_off=bool(request.after_choice))] * request.n
+
+    wants, entropy = request.wants, server_tokens.entropies([token]) or []
+    probabilities = server_tokens.choice_probabilities(token, request.choices)
+    completions = []
+    for ending in endings:
+        wrote_nothing = ending.text.strip() == begun.strip()
+        logprobs = [] if wrote_nothing else ending.logprobs
+        entropies = [] if wrote_nothing else ending.token_entropies
+        ends = [] if wrote_nothing else ending.token_ends
+        completions.append(
+            replace(
+                ending,
+                logprobs=[logprob, *logprobs] if logprobs is not None and "logprobs" in wants else None,
+                token_entropies=entropy + entropies
+                if entropies is not None and "token-entropies" in wants
+                else None,
+                choice_probabilities=probabilities if "choice-probabilities" in wants else None,
+                completion_tokens=ending.completion_tokens + 1,
+                token_ends=None if ends is None else [len(chosen), *ends],
+            )
+        )
+    return completions

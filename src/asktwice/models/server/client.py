@@ -5,16 +5,18 @@ each 429 from the other calls in flight.
 """
 
 import asyncio
+import contextlib
 import itertools
 import json
 import random
+import time
+from collections.abc import AsyncIterator
 from typing import Any
 
 import openai
 from pydantic import ValidationError
 
 from asktwice.core.errors import ModelError
-from asktwice.models.server import responses_api
 from asktwice.models.server.address import Address
 from asktwice.models.server.errors import (
     LONGEST_WAIT,
@@ -24,8 +26,7 @@ from asktwice.models.server.errors import (
     Unreachable,
     read_error,
 )
-from asktwice.models.server.pacing import Deadlines, Outage, Pace
-from asktwice.models.server.replies import ListedModel, Listing, Reply
+from asktwice.models.server.replies import ListedModel, Listing, Reply, as_chat_completion, as_responses_body
 
 ATTEMPTS = 4
 FIRST_WAIT = 0.5
@@ -35,6 +36,103 @@ _PROBE_ATTEMPTS: dict[type[Passing], int] = {Unreachable: 1, TimedOut: 1}
 _FAILURES_OF_AN_OUTAGE: dict[type[Passing], int] = {RateLimited: 2, TimedOut: 6}
 _CONNECT_SECONDS = 5.0
 _LISTING_SECONDS = 10.0
+
+
+class Pace:
+    """When a call may go: under a limit of calls at once that falls on 429 and then recovers."""
+
+    def __init__(self, concurrency: int, requests_per_minute: float | None) -> None:
+        self.ceiling = concurrency
+        self._limit = float(concurrency)
+        self._gap = 60 / requests_per_minute if requests_per_minute else 0.0
+        self._in_flight = 0
+        self._not_before = 0.0
+        self._slowed_at = 0.0
+        self._queue = asyncio.Lock()
+        self._freed = asyncio.Event()
+
+    @contextlib.asynccontextmanager
+    async def turn(self) -> AsyncIterator[float]:
+        """Callers go in the order of their coming. Yields the time at which this one went."""
+        async with self._queue:
+            while True:
+                if (wait := self._not_before - time.monotonic()) > 0:
+                    await asyncio.sleep(wait)
+                elif self._in_flight >= int(self._limit):
+                    self._freed.clear()
+                    await self._freed.wait()
+                else:
+                    break
+            self._in_flight += 1
+            now = time.monotonic()
+            self._not_before = now + self._gap
+        try:
+            yield now
+        finally:
+            self._in_flight -= 1
+            self._freed.set()
+
+    def cap(self, concurrency: int) -> None:
+        self.ceiling, self._limit = concurrency, min(self._limit, concurrency)
+
+    def speed_up(self) -> None:
+        """One more call at once for each round of successes."""
+        self._limit = min(self.ceiling, self._limit + 1 / self._limit)
+
+    def slow_down(self, sent_at: float, pause: float) -> None:
+        """Hold back every call, and halve the limit, once for all that were in flight together."""
+        now = time.monotonic()
+        self._not_before = max(self._not_before, now + pause)
+        if sent_at >= self._slowed_at:
+            self._limit = max(1.0, self._limit / 2)
+            self._slowed_at = now
+
+
+class Deadlines:
+    """A server with few slots keeps calls in a queue, and time spent there should not count.
+
+    So a call's time starts again whenever another is answered, as often as calls can be ahead of it.
+    """
+
+    def __init__(self, seconds: float, most_ahead: int) -> None:
+        self._seconds, self._most_ahead = seconds, most_ahead
+        self._restarts_left: dict[asyncio.Timeout, int] = {}
+
+    @contextlib.asynccontextmanager
+    async def one_call(self) -> AsyncIterator[None]:
+        async with asyncio.timeout(self._seconds) as own:
+            self._restarts_left[own] = self._most_ahead
+            try:
+                yield
+            finally:
+                del self._restarts_left[own]
+        for other, left in self._restarts_left.items():
+            if left and not other.expired():
+                other.reschedule(asyncio.get_running_loop().time() + self._seconds)
+                self._restarts_left[other] = left - 1
+
+
+class Outage:
+    """A stretch in which every call is turned away or times out. Each call's own attempts cannot see it."""
+
+    def __init__(self, timeout: float) -> None:
+        self._timeout = timeout
+        self._began = self._forgotten_at = 0.0
+        self._failures = 0
+        self._lasts = False
+
+    def end(self) -> None:
+        self._forgotten_at = 0.0
+
+    def lasts(self, wait: float, fewest_failures: int) -> bool:
+        """Counts a failure. True once a wait would end past the longest, and until a call succeeds."""
+        now = time.monotonic()
+        if now > self._forgotten_at:
+            self._began, self._failures, self._lasts = now, 0, False
+        self._forgotten_at = now + LONGEST_WAIT + wait + self._timeout
+        self._failures += 1
+        self._lasts |= self._failures >= fewest_failures and now + wait - self._began > LONGEST_WAIT
+        return self._lasts
 
 
 class Client:
@@ -105,9 +203,7 @@ class Client:
 
     async def _post(self, body: dict[str, Any], responses: bool) -> Reply:
         hide = self._address.without_traces
-        route, body = (
-            ("/responses", responses_api.request_body(body)) if responses else ("/chat/completions", body)
-        )
+        route, body = ("/responses", as_responses_body(body)) if responses else ("/chat/completions", body)
         try:
             # A deadline for the whole call: the client's is for each read, which a trickle never passes.
             async with self._deadlines.one_call():
@@ -128,7 +224,9 @@ class Client:
         try:
             # pydantic's own parser would refuse a whole reply for half an emoji.
             found = json.loads(text)
-            return Reply.model_validate(responses_api.chat_completion(found) if responses else found)
+            return Reply.model_validate(
+                as_chat_completion(found, body["max_output_tokens"]) if responses else found
+            )
         except (ValueError, RecursionError):
             if '"error"' in text:
                 raise read_error(self.who, 200, text, {}, hide) from None

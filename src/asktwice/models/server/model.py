@@ -10,16 +10,13 @@ from typing import Any
 from asktwice.core import defaults
 from asktwice.core.chat import Completion, Feature, Request
 from asktwice.core.errors import CallError, InputError, ModelError
+from asktwice.models.backend import all_of
 from asktwice.models.server.address import OPENAI, Address
-from asktwice.models.server.calls import Calls
-from asktwice.models.server.client import Client
-from asktwice.models.server.dialect import Dialect, wire_seed
-from asktwice.models.server.leading import complete_with_choice
-from asktwice.models.server.pacing import Pace
-from asktwice.models.server.probe import probe
+from asktwice.models.server.calls import Calls, complete_with_choice
+from asktwice.models.server.client import Client, Pace
+from asktwice.models.server.dialect import Dialect, probe, wire_seed
 from asktwice.models.server.replies import ListedModel
 from asktwice.models.thinking import without_thinking_tokens
-from asktwice.models.together import all_of
 
 _log = logging.getLogger(__name__)
 _LOWERS_TEMPERATURE_TO_1 = "api.anthropic.com"

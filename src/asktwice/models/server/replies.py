@@ -1,18 +1,27 @@
-"""A server's reply, checked: any field may be null, absent, or not what was asked for."""
+"""A server's reply, checked: any field may be null, absent, or not what was asked for.
+
+The Responses API is put in the terms of the chat API, which the rest of the client speaks.
+"""
 
 import re
+from typing import Any
 
 from pydantic import BaseModel, Field, JsonValue, OnErrorOmit, field_validator
 
 from asktwice.core.chat import TOKEN_LIMIT_REASONS
 from asktwice.core.errors import CallError
+from asktwice.core.messages import broke_off, response_broke_off
 from asktwice.models.server.errors import Passing
 from asktwice.models.server.tokens import Token
 
-_WHOLE = {"", "stop", "eos", "eos_token", "end", "end_turn", "stop_sequence", "complete", "completed"}
-_BROKEN_OFF = {"error", "abort", "insufficient_system_resource"}
+_WORTH_A_RETRY = {"error", "abort", "insufficient_system_resource"}
+# These calls offer no tool, so the rest of such a reply never comes.
+_AWAITS_A_TOOL = re.compile("tool|function|pause")
 _SMALLEST_WINDOW = 250
+_SMALL_TOKEN = re.compile(r"[A-Za-z]{1,8}|\S")
 _UNSPACED_SCRIPTS = re.compile("[\u3040-\u30ff\u3400-\u9fff]")
+NOT_IN_RESPONSES = frozenset({"n", "seed", "stop", "top_k", "min_p", "repetition_penalty"})
+_FEWEST_TOKENS = 16
 
 
 class _Message(BaseModel):
@@ -104,11 +113,12 @@ class Reply(BaseModel):
     def check_whole(self, who: str) -> None:
         """Raise unless each choice is the model's own reply, ended by the model or by the token limit."""
         for choice in self.choices:
-            if choice.ending not in _WHOLE | TOKEN_LIMIT_REASONS | _BROKEN_OFF:
-                raise CallError(f"{who} withheld its reply ({choice.ending:.40}).")
+            is_unfinished = broke_off(choice.ending) or _AWAITS_A_TOOL.search(choice.ending)
+            if is_unfinished and choice.ending not in TOKEN_LIMIT_REASONS | _WORTH_A_RETRY:
+                raise CallError(f"{who} withheld or did not finish its reply ({choice.ending:.40}).")
             if choice.message.refusal:
                 raise CallError(f"{who} refused to answer.")
-            if choice.ending in _BROKEN_OFF:
+            if choice.ending in _WORTH_A_RETRY:
                 raise Passing(f"{who} broke off its reply ({choice.ending}).")
             if choice.message.content is None and not (choice.cut_off or choice.thought_apart):
                 raise Passing(f"{who} sent a reply with no text.")
@@ -119,8 +129,18 @@ class Reply(BaseModel):
         if read < _SMALLEST_WINDOW:
             return False
         fewest_tokens = 0.9 * len(prompt.split()) + 0.5 * len(_UNSPACED_SCRIPTS.findall(prompt))
-        at_a_usual_window = any((read - extra).bit_count() == 1 for extra in range(4)) and read > 1000
-        return read < fewest_tokens or (at_a_usual_window and len(prompt) > 5 * read)
+        return read < fewest_tokens or (_is_a_usual_window(read) and len(prompt) > 5 * read)
+
+    def may_have_read_part_of(self, prompt: str) -> bool:
+        """Where the count cannot tell, since tokenizers differ most on numbers, signs and other scripts."""
+        read = self.usage.prompt_tokens or 0
+        return read >= _SMALLEST_WINDOW and (
+            read < len(_SMALL_TOKEN.findall(prompt)) or _is_a_usual_window(read)
+        )
+
+
+def _is_a_usual_window(tokens: int) -> bool:
+    return tokens > 1000 and any((tokens - extra).bit_count() == 1 for extra in range(4))
 
 
 class ListedModel(BaseModel):
@@ -132,3 +152,65 @@ class ListedModel(BaseModel):
 
 class Listing(BaseModel):
     data: list[OnErrorOmit[ListedModel]]
+
+
+def as_responses_body(chat: dict[str, Any]) -> dict[str, Any]:
+    body = dict(chat)
+    body["input"] = body.pop("messages")
+    limit = body.pop("max_tokens", None) or body.pop("max_completion_tokens")
+    body["max_output_tokens"] = max(limit, _FEWEST_TOKENS)
+    if body.pop("logprobs", None):
+        body.setdefault("include", ["message.output_text.logprobs"])
+    if effort := body.pop("reasoning_effort", None):
+        body.setdefault("reasoning", {"effort": effort})
+    return body
+
+
+class _Part(BaseModel):
+    text: str = ""
+    refusal: str | None = None
+    logprobs: list[Any] | None = None
+
+
+class _Item(BaseModel):
+    type: str
+    phase: str | None = None
+    content: list[_Part] | None = None
+
+
+class _Response(BaseModel):
+    output: list[_Item]
+    status: str = "completed"
+    incomplete_details: dict[str, Any] | None = None
+    error: None = None
+    model: str | None = None
+    usage: dict[str, Any] | None = None
+
+
+def as_chat_completion(found: Any, limit: int) -> dict[str, Any]:
+    """Raises `ValueError` for anything but a response, and for one that holds an error."""
+    response = _Response.model_validate(found)
+    said = [item for item in response.output if item.type == "message" and item.phase != "commentary"]
+    parts = [part for item in said for part in item.content or ()]
+    ending = (response.incomplete_details or {}).get("reason") or response.status
+    if not broke_off(ending) and response_broke_off(found, limit):
+        ending = "length"
+    usage = response.usage or {}
+    choice = {
+        "message": {
+            "content": "".join(part.text for part in parts) if parts else None,
+            "refusal": next((part.refusal for part in parts if part.refusal), None),
+            "reasoning": any(item.type == "reasoning" for item in response.output),
+        },
+        "finish_reason": "error" if ending in ("failed", "cancelled") else ending,
+        "logprobs": {"content": [token for part in parts for token in part.logprobs or ()]},
+    }
+    return {
+        "model": response.model,
+        "choices": [choice],
+        "usage": {
+            "prompt_tokens": usage.get("input_tokens"),
+            "completion_tokens": usage.get("output_tokens"),
+            "completion_tokens_details": usage.get("output_tokens_details"),
+        },
+    }
