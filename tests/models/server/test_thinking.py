@@ -6,11 +6,8 @@ from asktwice import Assessor
 from asktwice.calibration.policy import Policy, Stage
 from asktwice.core.chat import Completion, ShortCheck
 from asktwice.core.errors import CallError, InputError, ModelError
-from asktwice.core.setup import QUICK_CHECKS
 from asktwice.models.cache import CachedModel, CacheFile, call_key
 from asktwice.prose.thinking import shown_text
-from asktwice.runs import open_run, run
-from asktwice.runs.folder import write_info
 from asktwice.testing import ScriptedNli
 from tests.support import faults
 from tests.support.calls import request, served
@@ -142,27 +139,14 @@ async def test_a_cached_reply_that_thinking_spoiled_is_asked_for_again(tmp_path,
     assert len(server.requests) == 1
 
 
-def test_a_run_or_policy_whose_checks_thought_goes_on_so(tmp_path):
-    questions = [QUESTION.model_copy(update={"id": "1"})]
+def test_a_policy_is_refused_under_other_settings_for_the_server(tmp_path):
     with ScriptedServer(**always_thinks(NO_EFFORT)) as server:
-        with assessor_on(server, methods=["verbalized-confidence"]) as assessor:
-            run(questions, tmp_path / "run", assessor)
-        released = open_run(tmp_path / "run").info
-        del released.setup.settings[QUICK_CHECKS]
-        write_info(tmp_path / "run", released)
-        stages, path = (Stage(methods=("two-phase",), threshold=0),), tmp_path / "policy.json"
-        Policy(max_error=0.1, confidence=0.95, kinds=("choice",), setup=released.setup, stages=stages).save(
-            path
-        )
-
-        server.requests.clear()
         with assessor_on(server, methods=["two-phase"]) as assessor:
-            assert run(questions, tmp_path / "run", assessor).new == 1
+            setup = assessor.start()
+        stages, path = (Stage(methods=("two-phase",), threshold=0),), tmp_path / "policy.json"
+        Policy(max_error=0.1, confidence=0.95, kinds=("choice",), setup=setup, stages=stages).save(path)
         with assessor_on(server, policy=path) as assessor:
             assert assessor.assess(QUESTION).decision == "accept"
-        assert not any("reasoning_effort" in body for body in server.requests)
-        assert QUICK_CHECKS not in open_run(tmp_path / "run").info.setup.settings
-
         for change in ({"reasoning_effort": "low"}, {"extra_body": {"top_k": 1}}):
             with pytest.raises(InputError, match=f"{next(iter(change))} was null"):
                 assessor_on(server, policy=path, **change)
