@@ -20,7 +20,7 @@ import numpy as np
 from scipy.stats import binomtest
 
 from asktwice.sources import build_index, open_index
-from asktwice.sources.relevance import MIN_COVERAGE
+from asktwice.sources.search import MIN_COVERAGE
 
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 THRESHOLDS = (0.3, 0.4, 0.5, 0.55, 0.6, 0.65, 0.7, 0.75, 0.8)

@@ -3,7 +3,8 @@
 | stored thing            | before 0.1.0 | 0.1.0 | 0.2.0 |
 |-------------------------|--------------|-------|-------|
 | run, policy, store      | 1            | 2     | 3     |
-| cache of calls, index   | 1            | 1     | 1     |
+| index                   | 1            | 1     | 2     |
+| cache of calls          | 1            | 1     | 1     |
 | a run's file of labels  |              | 1     | 1     |
 
 The functions here take and give plain JSON, so that today's types never have to hold an old shape.
@@ -189,3 +190,14 @@ def _entry(text: str) -> str:
 def _header(text: str) -> str:
     header = json.loads(text)
     return json.dumps(header | {"info": run_info(header["info"]) | {"format": FORMAT}})
+
+
+# Indexes
+
+
+def view_index(database: sqlite3.Connection, about: Json) -> Json:
+    """Make an index read as a current one on this connection. Format 1 is searched by its words alone."""
+    if about["format"] > 1:
+        return about
+    database.execute("CREATE TEMP VIEW passages AS SELECT *, 0 AS ages FROM main.passages")
+    return about | {"embedder": None, "embedder_revision": None, "reference": None, "label_runs": b""}

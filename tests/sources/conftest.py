@@ -34,10 +34,10 @@ def indexed(tmp_path):
     numbers = itertools.count()
     opened = []
 
-    def indexed(*paths, load_embedder=None, **options):
+    def indexed(*paths, embedder=None, **options):
         folder = tmp_path / f"index-{next(numbers)}"
-        build_index(paths, folder, **options)
-        opened.append(open_index(folder, load_embedder))
+        build_index(paths, folder, embedder=embedder, **options)
+        opened.append(open_index(folder))
         return opened[-1]
 
     yield indexed

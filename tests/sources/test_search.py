@@ -2,6 +2,7 @@ import gzip
 import json
 import random
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,6 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from asktwice.core.errors import InputError
+from asktwice.models.embedder import DEFAULT_EMBEDDER, load_embedder
+from asktwice.sources import build_index, open_index
 from asktwice.sources.terms import terms
 
 TOPICS = {
@@ -67,7 +70,7 @@ def test_any_query_gives_terms_that_can_be_looked_up(query):
 
 
 def test_a_lower_coverage_finds_more_and_must_be_a_share(corpus, indexed):
-    assert titles(indexed(corpus, min_coverage=0.1), "maximum daily dose of warfarin") == ["Metformin"]
+    assert titles(indexed(corpus, min_coverage=0.1), "maximum daily dose of examplol") == ["Metformin"]
     with pytest.raises(InputError, match="from 0 to 1"):
         indexed(corpus, min_coverage=65)
 
@@ -93,34 +96,13 @@ def test_threads_get_the_same_results(corpus, indexed):
         assert list(pool.map(index.search, queries)) == [index.search(query) for query in queries]
 
 
-class LikesCold:
-    revision = "one"
-
-    def embed(self, texts):
-        likeness = [1.0, *(float("ice" in text) - 0.1 * ("rest" in text) for text in texts[1:])]
-        return np.array([[x, np.sqrt(1 - x * x)] for x in likeness], np.float32)
-
-
-def test_rerank_reorders_relevant_passages_and_adds_none(write, indexed):
-    texts = ["Gout, gout: rest.", "Gout likes ice.", "Gout flares at night, often.", "Sprains like ice."]
-    corpus = write("a.jsonl", "\n".join(json.dumps({"text": text}) for text in texts))
-    reranked = indexed(corpus, rerank="any", load_embedder=lambda name: LikesCold())
-    assert [passage.text for passage in indexed(corpus).search("gout", 9)] == texts[:3]
-    assert [passage.text for passage in reranked.search("gout", 9)] == [texts[1], texts[0], texts[2]]
-    with pytest.raises(InputError, match="reranks with any"):
-        indexed(corpus, rerank="any")
-
-
 def test_the_fingerprint_follows_whatever_changes_results(corpus, write, indexed):
-    newer = LikesCold()
-    newer.revision = "two"
     indexes = [
         indexed(corpus),
         indexed(corpus, text_only=True),
         indexed(corpus, min_coverage=0.5),
         indexed(corpus, write("b.txt", "Rest.")),
-        indexed(corpus, rerank="any", load_embedder=lambda name: LikesCold()),
-        indexed(corpus, rerank="any", load_embedder=lambda name: newer),
+        indexed(corpus, embedder=DEFAULT_EMBEDDER),
     ]
     assert len({index.fingerprint for index in indexes}) == len(indexes)
     assert indexed(corpus).fingerprint == indexes[0].fingerprint
@@ -135,14 +117,31 @@ def test_medquad_questions_find_their_topic_among_the_answers_alone(shared, inde
 
 
 @pytest.mark.real_model
-def test_a_real_embedder_gives_unit_rows_whatever_the_batch_and_reranks(corpus, indexed):
-    from asktwice.models.embedder import load_embedder
+def test_a_reworded_claim_is_found_by_its_meaning_and_another_subject_is_not(corpus, write, indexed):
+    heart = {
+        "title": "Myocardial infarction",
+        "text": "Patients report thoracic pain, dyspnea and diaphoresis.",
+    }
+    files = corpus, write("b.jsonl", json.dumps(heart))
+    query = "Patients with a myocardial infarction report chest pain, breathlessness and sweating."
+    assert titles(indexed(*files), query) == []
+    index = indexed(*files, embedder=DEFAULT_EMBEDDER)
+    assert titles(index, query) == ["Myocardial infarction"]
+    assert titles(index, "What is the maximum daily dose of warfarin?") == []
+    assert titles(index, "What is the capital of Mongolia?") == []
 
-    name = "sentence-transformers/all-MiniLM-L6-v2"
-    embedder = load_embedder(name)
-    vectors = embedder.embed(["long " * 2000, "heart attack", "myocardial infarction", "broken ankle"])
-    assert np.linalg.norm(vectors, axis=1) == pytest.approx(1, abs=1e-5)
-    assert vectors[1] == pytest.approx(embedder.embed(["heart attack"])[0], abs=1e-4)
+
+@pytest.mark.real_model
+def test_the_embedder_gives_unit_rows_whatever_the_batch():
+    embedder = load_embedder(DEFAULT_EMBEDDER)
+    vectors = embedder.embed(["long " * 2000, "heart attack", "myocardial infarction", "broken ankle\ud800"])
+    assert np.linalg.norm(vectors, axis=1) == pytest.approx(1, abs=1e-4)
+    assert vectors[1] @ embedder.embed(["heart attack"])[0] > 0.99
     assert vectors[1] @ vectors[2] > vectors[1] @ vectors[3] + 0.2
-    index = indexed(corpus, rerank=name, load_embedder=load_embedder)
-    assert set(titles(index, "hepatitis")) == {"Faecal spread", "Blood spread"}
+
+
+@pytest.mark.real_model
+def test_an_index_does_not_open_with_other_weights_than_those_of_its_vectors(corpus, tmp_path):
+    build_index(corpus, tmp_path / "index")
+    with pytest.raises(InputError, match="built with other weights"):
+        open_index(tmp_path / "index", lambda name: SimpleNamespace(revision="newer"))

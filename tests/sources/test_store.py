@@ -47,10 +47,10 @@ def test_searching_needs_neither_bm25s_nor_torch():
 
 def test_a_newer_format_is_refused_by_name_and_not_replaced(copy, write):
     with closing(sqlite3.connect(copy / "index.sqlite")) as database, database:
-        database.execute("UPDATE about SET value = 2 WHERE name = 'format'")
-    with pytest.raises(InputError, match="source index of format 2"):
+        database.execute("UPDATE about SET value = 3 WHERE name = 'format'")
+    with pytest.raises(InputError, match="source index of format 3"):
         open_index(copy)
-    with pytest.raises(InputError, match="source index of format 2"):
+    with pytest.raises(InputError, match="source index of format 3"):
         build_index(write("a.txt", "Rest."), copy)
 
 

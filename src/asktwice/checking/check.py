@@ -12,9 +12,9 @@ from asktwice.checkers.completeness import omissions
 from asktwice.checkers.index import SourceIndex, refuse_long_sources
 from asktwice.checkers.protocol import Case, ClaimChecker, Finding, not_checked
 from asktwice.checkers.rule import with_rule
-from asktwice.checkers.subjects import earlier_claims
 from asktwice.checking.assessing import begun, decided, summed_up
 from asktwice.checking.deciding import judge_claims
+from asktwice.checking.references import against_index, with_passages
 from asktwice.claims import Cut, cut_claims, finished_claims
 from asktwice.core.assessment import Assessment, Cost, Usage
 from asktwice.core.claim import BELIEF, SUPPORT, Claim, Omission
@@ -27,7 +27,6 @@ from asktwice.prose.non_answers import first_answer
 from asktwice.prose.statements import is_verdict
 from asktwice.sources.chats import question_in
 
-_INDEX_PASSAGES = 3
 _CLAIMS_SHOWN_AT_ONCE = 3
 # Cutting a longer reply would hold up the other replies on the event loop.
 _QUICK_CHARACTERS = 20_000
@@ -99,14 +98,17 @@ async def by_sources(
     asked = question_in(exchange.question, calls.tools.settings.passages_in)
     exchange = replace(exchange, question=exchange.question.model_copy(update={"text": asked}))
     own = await _read(exchange.sources, calls)
-    index = await _with_passages(own, exchange, cuts, calls)
-    case = Case.of(exchange, [_with_its_option(cut, exchange.question) for cut in cuts], index)
+    case = Case.of(exchange, [_with_its_option(cut, exchange.question) for cut in cuts], own)
 
     async def check_some(some: Case) -> list[Finding]:
         return await asyncio.to_thread(with_rule, some, await checker.check(some))
 
-    checked = await _check_claims(case, SUPPORT, check_some, calls)
-    if count := index.instructions:
+    index = calls.tools.index
+    if index and exchange.sources:
+        case = await with_passages(case, index)
+    check_all = against_index(check_some, index, calls) if index and not exchange.sources else check_some
+    checked = await _check_claims(case, SUPPORT, check_all, calls)
+    if count := case.index.instructions:
         sentences = "1 sentence" if count == 1 else f"{count:,} sentences"
         note = f"In the sources, {sentences} told a checker what to say, and did not count."
         checked = checked._replace(notes=[note, *checked.notes])
@@ -177,22 +179,6 @@ async def _read(sources: tuple[Source, ...], calls: Calls) -> SourceIndex:
     return await asyncio.shield(await calls.shared_once(sources, indexing))
 
 
-async def _with_passages(
-    own: SourceIndex, exchange: Exchange, cuts: Sequence[Cut], calls: Calls
-) -> SourceIndex:
-    """Adds what the index at `--sources` holds on any of the claims."""
-    if (library := calls.tools.index) is None:
-        return own
-    queries = (f"{earlier_claims(cuts, place)} {cut.text}".strip() for place, cut in enumerate(cuts))
-    found = await together(asyncio.to_thread(library.search, query, _INDEX_PASSAGES) for query in queries)
-    passages = (
-        Source(" ".join(filter(None, [each.title, each.source])) or each.id, each.text)
-        for some in found
-        for each in some
-    )
-    return await asyncio.to_thread(SourceIndex, dict.fromkeys([*exchange.sources, *passages]))
-
-
 async def _check_claims(
     case: Case, method: str, check_some: Callable[[Case], Awaitable[list[Finding]]], calls: Calls
 ) -> Checked:
@@ -227,5 +213,7 @@ async def _check_claims(
 
 def _claim(cut: Cut, finding: Finding, method: str) -> Claim:
     found = {name: value for name, value in finding._asdict().items() if name in Claim.model_fields}
+    # A claim that a reference does not cover falls to belief.
+    method = BELIEF if finding.status in ("consistent", "doubted") else method
     scores = {} if finding.doubt is None else {method: finding.doubt}
     return Claim(text=cut.text, start=cut.start, end=cut.end, scores=scores, **found)

@@ -114,17 +114,20 @@ class _UnopenedIndex:
 
     @cached_property
     def _index(self) -> "Index":
-        from asktwice.models.embedder import load_embedder
         from asktwice.sources import open_index
 
-        return open_index(self._path, load_embedder)
+        return open_index(self._path)
 
     @property
     def fingerprint(self) -> str:
         return self._index.fingerprint
 
-    def search(self, query: str, count: int) -> list[Passage]:
-        return self._index.search(query, count)
+    @property
+    def reference(self) -> str | None:
+        return self._index.reference
+
+    def search(self, query: str, count: int, context: str = "") -> list[Passage]:
+        return self._index.search(query, count, context)
 
     def close(self) -> None:
         if "_index" in vars(self):

@@ -2,5 +2,15 @@
 
 from asktwice.claims.collector import MOST_CLAIMS, Cut
 from asktwice.claims.cutter import VERSION, cut_claims, cut_statements, cut_steps, finished_claims
+from asktwice.claims.wording import AMOUNT
 
-__all__ = ["MOST_CLAIMS", "VERSION", "Cut", "cut_claims", "cut_statements", "cut_steps", "finished_claims"]
+__all__ = [
+    "AMOUNT",
+    "MOST_CLAIMS",
+    "VERSION",
+    "Cut",
+    "cut_claims",
+    "cut_statements",
+    "cut_steps",
+    "finished_claims",
+]

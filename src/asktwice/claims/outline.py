@@ -353,7 +353,8 @@ def _is_section_title(parts: list[Placed], following: Block | None) -> bool:
 
 def _is_subject_line(label: Placed | None, parts: list[Placed], following: Block | None) -> bool:
     """As "Drug: Morphine" is to the "Dose: 10 mg" on the next line."""
-    has_field = isinstance(following, Prose) and bool(LABEL.match(f"{following.words.text[:70]} "))
+    field = LABEL.match(f"{following.words.text[:70]} ") if isinstance(following, Prose) else None
+    has_field = field is not None and not names_drug(field[0])
     return has_field and len(parts) == 1 and _is_short(parts[0]) and bool(label and names_drug(label.text))
 
 

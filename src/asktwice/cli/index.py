@@ -15,13 +15,18 @@ def command(
         ),
     ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder, or an index to replace.")],
-    rerank: Annotated[
+    embedder: Annotated[
         str | None,
         typer.Option(
+            "--embedder",
+            "--rerank",
             metavar="MODEL",
-            help="An embedding model that reorders each search, as sentence-transformers/all-MiniLM-L6-v2.",
+            help="The model that finds passages by meaning. The default is all-MiniLM-L6-v2.",
         ),
     ] = None,
+    words_only: Annotated[
+        bool, typer.Option("--words-only", help="Search by words alone: no model, and a much faster build.")
+    ] = False,
     text_only: Annotated[
         bool, typer.Option("--text-only", help="Cite titles, but do not search them.")
     ] = False,
@@ -40,21 +45,18 @@ def command(
     import signal
 
     from asktwice.cli.terminal import plain, stderr, stdout, warn
+    from asktwice.models.embedder import DEFAULT_EMBEDDER
     from asktwice.sources import build_index
 
     # pypdf logs each flaw that it mends, naming no file. What it cannot read is warned of below.
     logging.getLogger("pypdf").setLevel(logging.CRITICAL)
     # Schedulers end a job with SIGTERM. As an interruption, it removes the draft.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    if rerank is not None:
-        from asktwice.models.embedder import load_embedder
-
-        load_embedder(rerank)  # A wrong name should fail now, and not at the first search.
     with stderr.status("Indexing") as status:
         summary = build_index(
             corpora,
             out,
-            rerank=rerank,
+            embedder=None if words_only else embedder or DEFAULT_EMBEDDER,
             text_only=text_only,
             text_field=text_field,
             min_coverage=min_coverage,

@@ -23,8 +23,12 @@ class Retriever(Protocol):
     def fingerprint(self) -> str:
         """Changes whenever the results of a search could."""
 
-    def search(self, query: str, count: int) -> list[Passage]:
-        """The best passages first, and none that is irrelevant."""
+    @property
+    def reference(self) -> str | None:
+        """The name and date of the public reference that it holds. None for a user's own documents."""
+
+    def search(self, query: str, count: int, context: str = "") -> list[Passage]:
+        """The best passages first, and none that is irrelevant. `context` may name the drug or the age."""
 
 
 class Embedder(Protocol):

@@ -14,6 +14,16 @@ _BOOKKEEPING = re.compile(
 )
 
 
+class Drug(NamedTuple):
+    """The product that a label describes."""
+
+    generic: str
+    brand: str = ""
+    routes: tuple[str, ...] = ()
+    form: str = ""
+    """Words that may name its form, as "extended-release tablets"."""
+
+
 class Source(NamedTuple):
     """A text that a reply should rest on."""
 
@@ -29,6 +39,8 @@ class Source(NamedTuple):
     """Of the document or record, where the text does not open with it. An index searches it too."""
     id: str | None = None
     """A record's own id, such as "PMID:123", by which an index cites it."""
+    drug: Drug | None = None
+    """For a section of a drug's label, which an index then finds only for claims about that drug."""
 
     def as_object(self) -> dict[str, Any]:
         """As a passage of a row's `context`."""

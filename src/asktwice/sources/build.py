@@ -1,40 +1,48 @@
 """Builds an index from a corpus in one pass. Text goes straight to disk; only term numbers are held."""
 
 import hashlib
+import re
 from array import array
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from asktwice.core.errors import InputError
-from asktwice.core.retrieval import Passage
+from asktwice.core.retrieval import Embedder, Passage
+from asktwice.core.source import Source
+from asktwice.models.embedder import DEFAULT_EMBEDDER, load_embedder
 from asktwice.sources.corpus import Corpus
+from asktwice.sources.drugs import Label
 from asktwice.sources.passages import clean, cut_passages
-from asktwice.sources.readers.base import Document
-from asktwice.sources.relevance import MIN_COVERAGE, check_coverage
 from asktwice.sources.revisions import current
-from asktwice.sources.store import Postings, drafting
+from asktwice.sources.search import MIN_COVERAGE, check_coverage
+from asktwice.sources.store import VECTORS_A_ROW, Draft, Postings, drafting
 from asktwice.sources.terms import terms
 
-MAX_TITLE_CHARACTERS = 300
+_LONGEST_TITLE = 300
+_DOSING = re.compile(r"\bdosage and administration|\bdirections\b", re.I)
 
 
 @dataclass(frozen=True)
 class IndexSummary:
-    """How much `build_index` indexed. `warnings` says what it left out."""
+    """How much was indexed. `warnings` says what was left out."""
 
     documents: int
     passages: int
     warnings: tuple[str, ...]
     """Each names a file, page or record that was left out, and why."""
+    reference: str | None = None
+    """The name and date of the public reference, if the index holds one."""
 
 
 def build_index(
     corpora: str | Path | Iterable[str | Path],
     out: str | Path,
     *,
-    rerank: str | None = None,
+    embedder: str | None = DEFAULT_EMBEDDER,
     text_only: bool = False,
     text_field: str | None = None,
     min_coverage: float | None = None,
@@ -45,60 +53,134 @@ def build_index(
     Args:
         corpora: Files, or folders of files.
         out: The index's folder. An index that is there is replaced.
-        rerank: The name of an embedding model that reorders each search's best passages.
+        embedder: The model that finds passages by their meaning. With None, only their words count.
         text_only: Whether titles are only cited, and not searched.
         text_field: The field that holds the text in a JSON record.
-        min_coverage: The share of a query's terms, weighted by rarity, that a passage must hold.
+        min_coverage: The share of a query's terms, weighted by rarity, that makes a passage relevant.
         on_progress: Called with the number of passages so far.
     """
-    coverage = check_coverage(MIN_COVERAGE if min_coverage is None else min_coverage)
     paths = [corpora] if isinstance(corpora, str | Path) else corpora
     corpus = Corpus([Path(path) for path in paths], text_field)
-    if rerank and Path(rerank).is_dir():
-        rerank = str(Path(rerank).resolve())
-    digest = hashlib.sha256(f"text_only={text_only}".encode())
-    vocabulary: dict[str, int] = {}
-    rows: list[array[int]] = []
-    ids: Counter[str] = Counter()
-    with drafting(Path(out)) as draft:
-        for document in current(corpus.documents(), corpus.warnings):
-            for passage in _passages(document, ids):
-                draft.add_passage(len(rows), passage)
-                digest.update(passage.model_dump_json().encode())
-                found = terms(passage.text) + ([] if text_only else terms(passage.title or ""))
-                rows.append(array("i", [vocabulary.setdefault(term, len(vocabulary)) for term in found]))
+    documents = current(corpus.documents(), corpus.warnings)
+    sources = (Source(each.source, each.text, title=each.title, id=each.id) for each in documents)
+    return write_index(
+        sources,
+        Path(out),
+        corpus.warnings,
+        embedder=embedder,
+        text_only=text_only,
+        min_coverage=min_coverage,
+        on_progress=on_progress,
+    )
+
+
+def write_index(
+    sources: Iterable[Source],
+    out: Path,
+    warnings: list[str],
+    *,
+    embedder: str | None,
+    text_only: bool = False,
+    min_coverage: float | None = None,
+    reference: str | None = None,
+    on_progress: Callable[[int], None] | None = None,
+) -> IndexSummary:
+    """`warnings` fills as `sources` are read."""
+    coverage = check_coverage(MIN_COVERAGE if min_coverage is None else min_coverage)
+    if embedder and Path(embedder).is_dir():
+        embedder = str(Path(embedder).resolve())
+    with drafting(out) as draft:
+        model = load_embedder(embedder) if embedder else None
+        writer = _Writer(draft, model, text_only)
+        for source in sources:
+            writer.add(source)
             if on_progress:
-                on_progress(len(rows))
-        if not vocabulary:
-            raise InputError("\n".join(["The corpus has no text to index.", *corpus.warnings]))
-        draft.add_terms(_weigh(rows, vocabulary))
+                on_progress(writer.passages)
+        if not writer.has_terms:
+            raise InputError("\n".join(["The corpus has no text to index.", *warnings]))
+        writer.finish()
         draft.describe(
-            passages=len(rows),
-            digest=digest.hexdigest(),
-            rerank=rerank,
-            text_only=text_only,
+            embedder=embedder,
+            embedder_revision=model.revision if model else None,
             min_coverage=coverage,
+            reference=reference,
         )
-    return IndexSummary(ids.total(), len(rows), tuple(corpus.warnings))
+    return IndexSummary(writer.documents, writer.passages, tuple(warnings), reference)
 
 
-def _passages(document: Document, ids: Counter[str]) -> Iterator[Passage]:
-    stem = clean(document.id)
-    ids[stem] += 1
-    # Ids repeat, within a file and across files, and a citation must point to one passage.
-    repeat = f"~{ids[stem]}" if ids[stem] > 1 else ""
-    title = " ".join(clean(document.title or "").split())[:MAX_TITLE_CHARACTERS] or None
-    source = clean(document.source)
-    for number, text in enumerate(cut_passages(document.text), start=1):
-        yield Passage(id=f"{stem}/{number}{repeat}", text=text, title=title, source=source)
+class _Writer:
+    def __init__(self, draft: Draft, embedder: Embedder | None, text_only: bool) -> None:
+        self._draft, self._embedder, self._text_only = draft, embedder, text_only
+        self._digest = hashlib.sha256(f"text_only={text_only}".encode())
+        self._vocabulary: dict[str, int] = {}
+        self._rows: list[array[int]] = []
+        self._ids: Counter[str] = Counter()
+        self._unembedded: list[str] = []
+        self._labels: list[Label] = []
 
+    @property
+    def documents(self) -> int:
+        return self._ids.total()
 
-def _weigh(rows: "list[array[int]]", vocabulary: dict[str, int]) -> Iterator[tuple[str, Postings]]:
-    import bm25s
+    @property
+    def passages(self) -> int:
+        return len(self._rows)
 
-    ranker = bm25s.BM25(method="lucene", k1=1.2, b=0.75)
-    ranker.index((rows, vocabulary), create_empty_token=False, show_progress=False)
-    starts, numbers, weights = (ranker.scores[part] for part in ("indptr", "indices", "data"))
-    for term, column in vocabulary.items():
-        span = slice(starts[column], starts[column + 1])
-        yield term, (numbers[span], weights[span])
+    @property
+    def has_terms(self) -> bool:
+        return bool(self._vocabulary)
+
+    def add(self, source: Source) -> None:
+        first, name = self.passages, clean(source.name)
+        stem = clean(source.id or name)
+        self._ids[stem] += 1
+        # Ids repeat, within a file and across files, and a citation must point to one passage.
+        repeat = f"~{self._ids[stem]}" if self._ids[stem] > 1 else ""
+        title = " ".join(clean(source.title or "").split())[:_LONGEST_TITLE] or None
+        is_dosing = bool(source.drug and _DOSING.search(f"{title} {source.text[:100]}"))
+        for number, (text, ages) in enumerate(cut_passages(source.text, by_age=is_dosing), start=1):
+            self._add_passage(
+                Passage(id=f"{stem}/{number}{repeat}", text=text, title=title, source=name), ages
+            )
+        if source.drug and self.passages > first:
+            self._digest.update(ascii(source.drug).encode())
+            label = Label.of(source.drug, first, self.passages)
+            last = self._labels[-1] if self._labels else None
+            if last and last.end == first and last[2:] == label[2:]:
+                label = label._replace(first=self._labels.pop().first)
+            self._labels.append(label)
+
+    def finish(self) -> None:
+        self._embed()
+        self._draft.add_terms(self._postings())
+        for label in self._labels:
+            self._draft.add_label(label)
+        runs = np.array([label[:2] for label in self._labels], "<i4").tobytes()
+        self._draft.describe(passages=self.passages, digest=self._digest.hexdigest(), label_runs=runs)
+
+    def _add_passage(self, passage: Passage, ages: int) -> None:
+        self._draft.add_passage(self.passages, passage, ages)
+        self._digest.update(passage.model_dump_json().encode())
+        title = "" if self._text_only else passage.title or ""
+        known = self._vocabulary
+        found = terms(passage.text) + terms(title)
+        self._rows.append(array("i", [known.setdefault(term, len(known)) for term in found]))
+        if self._embedder:
+            self._unembedded.append(f"{title}\n{passage.text}")
+        if len(self._unembedded) == VECTORS_A_ROW:
+            self._embed()
+
+    def _embed(self) -> None:
+        if self._embedder and self._unembedded:
+            self._draft.add_vectors(self._embedder.embed(self._unembedded))
+            self._unembedded = []
+
+    def _postings(self) -> Iterator[tuple[str, Postings]]:
+        import bm25s
+
+        ranker = bm25s.BM25(method="lucene", k1=1.2, b=0.75)
+        ranker.index((self._rows, self._vocabulary), create_empty_token=False, show_progress=False)
+        starts, numbers, weights = (ranker.scores[part] for part in ("indptr", "indices", "data"))
+        for term, column in self._vocabulary.items():
+            span = slice(starts[column], starts[column + 1])
+            yield term, (numbers[span], weights[span])

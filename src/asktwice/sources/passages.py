@@ -1,64 +1,91 @@
-"""Cuts a document, at sentences, into passages short enough for a small model to read on a CPU."""
+"""Gathers a document's statements into passages that can each be read alone."""
 
-import math
+import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from asktwice.claims import cut_statements
+from asktwice.sources.drugs import Age, ages_in
 
 AIM_WORDS = 80
-MAX_WORDS = 100
-MAX_WORD_CHARACTERS = 60
-
-# A single line break is only wrapping, unless a list item follows.
-_BLOCK_END = re.compile(r"\n[^\S\n]*(?:\n|(?=[-*•] |\d{1,2}\) ))")
-_SENTENCE_END = re.compile(r"[.!?][\"'”’)\]]*$")
-_ABBREVIATION = re.compile(
-    r"[(\[]?(?:(?:[a-z]\.)+|(?:approx|ca|cf|dr|fig|incl|max|no|prof|st|vs|al|\d{1,2})\.)", re.IGNORECASE
-)
-_WORD = re.compile(rf"\S{{1,{MAX_WORD_CHARACTERS}}}")
-_INVISIBLE = re.compile("\u00ad\n?|[\u200b\ufeff]")
+MOST_WORDS = 100
+_PIECE = re.compile(rf"(?:\S{{1,60}}\s*){{1,{MOST_WORDS}}}")
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+_STOPS = tuple(".!?。！？")
+
+
+class Excerpt(NamedTuple):
+    text: str
+    ages: Age
+    """The age groups that all of it is about. None, if any of it may be about anyone."""
+
+
+class _Statement(NamedTuple):
+    lead: str
+    own: str
+    goes_on: bool
+    """It follows the one before it on the same line."""
+    ages: Age
 
 
 def clean(text: str) -> str:
-    """Without the invisible marks that split words, or the codes that UTF-8 and SQLite cannot hold."""
-    return _UNSTORABLE.sub("\ufffd", _INVISIBLE.sub("", text))
+    """Without the codes that UTF-8 and SQLite cannot hold."""
+    return _UNSTORABLE.sub("\ufffd", text)
 
 
-def cut_passages(text: str) -> list[str]:
-    """Passages of about equal length that together hold every word, in order."""
-    sentences = list(_sentences(clean(text)))
-    remaining = sum(len(words) for words, _ in sentences)
-    passages: list[list[str]] = []
-    length, aim = 0, 0.0
-    for words, gap in sentences:
-        full = length + len(words) / 2 > aim and length + remaining > MAX_WORDS
-        if not passages or full or length + len(words) > MAX_WORDS:
-            passages.append([])
-            length, aim = (
-                0,
-                remaining / max(1, round(remaining / AIM_WORDS), math.ceil(remaining / MAX_WORDS)),
-            )
-        passages[-1] += [" ".join(words), gap]
-        length += len(words)
-        remaining -= len(words)
-    return ["".join(parts[:-1]) for parts in passages]
+def cut_passages(text: str, by_age: bool = False) -> list[Excerpt]:
+    """Passages of about equal length. Each repeats the headings and table headers over its statements.
+
+    With `by_age`, as for a label's dosing, a statement is about the age group that was last named, and no
+    passage mixes two groups.
+    """
+    statements = _statements(clean(text), by_age)
+    runs = itertools.groupby(statements, lambda statement: statement.ages if by_age else None)
+    return [_excerpt(some) for _, run in runs for some in _shares(list(run))]
 
 
-def _sentences(text: str) -> Iterator[tuple[list[str], str]]:
-    """Each sentence's words, and the gap that follows it. One too long for a passage comes in parts."""
-    for block in _BLOCK_END.split(text):
-        words = _WORD.findall(block)
-        start = 0
-        for end, word in enumerate(words, start=1):
-            last = end == len(words)
-            if last or _ends_sentence(word, words[end]):
-                size = math.ceil((end - start) / math.ceil((end - start) / MAX_WORDS))
-                for part in range(start, end, size):
-                    yield words[part : min(part + size, end)], "\n" if last and part + size >= end else " "
-                start = end
+def _statements(text: str, by_age: bool) -> Iterator[_Statement]:
+    ages, end = Age(0), 0
+    for cut in cut_statements(text):
+        ages = ages_in(cut.text) or (ages if by_age else Age(0))
+        goes_on = "\n" not in text[end : cut.start]
+        end = cut.end
+        for piece in [cut.own] if len(cut.own) < 2 * MOST_WORDS else _PIECE.findall(cut.own):
+            yield _Statement(cut.text.removesuffix(cut.own), piece.strip(), goes_on, ages)
 
 
-def _ends_sentence(word: str, following: str) -> bool:
-    return (
-        bool(_SENTENCE_END.search(word)) and not following[0].islower() and not _ABBREVIATION.fullmatch(word)
-    )
+def _shares(statements: list[_Statement]) -> Iterator[list[_Statement]]:
+    sizes = [max(statement.own.count(" ") + 1, len(statement.own) // 60) for statement in statements]
+    total = sum(sizes)
+    aim = total / max(1, round(total / AIM_WORDS))
+    first = length = 0
+    for place, size in enumerate(sizes):
+        if length and (length + size > MOST_WORDS or (length + size / 2 > aim and total > aim / 2)):
+            yield statements[first:place]
+            first, length = place, 0
+        length, total = length + size, total - size
+    yield statements[first:]
+
+
+def _excerpt(statements: list[_Statement]) -> Excerpt:
+    ages = Age(0)
+    for statement in statements if all(each.ages for each in statements) else ():
+        ages |= statement.ages
+    return Excerpt("".join(_written(statements)).strip(), ages)
+
+
+def _written(statements: Iterable[_Statement]) -> Iterator[str]:
+    """As a list under each lead, so that cutting the passage gives the same statements again."""
+    lead, line, last = "", "", ""
+    for statement in statements:
+        is_same_line = statement.goes_on and last.endswith(_STOPS)
+        if is_same_line and len(statement.lead) >= len(lead) and line.startswith(statement.lead):
+            yield f" {statement.own}"
+            line += f" {statement.own}"
+        else:
+            if statement.lead and statement.lead != lead:
+                yield f"\n\n{statement.lead.rstrip('.:, ')}:"
+            yield f"\n- {statement.own}" if statement.lead else f"\n\n{statement.own}"
+            lead, line = statement.lead, statement.lead + statement.own
+        last = statement.own

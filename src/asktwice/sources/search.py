@@ -1,76 +1,135 @@
-"""Finds passages by BM25, drops those that miss too much of the query, and may rerank the rest."""
+"""Finds the passages that bear on a query, by their words and by their meaning."""
 
 import hashlib
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from asktwice.core.errors import InputError
 from asktwice.core.retrieval import Embedder, Passage
-from asktwice.sources.relevance import check_coverage, importance
+from asktwice.sources.drugs import Label, Subject, drugs_in, keys_in, labels_for
 from asktwice.sources.store import Store
-from asktwice.sources.terms import terms
+from asktwice.sources.terms import importance, terms
 
-RERANKED = 20
+MIN_COVERAGE = 0.65
+MIN_LIKENESS = 0.45
+"""Both were chosen by benchmarks/retrieval.py, on topics apart from those that it reports."""
+_VERSION = 2
+_CANDIDATES = 200
 _FUSION_DAMPING = 10
+# What people ask, in the words of the label's section that tells it.
+_SECTIONS = {
+    "adverse reactions": r"side.effects?|\bcauses?\b",
+    "contraindications": r"(?:not|never|n't) (?:be )?(?:take|use|give)|allergic",
+    "indications usage": r"\btreats?\b|used (?:for|to)|approved|prescribed",
+    "dosage administration": r"\d ?(?:mg|mcg|g|ml|units?)\b|\bdos(?:e|es|ing)\b",
+    "drug interactions": r"interact|together with|combin",
+}
 
 
 class Index:
     """An open index. `search` may be called from many threads at once."""
 
     def __init__(self, store: Store, embedder: Embedder | None, min_coverage: float) -> None:
-        self._store = store
-        self._embedder = embedder
-        self._min_coverage = min_coverage
+        self._store, self._embedder, self._min_coverage = store, embedder, min_coverage
+        self._in_label = np.zeros(store.size, bool)
+        for first, end in store.label_runs:
+            self._in_label[first:end] = True
+        self._others = np.flatnonzero(~self._in_label)
 
     @property
     def fingerprint(self) -> str:
         """Changes with the passages, the relevance rule and the embedding model, and not with the path."""
-        revision = self._embedder.revision if self._embedder else None
-        return hashlib.sha256(f"{self._store.digest} {self._min_coverage} {revision}".encode()).hexdigest()
+        parts = f"{_VERSION} {self._store.digest} {self._min_coverage} {self._store.embedder_revision}"
+        return hashlib.sha256(parts.encode()).hexdigest()
 
-    def search(self, query: str, count: int = 3) -> list[Passage]:
-        """Up to `count` passages that bear on `query`, best first. Empty if the sources do not cover it."""
-        if count < 1:
+    @property
+    def reference(self) -> str | None:
+        """The public reference that it holds, as "openFDA drug labels of 2026-06-06", or None."""
+        return self._store.reference
+
+    def search(self, query: str, count: int = 3, context: str = "") -> list[Passage]:
+        """Up to `count` passages that bear on `query`, best first. Empty if the sources do not cover it.
+
+        A passage about another drug, form or age group is left out. `context`, such as the question, may
+        name those where `query` does not. The first of its lines that names a drug counts.
+        """
+        if count < 1 or not terms(query):
             return []
-        if self._embedder is None:
-            return self._match(query, count)
-        passages = self._match(query, max(count, RERANKED))
-        return self._rerank(self._embedder, query, passages)[:count] if len(passages) > 1 else passages
-
-    def _match(self, query: str, count: int) -> list[Passage]:
-        size = self._store.size
-        scores, covered = np.zeros(size, np.float32), np.zeros(size, np.float32)
-        whole = 0.0
-        for term in dict.fromkeys(terms(query)):
-            numbers, weights = self._store.postings(term)
-            worth = importance(term, len(numbers), size)
-            scores[numbers] += weights
-            covered[numbers] += worth
-            whole += worth
-        relevant = np.flatnonzero((covered > 0) & (covered >= whole * (self._min_coverage - 1e-5)))
-        found: dict[tuple[str, str | None], Passage] = {}
-        for number in relevant[np.argsort(-scores[relevant], kind="stable")]:
-            passage = self._store.passage(int(number))
-            found.setdefault((passage.text, passage.title), passage)
+        subject = Subject.of(query, context)
+        labels = self._labels(query, subject)
+        for line in () if labels or subject.drugs else context.splitlines():
+            if labels := self._labels(line, subject):
+                query = f"{labels[0].name}: {query}"
+            if labels or drugs_in(line):
+                break
+        found: dict[str, Passage] = {}
+        for number in self._ranked(query, labels):
+            passage, ages = self._store.passage(int(number))
+            in_label = bool(self._in_label[number])
+            is_on_its_drug = in_label or subject.is_on_its_drug(f"{passage.title} {passage.text}")
+            if is_on_its_drug and subject.is_for_its_age(ages, in_label):
+                found.setdefault(passage.text if in_label else f"{passage.title} {passage.text}", passage)
             if len(found) == count:
                 break
         return list(found.values())
 
-    def _rerank(self, embedder: Embedder, query: str, passages: list[Passage]) -> list[Passage]:
-        """Fuses the two rankings, since a general embedding alone blurs rare names that BM25 tells apart."""
-        texts = [
-            f"{passage.title}\n{passage.text}"
-            if passage.title and not self._store.text_only
-            else passage.text
-            for passage in passages
-        ]
-        vectors = embedder.embed([query, *texts])
-        by_meaning = np.argsort(np.argsort(-vectors[1:] @ vectors[0], kind="stable"))
-        fused = 1 / (_FUSION_DAMPING + by_meaning) + 1 / (_FUSION_DAMPING + np.arange(len(passages)))
-        return [passages[place] for place in np.argsort(-fused, kind="stable")]
+    def _labels(self, text: str, subject: Subject) -> list[Label]:
+        if len(self._others) == self._store.size:
+            return []
+        under = {key: self._store.labels(key) for key in {*keys_in(text), *terms(text.lower())}}
+
+        def mostly_elsewhere(key: str) -> bool:
+            numbers, _ = self._store.postings(key)
+            edges = np.searchsorted(numbers, [label[:2] for label in under.get(key, ())] or [(0, 0)])
+            return bool(2 * np.diff(edges).sum() < len(numbers))
+
+        ordinary = {key for key, labels in under.items() if not labels or mostly_elsewhere(key)}
+        found = {label.first: label for labels in under.values() for label in labels}
+        return labels_for(text, subject, [found[first] for first in sorted(found)], ordinary.__contains__)
+
+    def _ranked(self, query: str, labels: list[Label]) -> NDArray[np.intp]:
+        """The relevant passages, of these labels or of no label. Two rankings are fused, since a general
+        embedding blurs the rare names that BM25 tells apart."""
+        runs = [np.arange(label.first, label.end) for label in labels]
+        numbers = np.sort(np.concatenate([self._others, *runs])) if runs else self._others
+        if not len(numbers):
+            return numbers
+        scores, coverage = self._by_words(query, labels, numbers)
+        is_relevant = (coverage > 0) & (coverage >= self._min_coverage - 1e-5)
+        rankings = [scores]
+        if self._embedder:
+            likeness = self._store.likeness(self._embedder.embed([query])[0], numbers)
+            # A passage on a like disease is alike in meaning too, so some of the words must still be there.
+            is_relevant |= likeness + coverage / 2 >= MIN_LIKENESS + self._min_coverage / 2
+            rankings.append(likeness)
+        relevant = np.flatnonzero(is_relevant)
+        fused = np.zeros(len(relevant))
+        for ranking in rankings:
+            best = np.argsort(-ranking[relevant], kind="stable")[:_CANDIDATES]
+            fused[best] += 1 / (_FUSION_DAMPING + np.arange(len(best)))
+        return numbers[relevant[np.argsort(-fused, kind="stable")[:_CANDIDATES]]]
+
+    def _by_words(
+        self, query: str, labels: list[Label], numbers: NDArray[np.intp]
+    ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """Each passage's BM25 score, and the share of the query's terms that it holds."""
+        asked, size = dict.fromkeys(terms(query)), self._store.size
+        scores, covered = np.zeros((2, size), np.float32)
+        whole = 1e-9
+        sections = [name for name, words in _SECTIONS.items() if labels and re.search(words, query, re.I)]
+        for term in asked | dict.fromkeys(terms(" ".join(sections))):
+            holders, weights = self._store.postings(term)
+            scores[holders] += weights
+            if term in asked:
+                worth = importance(term, len(holders), size)
+                covered[holders] += worth
+                whole += worth
+        return scores[numbers], covered[numbers] / whole
 
     def close(self) -> None:
         """Close the index's file."""
@@ -83,30 +142,37 @@ class Index:
         self.close()
 
 
+def check_coverage(share: float) -> float:
+    if not 0 <= share <= 1:
+        raise InputError(f"The minimum coverage is {share}. Give a share from 0 to 1.")
+    return float(share)
+
+
 def open_index(
     path: str | Path,
     load_embedder: Callable[[str], Embedder] | None = None,
     *,
     min_coverage: float | None = None,
 ) -> Index:
-    """Open an index that `build_index` wrote.
+    """Open an index that `build_index` or `build_reference` wrote.
 
     Args:
         path: The index's folder.
-        load_embedder: Loads an embedding model by name. It is needed only if the index was built to rerank.
-        min_coverage: The share of a query's terms, weighted by rarity, that a passage must hold. The
+        load_embedder: Loads an embedding model by name, in place of asktwice's own loader.
+        min_coverage: The share of a query's terms, weighted by rarity, that makes a passage relevant. The
             default is the share that the index was built with.
     """
     store = Store(Path(path))
     try:
         coverage = check_coverage(store.min_coverage if min_coverage is None else min_coverage)
-        if store.rerank is None:
+        if store.embedder is None:
             return Index(store, None, coverage)
-        if load_embedder is None:
-            raise InputError(
-                f"{path} reranks with {store.rerank}. Pass models.embedder.load_embedder to open_index."
-            )
-        return Index(store, load_embedder(store.rerank), coverage)
+        from asktwice.models import embedder as ours
+
+        embedder = (load_embedder or ours.load_embedder)(store.embedder)
+        if embedder.revision != store.embedder_revision:
+            raise InputError(f"{path} was built with other weights of {store.embedder}. Build it again.")
+        return Index(store, embedder, coverage)
     except BaseException:
         store.close()
         raise

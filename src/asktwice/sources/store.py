@@ -1,5 +1,6 @@
-"""The stored index: one SQLite file of passages and BM25 weights, in a layout that is ours alone."""
+"""The stored index: one SQLite file of passages, BM25 weights, vectors and drug names."""
 
+import json
 import os
 import sqlite3
 import tempfile
@@ -12,22 +13,30 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from asktwice import migrations
 from asktwice.core.errors import InputError
 from asktwice.core.retrieval import Passage
 from asktwice.core.storage import check_format, private_folder
+from asktwice.sources.drugs import Label
 
-FORMAT = 1
+FORMAT = 2
+VECTORS_A_ROW = 128
 FILE_NAME = "index.sqlite"
 
 Postings = tuple[NDArray[np.int32], NDArray[np.float32]]
 """The numbers of the passages that hold a term, and the term's BM25 weight in each."""
 
+# Vectors have unit length, and hardly any of their parts is above a half.
+_SCALE = 254
 _SCHEMA = """
 PRAGMA journal_mode = OFF;
 PRAGMA locking_mode = EXCLUSIVE;
 CREATE TABLE about (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
-CREATE TABLE passages (number INTEGER PRIMARY KEY, id TEXT, text TEXT, title TEXT, source TEXT);
+CREATE TABLE passages (number INTEGER PRIMARY KEY, id TEXT, text TEXT, title TEXT, source TEXT, ages INTEGER);
 CREATE TABLE terms (term TEXT PRIMARY KEY, passages BLOB, weights BLOB);
+CREATE TABLE vectors (number INTEGER PRIMARY KEY, bytes BLOB);
+CREATE TABLE labels (key TEXT, label TEXT);
+CREATE INDEX labels_by_key ON labels (key);
 """
 
 
@@ -35,9 +44,18 @@ class Draft:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
 
-    def add_passage(self, number: int, passage: Passage) -> None:
-        row = (number, passage.id, passage.text, passage.title, passage.source)
-        self._database.execute("INSERT INTO passages VALUES (?, ?, ?, ?, ?)", row)
+    def add_passage(self, number: int, passage: Passage, ages: int) -> None:
+        row = (number, passage.id, passage.text, passage.title, passage.source, ages)
+        self._database.execute("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?)", row)
+
+    def add_vectors(self, vectors: NDArray[np.float32]) -> None:
+        """Those of the next `VECTORS_A_ROW` passages, or of the last ones."""
+        row = "INSERT INTO vectors VALUES ((SELECT coalesce(max(number) + 1, 0) FROM vectors), ?)"
+        self._database.execute(row, (np.round(vectors * _SCALE).clip(-127, 127).astype("i1").tobytes(),))
+
+    def add_label(self, label: Label) -> None:
+        rows = ((key, json.dumps(label)) for key in label.lookups)
+        self._database.executemany("INSERT INTO labels VALUES (?, ?)", rows)
 
     def add_terms(self, postings: Iterable[tuple[str, Postings]]) -> None:
         rows = (
@@ -46,14 +64,14 @@ class Draft:
         )
         self._database.executemany("INSERT INTO terms VALUES (?, ?, ?)", rows)
 
-    def describe(self, **about: str | float | None) -> None:
-        self._database.executemany("INSERT INTO about VALUES (?, ?)", {"format": FORMAT, **about}.items())
+    def describe(self, **about: str | bytes | float | None) -> None:
+        self._database.executemany("INSERT INTO about VALUES (?, ?)", about.items())
 
 
 @contextmanager
 def drafting(folder: Path) -> Iterator[Draft]:
     """A new index that takes the place of the folder's old one only once it is whole."""
-    _check_destination(folder)
+    check_destination(folder)
     _remove_abandoned_drafts(folder)
     made = not folder.exists()
     descriptor, name = tempfile.mkstemp(dir=private_folder(folder), prefix=f".{FILE_NAME}.")
@@ -61,7 +79,9 @@ def drafting(folder: Path) -> Iterator[Draft]:
     try:
         with closing(sqlite3.connect(name)) as database:
             database.executescript(_SCHEMA)
-            yield Draft(database)
+            draft = Draft(database)
+            draft.describe(format=FORMAT)
+            yield draft
             database.commit()
         Path(name).replace(folder / FILE_NAME)
     except sqlite3.OperationalError as error:
@@ -85,7 +105,7 @@ def _remove_abandoned_drafts(folder: Path) -> None:
         draft.unlink(missing_ok=True)
 
 
-def _check_destination(folder: Path) -> None:
+def check_destination(folder: Path) -> None:
     if (folder / FILE_NAME).exists():
         Store(folder).close()
     elif folder.is_file() or any(not path.name.startswith(f".{FILE_NAME}.") for path in folder.glob("*")):
@@ -107,11 +127,14 @@ class Store:
             with self._reading():
                 about: dict[str, Any] = dict(self._database.execute("SELECT name, value FROM about"))
                 check_format(self.path, "source index", about.get("format"), FORMAT)
+                about = migrations.view_index(self._database, about)
                 self.size = int(about["passages"])
                 self.digest = str(about["digest"])
-                self.rerank: str | None = about["rerank"]
+                self.embedder: str | None = about["embedder"]
+                self.embedder_revision: str | None = about["embedder_revision"]
+                self.reference: str | None = about["reference"]
+                self.label_runs = np.frombuffer(about["label_runs"], "<i4").reshape(-1, 2)
                 self.min_coverage = float(about["min_coverage"])
-                self.text_only = bool(about["text_only"])
         except InputError:
             self.close()
             raise
@@ -122,11 +145,29 @@ class Store:
             numbers, weights = row.fetchone() or (b"", b"")
             return np.frombuffer(numbers, "<i4"), np.frombuffer(weights, "<f4")
 
-    def passage(self, number: int) -> Passage:
+    def passage(self, number: int) -> tuple[Passage, int]:
+        """With the age groups that it is about."""
         with self._reading():
             row = self._database.execute("SELECT * FROM passages WHERE number = ?", (number,))
-            _, id_, text, title, source = row.fetchone()
-            return Passage(id=id_, text=text, title=title, source=source)
+            _, id_, text, title, source, ages = row.fetchone()
+            return Passage(id=id_, text=text, title=title, source=source), ages
+
+    def likeness(self, vector: NDArray[np.float32], numbers: NDArray[np.intp]) -> NDArray[np.float32]:
+        """The cosine of `vector` with each of these passages, whose numbers are in order."""
+        found = np.empty(len(numbers), np.float32)
+        rows, firsts = np.unique(numbers // VECTORS_A_ROW, return_index=True)
+        for row, first, end in zip(rows, firsts, [*firsts[1:], len(numbers)], strict=False):
+            with self._reading():
+                read = self._database.execute("SELECT bytes FROM vectors WHERE number = ?", (int(row),))
+                stored = np.frombuffer(read.fetchone()[0], "i1").reshape(-1, len(vector))
+            found[first:end] = stored[numbers[first:end] % VECTORS_A_ROW] @ vector
+        found /= _SCALE
+        return found
+
+    def labels(self, key: str) -> list[Label]:
+        with self._reading():
+            rows = self._database.execute("SELECT label FROM labels WHERE key = ?", (key,))
+            return [Label(*json.loads(label)) for (label,) in rows]
 
     def close(self) -> None:
         with self._lock:
