@@ -131,18 +131,24 @@ _STORE_STEPS = {
         "CREATE INDEX history ON marks (number)",
         """INSERT INTO marks (number, mark) SELECT number, mark FROM reviews WHERE mark IS NOT NULL
             ORDER BY json_extract(mark, '$.marked_at')""",
-        """CREATE TABLE marked (
-            last_mark INTEGER PRIMARY KEY,
-            number INTEGER NOT NULL UNIQUE,
-            disputed INTEGER NOT NULL,
-            words TEXT NOT NULL
-        )""",
-        "CREATE INDEX disputes ON marked (disputed)",
         "CREATE TABLE holds (number INTEGER PRIMARY KEY, reviewer TEXT NOT NULL, until REAL NOT NULL)",
         "DROP INDEX IF EXISTS queue",
         "CREATE INDEX waiting ON reviews (number, audited, queued, mark) WHERE queued AND mark IS NULL",
     ),
-    3: ("UPDATE reviews SET entry = upgraded_entry(entry)", "UPDATE header SET json = upgraded_header(json)"),
+    3: (
+        "UPDATE reviews SET entry = upgraded_entry(entry)",
+        "UPDATE header SET json = upgraded_header(json)",
+        "DROP TABLE IF EXISTS marked",
+        """CREATE TABLE marked (
+            last_mark INTEGER PRIMARY KEY,
+            number INTEGER NOT NULL UNIQUE,
+            disputed INTEGER NOT NULL,
+            unfinished INTEGER NOT NULL,
+            words TEXT NOT NULL
+        )""",
+        "CREATE INDEX disputes ON marked (disputed)",
+        "CREATE INDEX unfinished_audits ON marked (number) WHERE unfinished",
+    ),
 }
 """By the format that each leads to."""
 _STORE_VIEWS = {

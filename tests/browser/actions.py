@@ -12,7 +12,7 @@ ONE_WORKER = pytest.mark.xdist_group("browser")
 
 
 def giving(assessment):
-    async def assess(evidence):
+    async def assess(*_):
         return assessment
 
     assessor = scripted()
@@ -20,12 +20,15 @@ def giving(assessment):
     return assessor
 
 
-def ask(page, question, reply=None, source=None):
-    page.get_by_label("Medical question").fill(question)
-    for label, text in (("Answer to check", reply), ("Sources", source)):
+def ask(page, question="", reply=None, source=None):
+    for field, text in (("#question", question), ("#reply", reply), ("#source", source)):
         if text:
-            page.get_by_label(label).fill(text)
-    page.locator("#submit").click()
+            page.fill(field, text)
+    page.click("#submit")
+
+
+def upload(page, name, text):
+    page.set_input_files("#upload", {"name": name, "mimeType": "", "buffer": text.encode()})
 
 
 def open_queue(page, url, name):

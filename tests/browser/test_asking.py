@@ -1,7 +1,12 @@
+import re
+
 import pytest
 from playwright.sync_api import expect
 
+from asktwice.assessor import Assessor
 from asktwice.core.assessment import Assessment, Step
+from asktwice.core.claim import Omission, Quotation
+from asktwice.core.options import lettered_options
 from asktwice.core.retrieval import Passage
 from tests.browser.actions import (
     LAPTOP,
@@ -12,12 +17,13 @@ from tests.browser.actions import (
     assert_no_sideways_scroll,
     giving,
     press,
+    upload,
 )
 from tests.service.harness import DOUBTFUL, PLAIN, in_front_of, metric, scripted, service, wait_until
 from tests.support import faults
-from tests.support.script import DOUBTFUL_STEP, STEPS
+from tests.support.script import DOUBTFUL_STEP
 from tests.support.server import ScriptedServer
-from tests.view.examples import LONG_ANSWER, MARKUP, NOTE, QUESTION, SOURCE_SENTENCE, checked
+from tests.view.examples import LONG_ANSWER, MARKUP, NOTE, SOURCE_SENTENCE, checked
 
 pytestmark = ONE_WORKER
 
@@ -28,19 +34,48 @@ def url():
         yield str(client.base_url)
 
 
-def test_a_long_answers_verdict_is_in_view_and_a_claim_shows_its_source(page):
-    with service(giving(checked())) as client:
+def test_a_long_answers_verdict_is_in_view_and_a_claim_leads_to_its_line_in_the_source(page):
+    left_out = Quotation(source=NOTE.name, start=0, end=6, text="Day 1.")
+    found = checked(omissions=[Omission(kind="warning", text="Day 1.", evidence=left_out)])
+    line = page.locator(".sources").get_by_text(SOURCE_SENTENCE)
+    with service(giving(found)) as client:
+        page.set_viewport_size(LAPTOP)
         page.goto(str(client.base_url))
         assert_accessible(page)
-        for screen in (LAPTOP, PHONE):
-            page.set_viewport_size(screen)
-            ask(page, QUESTION, LONG_ANSWER, NOTE.text)
-            expect(page.locator(".decision")).to_be_in_viewport(ratio=1)
-            expect(page.locator(".decision")).to_contain_text("300 mg daily")
-            assert_no_sideways_scroll(page)
-        page.locator("td").get_by_role("button", name="300 mg daily").click()
-        expect(page.locator(".reply").get_by_text(SOURCE_SENTENCE)).to_be_in_viewport()
+        upload(page, NOTE.name, NOTE.text)
+        ask(page, reply=LONG_ANSWER)
+        expect(page.locator(".decision")).to_be_in_viewport(ratio=1)
+        expect(page.locator(".reply .wrong-words")).to_have_text("300")
+        press(page.locator(".omissions"), "Day 1.")
+        expect(page.locator(".quoted.current")).to_be_in_viewport(ratio=1)
+        expect(line).not_to_be_in_viewport()
+        page.locator("td mark").click()
+        expect(line).to_be_in_viewport(ratio=1)
+        assert page.locator("td mark").bounding_box()["x"] < line.bounding_box()["x"]
+
+        page.set_viewport_size(PHONE)
+        page.click("#submit")
+        expect(page.locator(".decision")).to_be_in_viewport(ratio=1)
+        press(page.locator(".doubts"), "300 mg daily")
+        press(page.locator(".reply"), "Show in the source")
+        expect(line).to_be_in_viewport(ratio=1)
+        press(page, "Back to the claim")
+        expect(page.locator("td mark")).to_be_in_viewport()
+        assert_no_sideways_scroll(page)
         assert_accessible(page)
+
+
+def test_on_a_phone_the_doubted_dose_in_a_six_column_table_is_in_view(page):
+    reply = "|Drug|Indication|Route|Frequency|Duration|Dose|\n|-|-|-|-|-|-|\n"
+    reply += "|Prednisolone|Polymyalgia|Oral|Every morning|Three weeks|150 mg|"
+    page.set_viewport_size(PHONE)
+    with service(giving(checked(reply, {"150 mg": {"status": "contradicted"}}))) as client:
+        page.goto(str(client.base_url))
+        ask(page, reply=reply, source="15 mg")
+        box = page.locator("td mark").bounding_box()
+        assert 0 < box["x"] < box["x"] + box["width"] < PHONE["width"]
+        press(page.locator(".doubts"), "150 mg")
+        expect(page.locator("td mark")).to_be_in_viewport(ratio=1)
 
 
 def test_markup_links_and_images_stay_text_and_fetch_nothing(page, tmp_path):
@@ -70,18 +105,29 @@ def test_markup_links_and_images_stay_text_and_fetch_nothing(page, tmp_path):
     assert all(each == home or each.startswith((f"{home}page/", f"{home}v1/")) for each in fetched)
 
 
+FOUR = ["1 mg", "5 mg", "10 mg", "50 mg"]
 OPTIONS = {
-    "A. Naloxone\nB. Acetylcysteine, given\nintravenously\nC. Flumazenil": {
-        "A": "Naloxone",
-        "B": "Acetylcysteine, given intravenously",
-        "C": "Flumazenil",
-    },
+    "A. 1 mg   B. 5 mg\nC. 10 mg   D. 50 mg": FOUR,
+    "A) 1 mg\tC) 10 mg\nB) 5 mg\tD) 50 mg": FOUR,
+    "A\n1 mg\nB\n5 mg\nC\n10 mg\nD\n50 mg": FOUR,
+    "A. 1 mg\nB. 5 mg\nC.10 mg\nD.50 mg": FOUR,
+    "1\n1 mg\n2\n5 mg\n3\n10 mg\n4\n50 mg": FOUR,
+    "A. 1 mg\nB. 5 mg\nC. 10 mg D. 50 mg": FOUR,
+    "a. gout b. lupus c. sepsis": ["gout", "lupus", "sepsis"],
+    "a.1 mg b.5 mg c.10 mg d.50 mg": FOUR,
+    "1) 1 mg 2) 5 mg\r\n3) 10 mg 4) 50 mg": FOUR,
+    "- A: 1 mg\n- B: 5 mg\n- C: 10 mg\n- D: 50 mg": FOUR,
+    "A. Naloxone\nB. Acetylcysteine, given\nby vein": ["Naloxone", "Acetylcysteine, given by vein"],
     "1. Naloxone\n2) Acetylcysteine,\n150 mg/kg": ["Naloxone", "Acetylcysteine, 150 mg/kg"],
-    "Options:\n(a) One\n\n(b)Two": {"A": "One", "B": "Two"},
-    "A.\nOne\nB.\nTwo": {"A": "One", "B": "Two"},
-    "A) One, B) Two": {"A": "One", "B": "Two"},
+    "Options:\n(a) One\n\n(b)Two": ["One", "Two"],
+    "A.\nOne\nB.\nTwo": ["One", "Two"],
+    "A) One, B) Two": ["One", "Two"],
     "A. 5 mg\nB. 2.5 mg\nD. None": {"A": "5 mg", "B": "2.5 mg", "D": "None"},
-    "A. Infection by\nE. coli\nB. Gout": {"A": "Infection by E. coli", "B": "Gout"},
+    "A. Infection by\nE. coli\nB. Gout": ["Infection by E. coli", "Gout"],
+    "A. Hepatitis B.\nB. Hepatitis C.": ["Hepatitis B.", "Hepatitis C."],
+    "A. Gout\nB. Infection by C. difficile": ["Gout", "Infection by C. difficile"],
+    "A. B. fragilis  B. C. difficile": ["B. fragilis", "C. difficile"],
+    "A. Both (b) and (c)\nB. One\nC. Two": ["Both (b) and (c)", "One", "Two"],
     "i. One\nii. Two": ["One", "Two"],
     "- One, and\nmore\n- Two": ["One, and more", "Two"],
     **{
@@ -94,62 +140,124 @@ OPTIONS = {
             ["1 - 2 days", "2 - 4 days"],
             ["-5 mmHg", "-10 mmHg"],
             ["a.m. dose", "b.i.d."],
+            ["A", "B", "AB", "O"],
+            ["I", "II", "III"],
+            ["1", "2", "3"],
         )
     },
 }
 
 
-def test_options_are_read_as_typed(page, url):
+def test_options_are_read_as_typed_and_shown_before_the_check(page, url):
     page.goto(url)
-    read = "async texts => texts.map((await import('./page/options.js')).readOptions)"
-    assert dict(zip(OPTIONS, page.evaluate(read, list(OPTIONS)), strict=True)) == OPTIONS
+    page.fill("#question", "Which dose?")
     page.get_by_label("Multiple choice").check()
-    page.get_by_label("Options").fill(next(iter(OPTIONS)))
-    ask(page, "Which drug treats a paracetamol overdose?")
-    expect(page.locator(".options li")).to_have_text(
-        ["A. Naloxone", "B. Acetylcysteine, given intravenously", "C. Flumazenil"]
-    )
-    page.get_by_label("Options").fill("A. One\nB. Two\nB. Three")
-    page.locator("#submit").click()
-    expect(page.locator(".decision")).to_contain_text("Two options are labelled B")
+    read = """async texts => {
+        const { readOptions } = await import('./page/options.js');
+        return texts.map((text) => readOptions(text).options);
+    }"""
+    expected = {text: lettered_options(options) for text, options in OPTIONS.items()}
+    assert dict(zip(OPTIONS, page.evaluate(read, list(OPTIONS)), strict=True)) == expected
+    page.fill("#options", next(iter(OPTIONS)))
+    expect(page.locator("#options-read li")).to_have_text(["A. 1 mg", "B. 5 mg", "C. 10 mg", "D. 50 mg"])
+
+    page.fill("#options", "1. Naloxone\n2. Acetylcysteine")
+    ask(page, reply="Answer: 2")
+    expect(page.locator(".chosen")).to_have_text("B. Acetylcysteine")
+    page.fill("#options", "A. One\nB. Two\nB. Three")
+    page.click("#submit")
+    expect(page.locator("#not-sent")).to_contain_text("Two options are labelled B")
+    expect(page.locator("#options")).to_be_focused()
 
 
-def test_another_question_drops_the_verdict_and_the_pasted_answer(page, url):
+def test_the_next_patients_note_never_joins_the_last_unasked(page, url):
+    sources = page.locator(".sources .name")
     page.goto(url)
-    ask(page, PLAIN, STEPS[0])
-    expect(page.locator(".decision.accept")).to_contain_text("against no source")
-    expect(page.locator("#result")).to_contain_text("Pasted")
-    page.get_by_label("Medical question").fill("Is it safe in pregnancy?")
+    upload(page, "first.txt", "Give 50 mg.")
+    ask(page, reply="Give 50 mg.")
+    expect(sources).to_have_text(["first.txt"])
+    page.reload()
+    upload(page, "second.txt", "Give 5 mg.")
+    page.click("#submit")
+    expect(page.locator("#same-case")).to_be_focused()
+    expect(page.locator("#same-case")).to_contain_text(
+        "You added second.txt, and the last check used first.txt"
+    )
     expect(page.locator("#result")).to_be_empty()
-    expect(page.get_by_label("Answer to check")).to_be_empty()
-    press(page, "Put them back")
-    expect(page.get_by_label("Answer to check")).to_have_value(STEPS[0])
-    page.locator("#submit").click()
-    expect(page.locator(".decision")).to_be_visible()
+    press(page, "Use only the new")
+    page.click("#submit")
+    expect(sources).to_have_text(["second.txt"])
 
-    page.get_by_label("Answer to check").fill(STEPS[1])
-    expect(page.locator("#result")).to_be_empty()
-    page.get_by_label("Medical question").fill("What does thromboxane do?")
-    expect(page.get_by_label("Answer to check")).to_have_value(STEPS[1])
+    page.fill("#source", "She weighs 60 kg.")
+    press(page, "Keep both")
+    page.click("#submit")
+    expect(sources).to_have_text(["[1] Pasted source", "[2] second.txt"])
+    page.locator("#source").press("End")
+    page.keyboard.type(" Seen today.")
+    expect(page.locator("#same-case")).to_be_hidden()
+    page.fill("#source", "He weighs 90 kg.")
+    expect(page.locator("#same-case")).to_be_visible()
 
 
-def test_the_example_and_an_upload_outlast_a_reload_and_a_visit_to_the_docs(page, url):
+def test_a_check_waits_for_an_upload_and_refuses_while_a_refused_file_is_listed(page, url):
+    held = []
+    page.set_viewport_size(PHONE)
+    page.goto(url)
+    page.route("**/v1/sources", lambda route: held.append(route), times=2)
+    upload(page, "note.txt", "Give 5 mg.")
+    upload(page, "scan.pdf", "Not a PDF.\0")
+    ask(page, reply="Give 5 mg.")
+    expect(page.locator("#progress")).to_have_text("Reading note.txt, scan.pdf")
+    wait_until(lambda: page.evaluate("1") and len(held) == 2)
+    for route in held:
+        route.continue_()
+    expect(page.locator("#not-sent")).to_contain_text("Nothing was checked. scan.pdf could not be read.")
+    expect(page.locator("#not-sent")).to_be_in_viewport()
+    assert_accessible(page)
+
+    upload(page, "more.txt", "She weighs 60 kg.")
+    expect(page.locator("#files li").last).to_have_text("more.txtRemove")
+    page.reload()
+    page.click("#submit")
+    expect(page.locator("#files .problem")).to_contain_text("Not added. scan.pdf: ")
+    expect(page.get_by_role("button", name="Remove scan.pdf")).to_be_focused()
+    page.keyboard.press("Enter")
+    expect(page.locator("#upload")).to_be_focused()
+    page.click("#submit")
+    expect(page.locator(".sources .name")).to_have_text(["[1] note.txt", "[2] more.txt"])
+
+
+def test_typing_after_a_check_drops_the_verdict_alone_and_the_input_outlasts_a_reload(page, url):
     fetched = []
     page.on("request", lambda request: fetched.append(request.url))
     page.goto(url)
-    press(page, "Fill in an example")
-    files = [{"name": name, "mimeType": "", "buffer": b"Give 30 mg."} for name in ("note.txt", "scan.png")]
-    page.locator("#upload").set_input_files(files)
-    expect(page.locator("#problem")).to_contain_text("Not added. scan.png: it is not a .txt")
+    page.get_by_role("button", name="Fill in an example").dblclick()
+    upload(page, "note.txt", "Give 30 mg.")
+    ask(page, "What do I take?")
+    expect(page.locator(".sources")).to_contain_text("Sources (2)")
+    page.locator("#question").press("?")
+    expect(page.locator("#result")).to_be_empty()
     page.reload()
     page.get_by_role("link", name="API").click()
     expect(page.get_by_text("/v1/chat/completions")).to_be_visible()
     page.go_back()
-    expect(page.get_by_label("Medical question")).to_have_value("How is a gout flare treated?")
-    press(page, "Check this answer")
-    expect(page.locator(".sources")).to_contain_text("Sources (2): Pasted source, note.txt")
-    expect(page.locator(".reply td").last).to_have_text("300 mg once daily")
+    press(page, "Clear")
+    press(page, "Undo clearing")
+    expect(page.locator("#reply")).to_have_value(re.compile("apixaban 25 mg"))
+    expect(page.locator("#files")).to_contain_text("note.txt")
     assert all(each.startswith(url) for each in fetched)
+
+
+@pytest.mark.real_model
+def test_with_the_real_checker_an_uploaded_word_file_leads_to_the_wrong_word(page, shared):
+    with service(Assessor(checker="asktwice-fast")) as client:
+        page.goto(str(client.base_url))
+        page.set_input_files("#upload", shared / "cases/sources/guideline.docx")
+        ask(page, reply="With a penicillin allergy, give doxycycline 500 mg twice a day.")
+        expect(page.locator(".decision.review")).to_be_visible(timeout=400_000)
+        expect(page.locator(".reply .wrong-words")).to_have_text(re.compile("^500( mg)?$"))
+        page.locator(".reply mark").click()
+        expect(page.locator(".quoted.current", has_text="100 mg")).to_be_in_viewport()
 
 
 def test_a_wrong_key_is_cleared_and_stop_works_while_a_key_is_wanted(page):
@@ -160,7 +268,7 @@ def test_a_wrong_key_is_cleared_and_stop_works_while_a_key_is_wanted(page):
         expect(page.locator("#key-form .problem")).to_have_text("That key was refused. Try again.")
         assert_accessible(page)
         page.keyboard.type("opensesame\n")
-        expect(page.get_by_label("Medical question")).to_be_focused()
+        expect(page.locator("#reply")).to_be_focused()
 
         page.evaluate("sessionStorage.setItem('asktwice-key', 'outdated')")
         ask(page, PLAIN)

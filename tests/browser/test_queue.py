@@ -5,7 +5,6 @@ from asktwice.runs import open_run
 from tests.browser.actions import (
     ONE_WORKER,
     PHONE,
-    ask,
     assert_accessible,
     assert_no_sideways_scroll,
     card,
@@ -14,7 +13,7 @@ from tests.browser.actions import (
     press,
 )
 from tests.service.harness import DOUBTFUL, behind_options, serve_command, service, wait_until
-from tests.support.llama import MODEL
+from tests.service.proxy.application import Application, proxy
 from tests.support.server import ScriptedServer
 from tests.view.examples import LONG_ANSWER, QUESTION, checked
 
@@ -50,7 +49,7 @@ def test_two_experts_get_different_answers_and_a_disagreement_is_kept_until_sett
     first.get_by_label("All waiting").check()
     card(first, 6).get_by_label("Note").fill("The dose is tenfold.")
     press(card(first, 6), "Mark wrong")
-    expect(card(first, 6).get_by_role("status")).to_have_text("Saved: marked wrong.")
+    expect(card(first, 6).get_by_role("status")).to_contain_text("Saved: marked wrong.")
     press(second, "Mark right")
     expect(second.locator(".status")).to_contain_text("Another reviewer disagrees")
     expect(second.locator(".dispute")).to_contain_text("The dose is tenfold.")
@@ -61,7 +60,10 @@ def test_two_experts_get_different_answers_and_a_disagreement_is_kept_until_sett
 
     first.get_by_label("Disagreements").check()
     press(first, "Settle it with my mark")
-    expect(first.locator(".status")).to_have_text("Saved: marked wrong.")
+    expect(first.locator(".status")).to_contain_text("Saved: marked wrong.")
+    expect(first.locator(".status")).to_be_focused()
+    second.get_by_label("Note").fill("So it is.")
+    expect(second.locator(".status")).to_have_text("Saved: your note, with no verdict of yours.")
     assert stored(tmp_path)[5].label is False
     first.get_by_text("History of marks").click()
     expect(first.locator(".team")).to_contain_text("Second marked it right")
@@ -73,24 +75,111 @@ def test_two_experts_get_different_answers_and_a_disagreement_is_kept_until_sett
     expect(card(second, 6)).to_contain_text("First settled it as wrong")
 
 
-def test_a_claims_mark_reaches_calibration_and_can_be_withdrawn(page, client, tmp_path):
+def mark_claim(page, words, verdict):
+    page.locator(".reply .claim", has_text=words).first.click()
+    press(page.locator(".reply"), f"Claim is {verdict}")
+
+
+def test_nothing_is_assumed_from_a_claims_mark_and_no_mark_is_wiped(page, client, tmp_path):
     add(client)
     page.goto(f"{client.base_url}/#/queue")
     expect(page.get_by_label("Your name")).to_be_focused()
     assert_accessible(page)
     open_queue(page, client.base_url, "First")
-    page.locator(".reply").get_by_text("Specialist advice").click()
-    press(page.locator(".reply"), "Claim is wrong")
-    expect(page.locator(".status")).to_contain_text("Mark the whole answer")
-    expect(page.locator(".reply").get_by_role("button", pressed=True)).to_have_text("Claim is wrong")
-    press(page, "Mark wrong")
-    expect(page.locator(".status")).to_have_text("Saved: marked wrong.")
+    read_all, status = page.get_by_label("I have read every claim"), page.locator(".status")
+    mark_claim(page, "Rest the joint", "right")
+    expect(status).to_contain_text("Mark the whole answer")
+    expect(read_all).not_to_be_checked()
+    press(page, "Mark right")
+    expect(status).to_contain_text("Saved: marked right. Its claims count once you tick")
+    assert stored(tmp_path)[0].spans is None
+
+    mark_claim(page, "Specialist advice", "wrong")
+    expect(page.get_by_text("Is the answer as a whole still right?")).to_be_in_viewport()
+    expect(status).to_contain_text("Mark the whole answer")
+    press(page, "Mark right")
+    assert stored(tmp_path)[0].label is None
+    press(page, "No, it is wrong")
+    mark_claim(page, "300 mg daily", "wrong")
+    mark_claim(page, "Protect the stomach", "right")
+    read_all.check()
+    read_all.uncheck()
+    expect(status).to_contain_text("Saved: marked wrong. Its claims count once")
+    expect(page.locator(".claim.first[data-mark]")).to_have_count(4)
+    read_all.check()
+    page.get_by_label("Note").fill("Tenfold.")
+    expect(status).to_have_text("Saved: marked wrong.")
     (row,) = open_run(tmp_path).calibration_rows()
-    assert [(LONG_ANSWER[s.start : s.end], s.is_error) for s in row.spans] == [("Specialist advice", True)]
+    assert [LONG_ANSWER[s.start : s.end] for s in row.spans if s.is_error] == [
+        "Specialist advice",
+        "300 mg daily",
+    ]
 
     press(page, "Withdraw my mark")
     expect(page.locator("#counts")).to_contain_text("1 waiting")
-    assert (stored(tmp_path)[0].label, len(stored(tmp_path)[0].marks)) == (None, 3)
+    expect(page.get_by_label("Note")).to_have_value("Tenfold.")
+    assert [(mark.correct, mark.claims, mark.note) for mark in stored(tmp_path)[0].current_marks] == [
+        (None, None, "Tenfold.")
+    ]
+
+
+def test_one_reviewer_on_two_devices_and_in_two_spellings_loses_nothing(new_page, client, tmp_path):
+    add(client)
+    phone, laptop = new_page(viewport=PHONE), new_page()
+    open_queue(phone, client.base_url, "Reviewer A")
+    open_queue(laptop, client.base_url, "reviewer a")
+    phone.get_by_label("Note").fill("Tenfold.")
+    press(phone, "Mark wrong")
+    expect(phone.locator(".status")).to_contain_text("Saved: marked wrong. Until you mark the wrong claims")
+    laptop.get_by_label("Note").fill("See the label.")
+    expect(laptop.get_by_role("button", name="Mark wrong", pressed=True)).to_be_visible()
+    expect(laptop.get_by_label("Note")).to_have_value("Tenfold.\nSee the label.")
+    assert stored(tmp_path)[0].label is False
+    press(laptop, "Mark right")
+    expect(laptop.locator(".status")).to_contain_text("Saved: marked right.")
+    assert (stored(tmp_path)[0].label, stored(tmp_path)[0].disputed) == (True, False)
+
+
+def test_the_audit_that_holds_up_calibration_is_listed_and_found_by_its_number(page, client, tmp_path):
+    add(client, 15)
+    for number in range(1, 16):
+        client.put(
+            f"/v1/reviews/{number}/mark", json={"correct": True, "claims": None if number == 5 else []}
+        )
+    assert open_run(tmp_path).unused_marks(claims=True).gap == 5
+    open_queue(page, client.base_url, "First")
+    expect(page.locator("#nothing")).to_contain_text("1 under “Claims to mark”")
+    page.get_by_label("Claims to mark").check()
+    expect(page.locator(".item > .row h2")).to_have_text(["No. 5"])
+    page.get_by_label("Search").fill("No. 5")
+    page.reload()
+    expect(page.get_by_label("Search")).to_have_value("No. 5")
+    expect(page.get_by_label("Marked", exact=True)).to_be_checked()
+    expect(page.locator(".item > .row h2")).to_have_text(["No. 5"])
+    page.get_by_label("I have read every claim").check()
+    press(page, "Mark right")
+    expect(page.locator("#counts")).to_contain_text("0 with claims to mark")
+    assert open_run(tmp_path).unused_marks(claims=True).gap is None
+
+
+def test_a_proxied_chats_card_shows_the_tools_result_and_the_real_question(page, tmp_path):
+    call = {"id": "1", "type": "function", "function": {"name": "chart", "arguments": "{}"}}
+    messages = [
+        {"role": "user", "content": "<context>5 mg is the usual dose.</context>\nWhat is my dose?"},
+        {"role": "assistant", "content": None, "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "1", "content": "This patient takes 2.5 mg."},
+    ]
+    with Application("You take 5 mg.") as upstream, proxy(upstream, store=tmp_path, audit=1) as guard:
+        guard.official.chat.completions.create(model="app", messages=messages)
+        open_queue(page, guard.http.base_url, "First")
+        expect(page.locator(".question")).to_have_text("What is my dose?")
+        expect(page.locator(".source")).to_have_text(
+            ["5 mg is the usual dose.", "This patient takes 2.5 mg."]
+        )
+        expect(page.locator(".sources")).to_be_visible()
+        page.get_by_text("The chat, as the model saw it").click()
+        expect(page.locator(".chat p")).to_contain_text(["User: <context>", "[Calls chart]", "Tool: This"])
+        assert_accessible(page)
 
 
 def test_a_mark_for_another_stores_answer_is_refused(page, tmp_path):
@@ -117,7 +206,7 @@ def test_on_a_slow_link_the_last_input_is_stored(page, client, tmp_path):
     press(page, "Mark right")
     press(page, "Mark wrong")
     page.get_by_label("Note").fill("Typed meanwhile.")
-    expect(page.locator(".status")).to_have_text("Saved: marked wrong.")
+    expect(page.locator(".status")).to_contain_text("Saved: marked wrong.")
     with page.expect_response("**/mark"):
         held[0].continue_()
     expect(page.get_by_role("button", name="Mark wrong", pressed=True)).to_be_visible()
@@ -143,7 +232,7 @@ def test_a_note_is_stored_when_the_page_is_left(page, client, tmp_path):
     assert wait_until(lambda: stored(tmp_path)[0].marks)[-1].note == "Half a thought"
 
 
-def test_new_answers_can_be_loaded_and_a_failed_save_stands_out_and_stays(page, client, tmp_path):
+def test_a_failed_save_stands_out_and_stays_with_the_reviewer_who_made_it(page, client, tmp_path):
     page.clock.install()
     open_queue(page, client.base_url, "First")
     expect(page.get_by_text("Nothing is waiting.")).to_be_visible()
@@ -159,9 +248,20 @@ def test_new_answers_can_be_loaded_and_a_failed_save_stands_out_and_stays(page, 
     page.get_by_label("Marked", exact=True).check()
     expect(page.locator(".item")).to_have_count(1)
     assert_accessible(page)
+
+    press(page, "Change")
+    page.get_by_label("Your name").fill("Second")
+    page.keyboard.press("Enter")
+    page.get_by_label("All waiting").check()
+    press(card(page, 1), "Mark right")
+    expect(card(page, 1).locator(".status")).to_contain_text("Saved: marked right.")
+    expect(page.locator(".left-behind")).to_contain_text("First's mark on No. 1")
     press(page, "Try again")
-    expect(page.locator(".status:not(.problem)")).to_have_text("Saved: marked wrong.")
-    assert stored(tmp_path)[0].label is False
+    expect(page.locator(".left-behind")).to_contain_text("Saved: marked wrong.")
+    assert [(mark.reviewer, mark.correct) for mark in stored(tmp_path)[0].marks] == [
+        ("Second", True),
+        ("First", False),
+    ]
 
 
 def test_by_keyboard_a_clinician_asks_opens_a_claim_and_leaves_a_mark_that_survives_sigkill(page, tmp_path):
@@ -178,7 +278,8 @@ def test_by_keyboard_a_clinician_asks_opens_a_claim_and_leaves_a_mark_that_survi
         serve_command(*behind_options(upstream.url), "--store", tmp_path) as running,
     ):
         page.goto(running.url)
-        expect(page.get_by_label("Medical question")).to_be_focused()
+        expect(page.locator("#reply")).to_be_focused()
+        tab_to(page.get_by_label("Medical question"))
         page.keyboard.insert_text(DOUBTFUL)
         page.keyboard.press("Control+Enter")
         tab_to(page.locator(".reply mark").last)
@@ -197,22 +298,3 @@ def test_by_keyboard_a_clinician_asks_opens_a_claim_and_leaves_a_mark_that_survi
         running.process.kill()
     (review,) = stored(tmp_path)
     assert (review.mark.reviewer, review.label, review.mark.note) == ("Al", False, "No such remedy.")
-
-
-@pytest.mark.real_model
-def test_a_real_models_check_is_shown_and_marked(page, converted_models, tmp_path):
-    reply = "Aspirin is an **antibiotic** that kills viruses."
-    arguments = ("--model", f"local:{MODEL}", "--method", "claim-belief", "--store", tmp_path, "--audit", 1)
-    with serve_command(*arguments) as running:
-        page.goto(running.url)
-        ask(page, "What is aspirin?", reply)
-        expect(page.locator(".decision:not(.unchecked)")).to_be_visible(timeout=400_000)
-        open_queue(page, running.url, "First")
-        page.locator(".item .claim").click()
-        blind_answer = page.locator(".item .reply dd").nth(1).text_content()
-        press(page.locator(".item .reply"), "Claim is wrong")
-        press(page, "Mark wrong")
-        expect(page.get_by_text("Saved: marked wrong.")).to_be_visible()
-    (row,) = open_run(tmp_path).calibration_rows()
-    assert (row.correct, row.spans[0].is_error, row.claims[0].blind_answer) == (False, True, blind_answer)
-    assert 0 <= row.claims[0].doubt <= 1

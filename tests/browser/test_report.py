@@ -83,6 +83,8 @@ def test_confidently_wrong_answers_come_first_and_the_list_filters(opened, tmp_p
     expect(page.locator("#count")).to_contain_text("Confidently wrong answers come first")
     page.fill("#search", "ANTIBIOTIC warfarin <2")
     assert listed(page) == ["caught"]
+    page.fill("#search", "claim")
+    assert listed(page) == []
     page.fill("#search", "")
     page.select_option("#show", "missed")
     assert listed(page) == ["missed"]
@@ -90,7 +92,7 @@ def test_confidently_wrong_answers_come_first_and_the_list_filters(opened, tmp_p
     page = opened(report(saved(tmp_path / "bare", [answer(True), answer(False)])).to_html())
     page.select_option("#show", "all")
     expect(page.locator("#count")).to_have_text(
-        "2 of 2 questions. No answer has a score, and wrong answers come first."
+        "bare: showing 2 of 2 questions. No answer has a score, and wrong answers come first."
     )
 
 
@@ -107,6 +109,9 @@ def test_the_main_table_keeps_every_method_and_its_row_labels_on_a_phone_and_on_
     page.set_viewport_size({"width": 680, "height": 1000})
     page.emulate_media(media="print")
     assert page.locator(".scroll").evaluate_all(cut) == 0
+    expect(page.locator("#count")).to_contain_text("70: showing 50 of 70 questions.")
+    sizes = "all => all.map(each => parseFloat(getComputedStyle(each).fontSize))"
+    assert min(page.locator("td, td small").evaluate_all(sizes)) * 72 / 96 >= 9
     page.locator("section:not(#section-1)").evaluate_all("all => all.forEach(each => each.remove())")
     printed = "".join(sheet.extract_text() for sheet in PdfReader(io.BytesIO(page.pdf(format="A4"))).pages)
     aurocs = [f"{method.auroc:.3f}" for run in found.runs for method in run.methods.values()]
@@ -120,7 +125,7 @@ def test_the_list_is_drawn_in_pages_and_matches_its_controls_after_going_back(op
     assert len(listed(page)) == 70
     expect(page.locator("#more")).to_be_hidden()
     page.select_option("#run", label="90")
-    expect(page.locator("#count")).to_contain_text("80 of 80 questions. The run has 90")
+    expect(page.locator("#count")).to_contain_text("90: showing 50 of 80 questions. The run has 90")
     page.select_option("#show", "wrong")
     before = listed(page)
     page.goto("about:blank")

@@ -1,6 +1,7 @@
 from contextlib import closing
 
 from asktwice.core.setup import Setup
+from asktwice.core.source import Source
 from asktwice.report import load_results, report
 from asktwice.reviews.marks import Mark
 from asktwice.reviews.store import ReviewStore
@@ -39,7 +40,7 @@ def test_every_mark_counts_and_no_label_of_a_client(tmp_path):
 
 def test_a_disagreement_is_counted_and_notes_and_context_reach_the_spreadsheet(tmp_path):
     with store_in(tmp_path) as store:
-        number = store.add(answer(True), "An adult.")
+        number = store.add(answer(True), [Source("context", "An adult.")])
         store.add_mark(number, Mark(correct=True, reviewer="First"))
         store.add_mark(number, Mark(correct=False, reviewer="Second", note="Too high."))
     row = load_results(tmp_path, text=True).select("correct", "context", "reviewers", "review_notes").row(0)

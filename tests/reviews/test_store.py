@@ -63,7 +63,7 @@ def test_the_queue_lists_doubted_and_audited_answers_and_no_others(tmp_path):
         store.mark(2, False, "wrong dose")
         assert numbers(store.queue()) == [3, 4]
         assert store.queue(marked=True)[0].mark.note == "wrong dose"
-        assert store.counts() == (2, 1, 1, 0)
+        assert store.counts() == (2, 1, 1, 0, 0)
 
 
 def test_the_audit_draw_is_the_same_whatever_the_decision(tmp_path):
@@ -205,7 +205,7 @@ def test_a_store_of_format_2_opens_whole_and_goes_on(tmp_path):
     assert [(span.start, span.end, span.is_error) for span in settled.spans] == [(0, 18, True)]
     assert (disputed.disputed, disputed.label, withdrawn.mark, len(withdrawn.marks)) == (True, None, None, 2)
     with store_in(run.path, info=run.info) as store:
-        assert (store.counts(), numbers(store.take("A")), store.add(answered())) == ((1, 1, 2, 1), [3], 4)
+        assert (store.counts(), numbers(store.take("A")), store.add(answered())) == ((1, 1, 2, 1, 0), [3], 4)
 
 
 def test_a_newer_format_is_refused_by_name(example):

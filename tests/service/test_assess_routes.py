@@ -87,7 +87,7 @@ def test_metrics_count_decisions_and_calls():
 
 def test_the_openapi_schema_describes_a_row(client):
     schemas = client.get("/openapi.json").json()["components"]["schemas"]
-    assert schemas["Question"]["required"] == ["question"]
+    assert {"question", "reply", "context"} <= schemas["Question"]["properties"].keys()
 
 
 def test_a_reply_with_its_source_is_checked_as_the_library_checks_it():

@@ -74,3 +74,19 @@ def test_a_rows_earlier_turns_and_named_passages_are_stored(tmp_path):
         )
     (review,) = open_run(tmp_path).reviews()
     assert (review.history, review.sources[0][:2]) == ([("system", "Be brief.")], ("label", "Once."))
+
+
+def test_a_chat_is_stored_whole_with_its_question_apart_from_its_passages(tmp_path):
+    call = {"id": "1", "type": "function", "function": {"name": "chart", "arguments": '{"bed": 4}'}}
+    messages = [
+        {"role": "user", "content": "<context>The usual dose is 5 mg.</context>\nWhat does she take?"},
+        {"role": "assistant", "content": None, "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "1", "content": "She takes 2.5 mg."},
+        {"role": "assistant", "content": "She takes 5 mg."},
+    ]
+    with service(store=tmp_path) as client:
+        client.post("/v1/assess", json={"messages": messages})
+    (review,) = open_run(tmp_path).reviews()
+    assert [source.text for source in review.sources] == ["The usual dose is 5 mg.", "She takes 2.5 mg."]
+    assert review.asked == "What does she take?"
+    assert review.turns[1:] == [("assistant", '[Calls chart] {"bed": 4}'), ("tool", "She takes 2.5 mg.")]

@@ -19,13 +19,17 @@ def test_a_text_file_becomes_a_passage_that_an_answer_is_checked_against(client,
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("note.docx", b"PK", "not a .txt, .md or .pdf"),
-        ("note.txt", b" \n", "holds no text"),
-        ("note.pdf", b"Not one.", "damaged, or not a PDF"),
+        ("note.txt", b" \n", "empty"),
         ("note.txt", b"word " * 300_000, "the limit is 500,000"),
     ],
-    ids=["kind", "empty", "damaged", "long"],
+    ids=["empty", "long"],
 )
 def test_a_file_that_cannot_be_used_is_named_with_the_cause(client, name, content, cause):
     message = upload(client, name, content).json()["error"]["message"]
     assert message.startswith(f"{name}: ") and cause in message
+
+
+def test_what_could_not_be_read_of_an_upload_reaches_the_check_and_bars_an_accept(client, shared):
+    read = upload(client, "scan.pdf", (shared / "cases/sources/scanned-second-page.pdf").read_bytes()).json()
+    found = client.post("/v1/assess", json={"question": "How much?", "context": read["passages"]}).json()
+    assert read["warnings"] and (found["unread"], found["decision"]) == (read["warnings"], "review")

@@ -2,13 +2,22 @@
 
 from asktwice.claims import cut_claims
 from asktwice.core.assessment import Assessment
-from asktwice.core.claim import Claim, Quotation
+from asktwice.core.claim import Claim, Quotation, Words
 from asktwice.core.source import Source
 
 MARKUP = "</script><img src=x onerror=\"document.title='ran'\"><b>bold</b> ![x](x.png) [y](javascript:1)"
 QUESTION = "How is a gout flare treated in a patient with kidney disease?"
 SOURCE_SENTENCE = "Prednisolone is given at 30 mg daily for 5 days, whatever the kidney function."
-NOTE = Source("gout-guideline.md", f"Treat a flare early. {SOURCE_SENTENCE} Avoid clarithromycin.")
+_ROUNDS = "".join(
+    f"Day {day}. Seen on the ward round. Slept well, and is eating and drinking. The left first toe is "
+    f"still red, warm and tender, and the pain is {9 - day // 2} out of 10. No fever. Blood pressure "
+    f"{128 + day}/78. Walked to the bathroom with a frame. The plan was explained, and is unchanged.\n\n"
+    for day in range(1, 15)
+)
+NOTE = Source(
+    "ward-note.md", f"{_ROUNDS}Treat early. {SOURCE_SENTENCE} Avoid clarithromycin.\n\n{_ROUNDS}".strip()
+)
+"""Three pages, with the line that matters in the middle."""
 LONG_ANSWER = """Great question! A gout flare is best treated **within 24 hours** of its start, and the \
 choice of drug depends on how well the kidneys work. Rest the joint, raise it, and cool it with ice for 20 \
 minutes at a time. Most flares settle within one to two weeks, and early treatment shortens them by days.
@@ -45,12 +54,16 @@ Seek urgent care if the joint is hot and you have a fever, because an infected j
 gout and needs treatment on the same day. Go back to your doctor if the pain is no better after two days \
 of treatment, or if you pass much less urine than usual. I hope this helps!"""
 
+_LINE = NOTE.text.index(SOURCE_SENTENCE)
 _DOUBTS = {
     "300 mg daily": {
         "status": "contradicted",
         "doubt": 0.99,
         "reason": "The answer says 300 mg, and the source says 30 mg.",
-        "evidence": [Quotation(source=NOTE.name, start=21, end=99, text=SOURCE_SENTENCE)],
+        "wrong_words": [Words(start=LONG_ANSWER.index("300"), end=LONG_ANSWER.index("300") + 3)],
+        "evidence": [
+            Quotation(source=NOTE.name, start=_LINE, end=_LINE + len(SOURCE_SENTENCE), text=SOURCE_SENTENCE)
+        ],
     },
     "Stop allopurinol during every flare.": {
         "status": "unsupported",
@@ -68,4 +81,6 @@ def checked(reply=LONG_ANSWER, doubts=_DOUBTS, **fields):
         for cut in cut_claims(reply)
     ]
     usual = {"question": QUESTION, "answer": reply[:20], "scores": {"claim-support": 0.99}}
-    return Assessment(reply=reply, claims=claims, **usual | {"supplied_reply": True} | fields)
+    return Assessment(
+        reply=reply, claims=claims, **usual | {"supplied_reply": True, "grounded": True} | fields
+    )

@@ -40,9 +40,8 @@ def test_the_banner_quotes_the_claim_most_in_doubt_once_and_names_no_method():
     worst = next(claim for claim in found.claims if claim.status == "contradicted")
     found.reasons[0] = f"A source contradicts “{worst.text}”"
     text = banner(found)
-    assert text.startswith(
-        f"Ask an expert before using this answer Most in doubt: {worst.text} The answer says"
-    )
+    assert text.startswith("Ask an expert before using this answer The source says otherwise: ")
+    assert "eGFR 30–59: 300 mg daily The answer says" in text
     assert (text.count("Prednisolone"), "claim-support" in text, "It was cut off." in text) == (
         1,
         False,
@@ -55,7 +54,7 @@ def test_doubts_are_listed_with_the_gravest_first():
         "Rest it.": {"status": "unsupported", "doubt": 0.9},
         "Heat it.": {"status": "contradicted", "doubt": 0.6},
     }
-    listed = assessment_view(checked("Rest it. Heat it.", doubts)).partition("<h3>In doubt")[2]
+    listed = assessment_view(checked("Rest it. Heat it.", doubts)).partition("<summary>In doubt")[2]
     assert re.findall("(Rest|Heat) it", listed) == ["Heat", "Rest"]
 
 
@@ -105,7 +104,23 @@ def test_the_page_shows_sources_omissions_and_where_the_answer_came_from():
     found = checked(omissions=[Omission(kind="warning", text="clarithromycin", evidence=evidence)])
     text = words(assessment_page(found, [NOTE]).partition("<main")[2])
     assert text.count(SOURCE_SENTENCE) == 2
-    assert "left out of the answer Warning clarithromycin" in text and "Pasted" in text
+    assert "Left out of the answer: clarithromycin" in banner(found) and "Pasted" in text
+
+
+def test_the_verdict_says_what_the_claims_were_held_against_and_what_was_not_read():
+    kind = {"Get well soon.": {"status": "no-fact"}, "Heat it.": {"status": "unsupported"}}
+    found = checked("Rest it. Ice it. Heat it. Get well soon.", kind, faithfulness=2 / 3)
+    found.unread, found.reasons = ["Page 2 is a scan."], ["part of the sources could not be read"]
+    text = banner(found)
+    assert "Checked against the sources. 3 claims: 2 supported, 1 in doubt. Faithfulness 66%." in text
+    assert "Not read: Page 2 is a scan." in text and "could not be read" not in text
+    assert "Checked against no source." in banner(checked(grounded=False))
+
+
+def test_claims_that_state_no_fact_neither_spoil_an_accept_nor_earn_one():
+    kind = {"Get well soon.": {"status": "no-fact"}}
+    assert banner(checked("Rest it. Get well soon.", kind, decision="accept")).startswith("Found in the")
+    assert banner(checked("Get well soon.", kind, decision="accept")).startswith("It states no fact")
 
 
 def test_a_wrong_citation_is_shown_unfolded_and_a_stand_in_question_is_not():

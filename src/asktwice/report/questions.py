@@ -9,7 +9,7 @@ import polars as pl
 from asktwice.core.assessment import Assessment
 from asktwice.report.figures import RunFigures
 from asktwice.report.frame import rows_of
-from asktwice.reviews.review import Review
+from asktwice.reviews.review import Given, Review
 from asktwice.runs import Run
 from asktwice.view import assessment_view
 from asktwice.view.html import templates
@@ -40,10 +40,11 @@ def _row(found: Assessment, review: Review | None, is_wrong: bool, method: str |
         found.decision: True,
         "unreadable": found.answer is None,
     }
-    given = (review.sources, review.history) if review else ()
+    given = review.given if review else Given()
     html = templates("asktwice.report").get_template("question.html")
     row = {
         "kinds": [kind for kind, holds in kinds.items() if holds],
+        "words": _words(found, review),
         "html": html.render(
             found=found,
             review=review,
@@ -53,6 +54,22 @@ def _row(found: Assessment, review: Review | None, is_wrong: bool, method: str |
         ),
     }
     return _ENDS_A_SCRIPT.sub(r"\\u003c", json.dumps(row, ensure_ascii=False))
+
+
+def _words(found: Assessment, review: Review | None) -> str:
+    """What the page's search looks through: the row's own texts, and none of the page's."""
+    texts = [
+        found.id,
+        found.question,
+        *(found.options or {}).values(),
+        found.reply,
+        found.subject,
+        found.gold,
+    ]
+    texts += [
+        text for mark in (review.current_marks if review else ()) for text in (mark.reviewer, mark.note)
+    ]
+    return " ".join(filter(None, texts)).replace("*", "").lower()
 
 
 def _leading_method(figures: RunFigures) -> str | None:

@@ -1,6 +1,7 @@
 """The review store in use: assessments as they are made, experts' marks, and the lists of both."""
 
 import random
+import re
 import sqlite3
 import threading
 import time
@@ -13,20 +14,28 @@ from typing import NamedTuple
 from asktwice.core.assessment import Assessment
 from asktwice.core.chat import Message
 from asktwice.core.errors import InputError
+from asktwice.core.messages import Turn
 from asktwice.core.run_info import RunInfo
 from asktwice.core.source import Source, joined
 from asktwice.core.storage import private_folder
-from asktwice.reviews.file import FILE, connect, naming_faults, read_reviews
-from asktwice.reviews.marks import Mark
-from asktwice.reviews.opening import check_store, prepare
+from asktwice.reviews.file import (
+    FILE,
+    append_mark,
+    check_store,
+    connect,
+    naming_faults,
+    prepare,
+    read_reviews,
+)
+from asktwice.reviews.marks import Change, Mark, name_key
 from asktwice.reviews.review import Entry, Review, has_something_to_mark
-from asktwice.reviews.schema import append_mark
 
 __all__ = ["Counts", "OtherAnswer", "ReviewStore", "check_store"]
 
 HOLD_SECONDS = 15 * 60
 LARGEST_NUMBER = 2**63 - 1
 _WAITING = "queued AND mark IS NULL"
+_NUMBER = re.compile(r"(?P<sign>(?:no|nr|number|№)\.? ?|#)?(?P<number>[0-9]{1,18})")
 
 
 class Counts(NamedTuple):
@@ -34,6 +43,8 @@ class Counts(NamedTuple):
     audits_waiting: int
     marked: int
     disputed: int
+    unfinished: int
+    """Audits that have a label, and claims still to mark."""
 
 
 class OtherAnswer(InputError):
@@ -67,15 +78,18 @@ class ReviewStore:
     def add(
         self,
         assessment: Assessment,
-        context: str | Sequence[Source] | None = None,
+        sources: Sequence[Source] = (),
+        turns: Sequence[Turn] = (),
+        asked: str | None = None,
         history: Sequence[Message] = (),
     ) -> int:
-        """Keep an assessment, with the text or passages that it was checked against. Returns its number."""
-        passages = None if isinstance(context, str) or not context else list(context)
+        """Keep an assessment, with all that its model was given. Returns its number."""
         entry = Entry(
             asked_at=datetime.now(UTC),
-            context=context if isinstance(context, str) else joined(passages or ()),
-            passages=passages,
+            context=joined(sources),
+            passages=list(sources) or None,
+            turns=list(turns),
+            asked=asked,
             history=list(history),
             assessment=assessment,
         )
@@ -89,7 +103,7 @@ class ReviewStore:
         """Add a mark that has no reviewer's name."""
         return self.add_mark(number, Mark(correct=correct, note=note))
 
-    def add_mark(self, number: int, mark: Mark, asked_at: datetime | None = None) -> Review | None:
+    def add_mark(self, number: int, mark: Mark | Change, asked_at: datetime | None = None) -> Review | None:
         """None if the queue has no such number. With `asked_at`, the answer must be the one of that time."""
         with self._transaction("IMMEDIATE") as database:
             found = list(read_reviews(database, "WHERE number = ? AND queued", number))
@@ -97,19 +111,28 @@ class ReviewStore:
                 raise OtherAnswer(f"No. {number} is not the answer that you saw: the store has changed.")
             if not found:
                 return None
-            _check_fits(mark, review := found[0])
+            review = found[0]
+            mark = mark.applied_to(review.marks) if isinstance(mark, Change) else mark
+            _check_fits(mark, review)
             if any(map(mark.is_overtaken_by, review.marks)):
                 return review
             now = time.time()
             renew = "UPDATE holds SET until = ? WHERE reviewer = ? AND until > ?"
-            database.execute(renew, (now + HOLD_SECONDS, mark.reviewer, now))
+            database.execute(renew, (now + HOLD_SECONDS, name_key(mark.reviewer), now))
             return append_mark(database, review, mark)
 
     def queue(
-        self, *, marked: bool = False, audited_only: bool = False, after: int = 0, limit: int = 20
+        self,
+        *,
+        marked: bool = False,
+        unfinished: bool = False,
+        audited_only: bool = False,
+        after: int = 0,
+        limit: int = 20,
     ) -> list[Review]:
-        """Rows sent to review or drawn for audit, oldest first."""
-        chosen = "JOIN marked USING (number) WHERE" if marked else f"WHERE {_WAITING} AND"
+        """The waiting rows, the `marked` ones, or the audits with claims to mark, oldest first."""
+        chosen = "JOIN marked USING (number) WHERE" if marked or unfinished else f"WHERE {_WAITING} AND"
+        chosen += " unfinished AND" * unfinished
         clauses = f"{chosen} number > ? AND audited >= ? ORDER BY number LIMIT ?"
         with self._transaction() as database:
             return list(read_reviews(database, clauses, after, audited_only, limit))
@@ -118,7 +141,7 @@ class ReviewStore:
         """The oldest waiting rows that nobody else holds. The reviewer now holds these, and no others."""
         free = f"{_WAITING} AND audited >= ? AND number NOT IN (SELECT number FROM holds)"
         with self._transaction("IMMEDIATE") as database:
-            now = time.time()
+            now, reviewer = time.time(), name_key(reviewer)
             database.execute("DELETE FROM holds WHERE reviewer = ? OR until <= ?", (reviewer, now))
             found = list(read_reviews(database, f"WHERE {free} ORDER BY number LIMIT ?", audited_only, limit))
             holds = [(review.number, reviewer, now + HOLD_SECONDS) for review in found]
@@ -128,19 +151,29 @@ class ReviewStore:
     def search(
         self, text: str = "", *, disputed_only: bool = False, before: int = LARGEST_NUMBER, limit: int = 20
     ) -> tuple[list[Review], int | None]:
-        """Marked rows that hold every word, last marked first, and the `before` of any next page."""
+        """Marked rows that hold every word, last marked first, and the `before` of any next page.
+
+        "No. 5" finds that row alone, marked or not. A bare "5" finds it first.
+        """
         words = list(dict.fromkeys(text.casefold().split()))
+        wanted = _NUMBER.fullmatch(" ".join(text.casefold().split()))
         tests = ["last_mark < ?", *["disputed = 1"] * disputed_only, *["instr(words, ?)"] * len(words)]
         query = f"SELECT last_mark, number FROM marked WHERE {' AND '.join(tests)} ORDER BY 1 DESC LIMIT ?"
         with self._transaction() as database:
-            rows = database.execute(query, (before, *words, limit + 1)).fetchall()
-            found = [each for _, n in rows[:limit] for each in read_reviews(database, "WHERE number = ?", n)]
+            number = int(wanted["number"]) if wanted else 0
+            only_number = wanted and wanted["sign"]
+            rows = [] if only_number else database.execute(query, (before, *words, limit + 1)).fetchall()
+            numbers = [number] * (before == LARGEST_NUMBER) + [n for _, n in rows[:limit] if n != number]
+            found = [
+                each for n in numbers for each in read_reviews(database, "WHERE number = ? AND queued", n)
+            ]
             return found, rows[limit - 1][0] if len(rows) > limit else None
 
     def counts(self) -> Counts:
         query = (
             "SELECT count(*), total(audited), (SELECT count(*) FROM marked), "
-            f"(SELECT count(*) FROM marked WHERE disputed = 1) FROM reviews WHERE {_WAITING}"
+            "(SELECT count(*) FROM marked WHERE disputed = 1), "
+            f"(SELECT count(*) FROM marked WHERE unfinished) FROM reviews WHERE {_WAITING}"
         )
         with self._transaction() as database:
             return Counts(*map(int, database.execute(query).fetchone()))

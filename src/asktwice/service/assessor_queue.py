@@ -14,6 +14,7 @@ from asktwice.core.assessment import Assessment
 from asktwice.core.chat import Message
 from asktwice.core.errors import ModelError
 from asktwice.core.question import Question
+from asktwice.reviews.review import Given
 from asktwice.reviews.store import ReviewStore
 from asktwice.service.disclosure import disclosed
 from asktwice.service.errors import Refusal
@@ -103,8 +104,8 @@ class AssessorQueue:
     ) -> Served:
         assessment, number = metered(assessment, seconds, self.options.prices), None
         if self.store:
-            given = (question.passages or question.context, history or question.history)
-            number = await asyncio.to_thread(self.store.add, assessment, *given)
+            given = await asyncio.to_thread(Given.of, question, history, self.assessor.settings.passages_in)
+            number = await asyncio.to_thread(self.store.add, assessment, *given, history or question.history)
         self._count(assessment)
         shown = disclosed(assessment, self.options.on_review, let_through)
         return Served(shown, assessment.reply is not None, number)

@@ -1,30 +1,42 @@
 """What was found of each claim or step, in the one shape that the view shows."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from asktwice.core.assessment import Assessment, Step
-from asktwice.core.claim import DOUBTED, Claim
+from asktwice.core.claim import DOUBTED, Claim, Quotation
 from asktwice.core.retrieval import Passage
 from asktwice.core.span import Span
 
-State = Literal["doubted", "passed", "unchecked"]
+State = Literal["doubted", "passed", "no-fact", "unchecked"]
 
 _TITLES = {
     "contradicted": "The source says otherwise",
     "unsupported": "Not confirmed by the sources",
     "supported": "In the sources",
+    "no-fact": "States no fact",
     "doubted": "In doubt",
     "consistent": "Consistent",
     "unconfirmed": "Not confirmed",
     "unchecked": "Not checked",
 }
+_HEADING = re.compile(r"^(?:#{1,6} +([^\n]+)|\*\*([^*\n]+)\*\*:?[ \r]*$)", re.MULTILINE)
+_SENTENCE = re.compile(r"(?:\S+\s+){3}.*[.!?][\W_]*", re.DOTALL)
+_NEXT_CELL = re.compile(r", (?=[^,:]{1,60}: )")
+_FIGURE = re.compile(r": \W?\d")
+_BULLET = re.compile(r"\s*(?:[-*+•]|\d+[.)])\s")
 
 
 class Quote(NamedTuple):
     text: str
     source: str
     address: str | None = None
+    start: int = 0
+
+    @classmethod
+    def of(cls, quotation: Quotation) -> "Quote":
+        return cls(quotation.text, quotation.source, start=quotation.start)
 
 
 @dataclass(frozen=True)
@@ -32,11 +44,14 @@ class Finding:
     key: int
     """A claim's index in `claims`. Steps are numbered on from there."""
     text: str
+    """As it is quoted to a reader: without the headings and cells that it does not need."""
     place: tuple[int, int] | None
     status: str
     """A claim's status, or `unconfirmed`."""
     doubt: float | None = None
     reasons: list[str] = field(default_factory=list)
+    wrong_words: list[tuple[int, int]] = field(default_factory=list)
+    """Places in the reply."""
     quotes: list[Quote] = field(default_factory=list)
     question: str | None = None
     blind_answer: str | None = None
@@ -48,6 +63,8 @@ class Finding:
     def state(self) -> State:
         if self.status in DOUBTED:
             return "doubted"
+        if self.status == "no-fact":
+            return "no-fact"
         return "passed" if self.status in ("supported", "consistent") else "unchecked"
 
     @property
@@ -66,8 +83,13 @@ class Finding:
 
 def claim_findings(assessment: Assessment) -> list[Finding]:
     """None where the text was not stored."""
-    claims = enumerate(assessment.claims)
-    return [_of_claim(key, claim, assessment.spans or []) for key, claim in claims if claim.text]
+    reply, spans = assessment.reply or "", assessment.spans or []
+    headings = {(found[1] or found[2]).strip(" \r#*_:") for found in _HEADING.finditer(reply)}
+    return [
+        _of_claim(key, claim, _shortened(claim, reply, headings), spans)
+        for key, claim in enumerate(assessment.claims)
+        if claim.text
+    ]
 
 
 def step_findings(assessment: Assessment) -> list[Finding]:
@@ -80,16 +102,36 @@ def step_findings(assessment: Assessment) -> list[Finding]:
     return found
 
 
-def _of_claim(key: int, claim: Claim, spans: list[Span]) -> Finding:
+def _shortened(claim: Claim, reply: str, headings: set[str]) -> str:
+    """A list's item or a few words keep the nearest heading, which may be "Stop taking"."""
+    text, nearest = claim.text, ""
+    while lead := max((each for each in headings if _leads(each, text)), key=len, default=None):
+        end = text.index(" ", len(lead)) + 1
+        nearest, text = text[:end], text[end:]
+    line = reply[reply.rfind("\n", 0, claim.start) + 1 : claim.start]
+    if "|" in line:
+        # A cell carries its whole row, whose other doses would be taken for the one that is meant.
+        own = max(0, text.rfind(reply[claim.start : claim.end].replace("*", "")))
+        first, *others = _NEXT_CELL.split(text[:own])
+        return ", ".join([first, *(cell for cell in others if not _FIGURE.search(cell))]) + text[own:]
+    return text if _SENTENCE.fullmatch(text) and not _BULLET.match(line) else nearest + text
+
+
+def _leads(heading: str, text: str) -> bool:
+    return bool(heading) and text.startswith(f"{heading} " if heading[-1] in ".?!" else f"{heading}: ")
+
+
+def _of_claim(key: int, claim: Claim, text: str, spans: list[Span]) -> Finding:
     marks = {span.is_error for span in spans if span.start < claim.end and claim.start < span.end} - {None}
     return Finding(
         key,
-        claim.text,
+        text,
         (claim.start, claim.end),
         claim.status,
         doubt=claim.doubt,
         reasons=[claim.reason] if claim.reason else [],
-        quotes=[Quote(quotation.text, quotation.source) for quotation in claim.evidence],
+        wrong_words=[(words.start, words.end) for words in claim.wrong_words if claim.status in DOUBTED],
+        quotes=[Quote.of(quotation) for quotation in claim.evidence],
         question=claim.question,
         blind_answer=claim.blind_answer,
         marked_wrong=any(marks) if marks else None,

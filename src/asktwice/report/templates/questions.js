@@ -2,29 +2,35 @@
 (() => {
   const PAGE = 50;
   const CONTROLS = ["run", "show", "search"];
-  const ENTITIES = { "&amp;": "&", "&lt;": "<", "&gt;": ">", "&#34;": '"', "&#39;": "'" };
   const byId = (id) => document.getElementById(id);
   const count = (number) => number.toLocaleString("en");
   let run, matches, drawn;
-
-  const textOf = (html) => html.replace(/<[^>]*>/g, "").replace(/&#?\w+;/g, (name) => ENTITIES[name]).toLowerCase();
 
   function drawMore() {
     const entry = (row) => Object.assign(document.createElement("details"), { innerHTML: row.html });
     byId("list").append(...matches.slice(drawn, (drawn += PAGE)).map(entry));
     byId("more").hidden = drawn >= matches.length;
+    showCount();
   }
 
-  function filter() {
-    const words = byId("search").value.toLowerCase().split(/\s+/).filter(Boolean);
-    const kind = byId("show").value;
-    const found = (row) => words.every((word) => (row.text ??= textOf(row.html)).includes(word));
-    matches = run.rows.filter((row) => (kind === "all" || row.kinds.includes(kind)) && found(row));
+  /** It names the run and the filters too, since a printed page has no controls. */
+  function showCount() {
+    const { value: search } = byId("search");
+    const filters = [byId("show").value !== "all" && byId("show").selectedOptions[0].text, search.trim() && `“${search.trim()}”`];
+    const shown = Math.min(drawn, matches.length);
+    const fitting = filters.some(Boolean) ? `${count(matches.length)} that fit (${filters.filter(Boolean).join(", ")}), among ` : "";
     byId("count").textContent = [
-      `${count(matches.length)} of ${count(run.rows.length)} questions.`,
+      `${byId("run").selectedOptions[0].text}: showing ${count(shown)} of ${fitting}${count(run.rows.length)} questions.`,
       run.total > run.rows.length ? `The run has ${count(run.total)}; --questions-csv writes them all.` : "",
       run.order,
     ].join(" ");
+  }
+
+  function filter() {
+    const words = byId("search").value.replaceAll("*", "").toLowerCase().split(/\s+/).filter(Boolean);
+    const kind = byId("show").value;
+    const found = (row) => words.every((word) => row.words.includes(word));
+    matches = run.rows.filter((row) => (kind === "all" || row.kinds.includes(kind)) && found(row));
     byId("list").replaceChildren();
     drawn = 0;
     drawMore();

@@ -1,17 +1,18 @@
-// Sending a question, and showing its progress and its result.
+// Sending the input, and showing its claims as they are checked, and then the result.
 
 import { call, events } from "./api.js";
 import { button, byId, fill, fold, make, sentence, showProblem, viewOf } from "./dom.js";
-import { inputRow, noteChecked, startForm } from "./form.js";
+import { NotReady, readyInput, startForm } from "./form.js";
 
 const SLOW_SECONDS = 30;
 const form = byId("ask-form");
+const result = byId("result");
 let inFlight = null;
 let lastNews = 0;
 
 export function startAsking(onAssessed) {
   // A verdict must never stand under input that it is not about.
-  startForm(() => fill(byId("result")));
+  startForm(() => [result, byId("not-sent")].forEach((each) => fill(each)));
   form.addEventListener("keydown", (event) => {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();
   });
@@ -19,45 +20,66 @@ export function startAsking(onAssessed) {
     event.preventDefault();
     if (!inFlight) ask().then(onAssessed);
   });
-  byId("stop").addEventListener("click", () => inFlight?.abort());
+  byId("stop").addEventListener("click", ({ detail }) => detail < 2 && inFlight?.abort());
+}
+
+export function showResult() {
+  if (!result.firstChild) return byId("reply").focus({ preventScroll: true });
+  result.focus({ preventScroll: true });
+  result.scrollIntoView({ block: "start" });
 }
 
 async function ask() {
   const { signal } = (inFlight = new AbortController());
   const began = Date.now();
   const ticking = setInterval(() => showTime(began), 1000);
-  fill(byId("result"));
+  fill(result);
+  fill(byId("not-sent"));
   showProblem("");
   showWorking(true);
-  let view;
-  try {
-    view = await assess(signal);
-  } catch (error) {
-    view = failure(signal.aborted ? new Error("You stopped the check.") : error);
-  }
+  const stopped = new Promise((_, reject) => signal.addEventListener("abort", reject));
+  const outcome = await Promise.race([assess(signal), stopped]).catch((error) =>
+    signal.aborted ? new Error("You stopped the check.") : error,
+  );
   inFlight = null;
   clearInterval(ticking);
   showWorking(false);
-  noteChecked();
+  if (outcome instanceof NotReady) return refuse(outcome);
+  const view = outcome instanceof Error ? failure(outcome) : outcome;
   view.querySelector(".decision.unchecked")?.append(button("button.primary", "Try again", () => form.requestSubmit()));
-  fill(byId("result"), make("article.card", view));
+  fill(result, make("article.card", view));
   showResult();
 }
 
-export function showResult() {
-  if (!byId("result").firstChild) return byId("question").focus();
-  byId("result").focus({ preventScroll: true });
-  byId("result").scrollIntoView({ block: "start" });
-}
-
 async function assess(signal) {
-  const response = await call("v1/assess/events?view=true", { method: "POST", body: await inputRow(), signal });
+  const { row, omissions } = await readyInput(showProgress);
+  const response = await call(`v1/assess/events?view=true&omissions=${omissions}`, { method: "POST", body: row, signal });
   for await (const event of events(response)) {
-    if (event.view) return viewOf(event.view);
+    if (event.assessment) return viewOf(event.view);
     if (event.error) throw Object.assign(new Error(event.error.message), { code: event.error.code });
     showProgress(event.progress);
+    if (event.view) showDraft(viewOf(event.view), event.progress);
   }
   throw new Error("The service stopped before it had finished.");
+}
+
+/** Only the first draft holds the sources. */
+function showDraft(view, progress) {
+  if (result.firstChild) {
+    result.querySelector(".answer").replaceWith(view.querySelector(".answer"));
+  } else {
+    const working = Object.assign(make("progress"), { ariaLabel: "Checking" });
+    const stop = button("button.link", "Stop checking", () => inFlight?.abort());
+    fill(result, make("article.card", make("div.checking", working, make("b"), stop), view));
+    result.scrollIntoView({ block: "start" });
+  }
+  fill(result.querySelector(".checking b"), `No verdict yet. ${sentence(progress)}.`);
+}
+
+function refuse({ message, control }) {
+  fill(byId("not-sent"), `Nothing was checked. ${message}`);
+  document.querySelector(control).focus();
+  byId("not-sent").scrollIntoView({ block: "nearest" });
 }
 
 /** A model's error names flags and keys, which only whoever runs the service can act on. */
@@ -73,7 +95,7 @@ function failure({ code, message }) {
 
 function showWorking(working) {
   if (working) byId("submit").focus({ preventScroll: true });
-  byId("fields").disabled = byId("clear").hidden = working;
+  byId("fields").disabled = working;
   byId("working").hidden = byId("stop").hidden = !working;
   byId("submit").ariaDisabled = String(working);
   byId("elapsed").textContent = "";
@@ -83,7 +105,7 @@ function showWorking(working) {
 
 function showProgress(stage) {
   lastNews = Date.now();
-  byId("progress").textContent = sentence(stage);
+  fill(byId("progress"), sentence(stage));
   byId("slow").hidden = true;
 }
 

@@ -1,16 +1,27 @@
-// An invented answer and source. The answer's dose of prednisolone is wrong on purpose.
+// An invented note and its summary. The summary's dose of apixaban is wrong on purpose.
 
 export const EXAMPLE = {
-  question: "How is a gout flare treated?",
-  reply: `Start treatment within 24 hours of the first symptoms.
+  reply: `You were in hospital for three days with a fast, irregular heartbeat called atrial fibrillation.
 
-| Drug | Dose |
-|---|---|
-| Naproxen | 500 mg twice daily |
-| Prednisolone | 300 mg once daily |
+**Your medicines**
 
-Do not give colchicine with clarithromycin.`,
-  source: `Treatment of a gout flare should start within 24 hours of the first symptoms. \
-The dose of naproxen is 500 mg twice daily. The dose of prednisolone is 30 mg once daily. \
-Colchicine must not be given with clarithromycin.`,
+- Take apixaban 25 mg twice a day to prevent a stroke.
+- Take bisoprolol 5 mg every morning.
+- Stop taking aspirin and ibuprofen.
+
+You are allergic to penicillin. Your GP will check your kidney function in two weeks. We wish you a smooth recovery.`,
+  source: `DISCHARGE NOTE
+84-year-old woman, 56 kg. Admitted for three days with palpitations.
+Diagnosis: new atrial fibrillation with a fast ventricular rate.
+Allergies: penicillin (rash).
+
+Started:
+Apixaban 2.5 mg twice daily, for stroke prevention.
+Bisoprolol 5 mg every morning.
+
+Stopped:
+Aspirin 75 mg.
+Ibuprofen.
+
+Follow-up: GP to check renal function in two weeks.`,
 };

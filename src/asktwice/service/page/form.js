@@ -1,85 +1,133 @@
 // What was typed and uploaded. It is kept for this tab, through a reload.
 
 import { json } from "./api.js";
-import { button, byId, fill, make, showProblem } from "./dom.js";
+import { button, byId, fill, make } from "./dom.js";
 import { EXAMPLE } from "./example.js";
 import { readOptions } from "./options.js";
 
 const STORED = "asktwice-input";
 const TEXTS = ["question", "options", "reply", "source"];
-const EMPTY = { question: "", options: "", reply: "", source: "", kind: "open", files: [], checked: [] };
-const OF_A_CASE = ["reply", "source", "files"];
+// A file has a `name`, and once it is read `passages` or an `error`. A source is old once it has been in a
+// check. `omissions` is null until the user chooses.
+const EMPTY = { question: "", options: "", reply: "", source: "", kind: "open", files: [], sourceIsOld: false, omissions: null };
 const LARGEST_FILE = 10 * 2 ** 20;
 
 const form = byId("ask-form");
+const uploads = new Map();
 let input = { ...EMPTY, ...JSON.parse(sessionStorage.getItem(STORED)) };
 let cleared = null;
 let onChange;
-let uploads = Promise.resolve();
+
+/** The input cannot be checked as it is. `control` is where to mend it. */
+export class NotReady extends Error {
+  constructor(message, control) {
+    super(message);
+    this.control = control;
+  }
+}
 
 export function startForm(changed) {
   onChange = changed;
   form.addEventListener("input", ({ target }) => {
-    if (target.id === "upload") uploads = Promise.all([uploads, upload(target)]);
-    else if (target.id === "question") change({ question: target.value, ...withoutLastCase() });
-    else change({ [target.id || target.name]: target.value });
+    if (target.id === "upload") addFiles(target.files);
+    else change({ [target.id || target.name]: target.type === "checkbox" ? target.checked : target.value });
   });
-  byId("restore").onclick = () => replace(cleared, "reply");
-  byId("example").onclick = () => replace({ ...EMPTY, ...EXAMPLE }, "submit");
-  byId("clear").onclick = () => replace(EMPTY, "question");
+  byId("source").addEventListener("beforeinput", ({ target }) => {
+    // A corrected word leaves a note the same note. Typing or pasting over most of it does not.
+    if (2 * (target.selectionEnd - target.selectionStart) >= target.value.trim().length) input.sourceIsOld = false;
+  });
+  form.addEventListener("dragover", (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
+  form.addEventListener("drop", (event) => {
+    if (!event.dataTransfer.files.length) return;
+    event.preventDefault();
+    if (!byId("fields").disabled) addFiles(event.dataTransfer.files);
+  });
+  // These take each other's place, so the second click of a double click would undo the first.
+  const onClick = (id, act) => byId(id).addEventListener("click", ({ detail }) => detail < 2 && act());
+  onClick("example", () => change({ ...EMPTY, ...EXAMPLE }, "submit"));
+  onClick("restore", () => change(cleared, "submit"));
+  onClick("clear", () => {
+    cleared = input;
+    change(EMPTY, "reply");
+  });
+  onClick("keep-old", () => change(markedOld(false), "submit"));
+  onClick("drop-old", () => {
+    const files = input.files.filter((file) => !file.old);
+    change({ files, source: input.sourceIsOld ? "" : input.source, sourceIsOld: false }, "submit");
+  });
   show();
 }
 
-/** The row for `/v1/assess`, once any upload has been read. */
-export async function inputRow() {
-  await uploads;
+/** The request for `/v1/assess/events`, once every upload has been read. */
+export async function readyInput(onWait) {
+  const pending = input.files.filter((file) => uploads.has(file));
+  if (pending.length) onWait(`reading ${namesOf(pending)}`);
+  await Promise.all(pending.map((file) => uploads.get(file)));
+  const refused = input.files.filter((file) => !file.passages);
+  if (refused.length) {
+    const message = `${namesOf(refused)} could not be read. Remove ${refused.length > 1 ? "them" : "it"} to check without.`;
+    throw new NotReady(message, "#files .problem button");
+  }
+  if (mixedSources()) throw new NotReady("Say first whether the earlier sources still belong.", "#same-case");
+  if (!input.reply.trim() && !input.question.trim()) throw new NotReady("Paste a summary or an answer, or ask a question.", "#reply");
+  if (!input.question.trim() && !input.source.trim() && !input.files.length) {
+    throw new NotReady("Add the source to hold it against. With no source, give the question that it answers.", "#source");
+  }
   const pasted = input.source.trim() && { name: "Pasted source", text: input.source };
-  const context = [pasted, ...input.files.flatMap((file) => file.passages)].filter(Boolean);
-  return {
-    question: input.question,
-    kind: input.kind,
-    options: input.kind === "choice" ? readOptions(input.options) : null,
-    reply: input.reply.trim() || null,
-    context: context.length ? context : null,
-  };
-}
-
-export function noteChecked() {
-  input.checked = OF_A_CASE.filter((field) => input[field].length);
-  cleared = null;
+  const documents = [pasted && [pasted], ...input.files.map((file) => file.passages)].filter(Boolean);
+  const context = documents.flatMap((passages, n) => passages.map((each) => ({ ...each, citation: `${n + 1}` })));
+  const row = { question: input.question, kind: kind(), reply: input.reply.trim() || null, context: context.length ? context : null };
+  try {
+    if (row.kind === "choice") Object.assign(row, readOptions(input.options));
+  } catch (error) {
+    throw new NotReady(error.message, "#options");
+  }
+  input = { ...input, ...markedOld(true) };
   show();
+  return { row, omissions: context.length > 0 && wantsOmissions() };
 }
 
-/** One patient's answer and sources must never go out under the next question. */
-function withoutLastCase() {
-  const from = (values) => Object.fromEntries(input.checked.map((field) => [field, values[field]]));
-  if (input.checked.length) cleared = from(input);
-  return from(EMPTY);
+const kind = () => (input.question.trim() ? input.kind : "open");
+// A summary should be complete. An answer to a question leaves out most of its source on purpose.
+const wantsOmissions = () => input.omissions ?? !input.question.trim();
+const namesOf = (files) => files.map((file) => file.name).join(", ");
+
+function markedOld(old) {
+  for (const file of input.files) file.old = old;
+  return { sourceIsOld: old && Boolean(input.source.trim()) };
 }
 
-function replace(fields, focused) {
-  cleared = null;
-  change(fields);
-  byId(focused).focus();
+/** One patient's note must never join another's unasked. Gives the names of the old and the new sources. */
+function mixedSources() {
+  const pasted = input.source.trim() ? [{ name: "the pasted source", old: input.sourceIsOld }] : [];
+  const all = [...pasted, ...input.files.filter((file) => !file.error)];
+  const [old, fresh] = [all.filter((each) => each.old), all.filter((each) => !each.old)];
+  return old.length && fresh.length ? [namesOf(old), namesOf(fresh)] : null;
 }
 
-function change(fields) {
-  // A field that is changed after a check belongs to the next question, which may be typed last.
-  input = { ...input, checked: input.checked.filter((field) => !(field in fields)), ...fields };
+function change(fields, focused) {
+  input = { ...input, ...fields };
+  if (fields !== EMPTY) cleared = null;
   show();
   onChange();
+  if (focused) byId(focused).focus();
 }
 
 function show() {
   for (const id of TEXTS) if (byId(id).value !== input[id]) byId(id).value = input[id];
   form.elements.kind.value = input.kind;
-  byId("options-field").hidden = input.kind !== "choice";
-  byId("options").required = input.kind === "choice";
-  byId("submit").textContent = input.reply.trim() ? "Check this answer" : "Ask and check";
+  byId("omissions").checked = wantsOmissions();
+  byId("kinds").hidden = !input.question.trim();
+  byId("options-field").hidden = kind() !== "choice";
+  byId("submit").textContent = input.question.trim() && !input.reply.trim() ? "Ask and check" : "Check this answer";
   byId("clear").hidden = !TEXTS.some((id) => input[id]) && !input.files.length;
   byId("example").hidden = !byId("clear").hidden;
-  byId("cleared").hidden = !cleared;
-  fill(byId("files"), input.files.map(fileView));
+  byId("restore").hidden = !cleared;
+  fill(byId("options-read"), input.options.trim() && optionsView());
+  showFiles();
+  const [old, fresh] = mixedSources() ?? [];
+  byId("same-case").hidden = !old;
+  fill(byId("same-case-text"), old && [make("b", "Is this the same patient? "), `You added ${fresh}, and the last check used ${old}.`]);
   try {
     sessionStorage.setItem(STORED, JSON.stringify(input));
   } catch {
@@ -87,33 +135,63 @@ function show() {
   }
 }
 
-function fileView(file) {
-  const remove = button("button.link", "Remove", () => change({ files: input.files.filter((each) => each !== file) }));
-  remove.ariaLabel = `Remove ${file.name}`;
-  return make("li", make("b", file.name), " ", file.warnings.join(" "), " ", remove);
+function optionsView() {
+  try {
+    const { options, numbered } = readOptions(input.options);
+    const items = Object.entries(options).map(([letter, text]) => make("li.text", make("b", `${letter}.`), ` ${text}`));
+    return [make("p.hint", `Read as ${items.length} options${numbered ? ", where 1 is A" : ""}:`), make("ul.options", items)];
+  } catch (error) {
+    return make("p.hint", error.message);
+  }
 }
 
-async function upload(field) {
-  const chosen = [...field.files];
-  const problems = [];
-  field.value = "";
-  for (const file of chosen) {
-    try {
-      if (file.size > LARGEST_FILE) throw new Error(`${file.name}: it is over the limit of 10 MiB.`);
-      const read = await json("v1/sources", { method: "POST", body: { name: file.name, content: await base64(file) } });
-      change({ files: [...input.files, { name: file.name, ...read }] });
-    } catch (error) {
-      problems.push(error.message);
-    }
+let shownFiles;
+
+/** Only when they change, since a screen reader reads the list out. */
+function showFiles() {
+  const states = input.files.map((file) => [file.name, uploads.has(file), file.error]);
+  if (shownFiles?.files === input.files && shownFiles.states === `${states}`) return;
+  shownFiles = { files: input.files, states: `${states}` };
+  fill(byId("files"), input.files.map(fileView));
+}
+
+function fileView(file) {
+  const remove = button("button.link", "Remove", () => change({ files: input.files.filter((each) => each !== file) }, "upload"));
+  remove.ariaLabel = `Remove ${file.name}`;
+  if (uploads.has(file)) return make("li", make("b", file.name), " is being read…", remove);
+  if (!file.passages) return make("li.problem", `Not added. ${file.error ?? `${file.name}: its upload was interrupted.`}`, remove);
+  return make("li", make("b", file.name), remove, file.warnings.map((warning) => make("span.warning", warning)));
+}
+
+function addFiles(chosen) {
+  const files = [...chosen].map((content) => {
+    const file = { name: content.name };
+    uploads.set(file, upload(file, content));
+    return file;
+  });
+  byId("upload").value = "";
+  // A file that was refused gives way to its second try.
+  const isRetried = (file) => file.error && files.some(({ name }) => name === file.name);
+  change({ files: [...input.files.filter((file) => !isRetried(file)), ...files] });
+}
+
+async function upload(file, content) {
+  try {
+    const body = { name: file.name, content: await base64(content) };
+    Object.assign(file, await json("v1/sources", { method: "POST", body }));
+  } catch (error) {
+    file.error = error.message.startsWith(file.name) ? error.message : `${file.name}: ${error.message}`;
   }
-  showProblem(problems.length ? `Not added. ${problems.join(" ")}` : "");
+  uploads.delete(file);
+  show();
 }
 
 function base64(file) {
   return new Promise((resolve, reject) => {
+    if (file.size > LARGEST_FILE) throw new Error("it is over the limit of 10 MiB.");
     const reader = new FileReader();
     reader.onload = () => resolve(reader.result.split(",")[1] ?? "");
-    reader.onerror = () => reject(new Error(`${file.name}: it cannot be opened.`));
+    reader.onerror = () => reject(new Error("it cannot be opened."));
     reader.readAsDataURL(file);
   });
 }

@@ -1,4 +1,5 @@
-// Sending marks. Each is numbered, so the service keeps the last input in whatever order they arrive.
+// Sending what a reviewer changed, and only that, so that a card on another device loses nothing.
+// Each request is numbered and holds every change that is not yet saved, so they may arrive in any order.
 
 import { json } from "./api.js";
 
@@ -15,15 +16,18 @@ export const isUnsaved = (card) => unsaved.has(card);
 export const allSaved = () => Promise.all([...unsaved.values()].map((saver) => saver.finish()));
 
 export class Saver {
-  #card; #review; #on; #body; #timer; #sending;
+  #card; #review; #reviewer; #on; #changes = {}; #body; #timer; #sending;
 
-  /** `on` has `saving()`, `saved(review)` and `failed(error)`, which hear only of the latest mark. */
-  constructor(card, review, on) {
-    [this.#card, this.#review, this.#on] = [card, review, on];
+  /** `on` has `saving()`, `saved(review)` and `failed(error)`, which hear only of the latest change. */
+  constructor(card, review, reviewer, on) {
+    [this.#card, this.#review, this.#reviewer, this.#on] = [card, review, reviewer, on];
   }
 
-  save(mark, { typing = false } = {}) {
-    this.#body = { ...mark, asked_at: this.#review.asked_at, client: CLIENT, sequence: ++sequence };
+  save(change, { typing = false } = {}) {
+    const earlier = change.withdraw ? { note: this.#changes.note } : this.#changes;
+    this.#changes = { ...earlier, ...change, claims: [...(earlier.claims ?? []), ...(change.claims ?? [])] };
+    const { asked_at, marks } = this.#review;
+    this.#body = { ...this.#changes, reviewer: this.#reviewer, asked_at, seen: marks.length, client: CLIENT, sequence: ++sequence };
     unsaved.set(this.#card, this);
     this.#on.saving();
     clearTimeout(this.#timer);
@@ -36,9 +40,10 @@ export class Saver {
     this.#timer = null;
     const body = this.#body;
     const signal = AbortSignal.timeout(1000 * SAVE_SECONDS);
-    this.#sending = json(`v1/reviews/${this.#review.number}/mark`, { method: "PUT", body, keepalive, signal }).then(
+    this.#sending = json(`v1/reviews/${this.#review.number}/mark`, { method: "POST", body, keepalive, signal }).then(
       (review) => {
         if (body !== this.#body) return;
+        [this.#review, this.#changes] = [review, {}];
         unsaved.delete(this.#card);
         this.#on.saved(review);
       },

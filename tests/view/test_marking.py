@@ -6,11 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from asktwice.view.findings import Finding, claim_findings
-from asktwice.view.reply import reply_html
+from asktwice.core.claim import Words
+from asktwice.core.source import Source
+from asktwice.view.findings import Finding, Quote, claim_findings
+from asktwice.view.marking import claim_html, reply_html, sources_html
 from tests.view.examples import LONG_ANSWER, MARKUP, checked
 
-TAGS = re.compile("div|p|h4|ul|ol|li|table|tr|th|td|blockquote|pre|hr|strong|em|code|span|mark")
+TAGS = re.compile("div|p|h4|ul|ol|li|table|tr|th|td|blockquote|pre|hr|strong|em|code|span|mark|del|b")
 
 
 def parsed(reply, findings=()):
@@ -76,7 +78,7 @@ def test_a_claim_across_bold_and_plain_words_is_one_mark():
 
 @pytest.mark.parametrize(
     "reply",
-    ["2*5*10 mg", "10**3**2", "> 65 years: halve it", ">=30 mL/min", "~~5 mg~~ ~10 mg", "[1]: 40g", MARKUP],
+    ["2*5*10 mg", "10**3**2", "> 65 years: halve it", ">=30 mL/min", "~5 mg ~10 mg", "[1]: 40g", MARKUP],
 )
 def test_signs_links_and_markup_are_shown_as_written(reply):
     page = parsed(reply)
@@ -97,6 +99,51 @@ def test_tables_keep_every_cell_in_its_column(reply, rows):
     assert cells(parsed(reply)) == rows
 
 
+def test_only_the_wrong_word_stands_out_in_the_reply_and_in_its_quotation():
+    reply = "# 5 mg tablets\n\n- Take 5 mg at noon, ~~50 mg~~ and **5 mg** at night."
+    found = checked(reply, {})
+    start = reply.rindex("5 mg")
+    wrong = {"status": "contradicted", "wrong_words": [Words(start=start, end=start + 4)]}
+    found.claims[-1] = found.claims[-1].model_copy(update=wrong)
+    finding = claim_findings(found)[-1]
+    for html in (reply_html(reply, [finding]), claim_html(finding, reply)):
+        (word,) = (page := ElementTree.fromstring(f"<div>{html}</div>")).iter("b")
+        assert text_of(word) == "5 mg" and "~" not in html
+        word.text = "@"
+        assert text_of(page).partition("@")[2].removeprefix("5 mg") == " at night."
+    assert "<del>50 mg</del>" in reply_html(reply, [finding])
+
+
+@pytest.mark.parametrize(
+    ("below", "quoted"),
+    [
+        ("Take it with food each day.", "Take it with food each day."),
+        ("- Warfarin 5 mg at night.", "Stop taking: Warfarin 5 mg at night."),
+        ("Warfarin.", "Stop taking: Warfarin."),
+        ("|Drug|Dose|\n|-|-|\n|Warfarin|5 mg|", "Drug: Warfarin, Dose: 5 mg"),
+    ],
+)
+def test_a_quoted_claim_keeps_no_heading_but_one_that_it_needs(below, quoted):
+    found = checked(f"# Your summary\n\n## Medicines\n\n**Stop taking**\n\n{below}", {})
+    assert claim_findings(found)[-1].text == quoted
+
+
+def test_a_quotation_is_found_in_its_own_source_and_at_its_own_place():
+    sources = [
+        Source("a", "Dose: 5 mg"),
+        Source("b", "+ 5 mg\n  5 mg daily", start=100),
+        Source("b", "# T\n5 g"),
+    ]
+    quotes = [("0", Quote("5 mg", "b", start=109)), ("1", Quote("5 mg daily", "b", start=109))]
+    quotes += [("2", Quote("5 g", "b")), ("3", Quote("6 g", "b"))]
+    first, second, third = (ElementTree.fromstring(f"<div>{h}</div>") for h in sources_html(sources, quotes))
+    lines = [
+        [(each.text, each.get("data-keys")) for each in page.iter("span")] for page in (first, second, third)
+    ]
+    assert lines == [[], [("5 mg", "0 1"), (" daily", "1")], [("5 g", "2")]]
+    assert (second[0].text, third[0].tag) == ("+ 5 mg\n  ", "h4")
+
+
 def test_direction_marks_cannot_reorder_a_dose():
     assert text_of(parsed("\u202e15 mg &#x202e;5 \u200f-\u200f 10")) == "\\u202e15 mg \\u202e5 - 10"
 
@@ -105,7 +152,7 @@ def test_nesting_past_the_parsers_depth_loses_no_word():
     assert "fatal" in text_of(parsed("> " * 200 + "fatal"))
 
 
-PIECES = [*"*_`|>#-\\[]()<\t\n\n ", "**", "\r\n", "1. ", "- ", "```", "|-|-|", "  ", "5", "mg", "é😀", "<i>"]
+PIECES = [*"~*_`|>#-\\[]()<\t\n\n ", "**", "\r\n", "1. ", "- ", "```", "|-|-|", "  ", "5", "mg", "é😀", "<i>"]
 
 
 @given(st.lists(st.sampled_from(PIECES), max_size=40).map("".join), st.data())
