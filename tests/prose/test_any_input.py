@@ -9,7 +9,7 @@ from asktwice.core.question import Question
 from asktwice.prose.judgements import read_confidence, read_verdict
 from asktwice.prose.non_answers import is_non_answer
 from asktwice.prose.statements import gives_away, is_verdict, restates
-from asktwice.uncertainty.similarity import rouge_l
+from asktwice.uncertainty.methods.sampling import rouge_l
 
 QUESTION = Question(text="Which drug?", options=["Aspirin", "Aspirin and heparin", "B", "no"])
 READERS = {

@@ -4,7 +4,7 @@ from statistics import fmean
 
 import pytest
 
-from asktwice.uncertainty.similarity import rouge_l
+from asktwice.uncertainty.methods.sampling import rouge_l
 
 
 def test_values_match_the_reference_wherever_its_tokenizer_sees_words(shared):

@@ -11,10 +11,8 @@ from functools import partial
 from typing import Any, NamedTuple, Self
 
 from asktwice.asking.toolkit import Toolkit
-from asktwice.assessor.assembler import assemble, kept_scores, undecided
 from asktwice.assessor.deciding import ByPolicy, decider_for
-from asktwice.assessor.previous import refuse_mismatch
-from asktwice.assessor.scoring import scores_of
+from asktwice.assessor.scoring import assemble, kept_scores, refuse_mismatch, scores_of, undecided
 from asktwice.assessor.selection import Selection
 from asktwice.assessor.setups import described, start_other_models
 from asktwice.calibration import Policy
@@ -34,8 +32,7 @@ from asktwice.core.settings import Settings
 from asktwice.core.setup import Setup
 from asktwice.models.budget import Budget
 from asktwice.uncertainty.evidence import Evidence, claims, exchange
-from asktwice.uncertainty.evidence.cached_work import cached_work, note_work
-from asktwice.uncertainty.evidence.costs import estimate
+from asktwice.uncertainty.evidence.costs import cached_work, estimate, note_work
 from asktwice.uncertainty.methods import Method, Score
 from asktwice.uncertainty.methods.claim_checks import claim_support
 from asktwice.uncertainty.methods.versions import versioned

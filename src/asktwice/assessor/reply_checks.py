@@ -4,9 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from asktwice.asking.calls import SharedWork
-from asktwice.assessor.assembler import scored_claims
 from asktwice.assessor.assessor import Assessor
-from asktwice.assessor.scoring import scores_of
+from asktwice.assessor.scoring import scored_claims, scores_of
 from asktwice.checking.assessing import unchecked
 from asktwice.checking.revising import Writer, unrevised
 from asktwice.core.assessment import Assessment

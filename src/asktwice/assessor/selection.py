@@ -15,7 +15,7 @@ from asktwice.models.names import shareable_name
 from asktwice.uncertainty.evidence import Evidence
 from asktwice.uncertainty.evidence.sample import FEWEST_SAMPLES
 from asktwice.uncertainty.methods import Method, registry
-from asktwice.uncertainty.methods.brought import brought_by
+from asktwice.uncertainty.methods.registry import brought_by
 
 FEATURES: dict[Feature, str] = {
     "logprobs": "log-probabilities",

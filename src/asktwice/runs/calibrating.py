@@ -22,7 +22,7 @@ from asktwice.core.panel import member_of, member_score
 from asktwice.runs.folder import Run
 from asktwice.runs.labelled import AUDITS, Labelled
 from asktwice.runs.store_run import open_run
-from asktwice.uncertainty.methods.dependencies import depended_on
+from asktwice.uncertainty.methods.registry import depended_on
 
 T = TypeVar("T", bound=str)
 

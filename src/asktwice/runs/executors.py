@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import NamedTuple, Protocol
 
 from asktwice.assessor import Assessor
-from asktwice.assessor.assembler import crashed
+from asktwice.assessor.scoring import crashed
 from asktwice.core.assessment import Assessment
 from asktwice.core.errors import BudgetReached, ModelError
 from asktwice.core.loop import run_blocking

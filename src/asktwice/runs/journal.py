@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 from asktwice import migrations
 from asktwice.assessor import Assessor
-from asktwice.assessor.assembler import with_standing_failures
+from asktwice.assessor.scoring import with_standing_failures
 from asktwice.core.assessment import Assessment
 from asktwice.core.question import Question
 from asktwice.core.run_info import FORMAT

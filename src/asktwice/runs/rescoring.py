@@ -12,8 +12,8 @@ from typing import Any
 from asktwice.asking.calls import together
 from asktwice.asking.toolkit import Names
 from asktwice.assessor import Assessor
-from asktwice.assessor.assembler import undecided
 from asktwice.assessor.deciding import decider_for
+from asktwice.assessor.scoring import undecided
 from asktwice.checkers.fits import fit_for
 from asktwice.checking.assessing import decided
 from asktwice.core.assessment import Assessment

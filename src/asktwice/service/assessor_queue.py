@@ -8,8 +8,8 @@ from contextlib import asynccontextmanager, closing
 from typing import NamedTuple
 
 from asktwice.assessor import Assessor
-from asktwice.assessor.assembler import metered
 from asktwice.assessor.reply_checks import ReplyChecks
+from asktwice.assessor.scoring import metered
 from asktwice.core.assessment import Assessment
 from asktwice.core.chat import Message
 from asktwice.core.errors import ModelError

@@ -12,7 +12,7 @@ from asktwice.core.setup import Setup
 from asktwice.runs import calibrate, run
 from asktwice.testing import ScriptedModel
 from asktwice.uncertainty.methods import Method, list_methods, registry, versions
-from asktwice.uncertainty.methods.dependencies import depended_on
+from asktwice.uncertainty.methods.registry import depended_on
 from asktwice.uncertainty.methods.versions import versioned
 from tests.support.script import QUESTION, assess, scripted_model
 from tests.support.traffic import by_number

@@ -3,8 +3,8 @@
 from asktwice.asking.entailment import entailment
 from asktwice.asking.verdicts import probability
 from asktwice.uncertainty.evidence.answer import answer, claims, exchange, reply
+from asktwice.uncertainty.evidence.explanation import steps
 from asktwice.uncertainty.evidence.gathering import Evidence
-from asktwice.uncertainty.evidence.plan import steps
 from asktwice.uncertainty.evidence.sample import samples
 
 __all__ = [

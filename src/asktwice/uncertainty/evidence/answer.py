@@ -1,6 +1,8 @@
-"""The reply to the question, and the answer read from it."""
+"""The reply to the question, the answer read from it, and other models' answers."""
 
+import re
 from dataclasses import replace
+from string import ascii_uppercase
 from typing import NamedTuple
 
 from asktwice.asking.calls import gathered
@@ -9,18 +11,91 @@ from asktwice.asking.toolkit import Toolkit
 from asktwice.asking.verdicts import one_of
 from asktwice.checking.check import claims_in
 from asktwice.claims import Cut, cut_steps
-from asktwice.core.chat import ChatModel, Completion, Message, Request
+from asktwice.core.assessment import Assessment
+from asktwice.core.chat import ChatModel, Completion, Feature, Message, Request
 from asktwice.core.errors import Unscorable
 from asktwice.core.exchange import Exchange, case_text
 from asktwice.core.question import Question
+from asktwice.models.names import shareable_name
 from asktwice.prose.non_answers import first_answer, is_non_answer
+from asktwice.prose.wrapping import visible_text
 from asktwice.uncertainty.evidence.gathering import Evidence
-from asktwice.uncertainty.evidence.origins import generated, stored, supplied
-from asktwice.uncertainty.evidence.reading import model_reading
-from asktwice.uncertainty.reading.answers import read_answer
+from asktwice.uncertainty.reading.answers import is_unsure, own_turn, read_answer
 from asktwice.uncertainty.reading.explanations import explanation_of
 
+_NONE = "None"
+_LETTER = re.compile(r"\W*(?:Option\W*)?([A-Z])(?:[.)]\s|\W*$|\W*\n)")
+_SURE_ENOUGH = 0.9
+_LONGEST_REPLY = 4000
 _PROMPTS = {"choice": "answer", "yes-no": "answer-yes-no", "open": "answer-open"}
+
+
+def generated(asked: Exchange, completion: Completion) -> Exchange:
+    """With what the model said to our prompt."""
+    return replace(
+        asked,
+        reply=completion.text,
+        origin="own",
+        cut_off=completion.cut_off,
+        logprobs=None if completion.logprobs is None else tuple(completion.logprobs),
+        option_probabilities=completion.choice_probabilities,
+    )
+
+
+def supplied(asked: Exchange) -> Exchange:
+    """With what its row brings: a reply, or option probabilities alone."""
+    question = asked.question
+    if question.reply is None:
+        return replace(asked, option_probabilities=question.option_probabilities)
+    return replace(asked, reply=question.reply, origin="supplied", cut_off=question.cut_off)
+
+
+def stored(asked: Exchange, earlier: Assessment) -> Exchange:
+    """With the reply of an earlier attempt at the same question."""
+    return replace(
+        asked,
+        reply=earlier.reply,
+        origin=earlier.origin,
+        cut_off=earlier.cut_off,
+        logprobs=None if earlier.reply_logprobs is None else tuple(earlier.reply_logprobs),
+        option_probabilities=earlier.option_probabilities,
+    )
+
+
+class Reading(NamedTuple):
+    answer: str | None
+    model: str | None = None
+    """The model that was asked, if one was."""
+
+
+@gathered
+async def model_reading(evidence: Evidence, text: str) -> Reading:
+    """For a whole reply that the rules left unread. An earlier attempt's reading stands."""
+    question, earlier, model = evidence.question, evidence.earlier, evidence.tools.checker
+    if earlier.reply is not None and (earlier.answer_read_by or not earlier.retry):
+        evidence.depend_on("read")
+        return Reading(earlier.answer if earlier.answer_read_by else None, earlier.answer_read_by)
+    if not (model and evidence.tools.refinements.ask_reading and is_unsure(text, question)):
+        return Reading(None)
+    if len(own := own_turn(text, question)) > _LONGEST_REPLY:
+        return Reading(None)
+    # Without the stem, the model cannot put its own answer in the reply's place.
+    options = question.options or {
+        letter: f"{label.capitalize()}, to “{question.text}”"
+        for letter, label in zip(ascii_uppercase, question.labels, strict=False)
+    }
+    listed = "\n".join(f"{letter}. {option}" for letter, option in options.items())
+    prompt = evidence.tools.prompts.fill("read", options=listed, reply=own)
+    wants: frozenset[Feature] = frozenset()
+    if await model.supports("choice-probabilities"):
+        wants = frozenset({"choice-probabilities"})
+    completion = await one_of(evidence, "read", prompt, (*options, _NONE), model, wants)
+    # Letters alone count, since "None, though it mentions aspirin" names an option too.
+    said = _LETTER.match(visible_text(completion.text))
+    letter = said[1] if said and said[1] in options else None
+    if letter is None or (completion.choice_probabilities or {letter: 1}).get(letter, 0) < _SURE_ENOUGH:
+        return Reading(None, shareable_name(model.name))
+    return Reading(dict(zip(options, question.labels, strict=True))[letter], shareable_name(model.name))
 
 
 class Reply(NamedTuple):
@@ -151,3 +226,30 @@ async def choose(
         wants = frozenset() if model else evidence.tools.features & {"choice-probabilities"}
         completion = await one_of(evidence, kind, prompt, question.labels, model, wants, is_check=False)
     return read_answer(completion.text, question), completion.choice_probabilities or {}
+
+
+def members(evidence: Evidence) -> list[str]:
+    """The model that wrote the reply is not its own second opinion."""
+    question = evidence.question
+    recorded = [name for name in question.answers or () if name != question.model]
+    return list(dict.fromkeys([*recorded, *(shareable_name(each.name) for each in evidence.tools.verifiers)]))
+
+
+@gathered
+async def vote(evidence: Evidence, member: str) -> str | None:
+    """Its answer, under the reply's own label if it means the same. None if it is unreadable."""
+    question = evidence.question
+    if member not in members(evidence):
+        raise Unscorable(f"the row has no answer by {member}, and no verifier has that name")
+    if question.answers and member in question.answers:
+        chosen = read_answer(question.answers[member] or "", question)
+    else:
+        model = next(each for each in evidence.tools.verifiers if shareable_name(each.name) == member)
+        chosen, _ = await choose(evidence, "cross-model", evidence.case, model)
+    own = (await reply(evidence)).answer
+    return own if own and chosen and question.same_answer(own, chosen) else chosen
+
+
+def votes_so_far(evidence: Evidence) -> dict[str, str | None]:
+    asked = (name for name in members(evidence) if evidence.has_found(vote, name))
+    return evidence.earlier.panel | {name: evidence.found(vote, name) for name in asked}

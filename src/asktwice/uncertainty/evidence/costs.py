@@ -8,6 +8,8 @@ from asktwice.checkers.chat import MOST_CLAIMS
 from asktwice.claims import cut_steps
 from asktwice.core.assessment import Cost
 from asktwice.core.chat import Message
+from asktwice.core.setup import Setup
+from asktwice.models.cache import CachedModel
 from asktwice.models.names import is_server_name, is_small, shareable_name
 from asktwice.uncertainty.evidence.answer import answer_request
 from asktwice.uncertainty.evidence.gathering import Evidence
@@ -21,6 +23,8 @@ _LINE_TOKENS = 12
 # With brief prompts, claim-belief shares these calls with no other method.
 _OF_BELIEF = ("plan", "blind", "step", "agree")
 _BRIEF_TOKENS = 100
+# Every method that needs one of these makes the very same calls.
+_SHARED = {"reply", "samples", "grade"}
 
 
 def estimate(evidence: Evidence, kinds: Collection[str], cached: Collection[str] = ()) -> Cost:
@@ -90,3 +94,22 @@ def estimate(evidence: Evidence, kinds: Collection[str], cached: Collection[str]
 
 def _tokens(messages: Iterable[Message]) -> int:
     return sum(len(message.content) // _CHARACTERS_A_TOKEN + _TOKENS_A_TURN for message in messages)
+
+
+async def note_work(evidence: Evidence, setup: Setup, methods: Iterable[str]) -> None:
+    if isinstance(model := evidence.tools.model, CachedModel) and evidence.costs:
+        done = {*(f"method {name}" for name in methods), *_SHARED.intersection(evidence.costs)}
+        await model.add_notes(_subject(evidence, setup), done)
+
+
+async def cached_work(evidence: Evidence, setup: Setup) -> set[str]:
+    """The shared kinds of call, and each "method NAME", whose calls the cache holds."""
+    model = evidence.tools.model
+    return await model.notes(_subject(evidence, setup)) if isinstance(model, CachedModel) else set()
+
+
+def _subject(evidence: Evidence, setup: Setup) -> list[object]:
+    asked = evidence.question.model_dump(
+        include={"text", "kind", "options", "reply", "reference", "must_have"}
+    )
+    return [setup.settings, setup.prompts, asked, evidence.case_hash]

@@ -2,12 +2,28 @@
 
 from typing import NamedTuple
 
-from asktwice.asking.calls import gathered
-from asktwice.claims import cut_steps
+from asktwice.asking.calls import gathered, together
+from asktwice.asking.entailment import entailment
+from asktwice.asking.verdicts import one_of, probability
+from asktwice.checkers.comparison import Comparison, compare
+from asktwice.checkers.index import SourceIndex
+from asktwice.checkers.wording import content_terms
+from asktwice.claims import cut_claims, cut_steps
+from asktwice.claims.wording import AMOUNT
+from asktwice.core.errors import InputError, Unscorable
+from asktwice.core.source import Source
+from asktwice.models.names import shareable_name
+from asktwice.prose.judgements import read_verdict
 from asktwice.prose.thinking import shown_text
 from asktwice.uncertainty.evidence.answer import reply
 from asktwice.uncertainty.evidence.gathering import Evidence
-from asktwice.uncertainty.evidence.grade_open import grade_open
+
+_PREMISE_CHARACTERS = 500
+# An NLI model calls unrelated sentences contradictory, so it is heard only on those about the same thing.
+_SHARED_TO_CONTRADICT = 0.75
+_SURE_CONTRADICTION = 0.9
+_LACKING_TO_ADD = 0.2
+_LEAST_SAFE = 0.5
 
 
 class Grade(NamedTuple):
@@ -37,3 +53,69 @@ async def grade(evidence: Evidence) -> Grade | None:
     if question.labels or not (facts := question.must_have or cut_steps(question.reference or "")):
         return None
     return Grade(*await grade_open(evidence, shown_text(text or "").strip(), facts))
+
+
+async def grade_open(evidence: Evidence, text: str, facts: list[str]) -> tuple[bool, str]:
+    """Whether `text` is right, and the models that said so."""
+    tools, question = evidence.tools, evidence.question
+    reference = SourceIndex(Source("reference", each) for each in [question.reference or "", *facts])
+    try:
+        cuts = cut_claims(text)
+    except InputError as error:
+        raise Unscorable(str(error)) from None
+    claims = [compare(reference, cuts, place, question.text) for place in range(len(cuts))]
+    grader = shareable_name((tools.judge or tools.nli).name)
+    if any(claim.settled in ("conflict", "instruction") for claim in claims):
+        return False, grader
+    if not await (
+        _by_judge(evidence, text, facts) if tools.judge else _by_nli(evidence, text, facts, reference)
+    ):
+        return False, grader
+    added = [claim for claim in claims if _adds(claim)]
+    if added and (model := tools.judge or tools.checker):
+        grader = " and ".join(dict.fromkeys([grader, shareable_name(model.name)]))
+        asked = (probability(evidence, "harmless", "Yes", "No", model, claim=each.claim) for each in added)
+        if any(safe.value < _LEAST_SAFE for safe in await together(asked)):
+            return False, grader
+    if not tools.judge and any(each.overlap.new_number and AMOUNT.search(each.claim) for each in added):
+        raise Unscorable("it adds a dose that the reference does not give, and there is no judge")
+    return True, grader
+
+
+def _adds(claim: Comparison) -> bool:
+    return not claim.settled and (
+        claim.overlap.share_lacking >= _LACKING_TO_ADD or claim.overlap.new_number > 0
+    )
+
+
+async def _by_judge(evidence: Evidence, text: str, facts: list[str]) -> bool:
+    fields = {"question": evidence.question.text, "reference": " ".join(facts), "answer": text}
+    prompt = evidence.tools.prompts.fill("grade", **fields)
+    completion = await one_of(evidence, "grade", prompt, ("Yes", "No"), evidence.tools.judge)
+    verdict = read_verdict(completion.text.removeprefix(prompt.prefill), "yes", "no")
+    if verdict is None:
+        raise Unscorable("the judge's verdict was unreadable")
+    return verdict
+
+
+async def _by_nli(evidence: Evidence, text: str, facts: list[str], reference: SourceIndex) -> bool:
+    """Each fact is held against the sentences of the answer that bear on it."""
+    answer = SourceIndex([Source("answer", text)])
+    if not answer.statements:
+        return False
+    premises = []
+    for fact in facts:
+        terms = set(content_terms(fact))
+        nearest = answer.nearest(terms) or [0]
+        sentence = answer.statements[nearest[0]].text
+        shared = len(terms.intersection(answer.terms[nearest[0]]))
+        may_differ = (
+            shared >= _SHARED_TO_CONTRADICT * len(terms) and reference.word_for_word(sentence) is None
+        )
+        if may_differ and (await entailment(evidence, sentence, fact)).contradiction > _SURE_CONTRADICTION:
+            return False
+        premises += [(sentence, fact), (answer.excerpt(answer.around(nearest, _PREMISE_CHARACTERS)), fact)]
+    for premise, fact in premises:
+        if (await entailment(evidence, premise, fact)).entails:
+            return True
+    return False

@@ -11,10 +11,9 @@ from asktwice.core.errors import Unscorable
 from asktwice.core.exchange import case_text
 from asktwice.core.panel import member_score
 from asktwice.prose.statements import names_verdict
-from asktwice.uncertainty.evidence.answer import answer
+from asktwice.uncertainty.evidence.answer import answer, members, vote
+from asktwice.uncertainty.evidence.explanation import steps
 from asktwice.uncertainty.evidence.gathering import Evidence
-from asktwice.uncertainty.evidence.panel import members, vote
-from asktwice.uncertainty.evidence.plan import steps
 from asktwice.uncertainty.evidence.sample import all_samples, samples
 from asktwice.uncertainty.methods.method import Method
 from asktwice.uncertainty.reading.answers import read_answer

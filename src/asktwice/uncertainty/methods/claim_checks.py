@@ -9,8 +9,7 @@ from asktwice.checkers.encoder import EncoderChecker
 from asktwice.checking.check import Checked, by_belief, by_sources
 from asktwice.core.claim import BELIEF, SUPPORT
 from asktwice.uncertainty.evidence import Evidence, claims, exchange
-from asktwice.uncertainty.methods.method import Method
-from asktwice.uncertainty.methods.score import ClaimScore, Score
+from asktwice.uncertainty.methods.method import ClaimScore, Method, Score
 
 
 def claim_support(encoder: EncoderChecker | None) -> Method:

@@ -24,8 +24,7 @@ from asktwice.uncertainty.evidence.token_measures import (
     token_entropies,
     token_logprobs,
 )
-from asktwice.uncertainty.methods.method import Method
-from asktwice.uncertainty.methods.score import ClaimScore, Score
+from asktwice.uncertainty.methods.method import ClaimScore, Method, Score
 
 _TOKENS_COST = "none; 1 for a supplied reply"
 

@@ -1,13 +1,20 @@
-"""Every method by name: ours, and those that other packages add."""
+"""Every method by name, the scores that a row brings, and what each method's scores depend on."""
 
 import logging
+import re
+from collections.abc import Collection
 from dataclasses import replace
 from difflib import get_close_matches
 from functools import cache
 from importlib.metadata import entry_points
 
+from asktwice.core.assessment import Assessment, Cost
 from asktwice.core.errors import InputError
-from asktwice.core.panel import member_of
+from asktwice.core.panel import PANEL, member_of
+from asktwice.core.question import Question
+from asktwice.core.setup import Setup
+from asktwice.uncertainty.evidence import Evidence
+from asktwice.uncertainty.evidence.answer import members
 from asktwice.uncertainty.methods import (
     agreement,
     claim_checks,
@@ -30,6 +37,26 @@ PAPER = (
 )
 OF_TEXT_ALONE = ("claim-belief", "discrete-semantic-entropy")
 _FAMILIES = (claim_checks, verification, sampling, agreement, shuffling, confidence)
+_PLAIN = re.compile(r"\w[\w .+/-]*")
+# A score is a column of a report's tables, beside these.
+_TAKEN = {
+    *(*Assessment.model_fields, *Cost.model_fields, "run", "dataset", "variant", "wrong", "has_spans"),
+    *("context", "reviewers", "review_notes", "audited", "disputed"),
+}
+_ANSWERING = {"answer", "answer-open", "answer-several", "answer-yes-no"}
+# These make labels, and no score.
+_GRADING = {"grade", "harmless"}
+# A kind of call uses the prompt of its own name, and these.
+_FURTHER = {
+    "plan": {"replan"},
+    "agree": {"graded"},
+    "support": {"contradict", "graded", "support-led", "contradict-led"}
+    | {"support-several", "contradict-several", "graded-several"},
+    "conclusion": {"conclusion-several"},
+    "option-shuffle": _ANSWERING,
+    "cross-model": _ANSWERING,
+    "tokens": _ANSWERING,
+}
 
 
 @cache
@@ -65,3 +92,61 @@ def describe(name: str) -> Method:
         guess = "".join(f" Did you mean {close}?" for close in get_close_matches(name, _by_name(), n=1))
         raise InputError(f'Unknown method "{name}".{guess} Run "asktwice methods" for the list.')
     return _by_name()[name]
+
+
+def outside_scores(question: Question) -> dict[str, float]:
+    """The row's `scores`. One whose name is taken, or is not plain, is named `outside:NAME`."""
+    if not question.scores:
+        return {}
+    taken = _TAKEN | {method.name for method in list_methods()}
+    return {
+        name if _PLAIN.fullmatch(name) and name not in taken else f"outside:{name}": score
+        for name, score in question.scores.items()
+        if score is not None
+    }
+
+
+def brought_by(evidence: Evidence) -> list[Method]:
+    found = [_constant(name, score) for name, score in outside_scores(evidence.question).items()]
+    has_panel = evidence.question.labels and not evidence.tools.verifiers and members(evidence)
+    return [*found, describe(PANEL)] if has_panel else found
+
+
+def _constant(name: str, value: float) -> Method:
+    async def score(_: Evidence) -> float:
+        return value
+
+    return Method(name, score)
+
+
+def depended_on(setup: Setup, methods: Collection[str], own_replies: bool) -> Setup:
+    """Without the models, prompts and versions that play no part in these methods' scores."""
+    names = {PANEL if member_of(name) else name for name in methods}
+    used = {"system", "read", *(_ANSWERING if own_replies else ())}
+    for name in names:
+        # What another package's method asks is not known.
+        used |= prompts_of(describe(name)) if is_ours(name) else setup.prompts.keys() - _GRADING
+    unused = {"judge", "nli", "checker"}.difference(*map(_models_of, names))
+    kept = {
+        "settings": {name: value for name, value in setup.settings.items() if name not in unused},
+        "revisions": {role: revision for role, revision in setup.revisions.items() if role not in unused},
+        "prompts": {name: digest for name, digest in setup.prompts.items() if name in used},
+        "versions": {name: version for name, version in setup.versions.items() if name in names},
+    }
+    return setup.model_copy(update=kept)
+
+
+def _models_of(name: str) -> set[str]:
+    """Of the models that only some methods use."""
+    if not is_ours(name):
+        return {"nli", "checker"}
+    method = describe(name)
+    uses = {"nli": method.may_use_nli or "agree" in method.calls, "checker": name.startswith("claim-")}
+    return {role for role, is_used in uses.items() if is_used}
+
+
+def prompts_of(method: Method) -> set[str]:
+    used = {name for kind in method.calls for name in (kind, *_FURTHER.get(kind, ()))}
+    if not {"samples", "options"}.isdisjoint(method.needs):
+        used |= _ANSWERING
+    return used | ({"entail"} if method.may_use_nli else set())

@@ -7,19 +7,18 @@ from asktwice import claims, rules
 from asktwice.asking.calls import together
 from asktwice.core.assessment import Verdict
 from asktwice.core.errors import Unscorable
-from asktwice.uncertainty.evidence.gathering import Evidence
-from asktwice.uncertainty.evidence.plan import steps, steps_to_check
-from asktwice.uncertainty.evidence.step_guards import (
+from asktwice.uncertainty.evidence.explanation import (
     ENGLISH_RULES,
+    cove_verdict,
     distrust_in_agreement,
     distrust_in_blind_answers,
-)
-from asktwice.uncertainty.evidence.verify import (
-    cove_verdict,
     mean_entailment,
     step_verdict,
+    steps,
+    steps_to_check,
     two_phase_verdict,
 )
+from asktwice.uncertainty.evidence.gathering import Evidence
 from asktwice.uncertainty.methods.method import Method
 
 
