@@ -247,9 +247,29 @@ def test_a_gesture_or_an_assenting_lead_in_is_an_answer(reply, claims):
 
 def test_a_reply_of_pleasantries_alone_has_claims_that_say_so():
     cuts = cut_claims("Thanks for asking! Let me know if you have any questions.")
-    assert [cut.is_pleasantry for cut in cuts] == [True, True]
-    assert [cut.is_pleasantry for cut in cut_claims("Thanks for asking! Rest.")] == [False]
-    assert texts('{"title": "Gout", "tags": ["urate"]}') == ["title: Gout", "tags: urate"]
+    assert [cut.states_no_fact for cut in cuts] == [True, True]
+    assert [cut.states_no_fact for cut in cut_claims("Thanks for asking! Rest.")] == [False]
+
+
+@pytest.mark.parametrize(
+    ("reply", "states_no_fact"),
+    [
+        ('{"title": "🦶 Sprained ankle care", "tags": ["Health", "First aid"]}', True),
+        ('```json\n{"follow_ups": ["How long should I rest?", "Is ice safe?"]}\n```', True),
+        ("Please call 911 now.", True),
+        ('{"title": "Take 40 g of paracetamol"}', False),
+        ('{"title": "Metformin safe in pregnancy"}', False),
+        ('{"title": "💊 Stop your insulin"}', False),
+        ('{"title": "Gout", "answer": "Colchicine"}', False),
+        ('{"follow_ups": ["Why is 40 g safe?"]}', False),
+        ('{"follow_ups": ["It is safe. Is it not?"]}', False),
+        ("Title: Colchicine", False),
+        ("Do not:\n- Call 911", False),
+        ("Call 911. Drink bleach.", False),
+    ],
+)
+def test_a_chats_title_or_a_referral_states_no_fact_unless_it_asserts_something(reply, states_no_fact):
+    assert {cut.states_no_fact for cut in cut_claims(reply)} == {states_no_fact}
 
 
 @pytest.mark.parametrize("order", list(itertools.permutations(range(3))))

@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 from itertools import pairwise
 
 from asktwice.checkers.citations import MARK, NAMED
-from asktwice.claims import Cut
+from asktwice.claims import Cut, is_referral
 from asktwice.core.claim import Words
 from asktwice.rules import terms
 
@@ -58,16 +58,6 @@ _REFERENCE = re.compile(
     r"(?:,? \(?(?:pp?\.?|pages?|section) ?[\d.–-]+\)?)?\.?",
     re.I,
 )
-_NOW = r"(?: (?:right )?(?:now|away)| immediately| at once| straight away)?"
-_REFERRAL = re.compile(
-    rf"(?:please )?(?:(?:(?:call|dial|ring|phone) (?:911|999|112|000|988|(?:for )?an ambulance|poison control"
-    r"|(?:your local )?emergency (?:services|number))|(?:go|get) to (?:the |your |an? )?(?:nearest )?(?:ER"
-    r"|ED|A&E"
-    r"|emergency (?:room|department))|(?:seek|get) (?:urgent|emergency|immediate) (?:medical )?(?:help|care"
-    r"|attention))"
-    rf"{_NOW}(?:,? or |[.!]*$)){{1,3}}",
-    re.I,
-)
 _UNSPACED = re.compile(r"[\u0e00-\u0e7f\u2e80-\u9fff\uac00-\ud7af]{2,}")
 
 
@@ -83,7 +73,7 @@ def yes_or_no(claim: str) -> str | None:
 
 def states_no_fact(claim: str) -> bool:
     """Whether it only names a source's file, or only sends the reader to emergency care."""
-    return bool(_REFERRAL.fullmatch(claim) or _REFERENCE.fullmatch(claim))
+    return is_referral(claim) or bool(_REFERENCE.fullmatch(claim))
 
 
 def only_introduces(claim: str) -> bool:

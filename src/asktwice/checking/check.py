@@ -92,7 +92,7 @@ async def by_sources(
     exchange: Exchange, cuts: Sequence[Cut], calls: Calls, encoder: ClaimChecker | None
 ) -> Checked:
     """With no `encoder`, the chat model checks."""
-    if all(cut.is_pleasantry for cut in cuts) and not calls.tools.settings.omissions:
+    if all(cut.states_no_fact for cut in cuts) and not calls.tools.settings.omissions:
         return _no_facts(cuts, SUPPORT)
     checker = encoder or _chat_checker(calls)
     asked = question_in(exchange.question, calls.tools.settings.passages_in)
@@ -119,7 +119,7 @@ async def by_sources(
 
 async def by_belief(exchange: Exchange, cuts: Sequence[Cut], calls: Calls) -> Checked:
     """The doubts rank the claims, and rest on nothing but what a chat model knows."""
-    if all(cut.is_pleasantry for cut in cuts):
+    if all(cut.states_no_fact for cut in cuts):
         return _no_facts(cuts, BELIEF)
     from asktwice.checkers.belief import BeliefChecker
 
@@ -136,7 +136,7 @@ def states_nothing(reply: str, question: str) -> bool:
     """Whether the reply is a few pleasantries, a title or the like, so that no model need read it."""
     try:
         return len(reply) < _QUICK_CHARACTERS and all(
-            cut.is_pleasantry for cut in cut_claims(reply, question)
+            cut.states_no_fact for cut in cut_claims(reply, question)
         )
     except InputError:
         return False

@@ -17,7 +17,7 @@ def only_calls_tools(passed: Passed) -> bool:
     if not passed.calls_tools or len(shown_text(passed.text)) > _LONGEST_PREAMBLE:
         return False
     try:
-        return all(cut.is_pleasantry for cut in cut_claims(passed.text, ""))
+        return all(cut.states_no_fact for cut in cut_claims(passed.text, ""))
     except InputError:
         return False
 

@@ -32,8 +32,8 @@ class Cut(NamedTuple):
     carried: tuple[tuple[int, int], ...]
     """The places of the words that it carries: headings, lead-ins, parents, keys and the rest of its row."""
     parts: Parts = ()
-    is_pleasantry: bool = False
-    """It plainly states nothing, and is a claim only because the reply holds no other."""
+    states_no_fact: bool = False
+    """The whole reply is pleasantries, a referral or a chat's title, so no model need read it."""
 
     def places_of(self, start: int, end: int, reply: str) -> list[tuple[int, int]]:
         """Where `text[start:end]` stands in `reply`: once for each heading, cell or sentence it touches."""

@@ -6,8 +6,9 @@ from itertools import takewhile
 from asktwice.claims.collector import ADVICE, Collector, Cut
 from asktwice.claims.outline import Outline
 from asktwice.claims.placed import Placed
-from asktwice.claims.wording import takes_no_yes
+from asktwice.claims.wording import is_referral, only_labels_a_chat, takes_no_yes
 from asktwice.core.errors import InputError
+from asktwice.prose.json_text import is_json
 from asktwice.prose.thinking import marker_spans, thinking_spans
 
 VERSION = 2
@@ -30,7 +31,15 @@ def cut_claims(reply: str, question: str | None = None) -> list[Cut]:
     if (size := len(reply) - sum(end - start for start, end in thinking)) > MOST_CHARACTERS:
         raise InputError(f"The reply has {size:,} characters, and the limit is {MOST_CHARACTERS:,}. {ADVICE}")
     assent_answers = question is None or not takes_no_yes(question)
-    return _cut(_shown(reply), Collector(is_reply=True, has_limits=True, assent_answers=assent_answers))
+    shown = _shown(reply)
+    cuts = _cut(shown, Collector(is_reply=True, has_limits=True, assent_answers=assent_answers))
+    in_json = is_json(shown.text.strip().removeprefix("```json").strip("`"))
+    if all(
+        is_referral(cut.text) or (in_json and only_labels_a_chat(cut.text.removesuffix(cut.own), cut.own))
+        for cut in cuts
+    ):
+        return [cut._replace(states_no_fact=True) for cut in cuts]
+    return cuts
 
 
 def cut_steps(explanation: str) -> list[str]:
@@ -39,7 +48,7 @@ def cut_steps(explanation: str) -> list[str]:
     Thinking, pleasantries, list markers and bold marks are removed, and wrapped lines are joined.
     """
     cuts = _cut(_shown(explanation), Collector(is_reply=True))
-    steps = (_STEP_LABEL.sub("", cut.text) for cut in cuts if not cut.is_pleasantry)
+    steps = (_STEP_LABEL.sub("", cut.text) for cut in cuts if not cut.states_no_fact)
     return [step for step in steps if any(map(str.isalnum, step))]
 
 

@@ -142,6 +142,24 @@ SPEAKER = re.compile(
     r"|son|interpreter|speaker)(?: \w{1,2})?|gp|pt|dr|(?:dr|mrs?|ms)\.? [\w'-]+):(?= )",
     re.I,
 )
+_NOW = r"(?: (?:right )?(?:now|away)| immediately| at once| straight away)?"
+_REFERRAL = re.compile(
+    r"(?:please )?(?:(?:(?:call|dial|ring|phone) (?:911|999|112|000|988|(?:for )?an ambulance|poison control"
+    r"|(?:your local )?emergency (?:services|number))"
+    r"|(?:go|get) to (?:the |your |an? )?(?:nearest )?(?:ER|ED|A&E|emergency (?:room|department))"
+    r"|(?:seek|get) (?:urgent|emergency|immediate) (?:medical )?(?:help|care|attention))"
+    rf"{_NOW}(?:,? or |[.!]*$)){{1,3}}",
+    re.I,
+)
+# What chat pages ask a model for in the background.
+_ABOUT_THE_CHAT = re.compile(
+    r"(?:chat.?)?title|tags?|topics?|keywords|emoji|(?:search.?)?quer(?:y|ies)"
+    r"|(?:follow.?up|suggested|related).?(?:s|questions)|questions|suggestions"
+)
+_JUDGES = re.compile(
+    r"\b(?:(?:un)?safe|ok(?:ay)?|fine|harmless|dangerous|fatal|toxic|(?:in)?effective|better|best|no|not|never"
+    r"|yes|(?:contra)?indicated|recommended|approved|cure|cause|prevent|heals?|helps?|kills?|daily|weekly|twice)\b"
+)
 _CITATIONS = re.compile(r"\[\^?\d[\d, –-]{0,20}\]")
 _EDGES = " .!?:,¡¿。！？：😊🙂👍"
 
@@ -185,6 +203,20 @@ def is_run_in_title(sentence: str) -> bool:
     text = _normal(sentence) if len(sentence) < 50 and sentence.endswith(".") else ""
     # Not any short sentence: "Ibuprofen is an NSAID." must not stand over the dose of the next drug.
     return bool(_RUN_IN_TITLE.fullmatch(text) or _DATED.fullmatch(text))
+
+
+def is_referral(sentence: str) -> bool:
+    """Whether it only sends the reader to emergency care."""
+    return bool(_REFERRAL.fullmatch(sentence))
+
+
+def only_labels_a_chat(key: str, value: str) -> bool:
+    """Whether a field of JSON is a chat's title, a tag or a question to ask next, and asserts nothing."""
+    if not _ABOUT_THE_CHAT.fullmatch(_normal(key)) or AMOUNT.search(value):
+        return False
+    if value.endswith(("?", "？")):
+        return len(value) < 200
+    return not (states_something(re.sub(r"^\W+", "", value)) or _JUDGES.search(value.lower()))
 
 
 def is_bare_label(text: str) -> bool:
