@@ -9,11 +9,11 @@ import time
 from pathlib import Path
 from types import SimpleNamespace
 
-import httpx
+import httpx2
 
 from asktwice.assessor import Assessor
 from asktwice.service import ServiceOptions, create_app
-from asktwice.service.server import bind, http_server
+from asktwice.service.app import bind, http_server
 from asktwice.testing import ScriptedModel, ScriptedNli
 from tests.support.command import ASKTWICE
 from tests.support.script import doctor
@@ -45,7 +45,7 @@ def wait_until(condition, seconds=120):
 
 def client_of(url):
     # No certificates are loaded, which would take longer than most tests.
-    return httpx.Client(base_url=url, timeout=120, trust_env=False, verify=False)
+    return httpx2.Client(base_url=url, timeout=120, trust_env=False, verify=False)
 
 
 def metric(client, name):

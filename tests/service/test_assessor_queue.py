@@ -1,13 +1,11 @@
 """The queue, clients that leave, and an upstream that fails."""
 
-import asyncio
 import itertools
 import json
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from http.client import HTTPConnection
-from urllib.parse import urlsplit
 
 import pytest
 
@@ -134,33 +132,55 @@ def test_a_server_that_says_yes_to_everything_is_not_believed(threshold):
         assert outcome(client) == "review"
 
 
-@pytest.mark.parametrize("fault", [faults.HANG, faults.NOT_JSON], ids=["hang", "not JSON"])
-def test_a_broken_connection_in_mid_assessment_gives_review_and_the_service_recovers(fault):
+@pytest.fixture
+def no_pauses(monkeypatch):
+    """Between the attempts at a call."""
+    monkeypatch.setattr("asktwice.models.server.client.FIRST_WAIT", 0)
+
+
+def test_a_broken_connection_in_mid_assessment_gives_review_and_the_service_recovers(no_pauses):
     with (
-        ScriptedServer(fault=failing_after(1, fault)) as upstream,
-        service(in_front_of(upstream, timeout=0.5)) as client,
+        ScriptedServer(fault=failing_after(1, faults.NOT_JSON)) as upstream,
+        service(in_front_of(upstream)) as client,
     ):
         assert outcome(client) == "review"
         upstream.fault = None
-        wait_until(lambda: outcome(client) == "accept")
-        assert metric(client, "asktwice_upstream_failures_total") >= 1
+        assert outcome(client) == "accept"
+        assert metric(client, "asktwice_upstream_failures_total") == 1
 
 
-def test_an_upstream_that_dies_in_mid_assessment_is_used_again_once_it_is_back(monkeypatch):
+def test_a_server_that_hangs_is_given_up_without_another_try(monkeypatch):
+    monkeypatch.setattr("asktwice.service.assessor_queue._SILENT_SECONDS", 0.05)
     with (
-        ScriptedServer(fault=failing_after(1, faults.HANG)) as upstream,
+        ScriptedServer(fault=faults.always(faults.HANG)) as upstream,
         service(in_front_of(upstream)) as client,
-        ThreadPoolExecutor() as pool,
     ):
-        interrupted = pool.submit(outcome, client)
-        wait_until(lambda: len(upstream.requests) > 1)
-        upstream.__exit__()
-        assert interrupted.result() == "review"
+        found = client.post("/v1/assess", json=ROW).json()
+    assert (found["checked"], found["error"]) == (
+        False,
+        "the model's server gave no answer in 0.05 s (--timeout)",
+    )
 
-        listen, port = asyncio.start_server, urlsplit(upstream.url).port
-        monkeypatch.setattr(asyncio, "start_server", lambda handle, host, _, **__: listen(handle, host, port))
-        with ScriptedServer():
-            assert outcome(client) == "accept"
+
+class Mortal(ScriptedServer):
+    """While it is down it drops each connection. It keeps its port, which another test could else take."""
+
+    is_down = False
+
+    async def _route(self, path, headers, raw):
+        if self.is_down:
+            raise ConnectionResetError
+        return await super()._route(path, headers, raw)
+
+
+def test_an_upstream_that_dies_in_mid_assessment_is_used_again_once_it_is_back(no_pauses):
+    def die(_):
+        upstream.is_down = True
+
+    with Mortal(fault=die) as upstream, service(in_front_of(upstream)) as client:
+        assert outcome(client) == "review"
+        upstream.fault, upstream.is_down = None, False
+        assert outcome(client) == "accept"
 
 
 def test_a_stalled_upload_is_given_up(client, monkeypatch):

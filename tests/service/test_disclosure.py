@@ -1,8 +1,8 @@
 import pytest
 
 from asktwice.core.assessment import Assessment, Sample, Step
-from asktwice.core.claim import Claim, Omission, Quotation
-from asktwice.service.disclosure import WITHHELD, disclosed
+from asktwice.core.claim import Claim, Omission, Quotation, Words
+from asktwice.service.disclosure import WITHHELD, Display, disclosed
 from tests.service.harness import DOUBTFUL, PLAIN, chat, in_front_of, scripted, service
 from tests.support import faults
 from tests.support.script import doctor
@@ -86,6 +86,21 @@ def test_an_accepted_reply_leaves_without_its_unchecked_thinking_and_samples():
     shown = disclosed(accepted, "withhold")
     assert shown.reply == "Yes."
     assert MARKER not in shown.model_dump_json()
+
+
+def test_a_mark_points_at_the_wrong_words_inside_its_claim():
+    reply, display = "Rest. Take 810 mg daily.", Display("mark")
+    words = [Words(start=0, end=4), Words(start=6, end=10), Words(start=11, end=14)]
+    claim = Claim(text="", start=6, end=len(reply), status="contradicted", wrong_words=words)
+    display.finish(reply, [(0, len(reply))], Assessment(reply=reply, claims=[claim]), is_safe=False)
+    marked = "Rest. [⚠ contradicted: ⟦Take⟧ ⟦810⟧ mg daily.]"
+    for cut in range(len(reply)):
+        assert display.edits.shown(reply, 0, cut) + display.edits.shown(reply, cut) == marked
+
+
+def test_a_withheld_assessment_keeps_a_referral_to_emergency_care():
+    shown = disclosed(Assessment(reply=f"Call 911 now. Eat {MARKER}."), "withhold")
+    assert (shown.reasons[0], MARKER in shown.model_dump_json()) == ("Call 911 now.", False)
 
 
 def test_withholding_replaces_the_text_and_leaves_the_expert_the_whole_reply(tmp_path):

@@ -141,8 +141,8 @@ def test_other_mistakes_have_openais_shape_too(client):
 
 
 def test_a_crash_is_logged_without_its_message(caplog, monkeypatch):
-    async def crash(question, **_):
-        raise KeyError(question.text)
+    async def crash(evidence, *_):
+        raise KeyError(evidence.question.text)
 
     assessor = scripted()
     monkeypatch.setattr(assessor, "assess_evidence", crash)

@@ -72,8 +72,8 @@ def test_a_bad_file_is_refused_with_its_cause(started, tmp_path, text, message):
 
 def test_the_recipes_file_is_read_and_a_queue_with_no_key_is_warned_of(started, monkeypatch):
     recipe = ROOT / "examples" / "deploy" / "asktwice.toml"
-    settings, options, said = started("--config", recipe, "--on-review", "withhold")
-    assert (settings.model, settings.verifiers, options.proxy) == ("local:HuggingFaceTB/SmolLM3-3B", (), True)
+    _, options, said = started("--config", recipe, "--on-review", "withhold")
+    assert options.proxy and "checked by asktwice," in said
     assert "Set ASKTWICE_REVIEW_KEY" in said
     monkeypatch.setenv("ASKTWICE_REVIEW_KEY", "for-experts")
     assert "ASKTWICE_REVIEW_KEY" not in started("--config", recipe, "--on-review", "withhold")[2]

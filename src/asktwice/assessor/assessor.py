@@ -189,6 +189,11 @@ class Assessor:
         """Calls that reached a model, as `max_calls` counts them."""
         return self._budget.spent
 
+    @property
+    def silent_seconds(self) -> float:
+        """How long calls to the chat models have been waiting, with none of them answered."""
+        return self._budget.silent_seconds
+
     def start(self) -> Setup:
         """Load and probe the models, so that a wrong name, key or method shows before any long work."""
         return run_blocking(self.start_async())

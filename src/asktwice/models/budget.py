@@ -1,5 +1,6 @@
 """Counts the calls that reach a model, and stops them at a budget."""
 
+import time
 from dataclasses import dataclass
 
 from asktwice.core.chat import Completion, Request
@@ -13,6 +14,13 @@ class Budget:
 
     limit: int | None = None
     spent: int = 0
+    waiting: int = 0
+    heard_at: float = 0.0
+    """When a call last came back, or the first of those that are waiting was made."""
+
+    @property
+    def silent_seconds(self) -> float:
+        return time.monotonic() - self.heard_at if self.waiting else 0.0
 
 
 class MeteredModel(ModelWrapper[Backend]):
@@ -35,4 +43,11 @@ class MeteredModel(ModelWrapper[Backend]):
         if budget.limit is not None and budget.spent + request.n > budget.limit:
             raise BudgetReached(f"The budget of {budget.limit:,} model calls is spent.")
         budget.spent += request.n
-        return await self._model.complete(request)
+        budget.heard_at = budget.heard_at if budget.waiting else time.monotonic()
+        budget.waiting += 1
+        try:
+            completions = await self._model.complete(request)
+        finally:
+            budget.waiting -= 1
+        budget.heard_at = time.monotonic()
+        return completions

@@ -4,8 +4,7 @@ from asktwice.core.errors import require_extra
 
 require_extra("serve", "fastapi", "fastapi_offline", "httpx2", "prometheus_client", "uvicorn")
 
-from asktwice.service.app import create_app  # noqa: E402
+from asktwice.service.app import create_app, serve  # noqa: E402
 from asktwice.service.options import ServiceOptions  # noqa: E402
-from asktwice.service.server import serve  # noqa: E402
 
 __all__ = ["ServiceOptions", "create_app", "serve"]

@@ -1,9 +1,12 @@
-"""The service as an ASGI application."""
+"""The service as an ASGI application, and listening on an address until told to stop."""
 
-from collections.abc import AsyncIterator
+import gc
+import socket
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 
+import uvicorn
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.security import HTTPBearer
@@ -25,12 +28,68 @@ from asktwice.service.assessor_queue import AssessorQueue
 from asktwice.service.chat_routes import chat_routes
 from asktwice.service.errors import ErrorBody, as_refusal
 from asktwice.service.gate import Gate
+from asktwice.service.monitoring import Traced, Tracing
 from asktwice.service.options import ServiceOptions
 from asktwice.service.page_routes import add_page
-from asktwice.service.proxy import Upstream, proxy_routes
+from asktwice.service.proxy import Upstream, guard_routes, proxy_routes
 from asktwice.service.review_routes import review_routes
 from asktwice.service.source_routes import source_routes
-from asktwice.service.tracing import Traced, Tracing
+
+
+def serve(
+    assessor: Assessor, options: ServiceOptions | None = None, on_ready: Callable[[str], None] | None = None
+) -> None:
+    """Serve until SIGTERM or Ctrl-C, then finish the requests that are under way.
+
+    Args:
+        assessor: What answers and checks. It needs `cache=False` unless `options` names a store.
+        options: The address, the keys, the store and what to do with a doubted answer.
+        on_ready: Called with the address once the models have loaded.
+    """
+    options = options or ServiceOptions()
+    # Bound first, so that a port in use is found before any model loads.
+    with bind(options.host, options.port) as listener:
+        server = http_server(create_app(assessor, options))
+        # Otherwise a full collection walks all that torch imported, and stalls every request meanwhile.
+        gc.collect()
+        gc.freeze()
+        listener.listen(server.config.backlog)
+        if on_ready:
+            host, port = listener.getsockname()[:2]
+            on_ready(f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}")
+        server.run([listener])
+
+
+def http_server(app: FastAPI) -> uvicorn.Server:
+    config = uvicorn.Config(
+        app,
+        # An address can hold a question too.
+        access_log=False,
+        log_level="warning",
+        server_header=False,
+        ws="none",
+        # Longer than clients and proxies keep an idle connection, so that none closes under a request.
+        timeout_keep_alive=75,
+    )
+    return uvicorn.Server(config)
+
+
+def bind(host: str, port: int) -> socket.socket:
+    listener = None
+    try:
+        # The lowest family is IPv4, by which most clients try "localhost".
+        family, kind, protocol, _, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
+        # asyncio turns off Nagle's 40 ms delay only where the protocol is named.
+        listener = socket.socket(family, kind, protocol)
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.bind(address)
+    except (OSError, UnicodeError) as error:
+        if listener:
+            listener.close()
+        raise InputError(
+            f"Cannot listen on {host}, port {port} ({error}). Name another --host or --port."
+        ) from None
+    return listener
 
 
 def create_app(assessor: Assessor, options: ServiceOptions | None = None) -> FastAPI:
@@ -71,6 +130,7 @@ def create_app(assessor: Assessor, options: ServiceOptions | None = None) -> Fas
     for routes in (
         assess_routes(queue),
         proxy_routes(queue, upstream) if upstream else chat_routes(queue, model),
+        guard_routes(queue),
         review_routes(queue.store),
         source_routes(),
         _state_routes(queue),
@@ -121,6 +181,7 @@ def _state_routes(queue: AssessorQueue) -> APIRouter:
         """How this service was started. `audit_probability` is null when it stores nothing."""
         return {
             "model": shareable_name(queue.assessor.settings.model),
+            "checker": queue.assessor.checker_name,
             "methods": queue.assessor.methods,
             "proxy": queue.options.proxy,
             "on_review": queue.options.on_review,
@@ -136,5 +197,5 @@ def _state_routes(queue: AssessorQueue) -> APIRouter:
     return router
 
 
-async def _refuse(_: Request, error: Exception) -> Response:
-    return as_refusal(error).response()
+async def _refuse(request: Request, error: Exception) -> Response:
+    return as_refusal(error).response(request.headers)

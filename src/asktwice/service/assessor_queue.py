@@ -3,33 +3,40 @@
 import asyncio
 import math
 import time
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, closing
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from asktwice.assessor import Assessor
 from asktwice.assessor.reply_checks import ReplyChecks
 from asktwice.assessor.scoring import metered
+from asktwice.core import defaults
 from asktwice.core.assessment import Assessment
 from asktwice.core.chat import Message
+from asktwice.core.claim import Claim
 from asktwice.core.errors import ModelError
 from asktwice.core.question import Question
 from asktwice.reviews.review import Given
 from asktwice.reviews.store import ReviewStore
 from asktwice.service.disclosure import disclosed
 from asktwice.service.errors import Refusal
-from asktwice.service.metrics import Metrics
+from asktwice.service.monitoring import Metrics, Tracing, attributes_of
 from asktwice.service.options import ServiceOptions
-from asktwice.service.tracing import Tracing, attributes_of
+
+_SILENT_SECONDS = 60.0
 
 
 class Served(NamedTuple):
     assessment: Assessment
     """As the client may see it."""
-    replied: bool
-    """Whether the model gave any reply, shown or withheld."""
+    reply: str | None
+    """As the model gave it, even if it is withheld."""
     number: int | None
     """In the review store, if there is one."""
+
+    @property
+    def replied(self) -> bool:
+        return self.reply is not None
 
     @property
     def headers(self) -> dict[str, str]:
@@ -54,40 +61,58 @@ class AssessorQueue:
         self._slots = asyncio.Semaphore(self._capacity)
         self._admitted = 0
         self._usual_seconds = 0.0
+        is_default = assessor.settings.timeout == defaults.TIMEOUT_SECONDS
+        self._patience = _SILENT_SECONDS if is_default else assessor.settings.timeout
 
     async def assess(
         self,
         question: Question,
         history: Sequence[Message] = (),
         on_progress: Callable[[str], None] = lambda _: None,
+        on_claim: Callable[[Claim], None] | None = None,
+        omissions: bool = False,
     ) -> Served:
+        """Under `withhold` the callbacks learn nothing of the reply."""
+        tells = self.options.on_review != "withhold"
         with closing(ReplyChecks(self.assessor)) as checks:
-            assessment = await self.checked(checks, question, history, on_progress)
+            told = {"on_progress": on_progress, "on_claim": on_claim} if tells else {}
+            asked = {"history": history, "revise": self.options.revises, "omissions": omissions}
+            assessment = await self.checked(checks, question, on_progress, **asked, **told)
         return await self.serve(assessment, question, history)
 
-    async def begin(self, checks: ReplyChecks, draft: Question) -> bool:
+    async def begin(self, checks: ReplyChecks, draft: Question) -> list[Claim] | None:
         """As `ReplyChecks.begin`. A whole reply has a client waiting, so a draft never joins the queue."""
         if self._slots.locked():
-            return True
+            return []
         async with self._turn(lambda _: None):
-            return await checks.begin(draft) is not None
+            return await checks.begin(draft)
 
     async def checked(
         self,
         checks: ReplyChecks,
         question: Question,
-        history: Sequence[Message] = (),
-        on_progress: Callable[[str], None] = lambda _: None,
+        on_turn: Callable[[str], None] = lambda _: None,
+        /,
+        **asked: Any,
     ) -> Assessment:
+        """As `ReplyChecks.assess`, in its turn and within its time."""
         seconds = self.options.check_timeout
         with self.tracing.span("check") as span:
             try:
-                async with asyncio.timeout(seconds) as deadline, self._turn(on_progress):
-                    assessment = await self._assess(checks, question, history, on_progress)
+                async with asyncio.timeout(seconds) as deadline, self._turn(on_turn):
+                    on_turn("answering and checking")
+                    watch = asyncio.create_task(self._end_if_silent(deadline))
+                    try:
+                        assessment = await self._timed(checks.assess(question, **asked))
+                    finally:
+                        watch.cancel()
             except TimeoutError:
                 if not deadline.expired():
                     raise
-                assessment = checks.stopped(question, f"the {seconds:g} s of --check-timeout ran out")
+                silence = f"the model's server gave no answer in {self._patience:g} s (--timeout)"
+                assessment = checks.stopped(
+                    question, f"the {seconds:g} s of --check-timeout ran out" if seconds else silence
+                )
             except asyncio.CancelledError:
                 self.metrics.cancelled.inc()
                 raise
@@ -106,9 +131,9 @@ class AssessorQueue:
         if self.store:
             given = await asyncio.to_thread(Given.of, question, history, self.assessor.settings.passages_in)
             number = await asyncio.to_thread(self.store.add, assessment, *given, history or question.history)
-        self._count(assessment)
+        self.metrics.count(assessment)
         shown = disclosed(assessment, self.options.on_review, let_through)
-        return Served(shown, assessment.reply is not None, number)
+        return Served(shown, assessment.reply, number)
 
     def refuse_if_full(self) -> None:
         if self._admitted >= self._capacity + self.options.queue:
@@ -133,23 +158,25 @@ class AssessorQueue:
         finally:
             self._admitted -= 1
 
-    async def _assess(
-        self,
-        checks: ReplyChecks,
-        question: Question,
-        history: Sequence[Message],
-        on_progress: Callable[[str], None],
-    ) -> Assessment:
-        withholds = self.options.on_review == "withhold"
-        on_progress("answering and checking")
+    async def _end_if_silent(self, deadline: asyncio.Timeout) -> None:
+        """Someone is waiting, so a hung server is not tried again and again, as it is in a run."""
+        settings = self.assessor.settings
+        names = (settings.model, self.assessor.checker_name)
+        if deadline.when() is not None or not any(name.startswith("openai:") for name in names):
+            return
+        left = self._patience
+        while left > 0:
+            await asyncio.sleep(left)
+            left = self._patience - self.assessor.silent_seconds
+        deadline.reschedule(asyncio.get_running_loop().time())
+
+    async def _timed(self, assessing: Awaitable[Assessment]) -> Assessment:
         began = time.monotonic()
         try:
-            assessment = await checks.assess(
-                question, history, None if withholds else on_progress, self.options.revises
-            )
+            assessment = await assessing
         except ModelError:
             self.metrics.failures.inc()
-            if withholds:
+            if self.options.on_review == "withhold":
                 # A server's error may quote a prompt, and so the reply that was being checked.
                 raise ModelError("The model refused a call: check its key, quota and name.") from None
             raise
@@ -157,13 +184,3 @@ class AssessorQueue:
         self.metrics.seconds.observe(seconds)
         self._usual_seconds = 0.8 * (self._usual_seconds or seconds) + 0.2 * seconds
         return assessment
-
-    def _count(self, assessment: Assessment) -> None:
-        self.metrics.assessments.labels(assessment.decision).inc()
-        self.metrics.failures.inc(assessment.error is not None)
-        self.metrics.unchecked.inc(not assessment.checked)
-        self.metrics.grounded.labels(str(assessment.grounded).lower()).inc()
-        self.metrics.revised.inc(assessment.revised)
-        self.metrics.calls.inc(assessment.usage.calls)
-        self.metrics.tokens.labels("prompt").inc(assessment.usage.prompt_tokens)
-        self.metrics.tokens.labels("completion").inc(assessment.usage.completion_tokens)

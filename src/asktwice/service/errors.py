@@ -47,8 +47,15 @@ class Refusal(Exception):
         kind = "server_error" if status >= 500 else _TYPES.get(status, "invalid_request_error")
         self.body = ErrorBody(error=ErrorDetail(message=message, type=kind, param=param, code=code))
 
-    def response(self) -> JSONResponse:
-        return JSONResponse(self.body.model_dump(), self.status, self.headers)
+    def response(self, asked: Mapping[str, str]) -> JSONResponse:
+        """`asked` are the request's headers."""
+        kind = {"type": "error"} if is_anthropic(asked) else {}
+        return JSONResponse(kind | self.body.model_dump(), self.status, self.headers)
+
+
+def is_anthropic(headers: Mapping[str, str]) -> bool:
+    """Whether a request comes from a client of Anthropic's API."""
+    return "anthropic-version" in headers
 
 
 def as_refusal(error: Exception) -> Refusal:
@@ -61,9 +68,7 @@ def as_refusal(error: Exception) -> Refusal:
             cause = fault["msg"].removeprefix("Value error, ")
             return Refusal(400, "invalid_value", f"{field or 'The body'}: {cause}", param=field or None)
         case HTTPException():
-            message = (
-                f"{error.detail}. The routes are listed at /docs; an OpenAI client's base URL ends in /v1."
-            )
+            message = f"{error.detail}. The routes are listed at /docs."
             return Refusal(error.status_code, "no_such_route", message, headers=error.headers)
         case StoreError():
             log.error("%s", error)

@@ -10,7 +10,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from asktwice.service.errors import Refusal, as_refusal
-from asktwice.service.metrics import Metrics
+from asktwice.service.monitoring import Metrics
 from asktwice.service.options import ServiceOptions, is_address, is_loopback
 from asktwice.service.source_routes import MAX_UPLOAD_BODY, UPLOAD_PATH
 
@@ -18,7 +18,14 @@ UPLOAD_SECONDS = 20
 MAX_BODY = 1 << 20
 # An application's request may hold images.
 MAX_PROXIED_BODY = 32 << 20
-_PROXIED_PATHS = ("/v1/chat/completions", "/v1/responses", "/v1/embeddings", "/v1/moderations")
+_PROXIED_ENDS = (
+    "/chat/completions",
+    "/responses",
+    "/messages",
+    "/count_tokens",
+    "/embeddings",
+    "/moderations",
+)
 
 # These hold no data. Any other path, even one added later, wants the key.
 _OPEN_PATHS = ("/", "/health", "/docs", "/openapi.json")
@@ -44,9 +51,7 @@ class Gate:
         self._is_queue_shut = options.store is not None and options.review_access == "shut"
         self._names = {_hostname(f"//{name.split('://')[-1]}") for name in options.allow_hosts} - {""}
         self._host = options.host.lower()
-        self._limits = {UPLOAD_PATH: MAX_UPLOAD_BODY} | dict.fromkeys(
-            _PROXIED_PATHS * options.proxy, MAX_PROXIED_BODY
-        )
+        self._large_ends = ("/v1/guard", *_PROXIED_ENDS * options.proxy)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -69,8 +74,9 @@ class Gate:
             if not (path in _OPEN_PATHS or path.startswith(_OPEN_FOLDERS)):
                 self._check_origin(headers)
                 self._check_key(scope, headers, path)
-            if scope["method"] in ("POST", "PUT"):
-                limit = self._limits.get(path, MAX_BODY)
+            if scope["method"] in ("POST", "PUT") and not path.endswith("/cancel"):
+                usual = MAX_PROXIED_BODY if path.endswith(self._large_ends) else MAX_BODY
+                limit = MAX_UPLOAD_BODY if path == UPLOAD_PATH else usual
                 receive = _replaying(await _json_body(Request(scope, receive), limit), receive)
             await self._app(scope, receive, send_guarded)
         except ClientDisconnect:
@@ -78,7 +84,7 @@ class Gate:
         except Exception as error:
             refusal = as_refusal(error)
             if not started:
-                await refusal.response()(scope, receive, send_guarded)
+                await refusal.response(Headers(scope=scope))(scope, receive, send_guarded)
         return None
 
     def _check_host(self, headers: Headers) -> None:

@@ -1,4 +1,4 @@
-"""An application's own server, scripted, with both of OpenAI's APIs, and the proxy in front of it."""
+"""An application's own server, scripted, with OpenAI's APIs and Anthropic's, and the proxy in front of it."""
 
 import asyncio
 import contextlib
@@ -7,10 +7,11 @@ import re
 from dataclasses import dataclass
 from types import SimpleNamespace
 
+import anthropic
 import openai
 
 from asktwice import Assessor
-from asktwice.service.proxy.response_events import events_for
+from asktwice.service.proxy.responses import events_for
 from asktwice.testing import ScriptedNli
 from tests.service.harness import service
 from tests.support.faults import Answer
@@ -24,8 +25,10 @@ MESSAGES = [
     {"role": "user", "content": "What do I take?"},
 ]
 IMAGE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
+PICTURE = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "AAAA"}}
 WITH_IMAGE = [MESSAGES[0], {"role": "user", "content": [IMAGE]}]
 CALL = {"id": "call_1", "type": "function", "function": {"name": "find", "arguments": '{"drug": "aspirin"}'}}
+ORDER = {"drug": "aspirin", "dose": "810 mg daily", "patient_id": "p1"}
 TOOL_CALL = {"content": None, "tool_calls": [CALL]}
 HEAD = {"id": "chatcmpl-1", "created": 1, "model": "app-2026", "vendor": {"region": "eu"}}
 USAGE = {"prompt_tokens": 7, "completion_tokens": 5, "total_tokens": 12}
@@ -51,7 +54,8 @@ class Stream:
                 while not step():  # noqa: ASYNC110
                     await asyncio.sleep(0.005)
             else:
-                data = step if isinstance(step, bytes) else f"data: {json.dumps(step)}\n\n".encode()
+                name = f"event: {step['type']}\n" if isinstance(step, dict) and "type" in step else ""
+                data = step if isinstance(step, bytes) else f"{name}data: {json.dumps(step)}\n\n".encode()
                 writer.write(b"%x\r\n%b\r\n" % (len(data), data))
                 await writer.drain()
         writer.write(b"0\r\n\r\n")
@@ -64,7 +68,21 @@ def chunk(delta, index=0, ending=None):
 
 
 def words(text, index=0):
-    return [chunk({"content": word}, index) for word in re.findall(r"\s*\S+", text or "")]
+    return [chunk({"content": word}, index) for word in tokens(text)]
+
+
+def tokens(text):
+    return re.findall(r"\s*\S+|\s+", text or "")
+
+
+def unpointed(text):
+    """Less the brackets round wrong words, which are the checker's to choose."""
+    return re.sub("[⟦⟧]", "", text)
+
+
+def calling(arguments, content=None):
+    call = CALL | {"function": {"name": "find", "arguments": json.dumps(arguments)}}
+    return {"content": content, "tool_calls": [call]}
 
 
 def ending(reason="stop"):
@@ -72,7 +90,10 @@ def ending(reason="stop"):
 
 
 def chat_answer(body, messages):
-    endings = ["tool_calls" if "tool_calls" in message else "stop" for message in messages]
+    endings = [
+        "length" if message.get("cut") else "tool_calls" if "tool_calls" in message else "stop"
+        for message in messages
+    ]
     if not body.get("stream"):
         choices = [
             {"index": index, "message": {"role": "assistant", **message}, "finish_reason": endings[index]}
@@ -83,7 +104,7 @@ def chat_answer(body, messages):
     steps = []
     for index, message in enumerate(messages):
         rest = {name: value for name, value in message.items() if name != "content"}
-        rest |= {"tool_calls": [CALL | {"index": 0}]} if "tool_calls" in rest else {}
+        rest |= {"tool_calls": [rest["tool_calls"][0] | {"index": 0}]} if "tool_calls" in rest else {}
         steps += [chunk({"role": "assistant", **rest}, index), *words(message["content"], index)]
         steps.append(chunk({}, index, endings[index]))
     usage = [chunk({}) | {"choices": [], "usage": USAGE}] if body.get("stream_options") else []
@@ -93,19 +114,85 @@ def chat_answer(body, messages):
 def response_answer(body, message):
     output = []
     if thought := message.get("reasoning_content"):
-        output.append(
-            {"id": "rs_1", "type": "reasoning", "summary": [{"type": "summary_text", "text": thought}]}
-        )
+        summary = [{"type": "summary_text", "text": thought}]
+        output.append({"id": "rs_1", "type": "reasoning", "summary": summary, "encrypted_content": "sealed"})
     if message["content"]:
-        parts = [{"type": "output_text", "text": message["content"], "annotations": []}]
-        output.append(
-            {"id": "m_1", "type": "message", "role": "assistant", "status": "completed", "content": parts}
-        )
+        output.append(said(message["content"]))
     if "tool_calls" in message:
-        output.append({"id": "fc_1", "type": "function_call", "call_id": "call_1", **CALL["function"]})
+        asked = message["tool_calls"][0]["function"]
+        output.append({"id": "fc_1", "type": "function_call", "call_id": "call_1", **asked})
+    return response_of(body, output, status="incomplete" if message.get("cut") else "completed")
+
+
+def said(text, annotations=(), **fields):
+    """A message of the Responses API."""
+    parts = [{"type": "output_text", "text": text, "annotations": list(annotations)}]
+    return {
+        "id": "m_1",
+        "type": "message",
+        "role": "assistant",
+        "status": "completed",
+        "content": parts,
+    } | fields
+
+
+def response_of(body, output, **fields):
     response = {"id": "resp_1", "object": "response", "created_at": 1, "model": "app-2026", "vendor": "eu"}
-    response |= {"status": "completed", "output": output, "error": None}
-    return Stream(list(events_for(response))) if body.get("stream") else Answer(body=response)
+    response |= {"status": "completed", "output": output, "error": None} | fields
+    if not body.get("stream"):
+        return Answer(body=response)
+    steps = []
+    for event in events_for(response):
+        is_text = event["type"] == "response.output_text.delta"
+        steps += [event | {"delta": word} for word in tokens(event["delta"])] if is_text else [event]
+    return Stream([step | {"sequence_number": number} for number, step in enumerate(steps)])
+
+
+def message_answer(body, message):
+    blocks = []
+    if thought := message.get("reasoning_content"):
+        blocks.append({"type": "thinking", "thinking": thought, "signature": "sealed"})
+    if message["content"]:
+        blocks.append({"type": "text", "text": message["content"]})
+    if "tool_calls" in message:
+        arguments = json.loads(message["tool_calls"][0]["function"]["arguments"])
+        blocks.append({"type": "tool_use", "id": "call_1", "name": "find", "input": arguments})
+    reason = "max_tokens" if message.get("cut") else "tool_use" if "tool_calls" in message else "end_turn"
+    return message_of(body, blocks, reason)
+
+
+def message_of(body, blocks, reason="end_turn"):
+    """Anthropic's reply."""
+    whole = {"id": "msg_1", "type": "message", "role": "assistant", "model": "app-2026", "vendor": "eu"}
+    whole |= {"stop_sequence": None, "usage": {"input_tokens": 7, "output_tokens": 5}}
+    if not body.get("stream"):
+        return Answer(body=whole | {"content": blocks, "stop_reason": reason})
+    steps = [
+        {"type": "message_start", "message": whole | {"content": [], "stop_reason": None}},
+        {"type": "ping"},
+    ]
+    for index, block in enumerate(blocks):
+        deltas = [{"type": "citations_delta", "citation": each} for each in block.get("citations", ())]
+        for field in ("text", "thinking", "signature"):
+            deltas += [{"type": f"{field}_delta", field: word} for word in tokens(block.get(field))]
+        if "input" in block:
+            deltas += [
+                {"type": "input_json_delta", "partial_json": w} for w in tokens(json.dumps(block["input"]))
+            ]
+        streamed = ("text", "thinking", "signature", "input", "citations")
+        start = {name: type(value)() if name in streamed else value for name, value in block.items()}
+        steps.append({"type": "content_block_start", "index": index, "content_block": start})
+        steps += [{"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas]
+        steps.append({"type": "content_block_stop", "index": index})
+    ended = {"stop_reason": reason, "stop_sequence": None}
+    steps.append({"type": "message_delta", "delta": ended, "usage": {"output_tokens": 5}})
+    return Stream([*steps, {"type": "message_stop"}])
+
+
+def answer(api, body, message):
+    if api == "chat":
+        return chat_answer(body, message if isinstance(message, list) else [message])
+    return (response_answer if api == "responses" else message_answer)(body, message)
 
 
 class Application(ScriptedServer):
@@ -123,7 +210,7 @@ class Application(ScriptedServer):
 
     async def _route(self, path, headers, raw):
         body = json.loads(raw or "{}")
-        if not raw or body.get("model") == "doctor":
+        if path == "/v1/models" or body.get("model") == "doctor":
             return await super()._route(path, headers, raw)
         self.received.append(SimpleNamespace(path=path, headers=headers, raw=raw, body=body))
         reply = self.replies.pop(0) if self.replies[1:] else self.replies[0]
@@ -132,17 +219,28 @@ class Application(ScriptedServer):
             return reply
         listed = reply if isinstance(reply, list) else [reply]
         messages = [{"content": each} if isinstance(each, str) else each for each in listed]
-        return response_answer(body, messages[0]) if "/responses" in path else chat_answer(body, messages)
+        api = next((name for name in ("responses", "messages") if f"/{name}" in path), "chat")
+        return answer(api, body, messages if api == "chat" else messages[0])
 
 
 @contextlib.contextmanager
 def proxy(application, checker=None, settings=None, **options):
-    """Yields `.http`, the `.official` client, `.url` and the `.checker`, which believes all."""
+    """Yields `.http`, `.url`, the clients that `clients` gives, and the `.checker`, which believes all."""
     checker = checker or reader()
     assessor = Assessor(checker, nli=ScriptedNli(), base_url=application.url, cache=False, **settings or {})
     with service(assessor, proxy=True, **options) as http:
         url = f"{http.base_url}/v1"
-        yield SimpleNamespace(http=http, url=url, official=official(url, http), checker=checker)
+        yield SimpleNamespace(http=http, url=url, checker=checker, **vars(clients(url, http)))
+
+
+def clients(url, http):
+    """OpenAI's as `.official`, `.azure` and `.anthropic`."""
+    common, root = {"api_key": "sk-of-the-client", "max_retries": 0}, url.removesuffix("/v1")
+    return SimpleNamespace(
+        official=official(url, http),
+        azure=openai.AzureOpenAI(azure_endpoint=root, api_version="2025-04-01", http_client=http, **common),
+        anthropic=anthropic.Anthropic(base_url=root, http_client=http, **common),
+    )
 
 
 def official(url, http):
@@ -151,7 +249,9 @@ def official(url, http):
 
 def ask(guard, api="chat", stream=False, messages=MESSAGES, **fields):
     """By the official client. Gives its `.text`, `.assessment` and `.calls`, and all as `.raw`."""
-    client = guard.official
+    if api == "messages":
+        return ask_anthropic(guard.anthropic, stream, messages, **fields)
+    client, api = (guard.azure, "chat") if api == "azure" else (guard.official, api)
     if api == "chat" and stream:
         with client.chat.completions.create(model="app", messages=messages, stream=True, **fields) as chunks:
             bodies = [each.to_dict() for each in chunks]
@@ -168,8 +268,23 @@ def ask(guard, api="chat", stream=False, messages=MESSAGES, **fields):
     elif stream:
         text = "".join(body["delta"] for body in bodies if body["type"] == "response.output_text.delta")
     else:
-        text = "".join(part["text"] for item in bodies[0]["output"] for part in item.get("content", ()))
+        text = "".join(part["text"] for item in bodies[0]["output"] for part in item.get("content") or ())
     last, raw = bodies[-1].get("response", bodies[-1]), json.dumps(bodies)
     return SimpleNamespace(
         text=text, assessment=last.get("asktwice"), calls="call_1" in raw, raw=raw, last=last
     )
+
+
+def ask_anthropic(client, stream, messages, **fields):
+    system = {"system": messages[0]["content"]} if messages[0]["role"] == "system" else {}
+    turns = [turn | {"content": [PICTURE]} if turn["content"] == [IMAGE] else turn for turn in messages]
+    request = {"model": "app", "max_tokens": 99, "messages": turns[len(system) :], **system, **fields}
+    if stream:
+        with client.messages.stream(**request) as events:
+            bodies = [each.to_dict(warnings=False) for each in events]
+            last = events.get_final_message().to_dict(warnings=False)
+    else:
+        bodies = [last := client.messages.create(**request).to_dict()]
+    text, raw = "".join(block.get("text", "") for block in last["content"]), json.dumps([bodies, last])
+    found = next((body["asktwice"] for body in bodies if "asktwice" in body), None)
+    return SimpleNamespace(text=text, assessment=found, calls="call_1" in raw, raw=raw, last=last)

@@ -26,7 +26,9 @@ def guarded(application):
         yield with_options
 
 
-@pytest.fixture(params=["chat", "chat stream", "responses", "responses stream"])
+@pytest.fixture(
+    params=[f"{api}{how}" for api in ("chat", "azure", "responses", "messages") for how in ("", " stream")]
+)
 def way(request):
     """Keywords for `ask`."""
     return {"api": request.param.split()[0], "stream": "stream" in request.param}

@@ -1,6 +1,12 @@
 """The kinds of request that must pass unchanged, and how to compare what two clients got."""
 
-from tests.service.proxy.application import CALL, MESSAGES
+import json
+
+from openai.lib.streaming.chat import ChatCompletionStreamState
+from openai.types.chat import ChatCompletionChunk
+
+from tests.service.proxy.application import CALL, MESSAGES, ask
+from tests.support.reading import NOTE
 
 SCHEMA = {"type": "object", "properties": {"drug": {"enum": ["none"]}}, "required": ["drug"]}
 FUNCTION = {"name": "find", "description": "Finds a drug.", "parameters": SCHEMA}
@@ -62,6 +68,28 @@ def by_langchain(url, api, kind, stream, tokens=1000):
         return model.invoke(messages, **fields)
     first, *rest = model.stream(messages, **fields)
     return sum(rest, first)
+
+
+def tool_loop(guard, api, stream):
+    """Asks, sends back all that came with the tool's result, and gives the second reply as `ask` does."""
+    question = MESSAGES[1:]
+    first = ask(guard, api, stream, question)
+    if api == "messages":
+        blocks = less(first.last["content"], ["parsed_output"])
+        result = {"type": "tool_result", "tool_use_id": blocks[-1]["id"], "content": NOTE}
+        turns = [{"role": "assistant", "content": blocks}, {"role": "user", "content": [result]}]
+    elif api == "responses":
+        items = less(first.last["output"], ["parsed_arguments"])
+        turns = [*items, {"type": "function_call_output", "call_id": items[-1]["call_id"], "output": NOTE}]
+    else:
+        if stream:
+            state = ChatCompletionStreamState()
+            for body in json.loads(first.raw):
+                state.handle_chunk(ChatCompletionChunk.model_construct(**body))
+        whole = state.get_final_completion().to_dict(exclude_none=True) if stream else first.last
+        message = whole["choices"][0]["message"]
+        turns = [message, {"role": "tool", "tool_call_id": message["tool_calls"][0]["id"], "content": NOTE}]
+    return ask(guard, api, stream, [*question, *turns])
 
 
 def less(value, fields=OURS):

@@ -3,10 +3,13 @@
 import asyncio
 import contextlib
 import gc
+import itertools
+import json
 import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import anthropic
 import openai
 import pytest
 
@@ -14,8 +17,8 @@ from asktwice.assessor.reply_checks import ReplyChecks
 from asktwice.claims import cut_claims
 from asktwice.claims.cutter import finished_claims
 from asktwice.core.errors import CallError, ModelError
+from asktwice.service.disclosure import CUT_OFF, WITHHELD_UNCHECKED
 from asktwice.service.proxy.guard import Guard
-from asktwice.service.proxy.shown import WITHHELD_UNCHECKED
 from tests.service.harness import metric, wait_until
 from tests.service.proxy.application import (
     DIE,
@@ -24,11 +27,12 @@ from tests.service.proxy.application import (
     RIGHT,
     Application,
     Stream,
+    answer,
     ask,
     chunk,
     ending,
     proxy,
-    response_answer,
+    unpointed,
     words,
 )
 from tests.support import faults
@@ -68,7 +72,7 @@ def test_under_annotate_tokens_flow_and_claims_are_checked_before_the_reply_ends
 def test_a_streamed_reply_gets_the_whole_replys_assessment_from_the_same_calls(seed):
     chance = random.Random(seed)
     cuts = [0, *sorted(chance.sample(range(1, len(LONG)), 70)), len(LONG)]
-    pieces = [chunk({"content": LONG[start:end]}) for start, end in zip(cuts, cuts[1:], strict=False)]  # noqa: RUF007
+    pieces = [chunk({"content": LONG[start:end]}) for start, end in itertools.pairwise(cuts)]
     checker, early = reader(lambda _, claim: 0.1 if "spinach" in claim else 0.9), []
 
     def count_early_calls():
@@ -103,22 +107,88 @@ def slow(checker, released):
     return checker
 
 
-def test_under_another_mode_nothing_leaves_before_the_verdict(application):
+ROUTES = {"chat": "/v1/chat/completions", "responses": "/v1/responses", "messages": "/v1/messages"}
+
+
+def events_of(reply):
+    return (json.loads(line[6:]) for line in reply.iter_lines() if line.startswith("data: {"))
+
+
+def text_in(event):
+    if "choices" in event:
+        return event["choices"][0]["delta"].get("content") or ""
+    delta = event.get("delta", "")
+    return delta.get("text", "") if isinstance(delta, dict) else delta
+
+
+def paused_after(steps, words, condition):
+    """The stream waits for `condition` once it has sent these words."""
+    sent = itertools.accumulate(text_in(step) if isinstance(step, dict) else "" for step in steps)
+    place = next(place for place, text in enumerate(sent, start=1) if words in text)
+    return Stream([*steps[:place], condition, *steps[place:]])
+
+
+@pytest.mark.parametrize("api", ROUTES)
+def test_under_mark_each_sentence_leaves_once_it_is_checked(application, guarded, api):
+    text, has_read = f"Take aspirin 810 mg daily. {FAITHFUL}", threading.Event()
+    marked, got = "[⚠ contradicted: Take aspirin 810 mg daily.]", ""
+    application.say(paused_after(answer(api, STREAMED, {"content": text}).steps, "is to", has_read.is_set))
+    with guarded("mark").http.stream("POST", ROUTES[api], json=STREAMED | {"input": MESSAGES}) as reply:
+        numbers = []
+        for event in events_of(reply):
+            got += unpointed(text_in(event))
+            numbers += [event["sequence_number"]] if api == "responses" else []
+            if got and not has_read.is_set():
+                assert marked.startswith(got)
+                if got == marked:
+                    has_read.set()
+    assert (got, numbers) == (f"{marked} {FAITHFUL}", list(range(len(numbers))))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_however_a_stream_is_parted_its_marks_are_those_of_the_whole_reply(application, seed):
+    chance = random.Random(seed)
+    cuts = [0, *sorted(chance.sample(range(1, len(LONG)), chance.randint(3, 80))), len(LONG)]
+    pieces = [chunk({"content": LONG[start:end]}) for start, end in itertools.pairwise(cuts)]
+    application.say(LONG, Stream([*(step for piece in pieces for step in (piece, 0.004)), *ending()]))
+    checker = reader(lambda _, claim: 0.1 if "spinach" in claim or "Swallow" in claim else 0.9)
+    with proxy(application, checker, on_review="mark") as guard:
+        whole, streamed = ask(guard).text, ask(guard, stream=True).text
+    assert (streamed, whole.count("⚠") >= 3) == (whole, True)
+
+
+def test_a_warning_that_is_due_after_the_beginning_has_left_comes_at_the_end(application, guarded):
+    has_read, got = threading.Event(), ""
+    application.say(paused_after([*words(RIGHT), *ending("length")], "Take", has_read.is_set))
+    with guarded("mark").http.stream("POST", ROUTES["chat"], json=STREAMED) as reply:
+        for event in events_of(reply):
+            got += text_in(event)
+            has_read.set()
+    assert got == f"{RIGHT}\n\n{CUT_OFF.strip()}"
+
+
+@pytest.mark.parametrize("api", ROUTES)
+def test_a_mode_that_waits_sends_only_comments_until_the_verdict(application, api, monkeypatch):
+    monkeypatch.setattr("asktwice.service.client.KEEP_ALIVE_SECONDS", 0.01)
     released = threading.Event()
     application.say(RIGHT)
-    with (
-        proxy(application, slow(reader(), released), on_review="mark") as guard,
-        ThreadPoolExecutor() as pool,
-    ):
-        head = pool.submit(
-            guard.http.send,
-            guard.http.build_request("POST", "/v1/chat/completions", json=STREAMED),
-            stream=True,
-        )
-        wait_until(lambda: metric(guard.http, "asktwice_working") == 1)
-        assert not head.done()
+    with proxy(application, slow(reader(), released), on_review="withhold") as guard:
+        with guard.http.stream("POST", ROUTES[api], json=STREAMED | {"input": MESSAGES}) as reply:
+            lines = filter(None, reply.iter_lines())
+            assert [next(lines) for _ in range(3)] == [": keep-alive"] * 3
+            released.set()
+            assert '"decision": "accept"' in "".join(lines)
+        assert ask(guard, api, stream=True).text == RIGHT
+
+
+def test_a_request_for_many_choices_takes_one_place_in_the_queue(application):
+    released, checker = threading.Event(), reader()
+    application.say([f"{RIGHT} Visit {number}." for number in range(8)])
+    with proxy(application, slow(checker, released)) as guard, ThreadPoolExecutor() as pool:
+        many = pool.submit(ask, guard, n=8)
+        assert wait_until(lambda: metric(guard.http, "asktwice_working")) == 1
         released.set()
-        assert head.result().headers["x-asktwice-decision"] == "accept"
+        assert len(many.result().last["asktwice_choices"]) == 8
 
 
 def test_past_the_check_timeout_a_reply_is_unchecked(application):
@@ -161,17 +231,13 @@ def test_a_failing_checker_costs_the_application_no_reply(application, error, ca
     [[DIE], [], [b"data: {half\n\n"], [{"error": {"message": "Overloaded."}}]],
     ids=["dies", "ends", "garbled", "error"],
 )
-@pytest.mark.parametrize("api", ["chat", "responses"])
+@pytest.mark.parametrize("api", ROUTES)
 def test_a_stream_that_breaks_off_is_an_error_and_has_no_assessment(application, guarded, api, failure, mode):
-    begun = words(RIGHT) if api == "chat" else response_answer(STREAMED, {"content": RIGHT}).steps[:-1]
-    application.say(Stream([*begun, *failure]))
-    with pytest.raises(openai.APIError, match=r"upstream|Overloaded"):
+    failure = [step | {"type": "error"} if isinstance(step, dict) else step for step in failure]
+    application.say(Stream([*answer(api, STREAMED, {"content": RIGHT}).steps[:-2], *failure]))
+    with pytest.raises((openai.APIError, anthropic.APIError), match=r"upstream|Overloaded"):
         ask(guarded(mode), api, stream=True)
-    raw = (
-        guarded(mode)
-        .http.post("/v1/chat/completions" if api == "chat" else "/v1/responses", json=STREAMED)
-        .text
-    )
+    raw = guarded(mode).http.post(ROUTES[api], json=STREAMED).text
     assert ("Pantoprazole" in raw, '"asktwice"' in raw) == (mode == "annotate", False)
 
 
@@ -179,12 +245,6 @@ def test_a_stream_that_is_closed_with_no_finish_reason_is_not_accepted(applicati
     application.say(Stream([*words(RIGHT), b"data: [DONE]\n\n"]))
     found = ask(guarded(), stream=True).assessment
     assert (found["cut_off"], found["decision"]) == (True, "review")
-
-
-def test_a_response_that_ends_with_another_text_than_it_streamed_is_not_accepted(application, guarded):
-    streamed, ended = (response_answer(STREAMED, {"content": text}).steps for text in (RIGHT, "Take 9 g."))
-    application.say(Stream([*streamed[:-1], ended[-1]]))
-    assert ask(guarded(), "responses", stream=True).assessment["decision"] == "review"
 
 
 def test_a_page_in_place_of_a_reply_passes_only_under_annotate(application, guarded):

@@ -1,58 +1,162 @@
-"""What the proxy needs to know of an API, for one request. A body is a whole reply or one event's data."""
+"""What the proxy needs to know of an API, for one request. A body is a whole reply, or one event's data."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Protocol
+import json
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple, Self
 
 from asktwice.checking.passed import Json, Passed
 from asktwice.core.chat import Message
-from asktwice.service.proxy.shown import Shown
+from asktwice.service.disclosure import Format, Span
 
-# What a request for a revision leaves out in both APIs. It keeps the model, its settings and the format.
-NOT_FOR_A_REVISION = (
-    "stream",
-    "stream_options",
-    "tools",
-    "tool_choice",
-    "parallel_tool_calls",
-    "top_logprobs",
+# What a request for a revision leaves out in every API. It keeps the model, its settings and the format.
+_NOT_FOR_A_REVISION = ("stream", "stream_options", "tools", "tool_choice", "parallel_tool_calls")
+_NAMES_AN_ITEM = (
+    *("type", "id", "call_id", "tool_use_id", "status", "name", "role", "execution", "server_label"),
+    *("server_name", "container_id", "caller", "media_type", "error_code", "url", "encrypted_content"),
 )
 
 
-class Api(Protocol):
-    path: str
-    request: Json
-    said: dict[int, Passed]
-    """What has been read so far, by the index of each choice."""
-    model: object
-    """As the reply names it, or else the request."""
-    is_whole_chat: bool
-    """False if the server keeps earlier turns, which the checks then cannot see."""
+class Slot(NamedTuple):
+    """`holder[key]` is the stretch of a choice's text from `start` to `end`, or that stretch's length."""
 
-    def __init__(self, request: Json) -> None: ...
+    choice: int
+    holder: Json
+    key: str
+    start: int
+    end: int
 
+
+@dataclass
+class Said:
+    """What has been read of one choice."""
+
+    text: str = ""
+    parts: dict[Hashable, Span] = field(default_factory=dict)
+    """Where each message or block lies in `text`, in order."""
+    calls: dict[Hashable, str] = field(default_factory=dict)
+    """The arguments of each call that the client is to run."""
+    found: list[str] = field(default_factory=list)
+    """What the server's own tools retrieved."""
+    cut_off: bool = False
+    is_spoken: bool = False
+
+    def add(self, part: Hashable, more: str) -> Span:
+        """Appends to a part, or begins it. Returns where `more` lies."""
+        if self.text and self.parts.get(part, (0, -1))[1] != len(self.text):
+            self.text += "\n\n"
+            if part in self.parts:
+                self.parts[object()] = self.parts.pop(part)
+                self.parts = dict(sorted(self.parts.items(), key=lambda each: each[1]))
+        if "\udc00" <= more[:1] <= "\udfff" and "\ud800" <= self.text[-1:] <= "\udbff":
+            # A stream may part the two halves of an emoji.
+            self.text, more = self.text[:-1] + Passed(self.text[-1] + more[0]).whole_text, more[1:]
+        start = len(self.text)
+        self.text += more
+        self.parts[part] = self.parts.get(part, (start,))[0], len(self.text)
+        return start, len(self.text)
+
+    def find(self, passages: Iterable[Json]) -> None:
+        """Each passage has a "text", and fields that name it."""
+        listed = [{name: value for name, value in each.items() if value} for each in passages]
+        if listed := [each for each in listed if "text" in each]:
+            self.found.append(json.dumps(listed, ensure_ascii=False))
+
+    def passed(self) -> Passed:
+        return Passed(self.text, self.cut_off, bool(self.calls), tuple(dict.fromkeys(self.found)))
+
+
+class Screen(NamedTuple):
+    """What may leave of a choice when nothing unchecked may."""
+
+    notice: str | None = None
+    """What takes its place, if it is withheld."""
+    is_revised: bool = False
+
+
+class Api(ABC):
+    path: ClassVar[str]
+    input_field: ClassVar[str] = "messages"
+    not_for_a_revision: ClassVar[tuple[str, ...]] = ()
+
+    def __init__(self, request: Json) -> None:
+        self.request = request
+        self.model: object = request.get("model")
+        self.said: dict[int, Said] = defaultdict(Said)
+        """By the index of each choice."""
+        self.is_pending = False
+        """Whether the reply only says that the server is still working."""
+
+    @property
+    def is_whole_chat(self) -> bool:
+        """False if the server keeps earlier turns, which the checks then cannot see."""
+        return True
+
+    @property
+    @abstractmethod
+    def format(self) -> Format: ...
+
+    @abstractmethod
     def messages(self) -> list[Json]:
-        """The request, as chat messages."""
+        """The request, as OpenAI's chat messages."""
 
-    def read(self, body: Json, is_event: bool) -> None:
+    def documents(self) -> list[Json]:
+        """The passages that the request holds apart from its messages."""
+        return []
+
+    @abstractmethod
+    def read(self, body: Json, is_event: bool) -> list[Slot]:
         """Raises `LookupError`, `TypeError`, `AttributeError` or `ValueError` if it is not of this API."""
 
+    @abstractmethod
     def finish(self, is_done: bool) -> bool:
         """At a stream's end: whether it brought a whole reply. `is_done` if it ended in `[DONE]`."""
 
+    @abstractmethod
+    def is_closing(self, body: Json) -> bool:
+        """Whether this event may be among the last, and so waits to carry the verdict."""
+
+    @abstractmethod
+    def closing(self, last: Json) -> Json:
+        """An event to follow `last`, which was not a closing one."""
+
+    @abstractmethod
+    def fragment(self, body: Json, slot: Slot, text: str) -> Json | None:
+        """An event to send `text` ahead of `body`, which keeps the rest. None if `body` cannot be parted."""
+
+    @abstractmethod
+    def screened(self, bodies: list[Json], screens: Mapping[int, Screen]) -> list[Json]:
+        """The whole reply with no field that may hold unchecked text, but what a tool loop sends back."""
+
+    @abstractmethod
+    def carry(self, bodies: list[Json], assessments: Mapping[int, Json], worst: Json) -> None:
+        """Puts the verdict in the bodies that are still to be sent."""
+
+    @abstractmethod
     def error_event(self, error: Json) -> Json: ...
 
-    def is_closing(self, body: Json) -> bool:
-        """Whether this event brings no new text, and so can wait to carry the verdict."""
+    def revising(self, messages: Sequence[Message]) -> Self:
+        request = without(self.request, (*_NOT_FOR_A_REVISION, *self.not_for_a_revision))
+        return type(self)(request | {self.input_field: [turn._asdict() for turn in messages]})
 
-    def closing(self, last: Json) -> Json:
-        """An event to follow `last`, which is not a closing one."""
+    def _slots(self, holder: Json, key: str, part: Hashable, choice: int = 0) -> list[Slot]:
+        """Reads `holder[key]` as more of a part's text."""
+        if not (text := holder.get(key)):
+            return []
+        return [Slot(choice, holder, key, *self.said[choice].add(part, text))]
 
-    def altered(self, bodies: Sequence[Json], shown: Mapping[int, Shown], strict: bool) -> list[Json]:
-        """With the texts that are to be shown. If `strict`, with no field that may hold another text."""
 
-    def carrying(self, last: Json, assessments: Mapping[int, Json], worst: Json) -> Json: ...
-
-    def revision_request(self, messages: Sequence[Message]) -> Json: ...
+def offset_slots(annotations: Iterable[Json], part: Span, choice: int = 0) -> list[Slot]:
+    """A citation's place must move with the marks that are put before it."""
+    start, end = part
+    return [
+        Slot(choice, each, key, start, start + each[key])
+        for each in annotations
+        for key in ("start_index", "end_index", "index")
+        if isinstance(each.get(key), int) and 0 <= each[key] <= end - start
+    ]
 
 
 def only(body: Json, fields: Iterable[str]) -> Json:
@@ -61,3 +165,10 @@ def only(body: Json, fields: Iterable[str]) -> Json:
 
 def without(body: Json, fields: Sequence[str]) -> Json:
     return {field: value for field, value in body.items() if field not in fields}
+
+
+def emptied(value: Any) -> Any:
+    """In the same shape, so that a client can send it back, and with no text but ids and kinds."""
+    if isinstance(value, dict):
+        return {name: each if name in _NAMES_AN_ITEM else emptied(each) for name, each in value.items()}
+    return type(value)() if isinstance(value, str | list) else value

@@ -1,90 +1,154 @@
 """Chat completions. A chunk has the shape of a whole reply, with `delta` in place of `message`."""
 
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Mapping
 
-from asktwice.checking.passed import Json, Passed, passed_in
-from asktwice.core.chat import Message
-from asktwice.service.proxy.api import NOT_FOR_A_REVISION, only, without
-from asktwice.service.proxy.shown import Shown
+from asktwice.checking.passed import Json
+from asktwice.core.messages import broke_off
+from asktwice.service.disclosure import Format
+from asktwice.service.proxy.api import Api, Screen, Slot, offset_slots, only
 
 _HEAD = ("id", "object", "created", "model", "system_fingerprint", "service_tier")
 _CALLS = ("tool_calls", "function_call")
-_NOT_FOR_A_REVISION = (*NOT_FOR_A_REVISION, "n", "functions", "function_call", "logprobs", "prediction")
+# A reasoning model refuses its tool's result unless these come back with it.
+_REASONING = ("reasoning_content", "reasoning_details", "reasoning", "thinking_blocks", "extra_content")
 
 
-class ChatApi:
+class ChatApi(Api):
     path = "/chat/completions"
-    is_whole_chat = True
+    not_for_a_revision = ("n", "functions", "function_call", "logprobs", "top_logprobs", "prediction")
 
     def __init__(self, request: Json) -> None:
-        self.request = request
-        self.model: object = request.get("model")
-        self.said: dict[int, Passed] = {}
+        super().__init__(request)
+        self.is_for_helper = False
+        """Whether OpenAI's `stream()` reads the reply. It keeps no field of a later chunk but its deltas."""
         self._finished: set[int] = set()
+
+    @property
+    def format(self) -> Format:
+        return Format.of(self.request.get("response_format"))
 
     def messages(self) -> list[Json]:
         return list(self.request["messages"])
 
-    def read(self, body: Json, is_event: bool) -> None:
+    def read(self, body: Json, is_event: bool) -> list[Slot]:
         self.model = body.get("model") or self.model
+        slots = []
         for index, choice in _choices(body):
-            self.said[index] = self.said.get(index, Passed()).then(passed_in(choice))
+            slots += self._read_message(index, choice.get("message") or choice.get("delta") or {})
+            self.said[index].cut_off |= broke_off(choice.get("finish_reason"))
             if choice.get("finish_reason") or not is_event:
                 self._finished.add(index)
+        return slots
+
+    def _read_message(self, index: int, message: Json) -> list[Slot]:
+        said, content = self.said[index], message.get("content")
+        if isinstance(content, list):
+            parts = (part for part in content if part.get("type", "text") == "text")
+            slots = [slot for part in parts for slot in self._slots(part, "text", "text", index)]
+        else:
+            slots = self._slots(message, "content", "text", index)
+        if audio := message.get("audio"):
+            said.is_spoken = True
+            slots += self._slots(audio, "transcript", "audio", index)
+        for place, call in enumerate(_calls(message)):
+            asked = call.get("function") or call.get("custom") or {}
+            more = asked.get("arguments") or asked.get("input") or ""
+            # Gemini gives each of its calls the index 0, and an id of its own.
+            is_new = call.get("id") and more.startswith("{") if isinstance(more, str) else False
+            key = call.get("index", place)
+            if is_new and said.calls.get(key, "").rstrip().endswith("}"):
+                said.calls[object()] = said.calls.pop(key)
+            said.calls[key] = said.calls.get(key, "") + (more if isinstance(more, str) else json.dumps(more))
+        said.find(
+            {"title": each.get("title") or each.get("filepath"), "text": each.get("content")}
+            for each in _citations(message)
+        )
+        cited = [each.get("url_citation") or {} for each in message.get("annotations") or ()]
+        said.find({"title": each.get("title"), "text": each.get("content")} for each in cited)
+        return slots + offset_slots(cited, said.parts.get("text", (0, 0)), index)
 
     def finish(self, is_done: bool) -> bool:
         # A gateway may close the stream properly when the server behind it has died.
         unfinished = self.said.keys() - self._finished
-        self.said |= {index: self.said[index]._replace(cut_off=True) for index in unfinished}
+        for index in unfinished:
+            self.said[index].cut_off = True
         return bool(self.said) and (is_done or not unfinished)
+
+    def is_closing(self, body: Json) -> bool:
+        return bool(self._finished) and all(index in self._finished for index, _ in _choices(body))
+
+    def closing(self, last: Json) -> Json:
+        # Many clients read `choices[0]` of every chunk, and take the usage from the last.
+        return only(last, [*_HEAD, "usage"]) | {"choices": [_choice(0, {})]}
+
+    def fragment(self, body: Json, slot: Slot, text: str) -> Json | None:
+        [(index, choice), *others] = _choices(body)
+        if others or slot.holder is not choice.get("delta"):
+            return None
+        role = {"role": slot.holder.pop("role")} if "role" in slot.holder else {}
+        return only(body, _HEAD) | {"choices": [_choice(index, role | {"content": text})]}
+
+    def screened(self, bodies: list[Json], screens: Mapping[int, Screen]) -> list[Json]:
+        unwritten = {index: screen.notice for index, screen in screens.items()}
+
+        def of_choice(index: int, choice: Json) -> Json:
+            key = "message" if choice.get("message") else "delta"
+            part, ending = choice.get(key) or {}, choice.get("finish_reason")
+            if screens[index].notice:
+                part = only(part, ["role"]) | {"content": unwritten.pop(index, "")}
+                ending = "content_filter" if ending or key == "message" else None
+            else:
+                part = self._checked_part(index, part, screens[index].is_revised)
+            return {"index": index, key: part, "finish_reason": ending, "logprobs": None}
+
+        return [
+            only(body, [*_HEAD, "usage"]) | {"choices": [of_choice(*each) for each in _choices(body)]}
+            for body in bodies
+        ]
+
+    def _checked_part(self, index: int, part: Json, is_revised: bool) -> Json:
+        content = part.get("content")
+        if isinstance(content, list):
+            content = "".join(
+                each.get("text") or "" for each in content if each.get("type", "text") == "text"
+            )
+        kept = only(part, ["role", "audio", *((*_CALLS, *_REASONING) if self.said[index].calls else ())])
+        if _citations(part):
+            kept["context"] = {"citations": _citations(part)}
+        return kept | ({} if is_revised else only(part, ["annotations"])) | {"content": content}
+
+    def carry(self, bodies: list[Json], assessments: Mapping[int, Json], worst: Json) -> None:
+        last = bodies[-1]
+        last["asktwice"] = worst
+        if len(assessments) > 1:
+            last["asktwice_choices"] = [assessments[index] for index in sorted(assessments)]
+        if self.is_for_helper:
+            choices = {index: _choice(index, {}) for index in assessments} | dict(_choices(last))
+            last["choices"] = [
+                choice | {"delta": (choice.get("delta") or {}) | {"asktwice": assessments[index]}}
+                for index, choice in choices.items()
+            ]
 
     def error_event(self, error: Json) -> Json:
         return {"error": error}
 
-    def is_closing(self, body: Json) -> bool:
-        deltas = (without(choice.get("delta") or {}, ["role"]) for _, choice in _choices(body))
-        return bool(self._finished) and not any(any(delta.values()) for delta in deltas)
 
-    def closing(self, last: Json) -> Json:
-        # Many clients read `choices[0]` of every chunk.
-        return only(last, _HEAD) | {"choices": [{"index": 0, "delta": {}, "finish_reason": None}]}
-
-    def altered(self, bodies: Sequence[Json], shown: Mapping[int, Shown], strict: bool) -> list[Json]:
-        unwritten = {index: each.text for index, each in shown.items()}
-
-        def of_choice(index: int, choice: Json) -> Json:
-            text, withheld = shown[index]
-            if text is None and not strict:
-                return choice
-            key = "message" if choice.get("message") else "delta"
-            part = choice.get(key) or {}
-            if strict:
-                part = only(part, ["role", *(() if withheld else _CALLS)]) | {"content": None}
-                choice = only(choice, ["index", "finish_reason"])
-            if text is not None:
-                # Annotations and log-probabilities speak of the text that came.
-                part = without(part, ["annotations"]) | {"content": unwritten.pop(index, "")}
-            if withheld and (choice.get("finish_reason") or key == "message"):
-                choice = choice | {"finish_reason": "content_filter"}
-            return choice | {key: part, "logprobs": None}
-
-        return [
-            (only(body, [*_HEAD, "usage"]) if strict else body)
-            | {"choices": [of_choice(*each) for each in _choices(body)]}
-            for body in bodies
-        ]
-
-    def carrying(self, last: Json, assessments: Mapping[int, Json], worst: Json) -> Json:
-        each = {"asktwice_choices": [assessments[index] for index in sorted(assessments)]}
-        return last | {"asktwice": worst} | (each if len(assessments) > 1 else {})
-
-    def revision_request(self, messages: Sequence[Message]) -> Json:
-        return without(self.request, _NOT_FOR_A_REVISION) | {
-            "messages": [turn._asdict() for turn in messages]
-        }
+def _choice(index: int, delta: Json) -> Json:
+    return {"index": index, "delta": delta, "finish_reason": None}
 
 
 def _choices(body: Json) -> list[tuple[int, Json]]:
-    return [
-        (int(choice.get("index", place)), choice) for place, choice in enumerate(body.get("choices") or ())
-    ]
+    listed = enumerate(body.get("choices") or ())
+    return [(int(choice.get("index", place)), choice) for place, choice in listed]
+
+
+def _calls(message: Json) -> list[Json]:
+    old = message.get("function_call")
+    return message.get("tool_calls") or ([{"function": old}] if old else [])
+
+
+def _citations(message: Json) -> list[Json]:
+    """Of Azure's "on your data"."""
+    context = message.get("context")
+    return (context.get("citations") or []) if isinstance(context, dict) else []

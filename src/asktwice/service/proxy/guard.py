@@ -4,59 +4,96 @@ import asyncio
 import re
 import time
 from collections import defaultdict
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import closing, suppress
 from typing import NamedTuple
 
 from asktwice.assessor.reply_checks import ReplyChecks
-from asktwice.checking.assessing import noted, unchecked
+from asktwice.checking.assessing import barred, noted, unchecked
 from asktwice.checking.completions import NO_TEXT, TOOL_CALLS, only_calls_tools, with_tool_calls
 from asktwice.checking.passed import Passed, row_of
 from asktwice.checking.revising import Writer
 from asktwice.core.assessment import Assessment
+from asktwice.core.claim import Claim
 from asktwice.core.errors import InputError
 from asktwice.core.messages import has_media
 from asktwice.core.question import Question
+from asktwice.core.source import Source, passages_of
 from asktwice.service.assessor_queue import AssessorQueue, Served
+from asktwice.service.chat_routes import with_sources
+from asktwice.service.disclosure import Display, may_be_json, moved, withheld_notice
 from asktwice.service.errors import Refusal, as_refusal
-from asktwice.service.proxy.api import Api
-from asktwice.service.proxy.shown import Shown, shown
+from asktwice.service.proxy.api import Api, Said, Screen
+from asktwice.service.proxy.calls import is_harmful, statements_in
+from asktwice.sources.chats import sources_of
 
 EARLIER_TURNS = "The server keeps earlier turns or a prompt of this chat, which the checks did not see."
+DOUBTED_CALL = "The sources do not bear out what a tool call says."
 _CLAIM_END = re.compile(r"""[.!?][\])"'*_]{0,3}\s|[\n。！？]""")
-# Each draft is cut and compared whole, so a long reply must grow by a share for that work to stay linear.
-_SHORT_DRAFT, _GROWTH = 2000, 1.25
+# Each draft is cut whole, so a long reply must grow by a share for that work to stay linear.
+_SHORT_DRAFT, _GROWTH = 10_000, 1.1
 
 
 class Verdict(NamedTuple):
     served: Served
-    shown: Shown
+    screen: Screen
+
+
+class _Checked(NamedTuple):
+    row: Question
+    of_text: Assessment | None
+    """None for a turn that only calls tools, with perhaps a few words that state nothing."""
+    of_calls: Assessment | None = None
+    """None if its calls state nothing, or there is no source to hold them against."""
+
+    @property
+    def is_safe(self) -> bool:
+        """Whether all that the turn states has passed."""
+        return (self.of_text is None or self.of_text.decision == "accept") and not self.has_doubted_call
+
+    @property
+    def has_doubted_call(self) -> bool:
+        calls = self.of_calls
+        return calls is not None and (
+            bool(calls.error or calls.cut_off) or any(is_harmful(c, calls.reply or "") for c in calls.claims)
+        )
 
 
 class Guard:
-    def __init__(self, queue: AssessorQueue, api: Api, writer: Writer) -> None:
-        self._queue, self._api = queue, api
+    """`context` holds the sources that the request named itself."""
+
+    def __init__(
+        self, queue: AssessorQueue, api: Api, context: list[Source] | None, writer: Writer | None
+    ) -> None:
+        self.displays: dict[int, Display] = defaultdict(lambda: Display(queue.options.on_review, api.format))
+        self.on_settled: Callable[[], None] | None = None
+        """If set, each draft's checked claims are marked, and then this is called."""
+        self._queue, self._api, self._context = queue, api, context
         self._checks: dict[int, ReplyChecks] = defaultdict(lambda: ReplyChecks(queue.assessor, writer))
         self._seen: dict[int, int] = defaultdict(int)
         self._begun: dict[int, int] = defaultdict(int)
-        self._due: set[int] = set()
+        self._due: dict[int, None] = {}
         self._drafting: asyncio.Task[bool] | None = None
 
     def follow(self) -> None:
         """Call after each event. Begins the checks of any claims that it completed."""
-        for index, passed in self._api.said.items():
-            size, begun = len(passed.text), self._begun[index]
+        for index, said in self._api.said.items():
+            size, begun = len(said.text), self._begun[index]
             has_grown = size > self._seen[index] and (size < _SHORT_DRAFT or size > begun * _GROWTH)
-            if has_grown and _CLAIM_END.search(passed.text, max(begun - 1, self._seen[index] - 4)):
-                self._due.add(index)
+            if has_grown and _CLAIM_END.search(said.text, max(begun - 1, self._seen[index] - 4)):
+                self._due[index] = None
             self._seen[index] = size
         if self._due and (self._drafting is None or (self._drafting.done() and self._drafting.result())):
             self._drafting = asyncio.create_task(self._begin())
 
     async def verdicts(self) -> dict[int, Verdict]:
-        if self._drafting:
-            self._drafting.cancel()
-        indices = sorted(self._api.said)
-        return dict(zip(indices, await asyncio.gather(*map(self._verdict, indices)), strict=True))
+        """Also finishes each choice's display."""
+        began = time.monotonic()
+        self._due.clear()
+        # One at a time, so that a request for many choices takes no more of the checker than any other.
+        checked = {index: await self._check(index) for index in sorted(self._api.said)}
+        self.on_settled = None
+        return {index: await self._verdict(index, each, began) for index, each in checked.items()}
 
     def close(self) -> None:
         if self._drafting:
@@ -68,43 +105,64 @@ class Guard:
         """Whether to go on. After a failure all is left to the check of the whole reply, which reports it."""
         with suppress(Exception):
             while self._due:
-                passed = self._api.said[index := self._due.pop()]
+                del self._due[index := next(iter(self._due))]
+                passed = self._api.said[index].passed()
                 self._begun[index] = len(passed.text)
-                if not await self._queue.begin(self._checks[index], self._row(passed)):
+                row = await asyncio.to_thread(self._row, passed)
+                if (claims := await self._queue.begin(self._checks[index], row)) is None:
                     return False
+                self._settle(index, passed.text, claims)
             return True
         return False
 
+    def _settle(self, index: int, draft: str, claims: list[Claim]) -> None:
+        said = self._api.said[index]
+        # JSON is marked only once it is known to be whole, and speech cannot be marked.
+        as_json = (start for start, end in said.parts.values() if may_be_json(draft[start:end]))
+        # The last character stays, so that a late warning has an event to go with.
+        limit = 0 if said.is_spoken else next(as_json, len(draft) - 1)
+        claims = [claim for claim in claims if claim.end <= limit]
+        if self.on_settled and claims:
+            self.displays[index].settle(draft, claims, max(claim.end for claim in claims))
+            self.on_settled()
+
     def _row(self, passed: Passed) -> Question:
         try:
-            return row_of(self._api.messages(), passed, self._api.model)
-        except (LookupError, TypeError, AttributeError):
-            raise InputError("its messages are not in OpenAI's form") from None
+            row, documents = row_of(self._api.messages(), passed, self._api.model), self._api.documents()
+            passages = passages_of([*(self._context or ()), *documents])
+        except (LookupError, TypeError, AttributeError, ValueError):
+            raise InputError("its messages are not in the API's form") from None
+        return with_sources(row, None if self._context is None and not documents else passages)
 
-    async def _verdict(self, index: int) -> Verdict:
-        passed, began = self._api.said[index], time.monotonic()
-        of_text: Assessment | None
+    async def _check(self, index: int) -> _Checked:
+        said = self._api.said[index]
+        passed = said.passed()
         try:
-            row = self._row(passed)
+            row = await asyncio.to_thread(self._row, passed)
         except InputError as error:
             row = row_of([], passed, None)
-            of_text = unchecked(row, f"the request could not be read ({error})")
-        else:
-            of_text = None if only_calls_tools(passed) else await self._assess(index, row)
-        assessment = with_tool_calls(of_text, passed) if of_text else unchecked(row, TOOL_CALLS)
-        if assessment.checked and not self._api.is_whole_chat:
-            assessment = noted(assessment, EARLIER_TURNS)
-        result = shown(passed, of_text, has_media(row.messages or ()), self._queue.options)
-        seconds = time.monotonic() - began
-        return Verdict(await self._queue.serve(assessment, row, (), seconds, not result.withheld), result)
+            return _Checked(row, unchecked(row, f"the request could not be read ({error})"))
+        of_text = None
+        if not only_calls_tools(passed):
+            # A revision could not be spoken.
+            revises = self._queue.options.revises and not said.is_spoken
+            of_text = await self._assess(self._checks[index], row, revises)
+        return _Checked(row, of_text, await self._assess_calls(said, row) if said.calls else None)
 
-    async def _assess(self, index: int, row: Question) -> Assessment:
+    async def _assess_calls(self, said: Said, row: Question) -> Assessment | None:
+        stated = Passed(statements_in(said.calls.values())).whole_text
+        places = self._queue.assessor.settings.passages_in
+        if not stated or not await asyncio.to_thread(sources_of, row, (), places):
+            return None
+        with closing(ReplyChecks(self._queue.assessor)) as checks:
+            return await self._assess(checks, row.model_copy(update={"reply": stated}), revises=False)
+
+    async def _assess(self, checks: ReplyChecks, row: Question, revises: bool) -> Assessment:
         """The application's reply is never lost to a failure of ours."""
         if not (row.reply or "").strip():
             return unchecked(row, NO_TEXT)
-        checks = self._checks[index]
         try:
-            return await self._queue.checked(checks, row)
+            return await self._queue.checked(checks, row, revise=revises)
         except Refusal:
             return checks.stopped(row, "the queue was full")
         except Exception as error:
@@ -112,3 +170,44 @@ class Guard:
             code = as_refusal(error).body.error.code
             refused = "the checker refused a call, so check its key, quota and name"
             return checks.stopped(row, refused if code == "upstream_failed" else "the check failed")
+
+    async def _verdict(self, index: int, checked: _Checked, began: float) -> Verdict:
+        said, display = self._api.said[index], self.displays[index]
+        assessment = _of_turn(checked, said.passed())
+        if assessment.checked and not self._api.is_whole_chat:
+            assessment = noted(assessment, EARLIER_TURNS)
+        notice, is_revised = None, bool(checked.of_text and checked.of_text.revised)
+        if self._may_leave(said, checked):
+            shown = checked.of_text if checked.of_text and is_revised else assessment
+            display.finish(said.text, list(said.parts.values()), shown, checked.is_safe)
+        else:
+            form = self._api.format
+            is_json = form.is_json or form.holds_json(said.text)
+            notice = withheld_notice(
+                assessment.reply or "", assessment.checked and not checked.is_safe, is_json
+            )
+        served = await self._queue.serve(assessment, checked.row, (), time.monotonic() - began, not notice)
+        return Verdict(served, Screen(notice, is_revised))
+
+    def _may_leave(self, said: Said, checked: _Checked) -> bool:
+        options = self._queue.options
+        if options.on_review != "withhold":
+            return True
+        if said.calls and (options.let_through == "nothing" or said.cut_off):
+            return False
+        lets_media = options.let_through == "tool-calls-and-media"
+        return checked.is_safe or (lets_media and has_media(checked.row.messages or ()))
+
+
+def _of_turn(checked: _Checked, passed: Passed) -> Assessment:
+    """What the calls state follows the text in `reply`, so that their claims have a place."""
+    row, of_text, of_calls = checked
+    if of_calls is None:
+        return with_tool_calls(of_text, passed) if of_text else unchecked(row, TOOL_CALLS)
+    turn = of_calls
+    if of_text:
+        before = f"{of_text.reply}\n\n"
+        later = [moved(claim, lambda place: place + len(before)) for claim in of_calls.claims]
+        both = {"reply": f"{before}{of_calls.reply}", "claims": [*of_text.claims, *later]}
+        turn = of_text.model_copy(update=both | {"error": of_text.error or of_calls.error})
+    return barred(turn, DOUBTED_CALL) if checked.has_doubted_call else with_tool_calls(turn, passed)

@@ -1,132 +1,166 @@
-"""One request's way through the proxy, as the response that carries it out."""
+"""One reply's way back through the proxy: what is sent at once, what waits, and how it is changed."""
 
 import json
+from collections import deque
 from collections.abc import AsyncGenerator
-from contextlib import aclosing, closing
-from typing import NamedTuple
-
-import httpx2
-from starlette.requests import ClientDisconnect, Request
-from starlette.responses import Response
-from starlette.types import Receive, Scope, Send
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import count
 
 from asktwice.checking.passed import Json
 from asktwice.service.assessor_queue import AssessorQueue
-from asktwice.service.client import EVENT_STREAM, while_connected
-from asktwice.service.errors import as_refusal
-from asktwice.service.proxy.api import Api
-from asktwice.service.proxy.bodies import Unreadable, as_it_came, read_into, writer_for
-from asktwice.service.proxy.events import Event, drain, events_of, written
+from asktwice.service.client import Line, event
+from asktwice.service.errors import Refusal, as_refusal
+from asktwice.service.proxy.api import Api, Slot
 from asktwice.service.proxy.guard import Guard
-from asktwice.service.proxy.upstream import Upstream, cut_short, returned
+from asktwice.service.proxy.upstream import MALFORMED, MESSAGE_WITHHELD, Event, cut_short, drain
 
 _UNCHECKED = {"x-asktwice-decision": "review", "x-asktwice-checked": "false", "x-asktwice-grounded": "false"}
 
 
-class _Judged(NamedTuple):
-    bodies: list[Json]
-    """The last carries the assessment."""
-    is_altered: bool
-    headers: dict[str, str]
+class _Unreadable(Refusal):
+    """The upstream said 200, and sent an error or something unknown. `event` is its own error event."""
+
+    def __init__(self, message: str, event: bytes = b"") -> None:
+        super().__init__(502, "upstream_failed", message)
+        self.event = event
 
 
-class Relay(Response):
-    def __init__(self, queue: AssessorQueue, upstream: Upstream, api: Api, request: Request) -> None:
-        super().__init__()
-        self._queue, self._upstream, self._api, self._request = queue, upstream, api, request
-        self._guard = Guard(queue, api, writer_for(upstream, api, request))
+@dataclass
+class _Held:
+    raw: bytes
+    body: Json | None = None
+    """None for a comment."""
+    slots: list[Slot] = field(default_factory=list)
+
+
+class Relay:
+    """`whole` and `rest_of_stream` give what is left to send, and the headers that hold the verdict."""
+
+    def __init__(self, queue: AssessorQueue, api: Api, guard: Guard) -> None:
+        self._api, self._guard = api, guard
         self._mode = queue.options.on_review
-        self._flowing: Send | None = None
-        """Set once a stream has begun to reach the client."""
+        # A revision replaces the whole text, and a policy chooses its marks once the reply is whole.
+        self._marks_as_it_goes = self._mode == "mark" and not (queue.options.revises or queue.assessor.policy)
+        self._held: deque[_Held] = deque()
+        self._closing = 0
+        """How many events at the end of `_held` wait for the verdict."""
+        self._numbers, self._done = count(), b""
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+    async def whole(self, raw: bytes) -> tuple[bytes, dict[str, str]]:
         try:
-            with closing(self._guard):
-                response = await while_connected(self._request, self._relay(send))
-        except Exception as error:
-            if not self._flowing or isinstance(error, ClientDisconnect):
-                raise
-            refusal = as_refusal(error).body
-            ours = written(self._api.error_event(refusal.error.model_dump()))
-            response = Response(error.event if isinstance(error, Unreadable) and error.event else ours)
-        if self._flowing:
-            await send({"type": "http.response.body", "body": response.body})
-        else:
-            await response(scope, receive, send)
-
-    async def _relay(self, send: Send) -> Response:
-        """All of the reply that has not flowed."""
-        asked = await self._request.body()
-        async with self._upstream.reply_to(self._request, self._api.path, asked) as reply:
-            status, headers = reply.status_code, returned(reply.headers)
-            if not reply.is_success:
-                return await as_it_came(self._upstream, reply, self._mode == "withhold")
-            held: bytes | list[tuple[bytes, Json | None]]
-            if headers.get("content-type", "").lower().startswith(EVENT_STREAM):
-                if self._mode == "annotate":
-                    await self._begin_to_flow(send, reply)
-                async with aclosing(events_of(self._upstream, reply)) as events:
-                    held = await self._held(events)
-            else:
-                held = await self._upstream.whole(reply)
-        body, ours = await (self._whole(held) if isinstance(held, bytes) else self._rest_of_stream(held))
-        return Response(body, status, {"content-type": "application/json"} | headers | ours)
-
-    async def _begin_to_flow(self, send: Send, reply: httpx2.Response) -> None:
-        # nginx would otherwise gather the tokens.
-        headers = returned(reply.headers) | {"x-accel-buffering": "no"}
-        raw = [(name.encode(), value.encode()) for name, value in headers.items()]
-        await send({"type": "http.response.start", "status": reply.status_code, "headers": raw})
-        self._flowing = send
-
-    async def _held(self, events: AsyncGenerator[Event]) -> list[tuple[bytes, Json | None]]:
-        """Reads a stream to its end. Returns the events that wait for the verdict, each with its body."""
-        held: list[tuple[bytes, Json | None]] = []
-        last: Json = {}
-        done = []
-        async for event in events:
-            if event.is_done:
-                done.append((event.raw, None))
-                await drain(events)
-                break
-            body = read_into(self._api, event.data, self._mode, event.raw) if event.data else None
-            held.append((event.raw, body))
-            last = body or last
-            if self._flowing and (not self._api.is_closing(body) if body is not None else len(held) == 1):
-                flowed = b"".join(raw for raw, _ in held)
-                await self._flowing({"type": "http.response.body", "body": flowed, "more_body": True})
-                held.clear()
-            self._guard.follow()
-        if not self._api.finish(is_done=bool(done)):
-            raise cut_short()
-        return [*(held or [(b"", self._api.closing(last))]), *done]
-
-    async def _whole(self, raw: bytes) -> tuple[bytes, dict[str, str]]:
-        try:
-            body = read_into(self._api, raw, self._mode)
-        except Unreadable:
+            held = self._read(raw)
+        except _Unreadable:
             if self._mode != "annotate":
                 raise
             return raw, _UNCHECKED
-        judged = await self._judged([body])
-        return json.dumps(judged.bodies[0]).encode(), judged.headers
+        if self._api.is_pending:
+            unfinished: Json = (held.body or {}) | {"output": []}
+            return raw if self._mode == "annotate" else json.dumps(unfinished).encode(), _UNCHECKED
+        self._held.append(held)
+        [body], headers = await self._judged()
+        return json.dumps(body).encode(), headers
 
-    async def _rest_of_stream(self, held: list[tuple[bytes, Json | None]]) -> tuple[bytes, dict[str, str]]:
-        judged = await self._judged([body for _, body in held if body is not None])
-        last = max(place for place, (_, body) in enumerate(held) if body is not None)
-        raws = [raw for raw, _ in held]
-        before = map(written, judged.bodies[:-1]) if judged.is_altered else raws[:last]
-        return b"".join([*before, written(judged.bodies[-1]), *raws[last + 1 :]]), judged.headers
+    async def follow(self, events: AsyncGenerator[Event], line: Line | None) -> None:
+        """Reads a stream to its end, and sends ahead what need not wait."""
+        flows = line is not None and (self._mode == "annotate" or self._marks_as_it_goes)
 
-    async def _judged(self, bodies: list[Json]) -> _Judged:
+        def release() -> None:
+            if line and flows and (data := self._released()):
+                line.write(data)
+
+        self._guard.on_settled = release if flows and self._mode == "mark" else None
+        if line and self._mode == "annotate":
+            line.write(b"")
+        last: Json = {}
+        async for each in events:
+            if each.is_done:
+                self._done = each.raw
+                await drain(events)
+                break
+            held = self._read(each.data, each.raw) if each.data else _Held(each.raw)
+            self._held.append(held)
+            last = held.body or last
+            waits = self._api.is_closing(held.body) if held.body is not None else self._closing
+            self._closing = self._closing + 1 if waits else 0
+            release()
+            self._guard.follow()
+        if not self._api.finish(is_done=bool(self._done)):
+            raise cut_short()
+        if not self._closing:
+            self._held.append(_Held(b"", self._api.closing(last)))
+            self._closing = 1
+
+    async def rest_of_stream(self) -> tuple[bytes, dict[str, str]]:
+        bodies, headers = await self._judged()
+        return b"".join([*map(self._written, bodies), self._done]), headers
+
+    def error_event(self, error: Exception) -> bytes:
+        if isinstance(error, _Unreadable) and error.event and self._mode != "withhold":
+            return error.event
+        return self._written(self._api.error_event(as_refusal(error).body.error.model_dump()))
+
+    def _read(self, data: bytes, whole_event: bytes = b"") -> _Held:
+        with suppress(*MALFORMED):
+            body: Json = json.loads(data)
+            own = body if body.get("type") == "error" else None
+            if error := body.get("error") or (body.get("response") or {}).get("error") or own:
+                said = f"The upstream failed: {error.get('message') if isinstance(error, dict) else error}"
+                raise _Unreadable(MESSAGE_WITHHELD if self._mode == "withhold" else said, whole_event)
+            slots = self._api.read(body, is_event=bool(whole_event))
+            if whole_event or self._api.said:
+                return _Held(whole_event, body, slots)
+        raise _Unreadable(f"The upstream sent something other than a reply to {self._api.path}.")
+
+    def _released(self) -> bytes:
+        """The events whose text is settled, in order. One that runs past the last checked claim is parted."""
+        sent = []
+        while len(self._held) > self._closing:
+            held = self._held[0]
+            if self._mode == "annotate" or held.body is None:
+                sent.append(self._held.popleft().raw)
+            elif all(slot.end <= self._guard.displays[slot.choice].settled for slot in held.slots):
+                self._show(self._held.popleft().slots)
+                sent.append(self._written(held.body))
+            else:
+                sent += self._parted(held.body, held.slots)
+                break
+        return b"".join(sent)
+
+    def _parted(self, body: Json, slots: list[Slot]) -> list[bytes]:
+        slot, *others = slots
+        display = self._guard.displays[slot.choice]
+        if others or slot.start >= display.settled:
+            return []
+        text = display.edits.shown(self._api.said[slot.choice].text, slot.start, display.settled)
+        if (fragment := self._api.fragment(body, slot, text)) is None:
+            return []
+        slots[0] = slot._replace(start=display.settled)
+        return [self._written(fragment)]
+
+    def _show(self, slots: list[Slot]) -> None:
+        for choice, holder, key, start, end in slots:
+            display = self._guard.displays[choice]
+            if display.edits or display.settled:
+                text = display.edits.shown(self._api.said[choice].text, start, end)
+                holder[key] = text if isinstance(holder[key], str) else len(text)
+
+    def _written(self, body: Json) -> bytes:
+        """Two of the APIs also name each event, and one numbers them."""
+        if "sequence_number" in body and self._mode != "annotate":
+            body = body | {"sequence_number": next(self._numbers)}
+        kind = body.get("type")
+        name = f"event: {json.dumps(kind)[1:-1]}\n" if isinstance(kind, str) else ""
+        return (name + event(body)).encode()
+
+    async def _judged(self) -> tuple[list[Json], dict[str, str]]:
         verdicts = await self._guard.verdicts()
-        shown = {index: verdict.shown for index, verdict in verdicts.items()}
-        strict = self._mode == "withhold"
-        if is_altered := strict or any(each.text is not None for each in shown.values()):
-            bodies = self._api.altered(bodies, shown, strict)
-        assessments = {
-            index: each.served.assessment.model_dump(mode="json") for index, each in verdicts.items()
-        }
-        worst = min(verdicts, key=lambda index: assessments[index]["decision"] == "accept")
-        last = self._api.carrying(bodies[-1], assessments, assessments[worst])
-        return _Judged([*bodies[:-1], last], is_altered, verdicts[worst].served.headers)
+        self._show([slot for held in self._held for slot in held.slots])
+        bodies = [held.body for held in self._held if held.body is not None]
+        screens = {index: verdict.screen for index, verdict in verdicts.items()}
+        if self._mode == "withhold" or any(screen.is_revised for screen in screens.values()):
+            bodies = self._api.screened(bodies, screens)
+        found = {index: each.served.assessment.model_dump(mode="json") for index, each in verdicts.items()}
+        worst = min(verdicts, key=lambda index: found[index]["decision"] == "accept")
+        self._api.carry(bodies, found, found[worst])
+        return bodies, verdicts[worst].served.headers

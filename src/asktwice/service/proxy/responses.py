@@ -1,63 +1,116 @@
-"""The Responses API. The last event of a stream holds the whole response."""
+"""The Responses API. A stream gives each text in deltas, and again in each event that closes something."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from asktwice.checking.passed import Json, Passed
-from asktwice.core.chat import Message
-from asktwice.service.proxy.api import NOT_FOR_A_REVISION, only, without
-from asktwice.service.proxy.response_events import events_for
-from asktwice.service.proxy.shown import Shown
+from asktwice.checking.passed import Json
+from asktwice.core.messages import response_broke_off
+from asktwice.service.disclosure import Format
+from asktwice.service.proxy.api import Api, Said, Screen, Slot, emptied, offset_slots, only
 
 _ENDINGS = ("response.completed", "response.incomplete")
 _KEPT_UPSTREAM = ("previous_response_id", "conversation", "prompt")
-_NOT_FOR_A_REVISION = (*NOT_FOR_A_REVISION, *_KEPT_UPSTREAM, "instructions", "include", "max_tool_calls")
 _HOLDS_NO_REPLY = (
     *("id", "object", "created_at", "completed_at", "model", "status", "incomplete_details", "usage"),
     *("tools", "tool_choice", "parallel_tool_calls", "text", "temperature", "top_p", "metadata"),
-    *("max_output_tokens", "previous_response_id", "service_tier"),
+    *("max_output_tokens", "previous_response_id", "service_tier", "background"),
 )
+_LISTS_TOOLS = ("mcp_list_tools", "tool_search_output", "additional_tools")
+_OUTPUTS = ("output", "outputs", "result", "results")
 
 
-class ResponsesApi:
+class ResponsesApi(Api):
     path = "/responses"
+    input_field = "input"
+    not_for_a_revision = (
+        *_KEPT_UPSTREAM,
+        *("instructions", "include", "max_tool_calls", "top_logprobs", "background"),
+    )
 
     def __init__(self, request: Json) -> None:
-        self.request = request
-        self.model: object = request.get("model")
-        self.said: dict[int, Passed] = {}
+        super().__init__(request)
+        self.on_id: Callable[[str], None] = lambda _: None
+        """Called with the response's id, before the client learns it."""
+        self._done_items: list[Json] = []
         self._ended = False
-        self.is_whole_chat = not any(map(request.get, _KEPT_UPSTREAM))
+
+    @property
+    def is_whole_chat(self) -> bool:
+        hides = ("item_reference", "compaction")
+        return not any(map(self.request.get, _KEPT_UPSTREAM)) and not any(
+            item.get("type", "" if "role" in item else "item_reference") in hides for item in self._input()
+        )
+
+    @property
+    def format(self) -> Format:
+        return Format.of(self.request.get("text"))
 
     def messages(self) -> list[Json]:
-        given, instructions = self.request.get("input") or [], self.request.get("instructions")
-        items = [{"role": "user", "content": given}] if isinstance(given, str) else given
-        return [*([{"role": "system", "content": instructions}] if instructions else []), *_turns(items)]
+        instructions = self.request.get("instructions")
+        system = [{"role": "system", "content": instructions}] if instructions else []
+        return [*system, *(turn for item in self._input() for turn in _turns(item))]
 
-    def read(self, body: Json, is_event: bool) -> None:
-        so_far = self.said.get(0, Passed())
-        if body.get("type") == "response.output_text.delta":
-            self.said[0], self._ended = so_far.then(Passed(body["delta"])), False
-        elif not is_event or self.is_closing(body):
-            response = body["response"] if is_event else body
-            output, self.model = response["output"], response.get("model") or self.model
-            texts = [part["text"] for item in output for part in _text_parts(item)]
-            # What was streamed is what the user saw. If the end holds another text, the reply is not whole.
-            is_other = so_far.text and so_far.text.strip() != "".join(texts).strip()
-            self.said[0] = Passed(
-                so_far.text if is_other else "\n\n".join(texts),
-                cut_off=response.get("status", "completed") != "completed" or bool(is_other and texts),
-                calls_tools=any(map(_is_call, output)),
-                found=tuple(_retrieved(output)),
-            )
-            self._ended = True
+    def _input(self) -> list[Json]:
+        given = self.request.get("input") or []
+        return [{"role": "user", "content": given}] if isinstance(given, str) else given
+
+    def read(self, body: Json, is_event: bool) -> list[Slot]:
+        if not is_event:
+            return self._read_response(body)
+        part = (body.get("item_id"), body.get("content_index", 0))
+        match body.get("type"):
+            case "response.created":
+                self.on_id(str(body["response"].get("id")))
+            case "response.output_text.delta":
+                self._ended = False
+                return self._slots(body, "delta", part)
+            case "response.output_text.done":
+                return self._read_part(body, part)
+            case "response.content_part.done" if body["part"].get("type") == "output_text":
+                return self._read_part(body["part"], part)
+            case "response.output_text.annotation.added":
+                return offset_slots([body["annotation"]], self.said[0].parts.get(part, (0, 0)))
+            case "response.output_item.done":
+                self._done_items.append(body["item"])
+                return self._read_item(body["item"])
+            case kind if kind in _ENDINGS:
+                return self._read_response(body["response"])
+        return []
+
+    def _read_response(self, response: Json) -> list[Slot]:
+        self.on_id(str(response.get("id")))
+        said, self.model = self.said[0], response.get("model") or self.model
+        self.is_pending = response.get("status") in ("queued", "in_progress")
+        slots = [slot for item in response["output"] or () for slot in self._read_item(item)]
+        output = response["output"] or self._done_items
+        said.cut_off |= response_broke_off(
+            response | {"output": output}, self.request.get("max_output_tokens")
+        )
+        said.calls = {place: _arguments(item) for place, item in enumerate(output) if _is_call(item, output)}
+        self._ended = True
+        return slots
+
+    def _read_item(self, item: Json) -> list[Slot]:
+        _find_in(item, self.said[0])
+        return [
+            slot for number, part in _texts(item) for slot in self._read_part(part, (item.get("id"), number))
+        ]
+
+    def _read_part(self, holder: Json, part: tuple[object, int]) -> list[Slot]:
+        """Of a whole text. Some servers give its item another id than its deltas had."""
+        said, text = self.said[0], holder["text"].strip()
+        if not text:
+            return []
+        known = [said.parts[part]] if part in said.parts else said.parts.values()
+        span = next((each for each in known if said.text[slice(*each)].strip() == text), None)
+        if span is None:
+            # A reply that ends with another text than it streamed is not whole.
+            said.cut_off |= part in said.parts
+            span = said.add(object() if part in said.parts else part, holder["text"])
+        return [Slot(0, holder, "text", *span), *offset_slots(holder.get("annotations") or (), span)]
 
     def finish(self, is_done: bool) -> bool:
         return self._ended
-
-    def error_event(self, error: Json) -> Json:
-        # The official client raises only where it finds `error`.
-        return error | {"type": "error", "error": error}
 
     def is_closing(self, body: Json) -> bool:
         return body.get("type") in _ENDINGS
@@ -65,69 +118,141 @@ class ResponsesApi:
     def closing(self, last: Json) -> Json:
         return {"type": "asktwice"}
 
-    def altered(self, bodies: Sequence[Json], shown: Mapping[int, Shown], strict: bool) -> list[Json]:
+    def fragment(self, body: Json, slot: Slot, text: str) -> Json | None:
+        return body | {"delta": text, "logprobs": []} if slot.key == "delta" else None
+
+    def screened(self, bodies: list[Json], screens: Mapping[int, Screen]) -> list[Json]:
         ending = next(filter(self.is_closing, bodies), None)
         response = ending["response"] if ending else bodies[0]
-        (text, withheld), output = shown[0], response["output"]
-        if text is not None:
-            first = next((item for item in output if item.get("type") == "message"), {"id": "msg_asktwice"})
-            message = {"id": first.get("id"), "type": "message", "role": "assistant", "status": "completed"}
-            message["content"] = [{"type": "output_text", "text": text, "annotations": []}]
-            before = output[: output.index(first)] if first in output else output
-            after = [item for item in output[len(before) :] if item.get("type") != "message"]
-            output = [message] if withheld else [*before, message, *after]
-        if strict:
-            response, output = (
-                only(response, _HOLDS_NO_REPLY),
-                list(_without_other_text(output, text is not None)),
-            )
-        response = without(response, ["output_text"]) | {"output": output}
-        if withheld:
+        output, (notice, is_revised) = response["output"] or self._done_items, screens[0]
+        response = only(response, _HOLDS_NO_REPLY)
+        if notice:
+            # `responses.parse` reads no commentary, and would raise on a notice that is not of its schema.
+            message = {"id": "msg_asktwice", "type": "message", "role": "assistant", "status": "completed"}
+            message |= {"phase": "commentary"} if self.format.is_json else {}
+            response["output"] = [message | {"content": [_text_part(notice)]}]
             response |= {"status": "incomplete", "incomplete_details": {"reason": "content_filter"}}
+        else:
+            response["output"] = [self._checked_item(item, output, is_revised) for item in output]
         return list(events_for(response)) if ending else [response]
 
-    def carrying(self, last: Json, assessments: Mapping[int, Json], worst: Json) -> Json:
-        ours = {"asktwice": worst}
-        return last | ours | ({"response": last["response"] | ours} if self.is_closing(last) else {})
+    def _checked_item(self, item: Json, output: Sequence[Json], is_revised: bool) -> Json:
+        """Every item stays, since the server refuses a reasoning item without the one that followed it."""
+        kind, is_in_loop = item.get("type"), bool(self.said[0].calls)
+        if kind == "message":
+            parts = [
+                _text_part(part["text"], [] if is_revised else part.get("annotations"))
+                for _, part in _texts(item)
+            ]
+            return only(item, ["id", "type", "role", "status", "phase"]) | {"content": parts}
+        if kind in _LISTS_TOOLS or _is_call(item, output):
+            return item
+        if is_in_loop:
+            return item | dict(emptied(only(item, ["summary", *_OUTPUTS])))
+        return dict(emptied(item))
 
-    def revision_request(self, messages: Sequence[Message]) -> Json:
-        return without(self.request, _NOT_FOR_A_REVISION) | {"input": [turn._asdict() for turn in messages]}
+    def carry(self, bodies: list[Json], assessments: Mapping[int, Json], worst: Json) -> None:
+        last = bodies[-1]
+        for body in (last, last["response"]) if self.is_closing(last) else (last,):
+            body["asktwice"] = worst
+            if "output_text" in body:
+                body["output_text"] = "".join(
+                    p["text"] for item in body["output"] or () for _, p in _texts(item)
+                )
+
+    def error_event(self, error: Json) -> Json:
+        # The official client raises only where it finds `error`.
+        return error | {"type": "error", "error": error}
 
 
-def _turns(items: Sequence[Json]) -> Iterator[Json]:
-    for item in items:
-        if "role" in item:
-            yield only(item, ["role", "content"])
-        elif "output" in item:
-            # A tool's result is a text, a list of parts, or one part such as a screenshot.
-            output = item["output"]
-            yield {"role": "tool", "content": [output] if isinstance(output, dict) else output}
+def events_for(response: Json) -> Iterator[Json]:
+    """By which the API would stream a response that is already whole."""
+    for number, (kind, fields) in enumerate(_events(response)):
+        yield {"type": f"response.{kind}", "sequence_number": number, **fields}
 
 
-def _text_parts(item: Json) -> list[Json]:
-    parts: list[Json] = item["content"] if item.get("type") == "message" else []
-    return [part for part in parts if part.get("type") == "output_text"]
+def _events(response: Json) -> Iterator[tuple[str, Json]]:
+    yield "created", {"response": response | {"output": [], "status": "in_progress", "usage": None}}
+    for index, item in enumerate(response["output"]):
+        place = {"output_index": index, "item_id": item.get("id")}
+        is_message, is_call = item.get("type") == "message", item.get("type") == "function_call"
+        empty: Json = {"content": []} if is_message else {"arguments": ""} if is_call else {}
+        yield "output_item.added", {"output_index": index, "item": item | empty}
+        if is_call:
+            yield "function_call_arguments.delta", place | {"delta": item.get("arguments")}
+            yield "function_call_arguments.done", place | {"arguments": item.get("arguments")}
+        for number, part in _texts(item):
+            within = place | {"content_index": number}
+            yield "content_part.added", within | {"part": _text_part("")}
+            yield "output_text.delta", within | {"delta": part["text"], "logprobs": []}
+            for count, annotation in enumerate(part.get("annotations") or ()):
+                yield (
+                    "output_text.annotation.added",
+                    within | {"annotation_index": count, "annotation": annotation},
+                )
+            yield "output_text.done", within | {"text": part["text"], "logprobs": []}
+            yield "content_part.done", within | {"part": part}
+        yield "output_item.done", {"output_index": index, "item": item}
+    yield "incomplete" if response.get("status") == "incomplete" else "completed", {"response": response}
 
 
-def _retrieved(output: Sequence[Json]) -> Iterator[str]:
-    for item in output:
-        if item.get("type") == "file_search_call" and item.get("results"):
-            yield json.dumps(
-                [{"name": each.get("filename"), "text": each["text"]} for each in item["results"]]
+def _turns(item: Json) -> Iterator[Json]:
+    kind = str(item.get("type", "message"))
+    if kind == "message" and "role" in item:
+        yield only(item, ["role", "content"])
+    elif kind in ("function_call", "custom_tool_call"):
+        asked = {"name": item.get("name"), "arguments": _arguments(item)}
+        call = {"id": item.get("call_id"), "type": "function", "function": asked}
+        yield {"role": "assistant", "content": None, "tool_calls": [call]}
+    elif kind.endswith("call_output") and kind != "shell_call_output":
+        # A text, a list of parts, or one part such as a screenshot.
+        output = item.get("output")
+        content = [output] if isinstance(output, dict) else output
+        yield {"role": "tool", "tool_call_id": item.get("call_id"), "content": content}
+    else:
+        _find_in(item, said := Said())
+        yield from ({"role": "tool", "content": text} for text in said.found)
+
+
+def _find_in(item: Json, said: Said) -> None:
+    """What a hosted tool retrieved or printed."""
+    match item.get("type"):
+        case "file_search_call" | "web_search_call":
+            said.find(
+                {
+                    "title": each.get("filename") or each.get("title"),
+                    "text": each.get("text") or each.get("snippet"),
+                }
+                for each in item.get("results") or ()
             )
-        elif item.get("type") == "mcp_call" and isinstance(item.get("output"), str):
-            yield item["output"]
+        case "code_interpreter_call" | "shell_call_output":
+            logs = item.get("outputs") or item.get("output") or ()
+            said.found += filter(None, (each.get("logs") or each.get("stdout") for each in logs))
+        case "mcp_call" | "program_output" | "function_call_output":
+            if isinstance(text := item.get("output") or item.get("result"), str):
+                said.found.append(text)
 
 
-def _is_call(item: Json) -> bool:
-    """Of a tool that the client is to run."""
-    return "call_id" in item or item.get("type") == "function_call"
+def _texts(item: Json) -> list[tuple[int, Json]]:
+    parts: list[Json] = (item.get("content") or []) if item.get("type") == "message" else []
+    return [(number, part) for number, part in enumerate(parts) if part.get("type") == "output_text"]
 
 
-def _without_other_text(output: Sequence[Json], has_text: bool) -> Iterator[Json]:
-    for item in output:
-        if item.get("type") == "reasoning":
-            # A client must send the item back with its tool's result.
-            yield only(item, ["id", "type", "encrypted_content"]) | {"summary": []}
-        elif _is_call(item) or (has_text and item.get("type") == "message"):
-            yield item
+def _text_part(text: str, annotations: list[Json] | None = None) -> Json:
+    return {"type": "output_text", "text": text, "annotations": annotations or []}
+
+
+def _arguments(item: Json) -> str:
+    given = item.get("arguments") or item.get("input") or ""
+    return given if isinstance(given, str) else json.dumps(given)
+
+
+def _is_call(item: Json, output: Sequence[Json]) -> bool:
+    """Of a tool that the client is to run or approve. The server's own have their result beside them."""
+    kind, call_id = str(item.get("type")), item.get("call_id")
+    if kind.endswith("_output") or kind == "program" or item.get("execution") == "server":
+        return False
+    is_answered = any(
+        str(each.get("type")).endswith("_output") and each.get("call_id") == call_id for each in output
+    )
+    return kind in ("function_call", "mcp_approval_request") or bool(call_id and not is_answered)

@@ -1,43 +1,65 @@
-"""The application's own server: what is sent to it, and which of its headers come back."""
+"""The application's own server: what is sent to it, and how its replies and events are read."""
 
 import asyncio
 import hmac
+import json
 import os
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+import re
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
 from fnmatch import fnmatchcase
 from http.cookiejar import CookieJar, DefaultCookiePolicy
-from urllib.parse import urlencode
+from typing import NamedTuple
+from urllib.parse import quote, urlencode
 
 import httpx2
 from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
 
 from asktwice.core.errors import InputError
 from asktwice.core.settings import Settings
 from asktwice.models.server.address import Address
-from asktwice.service.errors import NO_RETRY, Refusal
+from asktwice.service.errors import NO_RETRY, Refusal, is_anthropic
+from asktwice.service.monitoring import Tracing
 from asktwice.service.options import ServiceOptions
-from asktwice.service.tracing import Tracing
+from asktwice.service.proxy.api import only
 
 MOST_BYTES = 64 << 20
+MALFORMED = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
+# A server that fails to parse its model's words may quote them.
+MESSAGE_WITHHELD = "The upstream failed. Its message is withheld."
+
+_KEY_VARIABLES = {
+    "authorization": "OPENAI_API_KEY",
+    "api-key": "AZURE_OPENAI_API_KEY",
+    "x-api-key": "ANTHROPIC_API_KEY",
+}
+_AZURE_PATH = re.compile(r"(?:/openai(?:/deployments/[^/]+)?)?(?:/v1)?$")
+_AZURE_ROUTE = re.compile(r"/openai(?:/deployments/\{deployment\}|/v1)?")
+_EVENT_END = re.compile(rb"(?>\r\n|\n|\r(?!\Z)){2}")
+_DRAINING_SECONDS = 0.1
 # Long, since the time also runs while a burst of clients keeps the event loop busy.
 _CONNECT_SECONDS = 30.0
 _OF_ONE_HOP = (
-    *(
-        "connection",
-        "keep-alive",
-        "te",
-        "trailer",
-        "transfer-encoding",
-        "upgrade",
-        "proxy-*",
-        "content-length",
-    ),
-    *("accept-encoding", "content-encoding", "host", "expect", "date", "server", "etag", "alt-svc"),
+    *("connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade", "proxy-*"),
+    *("content-length", "accept-encoding", "content-encoding", "host", "expect", "date", "server", "etag"),
+    "alt-svc",
 )
 # Beside those, what concerns this service's site, or tells where the client is.
 _NOT_SENT = (*_OF_ONE_HOP, "cookie", "origin", "referer", "sec-*", "forwarded", "x-forwarded-*", "x-real-ip")
 _NOT_RETURNED = (*_OF_ONE_HOP, "set-cookie", "strict-transport-security", "access-control-*", "x-asktwice-*")
+
+
+class Event(NamedTuple):
+    """A server-sent event, with the bytes that came, so that it can be passed on unchanged."""
+
+    raw: bytes
+    data: bytes
+    """Empty for a comment."""
+
+    @property
+    def is_done(self) -> bool:
+        return self.data == b"[DONE]"
 
 
 class Upstream:
@@ -47,7 +69,9 @@ class Upstream:
             raise InputError(
                 "--proxy needs the address of your application's server. Give it with --base-url."
             )
-        self.address = Address(settings.base_url, os.environ.get("OPENAI_API_KEY"))
+        self._keys = {header: os.environ.get(name, "").strip() for header, name in _KEY_VARIABLES.items()}
+        self._addresses = {header: Address(settings.base_url, key) for header, key in self._keys.items()}
+        self.address = self._addresses["authorization"]
         self.timeout, self._tracing = settings.timeout, tracing
         self._own_keys = [
             key.get_secret_value().encode() for key in (options.api_key, options.review_key) if key
@@ -60,18 +84,20 @@ class Upstream:
         )
 
     @asynccontextmanager
-    async def reply_to(self, request: Request, path: str, body: bytes) -> AsyncIterator[httpx2.Response]:
+    async def reply_to(
+        self, request: Request, path: str, body: bytes, method: str | None = None
+    ) -> AsyncIterator[httpx2.Response]:
         """With its body still to be read. Nothing is tried twice: that is for the client to decide."""
         query = "&".join(filter(None, [request.url.query, urlencode(self.address.query)]))
         sent = httpx2.Request(
-            request.method,
-            f"{self.address.url}{path}{'?' * bool(query)}{query}",
+            method or request.method,
+            f"{self._base(request)}{path}{'?' * bool(query)}{query}",
             headers=self._headers(request),
             content=body,
             extensions={"timeout": httpx2.Timeout(None, connect=_CONNECT_SECONDS).as_dict()},
         )
         with self._tracing.span("upstream") as span:
-            async with self.waiting():
+            async with self._waiting():
                 response = await self._client.send(sent, stream=True)
             try:
                 span.set_attribute("http.response.status_code", response.status_code)
@@ -85,14 +111,52 @@ class Upstream:
 
     async def whole(self, response: httpx2.Response) -> bytes:
         body = bytearray()
-        async with self.waiting():
+        async with self._waiting():
             async for part in response.aiter_bytes():
                 body += part
-                refuse_if_over(len(body))
+                _refuse_if_over(len(body))
         return bytes(body)
 
+    async def events_of(self, response: httpx2.Response) -> AsyncGenerator[Event]:
+        """Comments do not put off the timeout. A last event with no blank line after it counts if whole."""
+        now = asyncio.get_running_loop().time
+        parts, unread, size, heard = response.aiter_bytes(), bytearray(), 0, now()
+        while True:
+            async with self._waiting(since=heard):
+                part = await anext(parts, None)
+            if part is None:
+                break
+            _refuse_if_over(size := size + len(part))
+            searched = max(0, len(unread) - 3)
+            unread += part
+            while end := _EVENT_END.search(unread, searched):
+                found = _event(bytes(unread[: end.end()]))
+                del unread[: end.end()]
+                searched = 0
+                yield found
+                heard = now() if found.data else heard
+        if unread.rstrip().endswith((b"}", b"[DONE]")):
+            yield _event(bytes(unread.rstrip()) + b"\n\n")
+
+    async def as_it_came(self, request: Request, reply: httpx2.Response, withholds: bool = False) -> Response:
+        """An error, or a reply that holds no answer. It never shows this service's key for the upstream."""
+        status, headers, body = reply.status_code, returned(reply.headers), await self.whole(reply)
+        if not reply.is_success:
+            address = self._addresses[self._key_header(request)]
+            hide = address.without_traces if status in (401, 403) else address.without_secrets
+            body = hide(body.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+        if not withholds:
+            return Response(body, status, headers)
+        error = {"message": MESSAGE_WITHHELD}
+        with suppress(*MALFORMED):
+            error |= only(
+                json.loads(body)["error"], ["type", "param", "code", *(["message"] * (status < 500))]
+            )
+        kind = {"type": "error"} if is_anthropic(request.headers) else {}
+        return JSONResponse(kind | {"error": error}, status, headers | {"content-type": "application/json"})
+
     @asynccontextmanager
-    async def waiting(self, since: float | None = None) -> AsyncIterator[None]:
+    async def _waiting(self, since: float | None = None) -> AsyncIterator[None]:
         """Allows `--timeout` from now, or `since` that time of the loop's clock."""
         try:
             async with asyncio.timeout_at((since or asyncio.get_running_loop().time()) + self.timeout):
@@ -108,6 +172,23 @@ class Upstream:
     async def close(self) -> None:
         await self._client.aclose()
 
+    def _base(self, request: Request) -> str:
+        """Each vendor's clients take a base URL that ends at another place, and any of those will do."""
+        url, route = self.address.url, request.scope["route"].path
+        if azure := _AZURE_ROUTE.match(route):
+            deployment = str(request.path_params.get("deployment"))
+            if not deployment.strip("."):
+                raise Refusal(404, "model_not_found", "That is not the name of a deployment.", param="model")
+            return _AZURE_PATH.sub("", url, count=1) + azure[0].format(deployment=quote(deployment, safe=""))
+        return url + "/v1" if is_anthropic(request.headers) and not url.endswith("/v1") else url
+
+    def _key_header(self, request: Request) -> str:
+        """One vendor's key is never sent to another's route. Azure takes OpenAI's header too."""
+        if is_anthropic(request.headers) or "/messages" in request.scope["route"].path:
+            return "x-api-key"
+        is_azure = _AZURE_ROUTE.match(request.scope["route"].path) and self._keys["api-key"]
+        return "api-key" if is_azure else "authorization"
+
     def _headers(self, request: Request) -> list[tuple[bytes, bytes]]:
         """The client's key goes upstream, unless it is this service's own."""
         headers = [
@@ -115,13 +196,25 @@ class Upstream:
             for name, value in request.headers.raw
             if not _is_among(name.decode("latin-1"), _NOT_SENT) and not self._is_own_key(value)
         ]
-        if self.address.authorization and not {b"authorization", b"api-key"} & dict(headers).keys():
-            headers.append((b"authorization", self.address.authorization.encode()))
-        return headers
+        if any(name.decode("latin-1") in _KEY_VARIABLES for name, _ in headers):
+            return headers
+        name = self._key_header(request)
+        key, authorization = self._keys[name], self._addresses[name].authorization
+        if name != "authorization" and key:
+            return [*headers, (name.encode(), key.encode())]
+        return [*headers, (b"authorization", authorization.encode())] if authorization else headers
 
     def _is_own_key(self, value: bytes) -> bool:
         given = (value.strip(), value.partition(b" ")[2].strip())
         return any(hmac.compare_digest(each, key) for each in given for key in self._own_keys)
+
+
+async def drain(events: AsyncGenerator[Event]) -> None:
+    """Reads past the last event, since only a connection that was read to its end is used again."""
+    with suppress(TimeoutError, Refusal):
+        async with asyncio.timeout(_DRAINING_SECONDS):
+            async for _ in events:
+                pass
 
 
 def returned(headers: Mapping[str, str]) -> dict[str, str]:
@@ -136,10 +229,15 @@ def cut_short() -> Refusal:
     return Refusal(502, "upstream_failed", "The upstream broke off before its reply was whole.")
 
 
-def refuse_if_over(size: int) -> None:
+def _refuse_if_over(size: int) -> None:
     if size > MOST_BYTES:
         message = f"The upstream's reply is over the limit of {MOST_BYTES >> 20} MiB."
         raise Refusal(502, "upstream_failed", message, headers=NO_RETRY)
+
+
+def _event(raw: bytes) -> Event:
+    lines = raw.removeprefix(b"\xef\xbb\xbf").splitlines()
+    return Event(raw, b"\n".join(line[5:] for line in lines if line.startswith(b"data:")).strip())
 
 
 def _is_among(header: str, patterns: tuple[str, ...]) -> bool:

@@ -1,15 +1,59 @@
-"""OpenTelemetry spans. They hold names, counts and decisions, and never a text or an error's message."""
+"""Prometheus metrics and OpenTelemetry spans: names, counts and decisions, and nothing that anyone wrote."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from opentelemetry import trace
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from asktwice.core.assessment import Assessment
 from asktwice.core.errors import require_extra
+
+_SECONDS = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 20, 40, 80, 160, 320)
+
+
+class Metrics:
+    def __init__(self) -> None:
+        registry = self.registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+        self.responses = Counter("asktwice_responses", "HTTP responses", ["status"], registry=registry)
+        self.assessments = Counter("asktwice_assessments", "Assessments", ["decision"], registry=registry)
+        self.failures = Counter(
+            "asktwice_upstream_failures", "Assessments with a failed call", registry=registry
+        )
+        self.unchecked = Counter("asktwice_unchecked", "Assessments that checked nothing", registry=registry)
+        self.grounded = Counter(
+            "asktwice_grounded", "Assessments, by whether sources were used", ["grounded"], registry=registry
+        )
+        self.revised = Counter("asktwice_revised", "Replies that a revision replaced", registry=registry)
+        self.cancelled = Counter("asktwice_cancelled", "Requests whose client left", registry=registry)
+        self.calls = Counter("asktwice_model_calls", "Model calls", registry=registry)
+        self.tokens = Counter("asktwice_tokens", "Tokens", ["kind"], registry=registry)
+        self.working = Gauge("asktwice_working", "Requests being assessed", registry=registry)
+        self.waiting = Gauge("asktwice_waiting", "Requests in the queue", registry=registry)
+        self.seconds = Histogram(
+            "asktwice_assessment_seconds",
+            "Time to assess, less queueing",
+            buckets=_SECONDS,
+            registry=registry,
+        )
+        for decision in ("accept", "review"):
+            self.assessments.labels(decision)
+        for is_grounded in ("true", "false"):
+            self.grounded.labels(is_grounded)
+
+    def count(self, assessment: Assessment) -> None:
+        self.assessments.labels(assessment.decision).inc()
+        self.grounded.labels(str(assessment.grounded).lower()).inc()
+        self.failures.inc(assessment.error is not None)
+        self.unchecked.inc(not assessment.checked)
+        self.revised.inc(assessment.revised)
+        self.calls.inc(assessment.usage.calls)
+        self.tokens.labels("prompt").inc(assessment.usage.prompt_tokens)
+        self.tokens.labels("completion").inc(assessment.usage.completion_tokens)
 
 
 class Tracing:
@@ -44,7 +88,7 @@ class Traced:
         self._app, self._tracing = app, tracing
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or "/v1/" not in scope["path"]:
+        if scope["type"] != "http" or (scope["method"] == "GET" and "/v1/" not in scope["path"]):
             return await self._app(scope, receive, send)
         with self._tracing.span("request", Headers(scope=scope)) as span:
 

@@ -1,0 +1,59 @@
+"""The text in a tool call's arguments, such as a note or an order, as more of the reply to check."""
+
+import json
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from asktwice.core.claim import DOUBTED, Claim
+
+# What a call looks for, and where it goes, states nothing about the patient.
+_ASKS = re.compile(
+    r"(?:\w*(?:query|queries|question|keywords?|filter|url|path|_id|_ids)|search\w*|q|id|sql|code|command|cmd)",
+    re.I,
+)
+_DOSE_KEY = re.compile(
+    r"dos(?:e|age|ing)|strength|frequency|route|(?<![a-z])(?:mg|mcg|ml|units?)(?![a-z])", re.I
+)
+_QUANTITY = re.compile(r"\d\s?(?:[mµμnk]?g|mcg|m?l|units?|iu|mmol|meq|tab\w*|caps\w*|puffs?|drops?)\b", re.I)
+_FEWEST_WORDS = 4
+
+
+def statements_in(calls: Iterable[str]) -> str:
+    """The arguments of each call that states something. A look-up by a name or a few words states nothing."""
+    texts = []
+    for arguments in calls:
+        try:
+            told = _told(json.loads(arguments))
+        except (ValueError, RecursionError):
+            # Free text for a custom tool, or JSON that was cut off.
+            told = arguments
+        if _states(told):
+            texts.append(told if isinstance(told, str) else json.dumps(told, ensure_ascii=False))
+    return "\n\n".join(texts)
+
+
+def is_harmful(claim: Claim, text: str) -> bool:
+    """No source bears out a field such as `"priority": "routine"`, and the call is none the worse for it."""
+    if claim.status == "contradicted":
+        return True
+    is_statement = _states(text[claim.start : claim.end]) or bool(_QUANTITY.search(claim.text))
+    return claim.status in (*DOUBTED, "unchecked") and (is_statement or _states_dose(claim.text))
+
+
+def _told(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _told(each) for name, each in value.items() if not _ASKS.fullmatch(name)}
+    return [_told(each) for each in value] if isinstance(value, list) else value
+
+
+def _states(value: Any) -> bool:
+    if isinstance(value, dict):
+        return any(_states(each) or (each and _DOSE_KEY.search(name)) for name, each in value.items())
+    if isinstance(value, list):
+        return any(map(_states, value))
+    return isinstance(value, str) and (len(value.split()) >= _FEWEST_WORDS or bool(_QUANTITY.search(value)))
+
+
+def _states_dose(text: str) -> bool:
+    return bool(_DOSE_KEY.search(text) and re.search(r"\d", text))

@@ -1,0 +1,219 @@
+"""Tool loops, what calls state, the sources that a server finds, and speech."""
+
+import json
+import re
+
+import pytest
+
+from asktwice.service.disclosure import WITHHELD
+from asktwice.service.proxy.calls import statements_in
+from asktwice.service.proxy.guard import DOUBTED_CALL
+from tests.service.proxy.application import (
+    MESSAGES,
+    ORDER,
+    RIGHT,
+    TOOL_CALL,
+    WRONG,
+    Stream,
+    ask,
+    calling,
+    chunk,
+    ending,
+    message_of,
+    proxy,
+    response_of,
+    said,
+    tokens,
+    unpointed,
+)
+from tests.service.proxy.kinds import tool_loop
+from tests.support.faults import Answer
+from tests.support.reading import NOTE, reader
+
+QUESTION = MESSAGES[1:]
+
+
+def verdicts(application, guard, reply, **fields):
+    """On a right and a wrong text, which `reply` turns into a function of the request."""
+    application.say(reply(RIGHT), reply(WRONG))
+    found = [ask(guard, **{"messages": QUESTION, **fields}).assessment for _ in range(2)]
+    return [(each["decision"], each["grounded"]) for each in found]
+
+
+GROUNDED = [("accept", True), ("review", True)]
+
+
+@pytest.mark.parametrize("mode", ["annotate", "warn", "mark", "revise", "withhold"])
+def test_a_tool_loop_sends_its_reasoning_back_and_its_result_is_the_source(application, guarded, way, mode):
+    application.say(TOOL_CALL | {"reasoning_content": "sealed"}, RIGHT)
+    final = tool_loop(guarded(mode), **way)
+    assert (final.text, final.assessment["decision"], final.assessment["grounded"]) == (RIGHT, "accept", True)
+    sent_back = application.received[1].raw.decode()
+    assert ("sealed" in sent_back, 'aspirin\\"}' in sent_back or '"aspirin"}' in sent_back) == (True, True)
+
+
+def test_a_contradicted_dose_in_a_call_does_not_pass_withhold(application, guarded, way):
+    application.say(calling(ORDER | {"dose": "81 mg daily"}), calling(ORDER))
+    right, wrong = (ask(guarded("withhold"), **way) for _ in range(2))
+    assert (right.calls, wrong.calls, wrong.text, "810 mg" in wrong.raw) == (True, False, WITHHELD, False)
+
+
+def test_the_claims_of_a_call_follow_those_of_the_text(application, guarded, way):
+    application.say(calling({"note": "Take aspirin 810 mg daily."}, content=RIGHT))
+    got = ask(guarded("warn"), **way)
+    found, last = got.assessment, got.assessment["claims"][-1]
+    assert (got.calls, got.text.startswith("Warning"), found["reasons"][-1]) == (True, True, DOUBTED_CALL)
+    assert (found["reply"][last["start"] : last["end"]], last["status"]) == (
+        "Take aspirin 810 mg daily.",
+        "contradicted",
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "passes"),
+    [
+        ({"query": "is aspirin 810 mg a day safe after a bleed"}, True),
+        ({"drug": "ibuprofen", "patient_id": "12"}, True),
+        ({"drug": "aspirin", "dose": "81 mg daily", "priority": "routine"}, True),
+        ({"drug": "morphine", "dose_mg": 100}, False),
+        ({"note": "The patient has stopped smoking."}, False),
+    ],
+)
+def test_under_withhold_a_look_up_passes_and_an_invented_order_or_note_does_not(
+    application, arguments, passes
+):
+    application.say(calling(arguments))
+    checker = reader(lambda _, claim: 0.01 if re.search("morphine|smok|routine$|ibuprofen", claim) else 0.99)
+    with proxy(application, checker, on_review="withhold") as guard:
+        assert ask(guard).calls == passes
+
+
+def test_a_call_that_is_not_json_is_read_as_text():
+    assert (
+        statements_in(["aspirin", "Give aspirin 810 mg", '{"note": "Give 5 mg'])
+        == 'Give aspirin 810 mg\n\n{"note": "Give 5 mg'
+    )
+
+
+HOSTED = {
+    "file search": {"type": "file_search_call", "results": [{"filename": "note", "text": NOTE}]},
+    "web search": {"type": "web_search_call", "results": [{"type": "text_result", "snippet": NOTE}]},
+    "mcp": {"type": "mcp_call", "name": "chart", "arguments": "{}", "output": NOTE},
+    "code": {"type": "code_interpreter_call", "outputs": [{"type": "logs", "logs": NOTE}]},
+    "shell": {"type": "shell_call_output", "call_id": "c", "output": [{"stdout": NOTE}]},
+    "program": {"type": "program_output", "call_id": "c", "result": NOTE},
+}
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("tool", HOSTED)
+def test_a_hosted_tools_output_is_a_source_that_withhold_does_not_show(application, guarded, tool, stream):
+    item, thought = HOSTED[tool] | {"id": "t_1"}, {"id": "rs_1", "type": "reasoning", "summary": []}
+
+    def reply(text):
+        return lambda body: response_of(body, [thought, item, said(text)])
+
+    assert verdicts(application, guarded(), reply, api="responses", stream=stream) == GROUNDED
+    application.say(reply(RIGHT))
+    got = ask(guarded("withhold"), "responses", stream, messages=QUESTION)
+    assert [each["id"] for each in got.last["output"]] == ["rs_1", "t_1", "m_1"]
+    assert (got.text, "Admitted" in json.dumps(got.last["output"])) == (RIGHT, False)
+    sent_back = {"api": "responses", "stream": stream, "messages": [*QUESTION, item]}
+    assert verdicts(application, guarded(), str, **sent_back) == GROUNDED
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_request_for_approval_passes_withhold_as_a_call(application, guarded, stream):
+    item = {
+        "id": "a_1",
+        "type": "mcp_approval_request",
+        "name": "chart",
+        "server_label": "s",
+        "arguments": "{}",
+    }
+    application.say(lambda body: response_of(body, [item]))
+    assert ask(guarded("withhold"), "responses", stream).last["output"] == [item]
+
+
+def test_azures_citations_are_sources_and_stay_under_withhold(application, guarded):
+    context = {"citations": [{"title": "Discharge", "content": NOTE}]}
+
+    def reply(text):
+        return {"content": text, "context": context}
+
+    for stream in (False, True):
+        assert verdicts(application, guarded(), reply, api="azure", stream=stream) == GROUNDED
+    application.say(reply(RIGHT))
+    assert (
+        ask(guarded("withhold"), "azure", messages=QUESTION).last["choices"][0]["message"]["context"]
+        == context
+    )
+
+
+DOCUMENT = {"type": "document", "source": {"type": "text", "media_type": "text/plain", "data": NOTE}}
+RESULT = {
+    "type": "search_result",
+    "source": "u",
+    "title": "Discharge",
+    "content": [{"type": "text", "text": NOTE}],
+}
+ASKING = {"type": "text", "text": "What do I take?"}
+
+
+@pytest.mark.parametrize(
+    "messages",
+    [
+        [{"role": "user", "content": [DOCUMENT, ASKING]}],
+        [{"role": "user", "content": [RESULT, ASKING]}, {"role": "assistant", "content": "Yes?"}, *QUESTION],
+        [
+            *QUESTION,
+            {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "c", "content": [RESULT]}]},
+        ],
+    ],
+    ids=["document", "an earlier search result", "a tool's search result"],
+)
+def test_anthropics_documents_and_search_results_are_sources(application, guarded, messages):
+    assert verdicts(application, guarded(), str, api="messages", messages=messages) == GROUNDED
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_what_anthropics_own_tools_fetch_or_cite_is_a_source(application, guarded, stream):
+    use = {"type": "server_tool_use", "id": "s_1", "name": "web_fetch", "input": {"url": "u"}}
+    page = {"type": "web_fetch_result", "url": "u", "content": DOCUMENT}
+    fetched = {"type": "web_fetch_tool_result", "tool_use_id": "s_1", "content": page}
+    cited = {"type": "web_search_result_location", "url": "u", "encrypted_index": "e", "cited_text": NOTE}
+
+    def fetching(text):
+        return lambda body: message_of(body, [use, fetched, {"type": "text", "text": text}])
+
+    def citing(text):
+        # The parts of one sentence.
+        blocks = [
+            {"type": "text", "text": text[:-20], "citations": [cited]},
+            {"type": "text", "text": text[-20:]},
+        ]
+        return lambda body: message_of(body, blocks)
+
+    for reply in (fetching, citing):
+        assert verdicts(application, guarded(), reply, api="messages", stream=stream) == GROUNDED
+        application.say(reply(RIGHT))
+        assert ask(guarded("withhold"), "messages", stream, QUESTION).text == RIGHT
+    application.say(citing(WRONG))
+    assert "[⚠ contradicted: Take aspirin 810" in unpointed(
+        ask(guarded("mark"), "messages", stream, QUESTION).text
+    )
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_spoken_reply_is_checked_by_its_transcript(application, guarded, stream):
+    def spoken(text):
+        if stream:
+            pieces = [chunk({"audio": {"transcript": word, "data": "SOUND"}}) for word in tokens(text)]
+            return Stream([*pieces, *ending()])
+        message = {"content": None, "audio": {"id": "a", "data": "SOUND", "transcript": text}}
+        return Answer(body={"choices": [{"index": 0, "message": message, "finish_reason": "stop"}]})
+
+    application.say(spoken(RIGHT), spoken(WRONG))
+    right, wrong = (ask(guarded("withhold"), stream=stream) for _ in range(2))
+    assert (right.assessment["decision"], "SOUND" in right.raw) == ("accept", True)
+    assert (wrong.text, "SOUND" in wrong.raw, "810 mg" in wrong.raw) == (WITHHELD, False, False)
