@@ -4,6 +4,12 @@ import json
 import re
 
 _STRING = re.compile(r'"((?:[^"\\]|\\.)*+)"(\s*:)?', re.S)
+_FENCE = re.compile(r"\A\s*```(?:json)?|```\s*\Z", re.I)
+
+
+def unfenced(reply: str) -> str:
+    """Less the code fence that a model may put round its JSON."""
+    return _FENCE.sub("", reply)
 
 
 def is_json(reply: str) -> bool:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from asktwice.core.assessment import Assessment, Sample
 from asktwice.core.claim import DOUBTED, Claim, Words
-from asktwice.prose.json_text import is_json, string_values
+from asktwice.prose.json_text import is_json, string_values, unfenced
 from asktwice.prose.thinking import shown_text, thinking_spans
 from asktwice.service.options import OnReview
 from asktwice.service.referrals import referrals
@@ -24,7 +24,6 @@ WITHHELD = "The answer is withheld, because it did not pass its checks. Please a
 WITHHELD_UNCHECKED = "The answer is withheld, because it could not be checked. Please ask a qualified expert."
 
 _JSON_START = re.compile(r"""\s*(?:```(?:json)?\s*)?(?:\{|\[\s*["{[])""", re.I)
-_FENCE = re.compile(r"\A\s*```(?:json)?|```\s*\Z", re.I)
 
 # A list of what may leave, so that a field added to assessments stays in until it is named here.
 _HOLDS_NO_REPLY = (
@@ -90,7 +89,7 @@ class Format(NamedTuple):
     def holds_json(self, text: str) -> bool:
         """Whether a program will parse `text`, so that no notice may stand beside it."""
         text = shown_text(text)
-        return is_json(_FENCE.sub("", text)) or (self.is_json and may_be_json(text))
+        return is_json(unfenced(text)) or (self.is_json and may_be_json(text))
 
     def allows_mark(self, string: str) -> bool:
         """`string` is a value as JSON spells it. One word is more often a code than a statement."""
