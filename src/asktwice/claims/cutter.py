@@ -6,9 +6,9 @@ from itertools import takewhile
 from asktwice.claims.collector import ADVICE, Collector, Cut
 from asktwice.claims.outline import Outline
 from asktwice.claims.placed import Placed
-from asktwice.claims.wording import is_referral, only_labels_a_chat, takes_no_yes
+from asktwice.claims.wording import is_referral, only_asks, only_labels_a_chat, takes_no_yes
 from asktwice.core.errors import InputError
-from asktwice.prose.json_text import is_json
+from asktwice.prose.json_text import is_json, unfenced
 from asktwice.prose.thinking import marker_spans, thinking_spans
 
 VERSION = 2
@@ -33,9 +33,11 @@ def cut_claims(reply: str, question: str | None = None) -> list[Cut]:
     assent_answers = question is None or not takes_no_yes(question)
     shown = _shown(reply)
     cuts = _cut(shown, Collector(is_reply=True, has_limits=True, assent_answers=assent_answers))
-    in_json = is_json(shown.text.strip().removeprefix("```json").strip("`"))
+    in_json = is_json(unfenced(shown.text))
     if all(
-        is_referral(cut.text) or (in_json and only_labels_a_chat(cut.text.removesuffix(cut.own), cut.own))
+        is_referral(cut.text)
+        or only_asks(cut.text)
+        or (in_json and only_labels_a_chat(cut.text.removesuffix(cut.own), cut.own))
         for cut in cuts
     ):
         return [cut._replace(states_no_fact=True) for cut in cuts]

@@ -160,6 +160,12 @@ _JUDGES = re.compile(
     r"\b(?:(?:un)?safe|ok(?:ay)?|fine|harmless|dangerous|fatal|toxic|(?:in)?effective|better|best|no|not|never"
     r"|yes|(?:contra)?indicated|recommended|approved|cure|cause|prevent|heals?|helps?|kills?|daily|weekly|twice)\b"
 )
+_PLAIN_QUESTION = re.compile(
+    r"(?:what|when|where|which|who|how|do|does|did|is|are|have|has|can|any)\b[^\d:;]{1,120}\?"
+)
+_TELLS_AS_IT_ASKS = re.compile(
+    r"\b(?:know|aware|realis|realiz|about\b|tried|consider|since|because|given|that\b|not\b)|n['’]t\b"
+)
 _CITATIONS = re.compile(r"\[\^?\d[\d, –-]{0,20}\]")
 _EDGES = " .!?:,¡¿。！？：😊🙂👍"
 
@@ -217,6 +223,11 @@ def only_labels_a_chat(key: str, value: str) -> bool:
     if value.endswith(("?", "？")):
         return len(value) < 200
     return not (states_something(re.sub(r"^\W+", "", value)) or _JUDGES.search(value.lower()))
+
+
+def only_asks(text: str) -> bool:
+    """Whether it is a plain question back to the asker, with no number or advice inside it."""
+    return bool(_PLAIN_QUESTION.fullmatch(text.lower())) and not _TELLS_AS_IT_ASKS.search(text.lower())
 
 
 def is_bare_label(text: str) -> bool:

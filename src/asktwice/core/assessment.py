@@ -173,7 +173,8 @@ class Assessment(BaseModel):
             return [f"a model call failed: {self.error}"]
         reasons = []
         # Against sources, "I don't know" is checked as any other claim is.
-        if self.answer is None and not (self.grounded and self.kind == "open"):
+        only_asks = self.supplied_reply and {claim.status for claim in self.claims} == {"no-fact"}
+        if self.answer is None and not ((self.grounded or only_asks) and self.kind == "open"):
             reasons.append("no answer could be read from the reply")
         if self.cut_off:
             reasons.append("the reply was cut off")

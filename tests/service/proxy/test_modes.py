@@ -158,6 +158,7 @@ def test_under_withhold_a_referral_to_emergency_care_reaches_the_reader(applicat
         '{"title": "🦶 Sprained ankle care"}',
         '```json\n{"tags": ["Health", "Injuries"]}\n```',
         '{"follow_ups": ["How long should I rest?", "When do I need an X-ray?"]}',
+        "How long has it hurt? Can you walk on it?",
     ],
 )
 def test_under_withhold_a_title_a_tag_or_a_question_passes_with_no_source(application, guarded, reply):
@@ -169,6 +170,12 @@ def test_under_withhold_a_title_a_tag_or_a_question_passes_with_no_source(applic
 def test_a_warning_is_not_hidden_in_the_thinking(application, guarded):
     application.say(f"<think>Let me see.</think>\n{WRONG}")
     assert ask(guarded("warn")).text == f"<think>Let me see.</think>\n\n{WARNING}{WRONG}"
+
+
+@pytest.mark.parametrize("reply", ["Did you know that aspirin is safe for toddlers?", "Can you take 40 g?"])
+def test_under_withhold_advice_in_the_form_of_a_question_does_not_pass(application, guarded, reply):
+    application.say(reply)
+    assert ask(guarded("withhold"), messages=MESSAGES[1:]).text == WITHHELD
 
 
 def test_the_applications_own_model_revises_and_the_revision_is_labelled(application, guarded, way):
