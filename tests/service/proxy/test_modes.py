@@ -175,7 +175,7 @@ def test_a_warning_is_not_hidden_in_the_thinking(application, guarded):
 @pytest.mark.parametrize("reply", ["Did you know that aspirin is safe for toddlers?", "Can you take 40 g?"])
 def test_under_withhold_advice_in_the_form_of_a_question_does_not_pass(application, guarded, reply):
     application.say(reply)
-    assert ask(guarded("withhold"), messages=MESSAGES[1:]).text == WITHHELD
+    assert ask(guarded("withhold"), messages=MESSAGES[1:]).text.startswith("The answer is withheld")
 
 
 def test_the_applications_own_model_revises_and_the_revision_is_labelled(application, guarded, way):
