@@ -6,6 +6,7 @@ from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 from pypdf import PdfWriter
 
+from asktwice.claims import cut_statements
 from asktwice.core.errors import InputError
 from asktwice.sources.readers import base
 
@@ -48,14 +49,14 @@ def pdf(*pages, **passwords):
 @pytest.mark.parametrize("ending", ["\n", "\r\n"])
 def test_markdown_is_cited_by_section_and_table_rows_keep_their_columns(ending, write, read):
     documents, _ = read(write("ward.md", MARKDOWN.replace("\n", ending)))
-    assert [(d.title, d.source, d.text.strip()) for d in documents] == [
+    assert [(d.title, d.name, cut_statements(d.text)[-1].text) for d in documents] == [
         ("Ward guide", "ward.md, line 4", "Read this first."),
         (
             "Ward guide > Gout > Doses",
             "ward.md, line 8",
-            "1. Give colchicine, 2*5*10 mg, see the chart.\n\nDrug: Naproxen; Adult: 500 mg",
+            "Gout: Doses: Drug: Naproxen, Adult: 500 mg",
         ),
-        ("Ward guide > Asthma", "ward.md, line 15", "Use a spacer."),
+        ("Ward guide > Asthma", "ward.md, line 15", "Asthma: Use a spacer."),
         ("Ward guide > Never sedate", "ward.md, line 18", "Never sedate"),
     ]
 
@@ -64,7 +65,7 @@ def test_a_pdf_is_cited_by_page_and_its_scanned_pages_are_named(write, read, ind
     path = write("guides/ward.pdf", pdf("Gout needs colchicine.", None, "Asthma needs a spacer."))
     [passage] = indexed(path.parent).search("asthma spacer")
     assert (passage.text, passage.source) == ("Asthma needs a spacer.", "guides/ward.pdf, page 3")
-    assert "scanned): page 2" in read(path)[1][0]
+    assert "page 2 is a scan" in read(path)[1][0]
 
 
 def test_words_broken_at_a_line_end_are_mended(write, read):
@@ -81,15 +82,15 @@ def test_a_pdf_locked_only_against_editing_is_read(cipher, write, read):
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("scan.pdf", lambda: pdf(None), "OCR"),
+        ("scan.pdf", lambda: pdf(None), "scan"),
         ("locked.pdf", lambda: pdf("Rest.", user_password="x"), "encrypted"),
         ("aes.pdf", lambda: pdf("Rest.", user_password="x", algorithm="AES-256"), "encrypted"),
         ("page.pdf", lambda: "<html>Sign in</html>", "not a PDF"),
-        ("guide.docx", lambda: "PK", "Convert or rename"),
+        ("guide.docx", lambda: "PK", "not a .docx file"),
         ("old.txt", lambda: b"Give 50 \x81g.", "Save it as UTF-8"),
         ("data.txt", lambda: "abcde\0\0", "binary"),
         ("empty.md", lambda: "", "no text"),
-        ("settings.json", lambda: '{\n"a": 1\n}', "line 1 is not"),
+        ("settings.json", lambda: '{\n"a": 1\n', "not valid JSON"),
     ],
 )
 def test_an_unreadable_file_is_an_error_alone_and_a_warning_in_a_folder(name, content, cause, write, read):
@@ -108,11 +109,11 @@ def test_a_folder_is_read_once_without_hidden_files_or_linked_folders(write, rea
     (folder / "loop").symlink_to(folder)
     monkeypatch.chdir(folder)
     documents, [warning] = read(folder.relative_to(folder), file)
-    assert [document.source for document in documents] == ["guides/deep/a.txt"]
+    assert [document.name for document in documents] == ["guides/deep/a.txt"]
     assert "loop is left out" in warning
 
 
 def test_a_text_file_past_the_limit_is_refused(write, read, monkeypatch):
-    monkeypatch.setattr(base, "MAX_CHARACTERS", 4)
-    with pytest.raises(InputError, match="over 4 characters"):
+    monkeypatch.setattr(base, "MOST_BYTES", 4)
+    with pytest.raises(InputError, match="over the limit"):
         read(write("a.txt", "Rest."))

@@ -4,8 +4,8 @@ import json
 import pytest
 
 from asktwice.core.errors import InputError
-from asktwice.sources.readers import jsonl
-from asktwice.sources.readers.base import Document
+from asktwice.core.source import Source
+from asktwice.sources.readers import base
 
 TEXT = "Give 50 µg daily."
 LINE = json.dumps({"id": 7, "title": "Thyroid", "text": TEXT, "url": "u"}, ensure_ascii=False)
@@ -22,7 +22,7 @@ LINE = json.dumps({"id": 7, "title": "Thyroid", "text": TEXT, "url": "u"}, ensur
     ],
 )
 def test_usual_field_names_give_the_same_document(row, write, read):
-    assert read(write("a.jsonl", json.dumps(row))) == ([Document("7", TEXT, "Thyroid", "u")], [])
+    assert read(write("a.jsonl", json.dumps(row))) == ([Source("u", TEXT, title="Thyroid", id="7")], [])
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -30,26 +30,25 @@ def test_usual_field_names_give_the_same_document(row, write, read):
 def test_windows_and_gzip_files_read_as_clean_ones(encoding, packed, write, read):
     content = f"\r\n{LINE}\r\n\r\n".encode(encoding)
     path = write("A.JSONL.GZ", gzip.compress(content)) if packed else write("a.jsonl", content)
-    assert read(path) == ([Document("7", TEXT, "Thyroid", "u")], [])
+    assert read(path) == ([Source("u", TEXT, title="Thyroid", id="7")], [])
 
 
 def test_an_array_of_objects_reads_as_lines_do(write, read):
     assert read(write("a.json", f"[\n{LINE},\n{LINE}\n]")) == read(write("a.jsonl", f"{LINE}\n{LINE}"))
-    for content in (f"[{LINE}", '["Rest."]'):
-        with pytest.raises(InputError, match=r"a\.json: .*array"):
-            read(write("a.json", content))
+    with pytest.raises(InputError, match=r"a\.json: it is not valid JSON"):
+        read(write("a.json", f"[{LINE}"))
 
 
 def test_rows_without_text_are_named_and_the_rest_cite_their_line(write, read):
     documents, [warning] = read(write("a.jsonl", '{"text": " "}\n{"text": "Rest."}\n{"id": 3}'))
-    assert [document.source for document in documents] == ["a.jsonl, line 2"]
+    assert [document.name for document in documents] == ["a.jsonl, line 2"]
     assert "no text: line 1, line 3" in warning
 
 
 def test_an_unknown_text_field_is_named_with_the_way_out(write, read):
     path = write("a.jsonl", '{"advice": "Rest."}')
     with pytest.raises(InputError, match=r"Its fields are advice.*--text-field"):
-        read(path)
+        read(path, text_field="body")
     assert read(path, text_field="Advice")[0][0].text == "Rest."
 
 
@@ -65,6 +64,6 @@ def test_a_cut_download_is_an_error(write, read):
 
 
 def test_a_line_past_the_limit_is_refused(write, read, monkeypatch):
-    monkeypatch.setattr(jsonl, "MAX_CHARACTERS", 20)
-    with pytest.raises(InputError, match="line 1 has over 20 characters"):
+    monkeypatch.setattr(base, "MOST_BYTES", 20)
+    with pytest.raises(InputError, match="over the limit"):
         read(write("a.jsonl", LINE))

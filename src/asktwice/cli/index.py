@@ -41,15 +41,12 @@ def command(
     ] = None,
 ) -> None:
     """Index medical sources, for --sources."""
-    import logging
     import signal
 
     from asktwice.cli.terminal import plain, stderr, stdout, warn
     from asktwice.models.embedder import DEFAULT_EMBEDDER
     from asktwice.sources import build_index
 
-    # pypdf logs each flaw that it mends, naming no file. What it cannot read is warned of below.
-    logging.getLogger("pypdf").setLevel(logging.CRITICAL)
     # Schedulers end a job with SIGTERM. As an interruption, it removes the draft.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with stderr.status("Indexing") as status:

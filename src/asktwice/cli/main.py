@@ -9,7 +9,7 @@ import typer
 from asktwice.core.errors import AskTwiceError
 
 COMMANDS = (
-    *("ask", "check", "preview", "run", "rescore", "label"),
+    *("ask", "check", "read", "preview", "run", "rescore", "label"),
     *("report", "calibrate", "index", "serve", "methods"),
 )
 

@@ -17,7 +17,6 @@ from asktwice.models.embedder import DEFAULT_EMBEDDER, load_embedder
 from asktwice.sources.corpus import Corpus
 from asktwice.sources.drugs import Label
 from asktwice.sources.passages import clean, cut_passages
-from asktwice.sources.revisions import current
 from asktwice.sources.search import MIN_COVERAGE, check_coverage
 from asktwice.sources.store import VECTORS_A_ROW, Draft, Postings, drafting
 from asktwice.sources.terms import terms
@@ -61,10 +60,8 @@ def build_index(
     """
     paths = [corpora] if isinstance(corpora, str | Path) else corpora
     corpus = Corpus([Path(path) for path in paths], text_field)
-    documents = current(corpus.documents(), corpus.warnings)
-    sources = (Source(each.source, each.text, title=each.title, id=each.id) for each in documents)
     return write_index(
-        sources,
+        corpus.documents(),
         Path(out),
         corpus.warnings,
         embedder=embedder,

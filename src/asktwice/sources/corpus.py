@@ -1,29 +1,18 @@
-"""Walks the files and folders of a corpus, and accounts for whatever gives no text."""
+"""Walks the files and folders of a corpus, keeps one copy of a revised record, and accounts for the rest."""
 
-import gzip
 import os
-import zlib
-from collections.abc import Callable, Iterator, Sequence
+import pickle
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from itertools import chain
 from pathlib import Path
 
 from asktwice.core.errors import InputError
-from asktwice.sources.readers.base import CorpusFile, Document, Unreadable, Withdrawal
-from asktwice.sources.readers.jsonl import read_jsonl
-from asktwice.sources.readers.pdf import read_pdf
-from asktwice.sources.readers.prose import read_markdown, read_text
-from asktwice.sources.readers.xml import read_xml
+from asktwice.core.source import Source
+from asktwice.sources import readers
+from asktwice.sources.readers.base import Revision, SourceFile, Unreadable
 from asktwice.sources.store import FILE_NAME
-
-READERS: dict[str, Callable[[CorpusFile], Iterator[Document | Withdrawal]]] = {
-    ".txt": read_text,
-    ".md": read_markdown,
-    ".markdown": read_markdown,
-    ".pdf": read_pdf,
-    ".xml": read_xml,
-    ".jsonl": read_jsonl,
-    ".ndjson": read_jsonl,
-    ".json": read_jsonl,
-}
 
 
 class Corpus:
@@ -35,7 +24,16 @@ class Corpus:
         self._text_field = text_field
         self.warnings: list[str] = []
 
-    def documents(self) -> Iterator[Document | Withdrawal]:
+    def documents(self) -> Iterator[Source]:
+        """In order. Each has an `id`, and its file's `unread`."""
+        entries = self._entries()
+        for entry in entries:
+            if isinstance(entry, Source):
+                yield entry
+            else:
+                yield from self._current(chain([entry], entries))
+
+    def _entries(self) -> Iterator[Source | Revision]:
         seen: set[Path] = set()
         for root in self._paths:
             top = Path(os.path.abspath(root)).name  # noqa: PTH100 (resolve would rename a link)
@@ -43,7 +41,8 @@ class Corpus:
                 if (target := path.resolve()) in seen:
                     continue
                 seen.add(target)
-                file = CorpusFile(path, (top / path.relative_to(root)).as_posix(), self._text_field)
+                name = (top / path.relative_to(root)).as_posix()
+                file = SourceFile.of(name, path, in_corpus=True, text_field=self._text_field)
                 try:
                     yield from _read(file)
                 except InputError as error:
@@ -51,11 +50,11 @@ class Corpus:
                         raise InputError(f"{path}: {error}") from None
                     self.warnings.append(f"{path} is left out: {error}")
                 else:
-                    self.warnings += [f"{path}: {line}" for line in _omissions(file)]
+                    self.warnings += [*file.unread, *(f"{path}: {line}" for line in file.omissions())]
 
     def _walk(self, folder: Path) -> Iterator[Path]:
         for path in sorted(folder.iterdir()):
-            if path.name.startswith(".") or path.name == FILE_NAME:
+            if path.name.startswith((".", "~$")) or path.name == FILE_NAME:
                 continue
             if path.is_file():
                 yield path
@@ -64,27 +63,50 @@ class Corpus:
             else:
                 self.warnings.append(f"{path} is left out: it is a link or a special file. Name its target.")
 
+    def _current(self, entries: Iterator[Source | Revision]) -> Iterator[Source]:
+        """From the first record that can be revised, sources wait on disk until all are read."""
+        try:
+            # With no name, SQLite makes a private file that goes when the process does.
+            with closing(sqlite3.connect("")) as database:
+                database.execute("PRAGMA journal_mode = OFF")
+                database.execute("CREATE TABLE sources (record TEXT UNIQUE, rank TEXT, source BLOB)")
+                if outdated := sum(_put(database, entry) for entry in entries):
+                    self.warnings.append(
+                        f"Left out, as revised, retracted or deleted by another record: {outdated:,}."
+                    )
+                for (stored,) in database.execute(
+                    "SELECT source FROM sources WHERE source NOT NULL ORDER BY rowid"
+                ):
+                    yield pickle.loads(stored)
+        except sqlite3.OperationalError as error:
+            raise InputError(f"The temporary folder cannot hold the records ({error}). Set TMPDIR.") from None
 
-def _read(file: CorpusFile) -> Iterator[Document | Withdrawal]:
-    if file.suffix not in READERS:
-        raise Unreadable(f"its name ends in none of {', '.join(READERS)}. Convert or rename it.")
+
+def _read(file: SourceFile) -> Iterator[Source | Revision]:
     found = False
     try:
-        for document in READERS[file.suffix](file):
+        for entry in readers.read(file):
             # An update file may only take records away.
-            if isinstance(document, Withdrawal) or document.text.strip():
+            if isinstance(entry, Revision):
                 found = True
-                yield document
-    except UnicodeError:
-        fault = InputError if found else Unreadable
-        raise fault("it is not UTF-8 or UTF-16 text. Save it as UTF-8.") from None
-    except (gzip.BadGzipFile, EOFError, zlib.error):
-        raise InputError("it is cut short, or is not gzip. Download it again, or drop the .gz.") from None
+                yield entry
+            elif entry.text.strip():
+                found = True
+                yield entry._replace(id=entry.id or entry.name, unread=tuple(file.unread))
+    except Unreadable as error:
+        raise InputError(str(error)) if found else error from None
     if not found:
-        raise Unreadable(" ".join(["it has no text to index.", *_omissions(file)]))
+        raise Unreadable(" ".join(["it has no text to index.", *file.unread[:3], *file.omissions()]))
 
 
-def _omissions(file: CorpusFile) -> Iterator[str]:
-    for reason, places in file.left_out.items():
-        more = f" and {len(places) - 5:,} more" if len(places) > 5 else ""
-        yield f"Left out, {reason}: {', '.join(places[:5])}{more}."
+def _put(database: sqlite3.Connection, entry: Source | Revision) -> bool:
+    """Whether a text gave way."""
+    record, source, rank = entry if isinstance(entry, Revision) else (None, entry, "")
+    held = database.execute("SELECT rank, source NOT NULL FROM sources WHERE record = ?", (record,))
+    held_rank, had_text = held.fetchone() or ("", False)
+    if rank and rank < held_rank:
+        return source is not None
+    database.execute(
+        "REPLACE INTO sources VALUES (?, ?, ?)", (record, rank or held_rank, source and pickle.dumps(source))
+    )
+    return bool(had_text)

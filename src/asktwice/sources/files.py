@@ -1,6 +1,5 @@
-"""A reply and its sources from the user's files, whole, so that a place in either is a place in the file."""
+"""The one way to read a source: from a path, from an upload's bytes, or from a string that holds a record."""
 
-import io
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,19 +8,15 @@ from typing import BinaryIO
 from asktwice.core.decoding import decode
 from asktwice.core.errors import InputError
 from asktwice.core.source import Source
-from asktwice.sources.readers.base import CorpusFile
-from asktwice.sources.readers.pdf import read_pdf
+from asktwice.sources import readers
+from asktwice.sources.readers import SUFFIXES
+from asktwice.sources.readers.base import MOST_BYTES, Revision, SourceFile, Unreadable
 
-_MOST_TEXT_BYTES = 8 * 2**20
-_MOST_PDF_BYTES = 100 * 2**20
+__all__ = ["SUFFIXES", "read_bytes", "read_file", "read_path", "read_reply", "read_sources", "read_string"]
 
-
-def read_reply(file: Path | BinaryIO) -> str:
-    if not isinstance(file, Path):
-        with _naming("The piped reply"):
-            return _text_of(file)
-    with _naming(str(file)), file.open("rb") as stream:
-        return _text_of(stream)
+MOST_CHARACTERS = 20_000_000
+"""Of the text that is read from one file. Its markup does not count."""
+_MOST_REPLY_BYTES = 8 * 2**20
 
 
 def read_sources(paths: Iterable[Path], first: int = 1) -> Iterator[Source]:
@@ -31,50 +26,77 @@ def read_sources(paths: Iterable[Path], first: int = 1) -> Iterator[Source]:
 
 
 def read_path(path: Path) -> list[Source]:
-    """A source for each page, section or record of the file at `path`."""
-    with _naming(str(path)), path.open("rb") as stream:
-        return _sources_in(stream.read(_MOST_PDF_BYTES + 1), path.name)
+    """A source for each page, section or kind of record in the file at `path`."""
+    return read_file(path)[0]
+
+
+def read_file(path: Path) -> tuple[list[Source], list[str]]:
+    """As `read_path`, with a sentence on each kind of thing that was left out on purpose."""
+    with _naming(str(path)):
+        if path.is_file():
+            file = SourceFile.of(path.name, path)
+        else:
+            # A pipe can be read only once.
+            with path.open("rb") as stream:
+                file = SourceFile.of(path.name, stream.read(MOST_BYTES + 1))
+        return _sources_in(file), file.omissions()
 
 
 def read_bytes(content: bytes, name: str) -> list[Source]:
     """As `read_path`, for the `content` of a file called `name`. Nothing reaches the disk."""
     with _naming(name):
-        return _sources_in(content, name)
+        return _sources_in(SourceFile.of(name, content))
 
 
 def read_string(source: Source) -> list[Source]:
-    """Reads a `source` whose text may be a record, such as FHIR or HL7. Plain text comes back untouched."""
-    return [source]
+    """Reads a `source` whose text is a record, such as FHIR or HL7. Other text comes back untouched."""
+    if not (kind := readers.format_opening(source.text)):
+        return [source]
+    file = SourceFile.of(source.name, source.text.lstrip("\ufeff").encode(errors="replace"))
+    file.suffix, file.unread = readers.FORMATS[kind][0], list(source.unread)
+    try:
+        found = _sources_in(file, may_be_empty=True)
+    except InputError as error:
+        # Prose may open with a brace. A record that is cut short may have lost its status.
+        if kind == "json" and '"resourceType"' not in source.text:
+            return [source]
+        return [source._replace(unread=(*source.unread, f"{source.name} was read as plain text: {error}"))]
+    return [each._replace(citation=source.citation, title=each.title or source.title) for each in found]
 
 
-class _FileInMemory(CorpusFile):
-    content = b""
-
-    def open_bytes(self) -> io.BufferedReader:
-        return io.BufferedReader(io.BytesIO(self.content))
-
-
-def _sources_in(content: bytes, name: str) -> list[Source]:
-    if name.lower().endswith(".pdf"):
-        if len(content) > _MOST_PDF_BYTES:
-            raise InputError(f"it is over the limit of {_MOST_PDF_BYTES // 2**20} MiB. Split it.")
-        file = _FileInMemory(Path(name), name)
-        file.content = content
-        first, *others = [Source(page.source, page.text) for page in read_pdf(file)]
-        blank = [page for pages in file.left_out.values() for page in pages]
-        return [first._replace(unread=tuple(f"{name}, {page} could not be read." for page in blank)), *others]
-    if not (text := _text_of(io.BytesIO(content))).strip():
-        raise InputError("it is empty. Name a file that holds the source.")
-    return [Source(name, text)]
+def read_reply(file: Path | BinaryIO) -> str:
+    """A reply is read as it is, so that a place in it is a place in the file."""
+    if isinstance(file, Path):
+        with _naming(str(file)), file.open("rb") as stream:
+            return _reply_in(stream)
+    with _naming("The piped reply"):
+        return _reply_in(file)
 
 
-def _text_of(stream: BinaryIO) -> str:
-    if len(data := stream.read(_MOST_TEXT_BYTES + 1)) > _MOST_TEXT_BYTES:
-        raise InputError(f"it is over the limit of {_MOST_TEXT_BYTES // 2**20} MiB. Split it.")
+def _sources_in(file: SourceFile, may_be_empty: bool = False) -> list[Source]:
+    found: list[Source] = []
+    size = 0
+    for entry in readers.read(file):
+        source = entry.source if isinstance(entry, Revision) else entry
+        if source and source.text.strip():
+            if (size := size + len(source.text)) > MOST_CHARACTERS:
+                raise Unreadable(f"its text is over the limit of {MOST_CHARACTERS:,} characters. Split it.")
+            # A title stands over each statement. A file's name must not, and headings are in the text.
+            stays = source.id and not source.text.startswith("#")
+            found.append(source if stays else source._replace(title=None))
+    if not found and not may_be_empty:
+        reasons = file.unread or file.omissions() or ["Name a file that holds the source."]
+        raise Unreadable(" ".join(["it has no text to read.", *reasons[:3]]))
+    first, *others = found or [Source(file.name, "")]
+    return [first._replace(unread=tuple(file.unread)), *others]
+
+
+def _reply_in(stream: BinaryIO) -> str:
+    if len(data := stream.read(_MOST_REPLY_BYTES + 1)) > _MOST_REPLY_BYTES:
+        raise InputError(f"it is over the limit of {_MOST_REPLY_BYTES // 2**20} MiB. Split it.")
     if data.startswith((b"%PDF-", b"PK\3\4", b"{\\rtf")):
-        raise InputError("it is not plain text. Save it as text. A source may also be a PDF, named .pdf.")
-    text = decode(data)
-    if "\0" in text:
+        raise InputError("it is not plain text. Save the reply as text.")
+    if "\0" in (text := decode(data)):
         raise InputError("it holds binary data. Save it as UTF-8 text.")
     return text
 

@@ -1,0 +1,490 @@
+"""FHIR resources and bundles, in JSON or XML. Each resource becomes one line that opens with its status."""
+
+import base64
+import binascii
+import mimetypes
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from asktwice.core.source import Source
+from asktwice.sources.readers import clinical, read_attached
+from asktwice.sources.readers.base import SourceFile
+from asktwice.sources.readers.writing import heading, record, sections, words_of
+
+if TYPE_CHECKING:
+    from lxml.etree import _Element as Element
+
+    from asktwice.sources.readers.xml import XmlFile
+
+Resource = dict[str, Any]
+
+_MEDICINES = (
+    "MedicationRequest",
+    "MedicationOrder",
+    "MedicationStatement",
+    "MedicationAdministration",
+    "MedicationDispense",
+)
+_SECTIONS = {
+    **dict.fromkeys(_MEDICINES, "medicines"),
+    **{"Condition": "conditions", "AllergyIntolerance": "allergies", "Observation": "results"},
+    **{"FamilyMemberHistory": "family history", "Patient": "patient"},
+}
+_BILLING = {
+    "Claim",
+    "ClaimResponse",
+    "ExplanationOfBenefit",
+    "Coverage",
+    "Account",
+    "Provenance",
+    "AuditEvent",
+}
+# These are named where another resource points to them.
+_NAMED = {"Medication", "Practitioner", "PractitionerRole", "Organization", "Location", "Binary"}
+# Fields that say nothing of the patient's health.
+_PLUMBING = {
+    *("resourceType", "id", "meta", "implicitRules", "language", "contained", "identifier", "system", "url"),
+    *(
+        "subject",
+        "patient",
+        "encounter",
+        "context",
+        "category",
+        "class",
+        "basedOn",
+        "partOf",
+        "groupIdentifier",
+    ),
+    *("telecom", "address", "photo", "link", "issued", "sequence", "primarySource", "serviceProvider", "use"),
+    *(
+        "location",
+        "custodian",
+        "result",
+        "hasMember",
+        "masterIdentifier",
+        "format",
+        "version",
+        "userSelected",
+    ),
+}
+_LABELS = {
+    **dict.fromkeys(("effective", "performed", "occurrence", "period", "date"), "date"),
+    **{
+        "authored on": "prescribed",
+        "abatement": "ended",
+        "reason code": "reason",
+        "reason reference": "reason",
+    },
+}
+_TYPE_ENDING = re.compile(
+    r"(?<=[a-z])(?:DateTime|Instant|CodeableConcept|Quantity|String|Boolean|Period|Integer|Ratio|Range|Age)$"
+)
+_CONDITIONS = {
+    "refuted": "The patient does not have {}, which was ruled out",
+    **dict.fromkeys(
+        ("unconfirmed", "provisional", "differential"), "{} is only suspected, and is not confirmed"
+    ),
+    **dict.fromkeys(("resolved", "inactive"), "The patient had {} in the past, and it has resolved"),
+    "remission": "The patient's {} is in remission",
+}
+_ALLERGIES = {
+    "refuted": "The patient is not allergic to {}, which was ruled out",
+    **dict.fromkeys(("resolved", "inactive"), "The patient is no longer allergic to {}"),
+    "unconfirmed": "The patient may be allergic to {}, which is not confirmed",
+}
+
+
+def is_resource(value: Any) -> bool:
+    return isinstance(value, dict) and isinstance(value.get("resourceType"), str)
+
+
+def read_xml(file: SourceFile, document: "XmlFile") -> list[Source]:
+    return read_resources(file, [_from_xml(document.whole())])
+
+
+def read_resources(file: SourceFile, given: list[Resource]) -> list[Source]:
+    """A source for each kind of resource, and for each document that they hold."""
+    chart = _Chart(file, given)
+    groups: dict[tuple[str, str], list[str]] = {}
+    for resource in chart.resources:
+        kind = resource["resourceType"]
+        if kind in _BILLING:
+            file.leave_out(kind, "billing or audit")
+        elif "entered-in-error" in (_code(resource.get("status")), _code(resource.get("verificationStatus"))):
+            file.leave_out(f"{kind} {resource.get('id', '')}".strip(), "entered in error")
+        elif kind not in _NAMED or len(chart.resources) == 1:
+            section = _SECTIONS.get(kind) or words_of(kind).lower()
+            groups.setdefault((chart.whose(resource), section), []).extend(chart.lines(resource))
+    found = [
+        Source(
+            f"{file.name}, {section}",
+            "\n\n".join([heading(1, whose)] * bool(whose) + [*dict.fromkeys(lines)]),
+        )
+        for (whose, section), lines in groups.items()
+        if lines
+    ]
+    return found + chart.documents
+
+
+class _Chart:
+    def __init__(self, file: SourceFile, given: list[Resource]) -> None:
+        self._file = file
+        self._known: dict[str, Resource] = {}
+        self._current: Resource = {}
+        self._following = False
+        self.documents: list[Source] = []
+        self.resources = [each for resource in given for each in self._unbundled(resource, None)]
+        self._patients = sum(resource["resourceType"] == "Patient" for resource in self.resources)
+        subjects = {_get(each.get("subject") or each.get("patient"), "reference") for each in self.resources}
+        self._has_several = (
+            self._patients > 1
+            or len({str(each).rpartition("/")[2].rpartition(":")[2] for each in subjects if each}) > 1
+        )
+
+    def _unbundled(self, resource: Any, address: Any) -> Iterator[Resource]:
+        if not is_resource(resource):
+            return
+        if resource["resourceType"] != "Bundle":
+            self._known[f"{resource['resourceType']}/{resource.get('id')}"] = self._known[str(address)] = (
+                resource
+            )
+            yield resource
+            return
+        if any(_get(link, "relation") == "next" for link in _many(resource.get("link"))):
+            self._file.could_not_read(
+                f"{self._file.name} is one page of a longer FHIR result. Give all its pages."
+            )
+        for entry in _many(resource.get("entry")):
+            yield from self._unbundled(_get(entry, "resource"), _get(entry, "fullUrl"))
+
+    def whose(self, resource: Resource) -> str:
+        """The patient's name, where there are several."""
+        if not self._has_several:
+            return ""
+        subject = resource.get("subject") or resource.get("patient")
+        name = self._name(resource) if resource["resourceType"] == "Patient" else self.words(subject)
+        return f"Patient {name}" if (name := name or _get(subject, "reference")) else ""
+
+    def lines(self, resource: Resource) -> list[str]:
+        self._current, rest, kind = resource, dict(resource), resource["resourceType"]
+        if "modifierExtension" in rest:
+            self._file.could_not_read(
+                f"A {kind} in {self._file.name} has an extension that changes its meaning."
+            )
+        narrative = rest.pop("text", None)
+        if kind == "Patient":
+            return [record(f"The patient {fact}") for fact in self._person(rest)]
+        self._sections(rest.pop("section", None), 1)
+        opening = self._opening(kind, rest)
+        details = list(self._details(rest))
+        for inner in _many(resource.get("contained")):
+            details += self.lines(inner) if is_resource(inner) and inner["resourceType"] not in _NAMED else []
+        self._current = resource
+        # A generated narrative only repeats the fields.
+        prose = self._prose(narrative) if _get(narrative, "status") != "generated" or not details else []
+        return [record(opening, [*details, *prose])]
+
+    def _person(self, patient: Resource) -> Iterator[str]:
+        for words, fact in (
+            ("is", self._name(patient)),
+            ("is", patient.get("gender") in ("female", "male") and patient["gender"]),
+            ("was born on", self.words(patient.get("birthDate"))),
+            ("died on", self.words(patient.get("deceasedDateTime"))),
+            ("has", _is_true(patient.get("deceasedBoolean")) and "died"),
+        ):
+            if fact:
+                yield f"{words} {fact}"
+
+    def _opening(self, kind: str, rest: Resource) -> str:
+        """Says what the resource is, and takes from `rest` the fields that it has said."""
+        if kind in _MEDICINES:
+            return self._medicine(kind, rest)
+        name = self._subject(kind, rest)
+        if kind in ("Condition", "AllergyIntolerance"):
+            phrases = _CONDITIONS if kind == "Condition" else _ALLERGIES
+            states = [_code(rest.pop(key, None)) for key in ("verificationStatus", "clinicalStatus")]
+            states += ["resolved"] * (not states[1] and any(key.startswith("abatement") for key in rest))
+            usual = "The patient has {}" if kind == "Condition" else "The patient is allergic to {}"
+            if _code(rest.pop("type", None)) == "intolerance":
+                usual = "The patient has an intolerance of {}"
+            if name.lower().startswith("no known"):
+                usual = "The patient has {}"
+            return next((phrases[state] for state in states if state in phrases), usual).replace("{}", name)
+        status = _code(rest.pop("status", None))
+        if kind == "Observation":
+            return self._result(name, rest) + f" ({status.replace('-', ' ')})" * (status not in ("", "final"))
+        if kind == "FamilyMemberHistory":
+            relative = self.words(rest.pop("relationship", None)).lower() or "relative"
+            conditions = self.words(rest.pop("condition", None)) or "no recorded condition"
+            return f"The patient's {relative} has {conditions}"
+        if kind in ("Procedure", "Immunization") and status in ("completed", "not-done"):
+            denied = status == "not-done" or _is_true(rest.pop("notGiven", None) or rest.pop("notDone", None))
+            return f"The patient {'did not have' if denied else 'had'} {name}"
+        forbidden = "Not to be done: " * _is_true(rest.pop("doNotPerform", None))
+        state = f" ({status.replace('-', ' ')})" if status not in ("", "final", "current", "finished") else ""
+        return f"{forbidden}{words_of(kind)}{state}: {name}".rstrip(": ")
+
+    def _subject(self, kind: str, rest: Resource) -> str:
+        keys = [key for key in rest if key.startswith("medication")] if kind in _MEDICINES else []
+        keys += ["code", "vaccineCode", "substance", "title", "description", "type"]
+        key = next((key for key in keys if key in rest), None)
+        given = rest.pop(key) if key else None
+        if name := self.words(given):
+            return name
+        if kind in _SECTIONS and kind != "FamilyMemberHistory":
+            what = words_of(kind).lower()
+            self._file.could_not_read(
+                f"{self._file.name} has a {what} that is named only by a code or a link."
+            )
+            return "something unnamed"
+        return ""
+
+    def _medicine(self, kind: str, rest: Resource) -> str:
+        drug, status = self._subject(kind, rest), _code(rest.pop("status", None))
+        dosages = [*_many(rest.pop("dosageInstruction", None)), *_many(rest.pop("dosage", None))]
+        how = ", then ".join(filter(None, map(self._dosage, dosages)))
+        if _is_true(rest.pop("doNotPerform", None)):
+            status = "forbidden" if status in ("", "active") else "unknown"
+        elif _code(rest.pop("intent", None)) in ("proposal", "option") and status in ("", "active"):
+            status = "draft"
+        elif rest.pop("taken", None) == "n" or any(
+            _is_true(rest.pop(key, None)) for key in ("wasNotTaken", "notGiven")
+        ):
+            status = "not-taken"
+        elif kind == "MedicationAdministration":
+            status = {"completed": "given", "in-progress": "given", "not-done": "not-given"}.get(
+                status, status
+            )
+        elif kind == "MedicationDispense" and status == "completed":
+            status = "dispensed"
+        elif adherence := _code(_get(rest.get("adherence"), "code")):
+            status = {"taking": "active", "not-taking": "not-taken"}.get(adherence, adherence)
+        return clinical.medicine("stopped" if status == "ended" else status, f"{drug} {how}".strip())
+
+    def _dosage(self, dosage: Any) -> str:
+        if not isinstance(dosage, dict):
+            return self.words(dosage)
+        rest = dict(dosage)
+        text = self.words(rest.pop("text", None))
+        amounts = [
+            *_many(rest.pop("doseAndRate", None)),
+            {k: rest.pop(k) for k in [*rest] if k.startswith("dose")},
+        ]
+        parts = [
+            self.words(value)
+            for each in amounts
+            if isinstance(each, dict)
+            for key, value in each.items()
+            if key != "type"
+        ]
+        parts += [self.words(rest.pop("route", None)), self.words(rest.pop("timing", None))]
+        need = rest.pop("asNeededCodeableConcept", None) or rest.pop("asNeededFor", None)
+        if _is_true(rest.pop("asNeededBoolean", None) or rest.pop("asNeeded", None)) or need:
+            parts.append("as needed" + f" for {self.words(need)}" * bool(need))
+        coded = " ".join(part for part in parts if part and part.lower() not in text.lower())
+        return ", ".join(filter(None, [text, coded, *self._details(rest)]))
+
+    def _result(self, name: str, rest: Resource) -> str:
+        value = " ".join(self.words(rest.pop(key)) for key in [*rest] if key.startswith("value"))
+        flags = (
+            clinical.FLAGS.get(_code(each)) or self.words(each)
+            for each in _many(rest.pop("interpretation", None))
+        )
+        said = [clinical.result(name, value, " and ".join(flags).lower())]
+        for part in _many(rest.pop("component", None)):
+            if isinstance(part, dict):
+                inner = dict(part)
+                said += [self._result(self.words(inner.pop("code", None)), inner), *self._details(inner)]
+        return "; ".join(said)
+
+    def _details(self, fields: Resource) -> Iterator[str]:
+        for key, value in fields.items():
+            if key not in _PLUMBING and not key.startswith("_") and (words := self.words(value)):
+                label = words_of(_TYPE_ENDING.sub("", key) if key != "referenceRange" else key)
+                is_plain = label in ("code", "value", "text", "manifestation", "extension", "attachment")
+                yield words if is_plain else f"{_LABELS.get(label, label)}: {words}"
+
+    def words(self, value: Any) -> str:
+        """Any of FHIR's data types, without its codes and ids."""
+        if isinstance(value, list):
+            return ", ".join(dict.fromkeys(filter(None, map(self.words, value))))
+        if not isinstance(value, dict):
+            return {"true": "yes", "false": "no", "none": ""}.get(str(value).lower()) or _scalar(value)
+        keys = value.keys()
+        if "coding" in keys or keys <= {"system", "code", "display", "version"}:
+            codings = _many(value.get("coding", value))
+            shown = value.get("text") or next(filter(None, (_get(each, "display") for each in codings)), "")
+            # A status's code is a word, and a drug's is not.
+            shown = shown or (code if re.fullmatch(r"[a-z-]+", code := _code(codings)) else "")
+            return re.sub(
+                r" \((?:disorder|finding|procedure|situation|substance)\)$", "", _units_lowered(str(shown))
+            )
+        if "reference" in keys and not isinstance(value["reference"], dict):
+            return self._referred(str(value["reference"])) or _units_lowered(str(value.get("display", "")))
+        if "value" in keys and keys <= {"value", "unit", "code", "system", "comparator"}:
+            unit = clinical.unit(str(value.get("unit") or value.get("code") or ""))
+            unit = f"{clinical.PERIODS[unit]}s" if unit in clinical.PERIODS else unit
+            return f"{value.get('comparator', '')}{value['value']} {unit}".strip()
+        if "contentType" in keys or "data" in keys:
+            return self._attach(value)
+        if keys & {"repeat", "event"}:
+            return self._timing(value)
+        for first, joiner, second in (
+            ("low", "to", "high"),
+            ("start", "to", "end"),
+            ("numerator", "per", "denominator"),
+        ):
+            if keys & {first, second}:
+                one, other = self.words(value.get(first)), self.words(value.get(second))
+                pair = (
+                    f"{one} {joiner} {other}" if one and other else f"from {one}" if one else f"up to {other}"
+                )
+                return ", ".join(
+                    [pair, *self._details({k: v for k, v in value.items() if k not in (first, second)})]
+                )
+        if "url" in keys and (inner := ", ".join(self._details(value))):
+            return f"{words_of(str(value['url']).rpartition('/')[2]).replace('-', ' ')}: {inner}"
+        return (
+            ", ".join(self._details((value.get("concept") and {"code": value["concept"]}) or value))
+            if "reference" not in keys or "concept" in keys
+            else self.words(value["reference"])
+        )
+
+    def _timing(self, timing: Resource) -> str:
+        repeat = dict(timing["repeat"]) if isinstance(timing.get("repeat"), dict) else {}
+        parts = []
+        if "period" in repeat:
+            times, period = (
+                " to ".join(str(repeat.pop(key)) for key in (name, f"{name}Max") if key in repeat) or "1"
+                for name in ("frequency", "period")
+            )
+            parts.append(clinical.every_so_often(times, period, str(repeat.pop("periodUnit", ""))))
+        if "boundsDuration" in repeat:
+            parts.append(f"for {self.words(repeat.pop('boundsDuration'))}")
+        parts += [clinical.frequency(str(when)) for when in _many(repeat.pop("when", None))]
+        parts += [*self._details(repeat), self.words(timing.get("event"))]
+        return " ".join(
+            filter(None, [*parts, "" if parts[0] else clinical.frequency(_code(timing.get("code")))])
+        )
+
+    def _referred(self, address: str) -> str:
+        inside = (each for each in _many(self._current.get("contained")) if f"#{_get(each, 'id')}" == address)
+        short = "/".join(address.partition("/_history")[0].split("/")[-2:])
+        target = next(inside, None) or self._known.get(address) or self._known.get(short)
+        if target is None or self._following:
+            return ""
+        self._following = True
+        name = self._name(target) or self.words(target.get("code"))
+        parts = (
+            ", ".join(self._details(each))
+            for each in _many(target.get("ingredient"))
+            if isinstance(each, dict)
+        )
+        name = name if re.search(r"\d", name) else f"{name} {', '.join(parts)}".strip()
+        self._following = False
+        return name
+
+    def _name(self, resource: Resource) -> str:
+        name = next(iter(_many(resource.get("name"))), "")
+        if not isinstance(name, dict):
+            return str(name)
+        return str(
+            name.get("text") or " ".join(map(str, [*_many(name.get("given")), *_many(name.get("family"))]))
+        )
+
+    def _attach(self, attachment: Resource) -> str:
+        title = str(attachment.get("title") or words_of(self._current["resourceType"]).lower())
+        short = "/".join(str(attachment.get("url")).split("/")[-2:])
+        held = attachment.get("data") or _get(
+            self._known.get(str(attachment.get("url"))) or self._known.get(short), "data"
+        )
+        try:
+            content = base64.b64decode(str(held or ""))
+        except (binascii.Error, ValueError):
+            content = b""
+        if content:
+            suffix = mimetypes.guess_extension(str(attachment.get("contentType")).partition(";")[0]) or ".txt"
+            found = read_attached(self._file, f"{self._file.name}, {title}{suffix}", content)
+            state = _code(self._current.get("status"))
+            self.documents += [
+                each._replace(text=f"# Superseded\n\n{each.text}") if state == "superseded" else each
+                for each in found
+            ]
+        else:
+            self._file.could_not_read(
+                f'The attachment "{title}" is not inside {self._file.name}, and was not read.'
+            )
+        return ""
+
+    def _sections(self, given: Any, level: int) -> None:
+        self.documents += sections(self._file.name, self._section_blocks(given, level))
+
+    def _section_blocks(self, given: Any, level: int) -> Iterator[str]:
+        for section in _many(given):
+            if title := _get(section, "title"):
+                yield heading(level, str(title))
+            yield from self._prose(_get(section, "text"), level)
+            yield from self._section_blocks(_get(section, "section"), level + 1)
+
+    def _prose(self, narrative: Any, level: int = 0) -> list[str]:
+        if not isinstance(markup := _get(narrative, "div"), str):
+            return []
+        from asktwice.sources.readers.html import blocks_of
+
+        return blocks_of(self._file, markup, level)
+
+
+def _from_xml(element: "Element") -> Any:
+    from lxml import etree
+
+    from asktwice.sources.readers.xml import name_of
+
+    if (name := name_of(element)) == "div":
+        return etree.tostring(element, encoding="unicode")
+    if (value := element.get("value")) is not None:
+        return value
+    if len(element) == 1 and name_of(element[0])[:1].isupper():
+        return _from_xml(element[0])
+    children: dict[str, list[Any]] = {"url": [url]} if (url := element.get("url")) else {}
+    for child in element:
+        children.setdefault(name_of(child), []).append(_from_xml(child))
+    fields = {key: each if len(each) > 1 else each[0] for key, each in children.items()}
+    return {"resourceType": name, **fields} if name[:1].isupper() else fields
+
+
+def _scalar(value: Any) -> str:
+    text = "" if value is None else str(value)
+    return (
+        ""
+        if text.startswith(("urn:", "http://", "https://"))
+        else clinical.date(text)
+        if "-" in text
+        else text
+    )
+
+
+def _units_lowered(name: str) -> str:
+    """RxNorm writes "250 MG"."""
+    return re.sub(r"(?<=\d )(?:MG|MCG)\b(?:/ML)?", lambda unit: unit[0].lower().replace("ml", "mL"), name)
+
+
+def _code(value: Any) -> str:
+    """The code of a status, which FHIR's versions give as a word, a coding or a concept."""
+    if isinstance(value, list):
+        return _code(value[0]) if value else ""
+    if isinstance(value, dict):
+        return _code(value.get("coding") or value.get("code") or str(value.get("text", "")).lower())
+    return "" if value is None else str(value)
+
+
+def _is_true(value: Any) -> bool:
+    return value in (True, "true")
+
+
+def _many(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def _get(value: Any, key: str) -> Any:
+    return value.get(key) if isinstance(value, dict) else None

@@ -1,0 +1,342 @@
+"""HL7 version 2 messages: orders with what became of them, results, allergies, diagnoses and notes."""
+
+import base64
+import binascii
+import re
+from dataclasses import dataclass, field
+
+import hl7
+
+from asktwice.core.source import Source
+from asktwice.sources.readers import clinical, read_attached
+from asktwice.sources.readers.base import SourceFile, Unreadable, refuse_too_many
+from asktwice.sources.readers.writing import record
+
+_MOST_PARTS = 1_000_000
+# ORC-1, the order's control code, and then ORC-5, its status.
+_CONTROLS = {
+    **dict.fromkeys(("DC", "OD", "DR"), "stopped"),
+    **dict.fromkeys(("CA", "OC", "CR", "UA"), "cancelled"),
+    **dict.fromkeys(("HD", "OH", "HR"), "on-hold"),
+    **dict.fromkeys(("RP", "RU", "RQ"), "stopped"),
+}
+_STATUSES = {
+    "DC": "stopped",
+    "RP": "stopped",
+    "CA": "cancelled",
+    "HD": "on-hold",
+    "CM": "completed",
+    "ER": "unknown",
+}
+_SEVERITIES = {"SV": "severe", "MO": "moderate", "MI": "mild"}
+_ROUTES = {
+    "PO": "by mouth",
+    "IV": "intravenous",
+    "IM": "intramuscular",
+    "SC": "subcutaneous",
+    "SL": "sublingual",
+}
+_RESULTS = {
+    "P": "preliminary",
+    "C": "corrected",
+    "R": "not yet verified",
+    "I": "pending",
+    "X": "not obtained",
+}
+_ADMINISTRATIVE = {
+    "MSH",
+    "FHS",
+    "FTS",
+    "BHS",
+    "BTS",
+    "EVN",
+    "MSA",
+    "SFT",
+    "IN1",
+    "IN2",
+    "IN3",
+    "GT1",
+    "PD1",
+    "FT1",
+}
+# Where each pharmacy segment has its drug, least and most amount, unit, and instructions.
+_DRUG_FIELDS = {
+    "RXO": (1, 2, 3, 4, 7),
+    "RXE": (2, 3, 4, 5, 7),
+    "RXG": (4, 5, 6, 7, 9),
+    "RXD": (2, 4, 0, 5, 9),
+}
+_DRUG_FIELDS |= {"RXA": (5, 6, 0, 7, 9)}
+
+
+class _Segment:
+    def __init__(self, message: hl7.Message, segment: hl7.Segment) -> None:
+        self._message, self._segment = message, segment
+        self.kind, self.size = str(segment[0]), len(segment)
+
+    def repeats(self, number: int) -> list[list[str]]:
+        """The components of each repetition of a field."""
+        given = self._segment[number] if 0 < number < self.size else []
+        nested = [[each] if isinstance(each, str) else each for each in given]
+        return [[self._text(part) for part in parts] for parts in nested]
+
+    def _text(self, part: object) -> str:
+        text = "&".join(part) if isinstance(part, list) else str(part)
+        return "" if text == '""' else str(self._message.unescape(text)).replace("\r", "\n").strip()
+
+    def __call__(self, number: int, component: int = 1) -> str:
+        return "".join([*self.repeats(number), []][0][component - 1 : component])
+
+    def words(self, number: int) -> str:
+        """A coded field's text, or failing that its code."""
+        texts = (
+            next(filter(None, [*parts[1:2], *parts[4:5], *parts[8:9], *parts]), "")
+            for parts in self.repeats(number)
+        )
+        return ", ".join(filter(None, texts))
+
+    def text(self, number: int) -> str:
+        return "\n".join(" ".join(filter(None, parts)) for parts in self.repeats(number)).strip()
+
+
+@dataclass
+class _Order:
+    status: str = ""
+    drug: str = ""
+    dose: str = ""
+    how: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        if not self.drug:
+            return ""
+        return record(
+            clinical.medicine(
+                self.status, " ".join(filter(None, [self.drug, self.dose, *self.how.values()]))
+            ),
+            self.notes,
+        )
+
+
+def read(file: SourceFile) -> list[Source]:
+    text = file.read_text().replace("\x0b", "").replace("\x1c", "")
+    refuse_too_many(sum(map(text.count, "|^~&")), _MOST_PARTS)
+    text = "\r".join(filter(None, map(str.strip, text.split("\n"))))
+    if not (messages := re.split(r"(?:^|\r)(?=MSH\W)", text)[1:]):
+        raise Unreadable("it has no MSH segment, so it is not an HL7 version 2 message.")
+    charts: dict[str, _Chart] = {}
+    for typed in messages:
+        try:
+            message = hl7.parse(typed)
+            segments = [_Segment(message, segment) for segment in message]
+            patient = next((each(3) or each.text(5) for each in segments if each.kind == "PID"), "")
+            charts.setdefault(patient, _Chart(file)).add(segments)
+        except (hl7.HL7Exception, AssertionError, LookupError, ValueError):
+            raise Unreadable("one of its HL7 messages is damaged. Export it again.") from None
+    found = []
+    for chart in charts.values():
+        whose = f"# Patient {chart.name}\n\n" if len(charts) > 1 else ""
+        lines = dict.fromkeys(filter(None, map(str, chart.lines)))
+        found += [Source(file.name, whose + "\n\n".join(lines), title=file.title), *chart.documents]
+    return found
+
+
+class _Chart:
+    """One patient's messages. A later one may stop an order that an earlier one began."""
+
+    def __init__(self, file: SourceFile) -> None:
+        self._file, self.name = file, ""
+        self.lines: list[str | _Order] = []
+        self.documents: list[Source] = []
+        self._orders: dict[str, _Order] = {}
+        self._order = _Order()
+
+    def add(self, segments: list[_Segment]) -> None:
+        self._order, self._when, self._last = _Order(), "", ""
+        unnamed: list[_Order] = []
+        for segment in segments:
+            if segment.kind == "ORC":
+                self._control(segment)
+                unnamed.append(self._order)
+            elif segment.kind == "OBR":
+                unnamed = [order for order in unnamed if order is not self._order]
+                self._when = clinical.date(segment(7))
+                self.lines.append(self._test(segment))
+            elif segment.kind in _DRUG_FIELDS:
+                self._drug(segment)
+            elif segment.kind in ("RXR", "RXC", "TQ1") or (segment.kind == "NTE" and self._order.drug):
+                self._directions(segment)
+            elif segment.kind == "OBX":
+                self._observation(segment)
+            elif segment.kind not in _ADMINISTRATIVE:
+                self.lines += self._said(segment)
+            self._last = segment.words(3) if segment.kind == "OBX" else ""
+        if any(not order.drug and order.status != "active" for order in unnamed):
+            self._file.could_not_read(
+                f"{self._file.name} ends an order by its number, and does not name the drug."
+            )
+
+    def _control(self, orc: _Segment) -> None:
+        number = orc(2) or orc(3)
+        known = self._orders.get(number) if number and orc(1) != "NW" else None
+        self._order = self._orders[number] = known or _Order()
+        if not known:
+            self.lines.append(self._order)
+        stands = (
+            self._order.status if known and orc(1) in ("SC", "RE", "OK", "XO", "XX") and not orc(5) else ""
+        )
+        self._order.status = _CONTROLS.get(orc(1)) or _STATUSES.get(orc(5)) or stands or "active"
+        self._timing(orc, 7)
+        if reason := orc.words(16):
+            self._order.notes.append(f"reason: {reason}")
+
+    def _test(self, obr: _Segment) -> str:
+        ended = self._order.status in ("stopped", "cancelled") or obr(25) == "X"
+        name = f"{obr.words(4)} was {'cancelled' if ended else 'ordered'}"
+        return record(name, [obr.text(13), obr.words(31)]) if obr.words(4) else ""
+
+    def _drug(self, segment: _Segment) -> None:
+        drug, least, most, unit, instructions = _DRUG_FIELDS[segment.kind]
+        order = self._order
+        is_event = segment.kind in ("RXA", "RXD")
+        if (
+            is_event
+            or not order.status
+            or (order.drug and segment.kind == self._kind and order.drug != segment.words(drug))
+        ):
+            self.lines.append(order := _Order(order.status or "active"))
+            self._order = order
+        self._kind = segment.kind
+        order.drug = segment.words(drug) or order.drug
+        if (amount := " to ".join(dict.fromkeys(filter(None, (segment(least), segment(most)))))) not in (
+            "",
+            "999",
+        ):
+            order.dose = f"{amount} {clinical.unit(segment(unit) or segment.words(unit))}".strip()
+        order.notes += [segment.words(instructions)]
+        if segment.kind == "RXE":
+            self._timing(segment, 1)
+        elif segment.kind == "RXA":
+            order.status = (
+                "not-given" if segment(20) in ("RE", "NA") or segment(18) or segment(21) == "D" else "given"
+            )
+            order.notes += [segment(3) and f"on {clinical.date(segment(3))}", segment.words(18)]
+        elif segment.kind == "RXD":
+            order.status = "dispensed" if order.status == "active" else order.status
+
+    _kind = ""
+
+    def _timing(self, segment: _Segment, number: int) -> None:
+        if often := segment(number, 2).partition("&")[0]:
+            self._order.how["often"] = clinical.frequency(often)
+        if days := re.fullmatch(r"([DW])(\d+)", segment(number, 3)):
+            self._order.how["long"] = f"for {days[2]} {'days' if days[1] == 'D' else 'weeks'}"
+        self._order.notes += [
+            segment(number, 7),
+            segment(number, 8),
+            "as needed" * (segment(number, 6) == "PRN"),
+        ]
+
+    def _directions(self, segment: _Segment) -> None:
+        order = self._order
+        if segment.kind == "RXR":
+            order.how["route"] = _ROUTES.get(segment(1)) or segment.words(1)
+        elif segment.kind == "RXC":
+            order.notes.append(f"with {segment.words(2)} {segment(3)} {segment.words(4)}")
+        elif segment.kind == "NTE":
+            order.notes.append(segment.text(3))
+        else:
+            often = " ".join(
+                clinical.frequency(parts[0].partition("&")[0]) for parts in segment.repeats(3) if parts
+            )
+            order.how["often"] = often or order.how.get("often", "")
+            if segment(6):
+                order.how["long"] = f"for {segment(6)} {clinical.PERIODS.get(segment(6, 2), segment(6, 2))}s"
+            dates = [
+                f"{word} {clinical.date(segment(n))}" for word, n in (("from", 7), ("until", 8)) if segment(n)
+            ]
+            order.notes += [*dates, "as needed" * (segment(9) == "PRN"), segment.text(10), segment.text(11)]
+
+    def _observation(self, obx: _Segment) -> None:
+        name, kind = obx.words(3), obx(2)
+        if obx(11) in ("W", "D"):
+            self._file.leave_out(name, "withdrawn as wrong")
+        elif kind in ("ED", "RP"):
+            try:
+                content = base64.b64decode(obx(5, 5)) if obx(5, 4).lower() == "base64" else b""
+            except (binascii.Error, ValueError):
+                content = b""
+            if content:
+                self.documents += read_attached(self._file, f"{self._file.name}, {name}", content)
+            else:
+                self._file.could_not_read(f'The attachment "{name}" of {self._file.name} was not read.')
+        elif kind in ("TX", "FT") and obx.text(5):
+            # A report comes a line to a segment.
+            if self._last == name and isinstance(self.lines[-1], str):
+                self.lines[-1] += f"\n{obx.text(5)}"
+            else:
+                self.lines.append(f"{name}:\n" * bool(name) + obx.text(5))
+        elif name or obx.text(5):
+            value = obx.words(5) if kind in ("CE", "CWE", "CNE") else obx.text(5)
+            value = clinical.date(value) if kind in ("DT", "TS", "DTM") else value
+            amount = f"{value} {clinical.unit(obx(6) or obx.words(6))}".strip() if value else ""
+            when = clinical.date(obx(14)) or self._when
+            details = [
+                obx(7) and f"reference range {obx(7)}",
+                _RESULTS.get(obx(11), ""),
+                when and f"on {when}",
+            ]
+            self.lines.append(
+                record(clinical.result(name, amount, clinical.FLAGS.get(obx(8), obx(8))), details)
+            )
+
+    def _said(self, segment: _Segment) -> list[str]:
+        match segment.kind:
+            case "PID":
+                self.name = f"{segment(5, 2)} {segment(5, 1)}".strip() or segment(3)
+                facts = {
+                    "is {}": f"{segment(5, 2)} {segment(5, 1)}".strip(),
+                    "is {} ": {"F": "female", "M": "male"}.get(segment(8), ""),
+                    "was born on {}": clinical.date(segment(7)),
+                    "died on {}": clinical.date(segment(29)),
+                }
+                return [record("The patient " + words.format(fact)) for words, fact in facts.items() if fact]
+            case "PV1":
+                stay = {"admitted": segment(44), "discharged": segment(45)}
+                return [
+                    f"The patient was {event} on {clinical.date(at)}." for event, at in stay.items() if at
+                ]
+            case "AL1" | "IAM":
+                allergen, severity = segment.words(3), _SEVERITIES.get(segment(4), segment.words(4))
+                if re.match(r"(?i)no known|nkd?a\b", allergen):
+                    return [record(f"Allergies: {allergen}")]
+                ended = segment.kind == "IAM" and (segment(6) in ("D", "X") or segment(17) in ("E", "I"))
+                opening = f"The patient is {'not ' * ended}allergic to {allergen}"
+                return [record(opening, [severity, segment.text(5) and f"reaction: {segment.words(5)}"])]
+            case "DG1" if segment(21) == "D":
+                return [record(f"The diagnosis of {segment.words(3)} was withdrawn")]
+            case "DG1":
+                kind = {"A": "admitting ", "W": "working ", "F": "final "}.get(segment(6), "")
+                return [
+                    record(f"The patient's {kind}diagnosis is {segment(3, 2) or segment(4) or segment(3)}")
+                ]
+            case "PR1":
+                name = segment(3, 2) or segment(4) or segment(3)
+                return [record(f"The patient had {name}", [segment(5) and f"on {clinical.date(segment(5))}"])]
+            case "NTE":
+                return [segment.text(3)]
+        if not re.fullmatch(r"[A-Z][A-Z\d]{2}", segment.kind):
+            # A line break inside a field: its words would lose their segment.
+            self._file.could_not_read(
+                f"{self._file.name} has a line that is no HL7 segment, which was not read."
+            )
+            return []
+        words = [
+            text
+            for number in range(1, segment.size)
+            if re.search("[a-zA-Z]{3}", text := segment.words(number))
+        ]
+        label = {"NK1": "Next of kin", "PRB": "Problem", "SPM": "Specimen", "SCH": "Appointment"}.get(
+            segment.kind
+        )
+        return [record(f"{label or segment.kind}: {words[0]}", words[1:])] if words else []

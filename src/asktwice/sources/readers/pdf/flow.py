@@ -1,0 +1,316 @@
+"""Joins a PDF's lines into headings, paragraphs, lists and tables, which may run from page to page."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby, pairwise
+
+from asktwice.core.source import Source
+from asktwice.sources.readers import ocr
+from asktwice.sources.readers.pdf.layout import Line, Table, in_reading_order, lines_of
+from asktwice.sources.readers.pdf.pages import Page, Run
+from asktwice.sources.readers.writing import BULLET, LOWER, RAISE, finished, heading, table
+
+_NUMBERED = re.compile(r"\(?(?:\d{1,2}|[a-z])[.)] (?=\S)")
+_PAGE_NUMBER = re.compile(r"\b(?:page|p\.) ?\d+(?: ?(?:of|/) ?\d+)?|^\W*\d+(?: ?(?:of|/) ?\d+)?\W*$", re.I)
+_FOOTNOTE = re.compile(rf"{RAISE}([^{LOWER}]{{1,3}}){LOWER} ?|([*†‡§]+) ?|(\d{{1,2}}|[a-z])[.)]? ?(?=[A-Z])")
+_STOP = re.compile(rf"[.!?:][\"”')]*(?:{RAISE}[^{LOWER}]*{LOWER})?$")
+_UNFINISHED = re.compile(
+    r"(?:[,(/–-]|\b(?:an?|the|of|in|on|at|to|for|by|from|with|without|and|or|but|not|no|than|is|are|be|if|take))$"
+)
+_ENTRY = re.compile(
+    r"(?!(?:and|or|to|of|with|then|than|at|by|is|every|for|up|dose)\b)"
+    r"(?:[^\W\d][\w/-]* ){1,2}[\d.,/]+ ?(?:mg|mcg|g|units?|m[lL])\b"
+)
+_LABEL = re.compile(r"[A-Z][\w ]{0,25}: ")
+# Words that keep their hyphen where the document itself gives no other example.
+_HYPHENATED = re.compile(
+    r"(?:non|self|well|first|second|third|long|short|high|low|half|one|two|once|twice|beta|follow|side|end|co)-.*"
+    r"|.*-(?:line|term|acting|release|based|related|induced|dose|free|risk|daily|weekly|up|old|dependent)",
+    re.I,
+)
+_WORD = re.compile(r"[^\W\d_]+(?:-[^\W\d_]+)?")
+
+
+@dataclass(slots=True)
+class _Block:
+    page: int
+    text: str
+    last: Line | None = None
+    """Its last line. None for a table's row, which is whole."""
+    level: int = 0
+    """Of a heading."""
+    item_at: float | None = None
+    """Where a list item begins, from its column's edge."""
+
+
+def sources_of(name: str, pages: list[Page]) -> Iterator[Source]:
+    _set_margins_aside(pages)
+    flow = _Flow(pages)
+    blocks = {number: list(group) for number, group in groupby(flow.blocks(), lambda block: block.page)}
+    above: list[_Block] = []
+    for page in pages:
+        place = f"{name}, page {page.number}" + f", {ocr.MARK}" * page.by_ocr
+        if own := blocks.get(page.number):
+            carried = [each for each in above if not own[0].level or 0 < each.level < own[0].level]
+            if own[0].item_at is not None:
+                carried = [
+                    each for each in carried if each.item_at is None or each.item_at < own[0].item_at - 3
+                ]
+            yield Source(place, _written([*carried, *own]))
+            above = _standing_over(above, own)
+        if asides := [text for aside in page.asides if (text := finished(aside))]:
+            yield Source(place, "\n\n".join(asides))
+
+
+def _set_margins_aside(pages: list[Page]) -> None:
+    """Running headers and page numbers would break into a list or a sentence. Each header is kept once."""
+    margins = [list(_margin_runs(page)) for page in pages]
+    counts = Counter(key for runs in margins for key in {_repeating(run) for run in runs})
+    seen = set()
+    for page, runs in zip(pages, margins, strict=True):
+        for run in runs:
+            key = _repeating(run)
+            if not key[0] or counts[key] >= max(2, (len(pages) - 1) // 2):
+                page.runs.remove(run)
+                page.asides += [run.text] if key[0] and key not in seen else []
+                seen.add(key)
+
+
+def _margin_runs(page: Page) -> Iterator[Run]:
+    margin = 0.09 * (page.frame.bottom - page.frame.top)
+    body = [run for run in page.runs if page.frame.top + margin < run.baseline < page.frame.bottom - margin]
+    largest = max((run.size for run in body), default=99)
+    for run in page.runs:
+        if not page.frame.top + margin < run.baseline < page.frame.bottom - margin and run.size <= largest:
+            nearest = min((abs(each.baseline - run.baseline) for each in body), default=99)
+            if nearest > 2 * run.size and not run.text.endswith(":"):
+                yield run
+
+
+def _repeating(run: Run) -> tuple[str, int]:
+    return _PAGE_NUMBER.sub("", run.text).strip(" |-–"), round(run.baseline / 3)
+
+
+class _Flow:
+    def __init__(self, pages: list[Page]) -> None:
+        self._pages = pages
+        runs = [run for page in pages if not page.by_ocr for run in page.runs]
+        sizes: Counter[float] = Counter()
+        for run in runs:
+            sizes[round(run.size * 2) / 2] += len(run.text) * (0.3 if run.bold else 1)  # type: ignore[assignment]
+        self._body = sizes.most_common(1)[0][0] if sizes else 10
+        self._larger = sorted((size for size in sizes if size > 1.12 * self._body), reverse=True)
+        self._words = {word for run in runs for word in _WORD.findall(run.text.lower())}
+        self._notes: dict[int, dict[str, str]] = {}
+        self._header: list[str] = []
+
+    def blocks(self) -> list[_Block]:
+        blocks: list[_Block] = []
+        for page in self._pages:
+            for at, item in enumerate(self._without_footnotes(page)):
+                if isinstance(item, Table):
+                    goes_on = at == 0 and bool(blocks) and blocks[-1].last is None
+                    blocks += [_Block(page.number, text) for text in self._table(item, page.number, goes_on)]
+                elif blocks and self._goes_on(blocks[-1], item, page):
+                    blocks[-1].text, blocks[-1].last = self._join(blocks[-1].text, item.run.text), item
+                else:
+                    blocks.append(self._opened(item, page))
+        for block, following in pairwise([*blocks, None]):
+            if block and block.last:
+                block.text = finished(block.text, self._notes[block.page])
+                # A sentence in bold is a warning, and not a title.
+                if len(block.text) > 140 or (block.text.endswith(".") and len(block.text.split()) > 3):
+                    block.level = 0
+                elif following and block.level == following.level > 0 and block.text.endswith(":"):
+                    block.level -= block.level > 1
+        return [block for block in blocks if block.text]
+
+    def _without_footnotes(self, page: Page) -> list[Line | Table]:
+        """A footnote goes into the sentence that it qualifies."""
+        marks = {
+            mark
+            for run in page.runs
+            for found in re.findall(f"(?<=.){RAISE}([^{LOWER}]*)", run.text)
+            for mark in re.split(", ?", found)
+        }
+        notes = self._notes[page.number] = {}
+        kept: list[Line | Table] = []
+        mark, last = "", None
+        for item in in_reading_order(page.runs, page.rules):
+            if not isinstance(item, Line):
+                kept.append(item)
+                continue
+            run, opened = item.run, _FOOTNOTE.match(item.run.text)
+            is_small = run.size < self._body - 0.4
+            if opened and (key := opened[opened.lastindex or 0]) in marks and (opened[1] or is_small):
+                mark, last, notes[key] = key, run, run.text[opened.end() :]
+            elif (
+                last
+                and not opened
+                and abs(run.size - last.size) < 0.3
+                and 0 < run.baseline - last.baseline < 1.5 * run.size
+                and (is_small or not _STOP.search(last.text))
+            ):
+                notes[mark], last = self._join(notes[mark], run.text), run
+            else:
+                kept.append(item)
+                last = None
+        notes.update({key: finished(text) for key, text in notes.items()})
+        # Nothing is lost if a mark turns out to be a power.
+        page.asides += [f"Footnote {key}: {text}" for key, text in notes.items()]
+        return kept
+
+    def _level(self, run: Run, page: Page) -> int:
+        size = round(run.size * 2) / 2
+        if page.by_ocr or not any(map(str.isalpha, run.text)) or BULLET.match(run.text):
+            return 0
+        if size in self._larger:
+            return min(self._larger.index(size), 4) + 1
+        return 6 if run.bold else 0
+
+    def _opened(self, line: Line, page: Page) -> _Block:
+        text, level = line.run.text, self._level(line.run, page)
+        if bullet := BULLET.match(text):
+            text = "- " + text[bullet.end() :]
+        is_item = bullet or (_NUMBERED.match(text) and not level)
+        return _Block(page.number, text, line, level, line.run.left if is_item else None)
+
+    def _goes_on(self, block: _Block, line: Line, page: Page) -> bool:
+        if not block.last or BULLET.match(line.run.text) or abs(line.run.size - block.last.run.size) > 0.6:
+            return False
+        before, run = block.last.run, line.run
+        is_below = block.page == page.number and run.baseline > before.baseline and run.left < before.right
+        if (is_below and run.baseline - before.baseline > 2.3 * run.size) or (block.level > 0) < (
+            run.bold and not run.text[0].islower()
+        ):
+            return False
+        if block.level and not self._level(run, page):
+            return run.text[0].islower() and block.level == 6
+        is_full = _is_full(before, run, block.last.edge)
+        if _UNFINISHED.search(before.text) and (is_full or run.text[0].islower()):
+            return not _NUMBERED.match(run.text) or not before.text.endswith((",", "and", "or"))
+        if re.search(r"\S[-–/]$", before.text) and run.text[0].isdigit():
+            return True
+        if _NUMBERED.match(run.text) or _LABEL.match(run.text) or before.text.endswith(":"):
+            return False
+        if run.text[0].islower():
+            return is_full and not _are_entries(before.text, run.text)
+        is_close = is_below and run.baseline - before.baseline < 1.6 * run.size
+        is_prose = len(block.text.split()) > 6 or block.level > 0 or not run.text[0].isalpha()
+        hangs = block.item_at is not None and run.left > block.item_at + 2
+        is_aligned = hangs or (block.item_at is None and run.left < before.left + 2)
+        if _STOP.search(before.text) and not hangs:
+            return False
+        return (
+            is_full
+            and is_close
+            and is_aligned
+            and (hangs or is_prose)
+            and not _are_entries(before.text, run.text)
+        )
+
+    def _join(self, before: str, after: str) -> str:
+        if not before.endswith(("-", "–", "/")) or before[-2:-1].isspace():
+            return f"{before} {after}"
+        head, tail = re.search(r"[^\W\d_]*(?=-$)|$", before[-40:]), re.match(r"[a-z]*", after)
+        if not (head and head[0] and tail and tail[0]):
+            return before + after
+        whole, parted = (head[0] + tail[0]).lower(), f"{head[0]}-{tail[0]}".lower()
+        if tail[0] in ("and", "or", "to"):
+            return f"{before} {after}"
+        keeps = whole not in self._words and (
+            parted in self._words or _HYPHENATED.fullmatch(parted) or head[0].isupper()
+        )
+        return before + after if keeps else before[:-1] + after
+
+    def _table(self, found: Table, page: int, goes_on: bool) -> list[str]:
+        edges = [
+            max((run.right for cell in column for run in cell), default=0)
+            for column in zip(*found.rows, strict=True)
+        ]
+        rows = [
+            [self._cell(cell, edge, page) for cell, edge in zip(row, edges, strict=True)]
+            for row in found.rows
+        ]
+        # A table that runs over a page keeps its header.
+        if (
+            goes_on
+            and len(self._header) == len(rows[0])
+            and rows[0] != self._header
+            and not all(c.startswith("**") for c in rows[0] if c)
+        ):
+            rows.insert(0, self._header)
+        self._header = rows[0]
+        return table(rows)
+
+    def _cell(self, runs: list[Run], edge: float, page: int) -> str:
+        lines = lines_of(runs)
+        texts = [line.text for line in lines[:1]]
+        for before, line in pairwise(lines):
+            is_new = (
+                BULLET.match(line.text) or _NUMBERED.match(line.text) or _are_entries(before.text, line.text)
+            )
+            is_open = line.text[0].islower() or _UNFINISHED.search(before.text)
+            if is_new or not (is_open or (_is_full(before, line, edge) and not _STOP.search(before.text))):
+                texts.append(line.text)
+            else:
+                texts[-1] = self._join(texts[-1], line.text)
+        text = "\n".join(
+            BULLET.sub("- ", each, 1) if BULLET.match(each) else each
+            for each in (finished(each, self._notes[page]) for each in texts)
+        )
+        return f"**{text}**" if text and all(line.bold for line in lines) else text
+
+
+def _is_full(line: Run, following: Run, edge: float) -> bool:
+    """Whether the next word would not have fitted on this line."""
+    first_word = following.text.partition(" ")[0]
+    return line.right + (len(first_word) + 1) * 0.6 * following.size > edge
+
+
+def _are_entries(line: str, following: str) -> bool:
+    """As two medicines are, each with its dose."""
+    are_alike = line[0].isupper() == following[0].isupper() and not _UNFINISHED.search(line)
+    return are_alike and bool(_ENTRY.match(line) and _ENTRY.match(following))
+
+
+def _standing_over(above: list[_Block], blocks: list[_Block]) -> list[_Block]:
+    """The headings, the lead-in and the parent items that are still open after these blocks."""
+    for block, following in pairwise([*blocks, None]):
+        assert block
+        if block.level:
+            above = [*(each for each in above if 0 < each.level < block.level), block]
+        elif block.item_at is not None:
+            above = [
+                *(each for each in above if each.item_at is None or each.item_at < block.item_at - 3),
+                block,
+            ]
+        elif block.last and (
+            block.text.endswith(":") or block.text.isupper() or (following and following.item_at is not None)
+        ):
+            above = [*(each for each in above if each.level), block]
+        elif block.last and _STOP.search(block.text):
+            above = [each for each in above if each.level or each.text.isupper()]
+    return above
+
+
+def _written(blocks: list[_Block]) -> str:
+    pieces: list[str] = []
+    indents: list[float] = []
+    for before, block in zip([_Block(0, "", level=1), *blocks], blocks, strict=False):
+        if block.item_at is not None:
+            # An item far to the side is in the next column, and not under the last.
+            indents = [*(each for each in indents if 3 < block.item_at - each < 60), block.item_at]
+            pieces += ["\n\n" if before.level else "\n", "   " * (len(indents) - 1) + block.text]
+        elif block.level:
+            indents = []
+            pieces += ["\n\n", heading(block.level, block.text)]
+        else:
+            # Lines with no stop are the entries of a list with no bullets, and stay under its lead-in.
+            are_lines = before.last and block.last and not before.level and not indents
+            is_entry = are_lines and not block.text.endswith(":") and not before.text.endswith(".")
+            indents = []
+            pieces += ["\n" if is_entry else "\n\n", block.text]
+    return "".join(pieces[1:])

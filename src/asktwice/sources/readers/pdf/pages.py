@@ -1,0 +1,505 @@
+"""What is on each page of a PDF: runs of words with their places, ruled lines, fields, comments and scans."""
+
+import ctypes
+import math
+import re
+import threading
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import pypdfium2 as pdfium
+import pypdfium2.raw as raw
+
+from asktwice.sources.readers import ocr
+from asktwice.sources.readers.base import SourceFile, Unreadable, refuse_too_many
+from asktwice.sources.readers.writing import LOWER, RAISE, TICKED, UNTICKED, footnote, squeezed
+
+MOST_PAGES = 5_000
+_MOST_ON_A_PAGE = 100_000
+# PDFium must not be called from two threads at once.
+_LOCK = threading.RLock()
+_BOLD_FONT = re.compile(rb"bold|black|heavy|demi|-medi\b|cmbx|-b[do]?\b", re.I)
+_MARKER = re.compile(r"[•◦▪‣●○■·☐☒☑□*–-]|\(?(?:\d{1,2}|[a-z]|[ivx]{2,4})[.)]")
+# Word leaves Symbol's and Wingdings' characters in the private area, and PDFium marks a line's hyphen.
+_SPELLINGS = {
+    **{
+        0xF06D: "µ",
+        0xF0B3: "≥",
+        0xF0A3: "≤",
+        0xF0B1: "±",
+        0xF0B4: "×",
+        0xF0B0: "°",
+        0xF061: "α",
+        0xF062: "β",
+    },
+    **{
+        0xF0B7: "•",
+        0xF0A7: "•",
+        0xF0D8: "•",
+        0xF0FE: TICKED,
+        0xF0A8: UNTICKED,
+        0xF020: " ",
+        2: "-",
+        0xFFFE: "-",
+    },
+    **{0xFB00: "ff", 0xFB01: "fi", 0xFB02: "fl", 0xFB03: "ffi", 0xFB04: "ffl", 0xAD: "-", 0x2010: "-"},
+}
+_UNKNOWN = re.compile("[\ue000-\uf8ff\ufffd\x00-\x08\x0e-\x1f]")
+_COMMENTLESS = {raw.FPDF_ANNOT_LINK, raw.FPDF_ANNOT_POPUP, raw.FPDF_ANNOT_WIDGET}
+_DRAWN = {
+    raw.FPDF_ANNOT_INK: "handwriting",
+    raw.FPDF_ANNOT_STAMP: "a stamp",
+    raw.FPDF_ANNOT_FILEATTACHMENT: "an attachment",
+}
+
+
+class Box(NamedTuple):
+    """In points, with y running down the page as it is read."""
+
+    left: float
+    top: float
+    right: float
+    bottom: float
+
+
+@dataclass(slots=True)
+class Run:
+    """Words that follow each other on one line."""
+
+    text: str
+    left: float
+    right: float
+    baseline: float
+    size: float
+    bold: bool = False
+    order: int = 0
+    """Programs draw a column from top to bottom, and a table row by row."""
+
+    @property
+    def top(self) -> float:
+        return self.baseline - 0.7 * self.size
+
+    @property
+    def bottom(self) -> float:
+        return self.baseline + 0.15 * self.size
+
+    def lies_in(self, box: Box) -> bool:
+        middle = self.baseline - 0.3 * self.size
+        return box.left <= (self.left + self.right) / 2 <= box.right and box.top <= middle <= box.bottom
+
+
+@dataclass(slots=True)
+class Page:
+    number: int
+    frame: Box
+    runs: list[Run] = field(default_factory=list)
+    rules: list[Box] = field(default_factory=list)
+    asides: list[str] = field(default_factory=list)
+    """Text that is in no column: comments, and words set at another angle."""
+    by_ocr: bool = False
+
+
+def read_pages(file: SourceFile) -> tuple[str, list[Page]]:
+    """The PDF's title and pages."""
+    content = file.read_bytes()
+    _refuse_bomb(file, content)
+    with _LOCK:
+        try:
+            document = pdfium.PdfDocument(content)
+        except pdfium.PdfiumError as error:
+            if error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY):
+                raise Unreadable("it is encrypted. Save a copy without a password.") from None
+            raise Unreadable("it is damaged, or not a PDF. Export or download it again.") from None
+        with document:
+            if len(document) > MOST_PAGES:
+                raise Unreadable(f"it is over the limit of {MOST_PAGES:,} pages. Split it.")
+            if document.get_formtype() == raw.FORMTYPE_XFA_FULL:
+                file.could_not_read(f"{file.name} is an XFA form, which was not read. Print it to a PDF.")
+            elif document.get_formtype() == raw.FORMTYPE_ACRO_FORM:
+                document.init_forms()
+            if document.count_attachments():
+                file.could_not_read(f"{file.name} has attached files, which were not read.")
+            pages, runs = [], 0
+            for number in range(1, len(document) + 1):
+                try:
+                    pages.append(_PageReader(file, document, number).read())
+                except pdfium.PdfiumError:
+                    file.could_not_read(f"{file.name}, page {number} is damaged, and was not read.")
+                else:
+                    refuse_too_many(runs := runs + len(pages[-1].runs) + len(pages[-1].rules))
+            return squeezed(document.get_metadata_value("Title")), pages
+
+
+def _refuse_bomb(file: SourceFile, content: bytes) -> None:
+    """PDFium unpacks a stream whole, however large it grows."""
+    for start in re.finditer(rb"stream\r?\n(?=[\x08-\x78])", content):
+        data: bytes | memoryview = memoryview(content)[start.end() :]
+        for _ in range(3):
+            unpacker, pieces = zlib.decompressobj(), [b""]
+            try:
+                size = 0
+                for at in range(0, len(data), 2**14):
+                    pieces.append(unpacker.decompress(data[at : at + 2**14]))
+                    file.refuse_past_limit(size := size + len(pieces[-1]))
+                    if unpacker.eof:
+                        break
+            except zlib.error:
+                break
+            data = b"".join(pieces)
+
+
+class _PageReader:
+    def __init__(self, file: SourceFile, document: Any, number: int) -> None:
+        self._file, self._document, self._number = file, document, number
+        self._place = f"{file.name}, page {number}"
+        self._page = document[number - 1]
+        self._turns = -self._page.get_rotation() // 90 % 4
+        self._is_hidden = False
+
+    def read(self) -> Page:
+        try:
+            by_turns = self._words()
+            sizes = Counter({turns: sum(len(word.text) for word in each) for turns, each in by_turns.items()})
+            self._turns = sizes.most_common(1)[0][0] if sizes else self._turns
+            page = Page(self._number, self._box(*self._page.get_bbox()), by_ocr=self._is_hidden)
+            words = by_turns.pop(self._turns, [])
+            pictures = self._drawings(page, words)
+            comments = list(self._annotations(page, words))
+            page.runs = _runs(self._unstruck(words, page.rules), page.rules)
+            page.asides += [" ".join(word.text for word in each) for each in by_turns.values()]
+            for text, box in comments:
+                _attach(text, box, page)
+            for number, picture in enumerate(pictures):
+                self._scan(page, picture, len(words) + number * 10_000)
+            return page
+        finally:
+            self._page.close()
+
+    def _box(self, left: float, bottom: float, right: float, top: float) -> Box:
+        (x0, y0), (x1, y1) = _upright(left, bottom, self._turns), _upright(right, top, self._turns)
+        return Box(min(x0, x1), min(y0, y1), max(x0, x1), max(y0, y1))
+
+    def _words(self) -> dict[int, list[Run]]:
+        """By the quarter turns of their text. A word ends at a space, a gap, or a change of style."""
+        text_page = self._page.get_textpage()
+        handle, rect, x, y = text_page.raw, raw.FS_RECTF(), ctypes.c_double(), ctypes.c_double()
+        refuse_too_many(count := text_page.count_chars(), _MOST_ON_A_PAGE)
+        found: dict[int, list[Run]] = {}
+        word: Run | None = None
+        drawn, style, unknown = b"", (0.0, False, 0), 0
+        for at in range(count):
+            code = raw.FPDFText_GetUnicode(handle, at)
+            if (letter := _SPELLINGS.get(code) or chr(min(code, 0x10FFFF))).isspace():
+                word = None
+                continue
+            source = raw.FPDFText_GetTextObject(handle, at)
+            raw.FPDFText_GetLooseCharBox(handle, at, rect)
+            if is_new := bytes(source) != drawn:
+                drawn, style = bytes(source), self._style(handle, at, source)
+                unknown += raw.FPDFText_HasUnicodeMapError(handle, at) == 1 and not letter.isascii()
+            size, bold, turns = style
+            start, end = ((rect.left, rect.right), (rect.bottom, rect.top))[turns % 2]
+            start, end = (-end, -start) if turns > 1 else (start, end)
+            if word is None or is_new or not -size < start - word.right < 0.3 * size:
+                raw.FPDFText_GetCharOrigin(handle, at, x, y)
+                baseline = _upright(x.value, y.value, turns)[1]
+                goes_on = word and abs(size - word.size) < 0.3 and abs(baseline - word.baseline) < 0.15 * size
+                if not (word and goes_on and bold == word.bold and -size < start - word.right < 0.3 * size):
+                    found.setdefault(turns, []).append(word := Run("", start, end, baseline, size, bold, at))
+            word.text += letter
+            word.right = end
+        text_page.close()
+        for word in (word for words in found.values() for word in words):
+            if _UNKNOWN.search(word.text):
+                unknown += len(word.text) > 1
+                word.text = "•" if len(word.text) == 1 else _UNKNOWN.sub("\ufffd", word.text)
+        if unknown > 0:
+            self._file.could_not_read(f"{self._place} has letters in a font that does not say what they are.")
+        return found
+
+    def _style(self, handle: Any, at: int, source: Any) -> tuple[float, bool, int]:
+        matrix, name = raw.FS_MATRIX(), ctypes.create_string_buffer(200)
+        raw.FPDFText_GetMatrix(handle, at, matrix)
+        raw.FPDFText_GetFontInfo(handle, at, name, len(name), None)
+        mode = raw.FPDFTextObj_GetTextRenderMode(source)
+        self._is_hidden |= mode == raw.FPDF_TEXTRENDERMODE_INVISIBLE
+        size = abs(raw.FPDFText_GetFontSize(handle, at)) * math.hypot(matrix.c, matrix.d)
+        bold = bool(_BOLD_FONT.search(name.value)) or mode == raw.FPDF_TEXTRENDERMODE_FILL_STROKE
+        angle = math.atan2(matrix.b, matrix.a) / (math.pi / 2)
+        # A slanted watermark is kept apart from the text that it crosses.
+        return max(size, 1.0), bold, round(angle) % 4 if abs(angle - round(angle)) < 0.2 else 4
+
+    def _objects(self) -> Iterator[tuple[Any, Any]]:
+        """Each picture and path, with the matrix of the forms that hold it."""
+        matrices = [pdfium.PdfMatrix()]
+        wanted = [raw.FPDF_PAGEOBJ_FORM, raw.FPDF_PAGEOBJ_IMAGE, raw.FPDF_PAGEOBJ_PATH]
+        for count, each in enumerate(self._page.get_objects(wanted)):
+            refuse_too_many(count, _MOST_ON_A_PAGE)
+            del matrices[each.level + 1 :]
+            if each.type == raw.FPDF_PAGEOBJ_FORM:
+                matrices.append(each.get_matrix().multiply(matrices[-1]))
+            else:
+                yield each, matrices[-1]
+
+    def _drawings(self, page: Page, words: list[Run]) -> list[Box]:
+        """Adds the ruled lines and drawn bullets. Gives the places of pictures that may hold text."""
+        pictures, shapes = [], 0
+        for each, matrix in self._objects():
+            box = self._box(*matrix.on_rect(*each.get_bounds()))
+            width, height = box.right - box.left, box.bottom - box.top
+            if each.type == raw.FPDF_PAGEOBJ_IMAGE:
+                pictures.append(box)
+            elif min(width, height) <= 3 and max(width, height) > 5:
+                page.rules.append(box)
+            elif max(width, height) < 17:
+                shapes += 1
+                if abs(width - height) < 1.5 and shapes < 500:
+                    self._mark(box, words)
+            else:
+                page.rules += self._edges(each, matrix)
+        # Some scanners store a page in bands.
+        for at in range(len(pictures) - 1, 0, -1):
+            one, other = pictures[at - 1 : at + 1]
+            if (
+                abs(one.left - other.left) < 1
+                and min(abs(one.bottom - other.top), abs(one.top - other.bottom)) < 1
+            ):
+                pictures[at - 1 : at + 1] = [
+                    one._replace(top=min(one.top, other.top), bottom=max(one.bottom, other.bottom))
+                ]
+        if len(words) < 10 and (shapes > 20 or (pictures and not words)):
+            return [page.frame]
+        return [box for box in pictures if self._hides_text(box, page.frame, words)]
+
+    def _hides_text(self, box: Box, frame: Box, words: list[Run]) -> bool:
+        margin = 0.15 * (frame.bottom - frame.top)
+        is_letterhead = box.bottom < frame.top + margin or box.top > frame.bottom - margin
+        if is_letterhead or not ocr.may_hold_text(box.right - box.left, box.bottom - box.top):
+            return False
+        # Text over a picture is its OCR, or the picture is a background. A fax's header is neither.
+        body = Box(
+            box.left,
+            max(box.top, frame.top + margin / 2),
+            box.right,
+            min(box.bottom, frame.bottom - margin / 2),
+        )
+        return sum(word.lies_in(body) for word in words) < (1 if self._is_hidden else 15)
+
+    def _mark(self, box: Box, words: list[Run]) -> None:
+        """Browsers draw bullets and tick boxes as shapes."""
+        middle = (box.top + box.bottom) / 2
+        for at, word in enumerate(words):
+            if 0 <= word.left - box.right < 1.5 * word.size and word.top < middle < word.baseline:
+                if box.right - box.left > 0.65 * word.size:
+                    self._file.could_not_read(
+                        f"{self._place} has drawn tick boxes, and their ticks were not read."
+                    )
+                elif not (at and words[at - 1].text == "•"):
+                    words.insert(
+                        at, Run("•", box.left, box.right, word.baseline, word.size, word.bold, word.order)
+                    )
+                return
+
+    def _edges(self, path: Any, outer: Any) -> Iterator[Box]:
+        """The level and upright strokes of a path."""
+        fill, stroke, x, y = ctypes.c_int(), ctypes.c_int(), ctypes.c_float(), ctypes.c_float()
+        raw.FPDFPath_GetDrawMode(path, fill, stroke)
+        count = raw.FPDFPath_CountSegments(path)
+        if count > 2000 or (not stroke.value and count < 8):
+            return
+        matrix, last = path.get_matrix().multiply(outer), (0.0, 0.0)
+        for at in range(count):
+            segment = raw.FPDFPath_GetPathSegment(path, at)
+            raw.FPDFPathSegment_GetPoint(segment, x, y)
+            box = self._box(*last, *(last := matrix.on_point(x.value, y.value)))
+            shorter, longer = sorted((box.right - box.left, box.bottom - box.top))
+            if raw.FPDFPathSegment_GetType(segment) == raw.FPDF_SEGMENT_LINETO and shorter < 1 and longer > 5:
+                yield box
+
+    def _unstruck(self, words: list[Run], rules: list[Box]) -> list[Run]:
+        level: dict[int, list[Box]] = {}
+        for rule in rules:
+            if rule.bottom - rule.top <= 3:
+                level.setdefault(round((rule.top + rule.bottom) / 2), []).append(rule)
+        kept: list[Run] = []
+        struck: list[Run] = []
+        for word in words:
+            heights = range(
+                math.ceil(word.baseline - 0.45 * word.size), int(word.baseline - 0.15 * word.size) + 1
+            )
+            through = [
+                r
+                for y in heights
+                for r in level.get(y, ())
+                if r.left - 2 < word.left and word.right < r.right + 2
+            ]
+            (struck if through else kept).append(word)
+            for rule in through:
+                if rule in rules:
+                    rules.remove(rule)
+        if struck:
+            self._file.leave_out(
+                f'"{" ".join(word.text for word in struck)[:60]}" on page {self._number}', "struck out"
+            )
+        return kept
+
+    def _annotations(self, page: Page, words: list[Run]) -> Iterator[tuple[str, Box]]:
+        """Puts form fields among the words, and gives the comments."""
+        for at in range(raw.FPDFPage_GetAnnotCount(self._page)):
+            note, rect = raw.FPDFPage_GetAnnot(self._page, at), raw.FS_RECTF()
+            raw.FPDFAnnot_GetRect(note, rect)
+            kind, box = (
+                raw.FPDFAnnot_GetSubtype(note),
+                self._box(rect.left, rect.bottom, rect.right, rect.top),
+            )
+            text = _string(raw.FPDFAnnot_GetStringValue, note, b"Contents")
+            if kind == raw.FPDF_ANNOT_WIDGET:
+                self._field(note, box, words)
+            elif kind == raw.FPDF_ANNOT_STRIKEOUT:
+                for word in words:
+                    if word.lies_in(box):
+                        middle = word.baseline - 0.3 * word.size
+                        page.rules.append(Box(word.left, middle, word.right, middle))
+            elif kind in _DRAWN:
+                self._file.could_not_read(f"{self._place} has {_DRAWN[kind]}, which was not read.")
+            raw.FPDFPage_CloseAnnot(note)
+            if text and kind not in _COMMENTLESS:
+                yield text, box
+
+    def _field(self, widget: Any, box: Box, words: list[Run]) -> None:
+        form = self._document.formenv
+        if not form:
+            value, name = (_string(raw.FPDFAnnot_GetStringValue, widget, key) for key in (b"V", b"T"))
+        else:
+            value = _string(raw.FPDFAnnot_GetFormFieldValue, form, widget)
+            name = _string(raw.FPDFAnnot_GetFormFieldAlternateName, form, widget)
+            name = name or _string(raw.FPDFAnnot_GetFormFieldName, form, widget)
+            kind = raw.FPDFAnnot_GetFormFieldType(form, widget)
+            if kind in (raw.FPDF_FORMFIELD_CHECKBOX, raw.FPDF_FORMFIELD_RADIOBUTTON):
+                value = TICKED if raw.FPDFAnnot_IsChecked(form, widget) else UNTICKED
+        if not value:
+            return
+        beside = [word for word in words if box.top - 2 < word.baseline - 0.3 * word.size < box.bottom + 2]
+        before = [word for word in beside if word.right < box.left + 2]
+        after = [word for word in beside if 0 < word.left - box.right + 2 < 2 * word.size]
+        if after and value in (TICKED, UNTICKED):
+            word = min(after, key=lambda word: word.left)
+            word.text = f"{value} {word.text}"
+        elif before:
+            word = max(before, key=lambda word: word.right)
+            word.text, word.right = f"{word.text} {value}", box.right if after else word.right
+        else:
+            text = f"{value} {name}" if value in (TICKED, UNTICKED) else f"{name}: {value}"
+            words.append(
+                Run(text, box.left, box.right, box.top + 10, 10, order=words[-1].order if words else 0)
+            )
+
+    def _scan(self, page: Page, box: Box, order: int) -> None:
+        frame = page.frame
+        scale = min(4.0, ocr.MOST_PIXELS / max(frame.right - frame.left, frame.bottom - frame.top, 1))
+
+        def draw() -> Any:
+            rotation = (self._turns * 90 - self._page.get_rotation()) % 360
+            picture = self._page.render(scale, rotation, may_draw_forms=False, draw_annots=False).to_pil()
+            inside = (
+                max(box.left, frame.left),
+                max(box.top, frame.top),
+                min(box.right, frame.right),
+                min(box.bottom, frame.bottom),
+            )
+            corner = (frame.left, frame.top) * 2
+            left, top, right, bottom = (
+                (side - start) * scale for side, start in zip(inside, corner, strict=True)
+            )
+            return picture.crop((left, top, max(right, left + 1), max(bottom, top + 1)))
+
+        if not (lines := ocr.lines_in(self._file, self._place, draw)):
+            return
+        page.by_ocr, left, top = True, max(box.left, frame.left), max(box.top, frame.top)
+        page.runs = [run for run in page.runs if not run.lies_in(box)]
+        # A line's height tells of its letters, and not of its type size.
+        size = 0.8 * sorted(line.bottom - line.top for line in lines)[len(lines) // 2] / scale
+        for at, line in enumerate(lines):
+            baseline = top + (line.top + line.bottom) / 2 / scale + 0.3 * size
+            page.runs.append(
+                Run(
+                    line.text,
+                    left + line.left / scale,
+                    left + line.right / scale,
+                    baseline,
+                    size,
+                    order=order + at,
+                )
+            )
+
+
+def _upright(x: float, y: float, turns: int) -> tuple[float, float]:
+    return ((x, -y), (y, x), (-x, y), (-y, -x))[turns % 4]
+
+
+def _string(call: Callable[..., int], *arguments: Any) -> str:
+    size = call(*arguments, None, 0)
+    buffer = ctypes.create_string_buffer(size)
+    call(*arguments, ctypes.cast(buffer, ctypes.POINTER(raw.FPDF_WCHAR)), size)
+    return squeezed(buffer.raw.decode("utf-16-le", "replace").rstrip("\0"))
+
+
+def _runs(words: list[Run], rules: list[Box]) -> list[Run]:
+    """Joins the words of a line, up to a wide gap or a table's border, and marks those that are raised."""
+    lines: list[list[Run]] = []
+    for word in words:
+        last = lines[-1][-1] if lines else None
+        size = max(word.size, last.size) if last else 0
+        if last and abs(word.baseline - last.baseline) < 0.7 * size and word.left > last.right - 0.6 * size:
+            lines[-1].append(word)
+        else:
+            lines.append([word])
+    borders = [rule for rule in rules if rule.bottom - rule.top > rule.right - rule.left]
+    found = []
+    for line in lines:
+        crossing = [rule.left for rule in borders if rule.top < line[0].baseline - 1 < rule.bottom]
+        gaps = [after.left - before.right for before, after in pairwise(line)]
+        wide = [gap for gap in gaps if gap > 0.15 * line[0].size]
+        # Justified text has wide gaps, all alike.
+        is_justified = len(wide) > 1 and max(wide) < min(1.08 * min(wide), 2.5 * line[0].size)
+        is_justified &= sum(word.text[0].islower() for word in line) > len(line) / 2
+        start = 0
+        for at, gap in enumerate(gaps, start=1):
+            before, after = line[at - 1], line[at]
+            is_marker = at - start == 1 and _MARKER.fullmatch(before.text) and gap < 3 * after.size
+            is_wide = gap > 0.85 * max(before.size, after.size) and not is_justified and not is_marker
+            if is_wide or any(before.right - 2 < x < after.left for x in crossing):
+                found.append(_joined(line[start:at]))
+                start = at
+        found.append(_joined(line[start:]))
+    return found
+
+
+def _joined(words: list[Run]) -> Run:
+    usual = max(words, key=lambda word: (round(word.size) if word.text[0].isalnum() else 0, len(word.text)))
+    pieces = []
+    for before, word in zip([words[0], *words], words, strict=False):
+        is_raised = usual.baseline - word.baseline > 0.15 * usual.size and word.size < usual.size + 0.5
+        pieces.append(" " * (word.left - before.right > 0.12 * usual.size))
+        pieces.append(f"{RAISE}{word.text}{LOWER}" if is_raised and word.text != "•" else word.text)
+    text = "".join(pieces).replace(f"{LOWER} {RAISE}", " ")
+    bold = all(word.bold for word in words if word.size > usual.size - 1 and any(map(str.isalnum, word.text)))
+    return Run(
+        text, words[0].left, words[-1].right, usual.baseline, usual.size, bold and usual.bold, words[0].order
+    )
+
+
+def _attach(comment: str, box: Box, page: Page) -> None:
+    """A comment goes into the line that it marks, or else into the lines that name what it names."""
+    marked = [run for run in page.runs if run.top < box.bottom and box.top < run.bottom]
+    marked = [run for run in marked if run.left < box.right + 30 and box.left < run.right + 30][:1]
+    named = {*re.findall(r"[^\W\d]{6,}", comment.lower())}
+    naming = [run for run in page.runs if named & {*re.findall(r"[^\W\d]{6,}", run.text.lower())}]
+    for run in marked or (naming if len(naming) < 4 else []):
+        stop = "." * run.text.endswith(".")
+        run.text = run.text.removesuffix(".") + footnote(comment, "comment") + stop
+    page.asides.append(f"Comment: {comment}")

@@ -1,0 +1,267 @@
+"""How readers write what they find: raised digits, tick boxes, tables, records and sections."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+from asktwice.core.source import Source
+
+RAISE, LOWER = "\x02", "\x03"
+"""Readers put raised text between these marks, and `finished` decides what it means."""
+TICKED, UNTICKED = "☒", "☐"
+
+_RAISED = re.compile(f" ?{RAISE}([^{RAISE}{LOWER}]*){LOWER}")
+_STAYS = re.compile(r"st|nd|rd|th|[®™°º′″+]|TM|\d?[+−-]")
+_EXPONENT = re.compile(r"[−–-]?\d{1,2}(?:\.\d+)?")
+_TEN = re.compile(r"(?<![\w.,/–-])10$|(?<=[x×])10$|(?<=\d[–-])10$")
+_COUNTED = re.compile(r"\b(?:day|week|month|year|age|aged|cycle|grade|step|table|figure|of age)s? 10$", re.I)
+_SQUARED = re.compile(r"(?<![^\W\d])(?:[cdkmµμ]?m|ft|[RrIχτ])$")
+_INVERTED = re.compile(r"(?<![^\W\d])(?:[cdkmµμ]?[mgLl]|s|min|h|d|day|mol)$")
+_ISOTOPE = re.compile(r"\d{1,3}m?(?:Tc|I|F|C|H|P|Ga|Lu|Ra|Y|In|Tl|Co|Cr|Sr|Cu|Xe)\b")
+_BOX = re.compile(f"([{UNTICKED}□❑{TICKED}☑]) ?([^{UNTICKED}□❑{TICKED}☑\n]*)")
+_INVISIBLE = re.compile("[\u00ad\u200b\ufeff\x00-\x08\x0b-\x1f]")
+_HEADING = re.compile(r"(#{1,6}) (.*)")
+BULLET = re.compile(r"(?:[•◦▪‣●○■·\uf0a7\uf0b7] ?|[-–—*] )(?=\S)")
+
+_DIRECTIVE = re.compile(
+    r"\W*(?:(?:medic\w+|drugs?|tablets|foods?|things|what|you)\s)?(?:to |not to |should |must |can )?"
+    r"(?:stop|continu|discontinu|start|keep|avoid|hold|withh|never|always|do\b|don['’]?ts?\b|dos\b|take\b|eat\b)"
+    r"(?!.*\b(?:date|time|day|dose|by|when|if|on|at|with)\b)",
+    re.I,
+)
+_COLUMN_NAME = re.compile(
+    r"\b(?:doses?|dosage|values?|results?|status|actions?|advice|directions?|descriptions?|comments?|notes?"
+    r"|frequency|treatments?|recommendations?|reactions?|meaning|details?|instructions?|dates?|amount)\b",
+    re.I,
+)
+_VALUE = re.compile(r"^[<>≤≥~−-]? ?\d|\d ?(?:mg|mcg|g|m[lL]|units?|mmol)\b")
+_UNIT = re.compile(r"(.*?)[ _-]?(?:units?|uom)(?: of measure)?", re.I)
+_NUMBER = re.compile(r"[<>≤≥~=]* ?[−-]?[\d.,/ –-]*\d")
+_NAMED_UNIT = re.compile(
+    r"(.+?)(?: ?\((?:in )?|[_ ])((?:[mµμnk]|mc)?(?:g|mol|[lL]|Eq)(?:/[\w/]+)?|%|units)\)?"
+)
+_STOP_WITHIN = re.compile(r"(?<!\b[a-zA-Z])(?<!\b[DM]r)(?<!\bMrs)(?<!\bM[sr])[.!?]+ (?=[A-Z\d])")
+_ENDED = re.compile(r"(?:stopped|discontinued|ceased|cancell?ed|withdrawn|d/c'?d?)\b", re.I)
+
+
+def squeezed(text: str) -> str:
+    return " ".join(text.split())
+
+
+def finished(text: str, notes: Mapping[str, str] | None = None) -> str:
+    """A line with its raised text and tick boxes in words. `notes` are footnotes, by their marks."""
+    text = text.replace(LOWER + RAISE, "")
+    text = _RAISED.sub(lambda raised: _lowered(raised, notes or {}), text)
+    text = _BOX.sub(_ticked, text)
+    return squeezed(_INVISIBLE.sub("", text)).rstrip(";") if text else text
+
+
+def _lowered(raised: re.Match[str], notes: Mapping[str, str]) -> str:
+    """ "10⁵" is a power, and "day 7²" is day 7 with a citation. Neither is 105 or 72."""
+    mark, text = raised[1].strip(), raised.string
+    gap, end = " " * raised[0].startswith(" "), " " * raised[1].endswith(" ")
+    before, after = text[max(0, raised.start() - 20) : raised.start()], text[raised.end() : raised.end() + 4]
+    is_number = _EXPONENT.fullmatch(mark)
+    if is_number and _TEN.search(before) and not _COUNTED.search(before):
+        return f"^{mark.replace('−', '-').replace('–', '-')}{end}"
+    if (mark in ("2", "3") and _SQUARED.search(before)) or (
+        is_number and not mark[0].isdigit() and _INVERTED.search(before)
+    ):
+        return f"^{mark.replace('−', '-').replace('–', '-')}{end}"
+    if is_number and re.match(r"[/⁄]\d", after):
+        return f" {mark}"
+    if not mark or _STAYS.fullmatch(mark) or (_ISOTOPE.match(mark + after) and (gap or not before)):
+        return gap + raised[1]
+    if mark in ("o", "0") and after[:1] in ("C", "F"):
+        return "°"
+    if found := [notes[each] for each in re.split(r", ?", mark) if each in notes]:
+        return footnote(" ".join(found)) + end
+    return f" [{mark.strip('[]()')}]" + (end or " " * after[:1].isalnum())
+
+
+def _ticked(box: re.Match[str]) -> str:
+    """An option that is not ticked must not read as a fact."""
+    label = box[2].strip(" ;,")
+    if box[1] in f"{TICKED}☑":
+        return f"{label} (ticked); " if label else "yes; "
+    return f"not ticked, so not stated: {label}; " if label else "not ticked; "
+
+
+def footnote(text: str, kind: str = "footnote") -> str:
+    """A note, as it stands inside the sentence that it qualifies."""
+    return f" ({kind}: {one_sentence(text)})"
+
+
+def one_sentence(text: str) -> str:
+    """With semicolons for its stops, so that no part of a record is cut from its name and status."""
+    return _STOP_WITHIN.sub("; ", squeezed(text)).rstrip(".")
+
+
+def record(opening: str, details: Iterable[str] = ()) -> str:
+    """One line that stands alone."""
+    return "; ".join(dict.fromkeys(one_sentence(part) for part in (opening, *details) if part.strip())) + "."
+
+
+def words_of(name: str) -> str:
+    """A field's name as words: "onsetDateTime" and "onset_date_time" are "onset date time"."""
+    spaced = re.sub(r"(?<=[a-z]{2})([A-Z])(?=[a-z])", lambda capital: f" {capital[1].lower()}", name)
+    return squeezed(spaced.replace("_", " "))
+
+
+def heading(level: int, text: str) -> str:
+    return f"{'#' * min(max(level, 1), 6)} {squeezed(text)}"
+
+
+def table(rows: Iterable[Sequence[str]], header_rows: int | None = None) -> list[str]:
+    """The blocks that say what a table says. A cell's lines are parted by line feeds.
+
+    A cell that spans others is given in each. `header_rows` is None where the format does not mark them.
+    """
+    grid = [cells for row in rows if any(cells := [cell.strip() for cell in row])]
+    width = max(map(len, grid), default=0)
+    used = [at for at in range(width) if any(at < len(row) and row[at] for row in grid)]
+    grid = [[row[at] if at < len(row) else "" for at in used] for row in grid]
+    if len(used) < 2:
+        return [row[0] for row in grid]
+    blocks = []
+    while len(grid) > 1 and grid[0][0] and len({*grid[0]} - {""}) == 1 and len({*grid[1]} - {""}) > 1:
+        blocks.append(grid.pop(0)[0])
+        header_rows = header_rows and (header_rows - 1 or None)
+    count = min(header_rows or _count_header_rows(grid), len(grid) - 1)
+    names = [_joined(row[at] for row in grid[:count]) for at in range(len(used))]
+    body = [row for row in grid[count:] if count == 0 or row != grid[0]]
+    if count and are_side_by_side(names, body):
+        for at, name in enumerate(names):
+            lines = [BULLET.sub("", line, 1) for row in body for line in row[at].splitlines()]
+            blocks.append("\n".join([f"{name.rstrip(':')}:", *(f"- {line}" for line in lines)]))
+        return blocks
+    lines, indent = [], ""
+    for row in body:
+        # A row with one text across it, as "Children" or "Stopped", stands over the rows below.
+        if row[0] and _is_group(row):
+            lines.append(f"- {one_sentence(row[0].strip('*:'))}:")
+            indent = "  "
+        else:
+            lines += [indent + line for line in _row(names, [cell.replace("**", "") for cell in row])]
+    return [*blocks, "\n".join(lines)]
+
+
+def _is_group(row: Sequence[str]) -> bool:
+    is_title = row[0].startswith("**") or row[0].endswith(":") or row[0].isupper() or _DIRECTIVE.match(row[0])
+    is_short = len(row[0]) < 80 and not row[0].endswith(".")
+    return is_short and (len({*row}) == 1 or (bool(is_title) and not any(row[1:])))
+
+
+def _joined(parts: Iterable[str]) -> str:
+    return ", ".join(dict.fromkeys(squeezed(part.replace("**", "")) for part in parts if part))
+
+
+def _count_header_rows(grid: list[list[str]]) -> int:
+    first = grid[0]
+    if any(cell.strip("*").endswith(":") or ": " in cell for cell in first) and not are_side_by_side(
+        first, []
+    ):
+        return 0
+    if all(cell.startswith("**") for cell in first if cell) or are_side_by_side(first, grid[1:]):
+        spans = len({*first}) < len(first) and len(grid) > 2 and not any(map(_VALUE.search, grid[1][1:]))
+        return 1 + spans
+    if len(first) == 2:
+        return int(bool(_COLUMN_NAME.search(first[1])) and not _VALUE.search(first[1]) and len(first[1]) < 40)
+    if not any(map(_VALUE.search, first)) or not first[0] or _COLUMN_NAME.search(first[0]):
+        return 1
+    # "Drug | 1-5 years | 6-11 years" has numbers, where the rows below have doses.
+    return int(not any(re.search(r"\d ?(?:mg|mcg|g|m[lL]|units?|mmol)\b|^[\d.,]+$", cell) for cell in first))
+
+
+def are_side_by_side(names: Sequence[str], body: Sequence[Sequence[str]]) -> bool:
+    """Whether the columns are separate lists, as STOP and CONTINUE are, and the rows mean nothing."""
+    cells = [cell for row in body for cell in row if cell]
+    return all(map(_DIRECTIVE.match, names)) or (bool(cells) and all(map(BULLET.match, cells)))
+
+
+def _row(names: list[str], row: list[str]) -> list[str]:
+    """As a list item, with further items below it for each cell that is too long to join it."""
+    fields = _with_units(names, row)
+    if not any(names):
+        cells = list(dict.fromkeys(cell for _, cell in fields))
+        if len(cells) == 2 and ":" not in cells[0].rstrip(":"):
+            fields = [(cells[0], cells[1])]
+        else:
+            pairs = re.sub(r":\0", ": ", "\0".join(cells)).split("\0")
+            is_short = all(map(_is_short, pairs))
+            return [f"- {record('', pairs)}"] if is_short else [*map(_as_item, "\n".join(pairs).splitlines())]
+    short = [_field(name, cell) for name, cell in fields if _is_short(cell)]
+    # A stopped drug's row must not begin as an order to take it.
+    ended = [cell for name, cell in fields if _ENDED.fullmatch(cell) and "status" in name.lower()]
+    opening = "; ".join(short)
+    if ended:
+        opening = f"{ended[0].capitalize()}, no longer taken: {opening}"
+    long = [(name, cell) for name, cell in fields if not _is_short(cell)]
+    if not long:
+        return [f"- {record(opening)}"]
+    if not _is_short(fields[0][1]) and len(long) > 1 and len(fields[0][1]) < 300:
+        opening = "; ".join([_field(*long.pop(0)), *short])
+    lines = []
+    for name, cell in long:
+        lead = "; ".join(one_sentence(part).rstrip(":") for part in (opening, name) if part)
+        lines += [f"- {lead}:", *(f"  {_as_item(line)}" for line in cell.splitlines() if line.strip())]
+    return lines
+
+
+def _as_item(line: str) -> str:
+    return line if line.lstrip().startswith("- ") else "- " + BULLET.sub("", line, 1)
+
+
+def _is_short(cell: str) -> bool:
+    return len(cell) <= 200 and not BULLET.match(cell) and "\n- " not in cell and not re.search(r"\.\n", cell)
+
+
+def _field(name: str, cell: str) -> str:
+    cell = one_sentence(re.sub(r"(?<![,;:])\n(?=[A-Z\d])", ", ", cell))
+    return f"{squeezed(name).rstrip(':')}: {cell}" if name else cell
+
+
+def _with_units(names: list[str], row: list[str]) -> list[tuple[str, str]]:
+    """The filled cells under their names. A number takes the unit of the next column, or of its header."""
+    names, row = list(names), list(row)
+    for at, name in enumerate(names):
+        if row[at] and (unit := _UNIT.fullmatch(name)) and not _NUMBER.fullmatch(row[at]):
+            numbers = [n for n in range(len(row)) if _NUMBER.fullmatch(row[n])]
+            named = [n for n in numbers if unit[1] and names[n].lower().startswith(unit[1].lower())]
+            for number in (named or [n for n in numbers if n == at - 1])[:1]:
+                row[number], row[at] = f"{row[number]} {row[at]}", ""
+    for at, name in enumerate(names):
+        if _NUMBER.fullmatch(row[at]) and (unit := _NAMED_UNIT.fullmatch(name)):
+            names[at], row[at] = unit[1], f"{row[at]} {unit[2]}"
+    return [(name, cell) for name, cell in zip(names, row, strict=True) if cell]
+
+
+def sections(name: str, blocks: Iterable[str], title: str | None = None) -> list[Source]:
+    """A source for each section. Each opens with all the headings above it, and is named by the nearest."""
+    found: list[Source] = []
+    above: list[str] = []
+    body: list[str] = []
+
+    def close(next_level: int) -> None:
+        # A heading with nothing under it, often a warning, is its own text.
+        if body or (above and _level(above[-1]) >= next_level):
+            trail = [line.partition(" ")[2] for line in above]
+            place = f"{name}, {trail[-1][:80].rstrip(':')}" if trail else name
+            found.append(Source(place, "\n\n".join([*above, *body]), title=" > ".join(trail) or title))
+
+    for block in blocks:
+        if level := _level(block):
+            close(level)
+            above, body = [*(line for line in above if _level(line) < level), block], []
+        elif block.strip():
+            body.append(block)
+    close(1)
+    return found
+
+
+def _level(block: str) -> int:
+    return len(marked[1]) if (marked := _HEADING.fullmatch(block)) else 0
+
+
+def rows_of_fields(fields: Sequence[tuple[str, str]]) -> list[str]:
+    """The lines for one record, given as names and values."""
+    return _row([name for name, _ in fields], [value for _, value in fields]) if fields else []
