@@ -6,7 +6,7 @@ PEERS := lm-polygraph uqlm
 # Packages are installed uncompiled. Many container images set this, and each process would compile them anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test lint bench bench-sampling table1 lock
+.PHONY: install demo test lint bench bench-sampling table1 train lock
 
 install: .venv/installed
 
@@ -49,6 +49,9 @@ bench-sampling: install $(PEERS:%=.tools/%/installed)
 
 table1: install
 	$(BIN)/python -m benchmarks table1 $(if $(MODELS),--models $(MODELS)) $(TABLE1)
+
+train: install
+	$(BIN)/python -m training $(TRAIN)
 
 # Needs uv.
 lock:

@@ -235,3 +235,21 @@ def test_whatever_the_prompt_each_passage_stands_at_its_place_in_it():
         prompt = "".join(random.choices(pieces, k=size))
         for each in sources_of(chat((random.choice(["system", "user"]), prompt)), (), ()):
             assert prompt[each.start :].startswith(each.text)
+
+
+@pytest.mark.parametrize(
+    "result",
+    [
+        {"stopped": ["Lisinopril 10 mg daily"]},
+        [
+            {
+                "resourceType": "MedicationRequest",
+                "status": "stopped",
+                "medicationCodeableConcept": {"text": "Lisinopril"},
+            }
+        ],
+    ],
+)
+def test_a_tools_record_is_read_with_what_its_keys_say(result):
+    [text] = texts(("user", WHY), ("tool", json.dumps(result)))
+    assert "stopped" in text.lower() and "Lisinopril" in text and "{" not in text

@@ -1,5 +1,6 @@
 """Finds a row's sources: its context, its tool results, and the passages in its chat."""
 
+import ast
 import json
 import re
 from collections.abc import Iterator, Sequence
@@ -17,6 +18,8 @@ from asktwice.sources.prompts import NUMBERED, Block, read_prompt
 _ROLES = {"system", "user", "tool"}
 # A search tool may repeat what it was asked, which came from the user or the model.
 _ECHOES = {"query", "question", "q", "search_query", "searchQuery", "input"}
+# Any other key, such as "stopped", says something of what it lists.
+_WRAPPER = re.compile(r"(?:search_)?results|documents|docs|passages|chunks|sources|hits|matches|data|content")
 _PERSON = re.compile(
     r"\b(?:Mrs?|Ms|Miss|Mx)\.? ([A-Z][\w'-]+)|\b((?i:bed|room|patient|mrn) #?(?:\d+|[A-Z]\b))"
     r"|\b(?:[Pp]atient|about|for|[Aa]nd|of|[Ii]s|[Dd]oes) (?!(?:Dr|Mrs?|Ms|Miss|Mx|\w+day)\b)([A-Z][a-z]+)"
@@ -152,7 +155,8 @@ def tool_result(whole: Source) -> list[Source]:
         if _ECHOES & result.keys():
             result = {key: value for key, value in result.items() if key not in _ECHOES}
             whole = whole._replace(text=json.dumps(result, ensure_ascii=False))
-        if len(lists := [key for key, value in result.items() if isinstance(value, list)]) == 1:
+        lists = [key for key, value in result.items() if isinstance(value, list)]
+        if len(lists) == 1 and _WRAPPER.fullmatch(lists[0]):
             shared, result = result, result.pop(lists[0])
     if isinstance(result, list) and all(isinstance(entry, dict) or not shared for entry in result):
         with suppress(ValueError, RecursionError):
@@ -178,6 +182,11 @@ def is_about_a_tool(result: Any) -> bool:
 
 def _read(whole: Source) -> list[Source]:
     """Passages that begin "[1]" or "Passage 1:" are kept apart, so that a citation can be followed."""
+    # A template that is given a list prints it as Python does.
+    with suppress(ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
+        if whole.text.startswith(("['", '["')) and whole.text.endswith(("']", '"]')):
+            passages = passages_of(ast.literal_eval(whole.text))
+            return [each._replace(name=f"{whole.name}, {each.name}") for each in passages] or [whole]
     if (records := read_string(whole)) != [whole] or not (marks := list(NUMBERED.finditer(whole.text))):
         return records
     edges = [*(mark.start() for mark in marks), len(whole.text)]

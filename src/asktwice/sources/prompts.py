@@ -64,13 +64,16 @@ _SPEAKER = re.compile(
 _LABEL = re.compile(
     r"^[^\w\n]{0,6}(?:(?P<question>(?:the )?(?:user(?:'s)? |original )?(?:question|query)(?: is as follows)?)"
     r"|(?P<answer>answer)"
-    r"|(?:helpful|final|new|refined|original|existing) answer|chat history|(?:concise )?summary(?=\W*\Z)"
+    r"|(?:helpful|final|new|refined|original|(?:we have provided an )?existing) answer|chat history"
+    r"|(?:concise )?summary(?=\W*\Z)"
     # A leaflet has instructions too.
     r"|(?:instructions?|task)(?=\W{1,6}(?:be\b|[^\n]{0,200}\b(?:answer|respond|reply|summar|write|cite)))"
     r")[^\w\n]{0,3}:\**",
     _LINE,
 )
-_EXAMPLE_END = re.compile(r"\bexamples?:\n(?:.*\n){1,40}?Answer: \S.*|^FINAL ANSWER: \S.*", re.M)
+_EXAMPLE_END = re.compile(
+    r"\bexamples?:\n(?:.*\n){1,40}?Answer: \S.*|^FINAL ANSWER: \S.*(?:\nSOURCES:.*)?", re.M
+)
 _REQUEST = re.compile(
     r"(?:please |now )?(?:summari[sz]e|write|draft|explain|extract|rewrite|answer|based on|using the)\b", re.I
 )

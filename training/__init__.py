@@ -1,0 +1,1 @@
+"""Trains the checker's adapters. README.md is the model card."""
