@@ -94,7 +94,7 @@ def _has_int8_instructions(core: Any) -> bool:
     """Without them (VNNI), OpenVINO's integer kernels are slow, and their sums of large products overflow."""
     states = ops.parameter([-1, 64], np.float32)
     product = ops.matmul(_rounded(states), _int8(np.ones((64, 64), np.float32)), False, True)
-    compiled = core.compile_model(openvino.Model([product], [states]), "CPU")
+    compiled = core.compile_model(openvino.Model([product], [states]), "CPU", {"NUM_STREAMS": 1})
     is_exact = np.allclose(compiled(np.ones((64, 64), np.float32))[0], 64, rtol=0.02)
     kernels = [node.rt_info["primitiveType"].astype(str) for node in compiled.get_runtime_model().get_ops()]
     return is_exact and any(kernel.startswith("brgemm") and kernel.endswith("i8") for kernel in kernels)
