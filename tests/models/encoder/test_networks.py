@@ -82,12 +82,18 @@ def test_scores_do_not_depend_on_what_was_read_before(tiny, rows):
 
 
 @pytest.mark.parametrize("kept", [0, 0.5], ids=["empty", "half"])
-@pytest.mark.parametrize("suffix", ["bin", "xml"])
-def test_a_graph_is_built_once_and_again_if_it_is_damaged(tiny, rows, caplog, suffix, kept):
+def test_a_graph_is_built_once_and_again_if_it_is_damaged(tiny, rows, caplog, kept):
     caplog.set_level("INFO", "asktwice")
     expected = on_cpu.CpuNetwork(Weights(tiny[0])).score(rows[:1])
     assert on_cpu.CpuNetwork(Weights(tiny[0])).score(rows[:1]) == expected
     assert caplog.text.count("Preparing") == 1
-    [file] = cache_folder().glob(f"encoders/*.{suffix}")
+    [file] = cache_folder().glob("encoders/*.blob")
     file.write_bytes(file.read_bytes()[: int(kept * file.stat().st_size)])
     assert on_cpu.CpuNetwork(Weights(tiny[0])).score(rows[:1]) == expected
+
+
+def test_it_runs_where_the_cache_cannot_be_written(tiny, rows, tmp_path, monkeypatch):
+    expected = on_cpu.CpuNetwork(Weights(tiny[0])).score(rows)
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("ASKTWICE_CACHE_DIR", str(tmp_path / "file" / "cache"))
+    assert on_cpu.CpuNetwork(Weights(tiny[0])).score(rows) == expected

@@ -8,6 +8,7 @@ DeBERTa's channels are far larger than the rest, and would leave those no precis
 turned by a Hadamard matrix, which spreads a large value over 64 channels and does not change their product.
 """
 
+import hashlib
 import logging
 import math
 import mmap
@@ -20,7 +21,7 @@ from typing import Any
 import numpy as np
 from filelock import FileLock
 
-from asktwice.core.storage import cache_folder, private_folder
+from asktwice.core.storage import cache_folder, private_folder, write_whole
 from asktwice.models.encoder.readings import MOST_TOKENS, Row, Scores
 from asktwice.models.encoder.weights import WORDS, Weights
 from asktwice.models.inprocess.openvino_runtime import keep_in_forks, silence_telemetry
@@ -33,6 +34,7 @@ from openvino import opset13 as ops  # noqa: E402
 _RECIPE = "v1"
 """Changes with the graph, so that those that are stored are built again."""
 _MIXED_CHANNELS = 64
+_END = b"end of the encoder"
 _log = logging.getLogger(__name__)
 
 
@@ -40,17 +42,7 @@ class CpuNetwork:
     batch_tokens = 0
 
     def __init__(self, weights: Weights) -> None:
-        core = openvino.Core()
-        in_integers = _has_int8_instructions(core)
-        has_bfloat16 = "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-        graph, self._file = _stored_graph(core, weights, in_integers)
-        properties = {
-            "INFERENCE_PRECISION_HINT": "bf16" if in_integers and has_bfloat16 else "f32",
-            "DYNAMIC_QUANTIZATION_GROUP_SIZE": 0,
-            # Pinned threads of several processes would share the first cores.
-            "ENABLE_CPU_PINNING": False,
-        }
-        compiled = core.compile_model(graph, "CPU", properties)
+        compiled, self._file = _compiled(weights)
         self._request = compiled.create_infer_request()
         keep_in_forks(self._request)
         self._base = weights.open_base()
@@ -61,7 +53,7 @@ class CpuNetwork:
     def score(self, rows: Sequence[Row]) -> list[Scores]:
         found = [row.scores(*self._request.infer(self._inputs(row)).to_tuple()) for row in rows]
         # The first pass has copied the weights into the CPU's layout.
-        if self._is_first and sys.platform != "win32":
+        if self._is_first and self._file and sys.platform != "win32":
             self._file.madvise(mmap.MADV_DONTNEED)
         self._is_first = False
         return found
@@ -110,26 +102,47 @@ def _int8(weight: np.ndarray) -> Any:
     return ops.convert(ops.constant(np.rint(weight / scale).astype(np.int8)), "f32") * ops.constant(scale)
 
 
-def _stored_graph(core: Any, weights: Weights, in_integers: bool) -> tuple[Any, mmap.mmap]:
-    """With the file that holds its weights. It is built once, and again if that was cut short."""
-    name = f"{_RECIPE}-{weights.revision}-{'int8' if in_integers else 'float'}.xml"
-    path = private_folder(cache_folder() / "encoders") / name
-    with FileLock(path.with_suffix(".lock")):
-        with suppress(OSError, RuntimeError, ValueError):
-            return _open_graph(core, path)
+def _compiled(weights: Weights) -> tuple[Any, mmap.mmap | None]:
+    """With the file that holds its weights. It is compiled once for each kind of CPU, which takes seconds."""
+    core = openvino.Core()
+    in_integers = _has_int8_instructions(core)
+    has_bfloat16 = "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    properties = {
+        "INFERENCE_PRECISION_HINT": "bf16" if in_integers and has_bfloat16 else "f32",
+        "DYNAMIC_QUANTIZATION_GROUP_SIZE": 0,
+        # Pinned threads of several processes would share the first cores.
+        "ENABLE_CPU_PINNING": False,
+    }
+    cpu = np.show_config("dicts")["SIMD Extensions"], in_integers, has_bfloat16
+    build = hashlib.sha256(ascii([_RECIPE, openvino.__version__, cpu]).encode()).hexdigest()[:8]
+
+    def compile_graph() -> Any:
         _log.info("Preparing %s for this CPU. This is done once.", weights.settings.base)
-        draft = path.with_suffix(".draft.xml")
-        openvino.save_model(_Graph(weights, in_integers).model(), draft, compress_to_fp16=False)
-        draft.with_suffix(".bin").replace(path.with_suffix(".bin"))
-        draft.replace(path)
-        return _open_graph(core, path)
+        return core.compile_model(_Graph(weights, in_integers).model(), "CPU", properties)
+
+    try:
+        path = private_folder(cache_folder() / "encoders") / f"{weights.revision}-{build}.blob"
+        with suppress(OSError, RuntimeError, ValueError):
+            return _imported(core, path, properties)
+        with FileLock(path.with_suffix(".lock")):
+            # Another process may have made it meanwhile.
+            with suppress(OSError, RuntimeError, ValueError):
+                return _imported(core, path, properties)
+            write_whole(path, compile_graph().export_model().getvalue() + _END)
+        return _imported(core, path, properties)
+    # A cache that is full or read-only costs time, and no result.
+    except OSError:
+        return compile_graph(), None
 
 
-def _open_graph(core: Any, path: Path) -> tuple[Any, mmap.mmap]:
-    with path.with_suffix(".bin").open("rb") as file:
+def _imported(core: Any, path: Path, properties: dict[str, Any]) -> tuple[Any, mmap.mmap]:
+    with path.open("rb") as file:
         mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
-    constants = openvino.Tensor(np.frombuffer(mapped, np.uint8), shared_memory=True)
-    return core.read_model(path.read_bytes(), constants), mapped
+    # OpenVINO would read past the end of a file that is cut short.
+    if mapped[-len(_END) :] != _END:
+        raise ValueError(f"{path} is cut short")
+    blob = openvino.Tensor(np.frombuffer(mapped, np.uint8)[: -len(_END)], shared_memory=True)
+    return core.import_model(blob, "CPU", properties), mapped
 
 
 class _Graph:
