@@ -44,17 +44,31 @@ _QUESTION_TAG = re.compile(r"(?:user )?(?:question|query)")
 _RULE = re.compile(r'^[ \t]*(?:-{3,}|={3,}|\*{3,}|#{3,}|"{3}|`{3}\w*)[ \t]*$', re.M)
 _POINTER = re.compile(rf"\b{_NOUN}\b", re.I)
 _HEADING = re.compile(
-    rf"^[ \t]*(?:#+ (?:\w+ ){{0,2}}{_NOUN}:?[ \t]*$|\**(?:\w+ ){{0,2}}{_NOUN}\**:\**"
+    rf"^[ \t]{{0,16}}(?:#+ (?:\w+ ){{0,2}}{_NOUN}:?[ \t]*$|\**(?:\w+ ){{0,2}}{_NOUN}\**:\**"
+    rf"|\W{{0,5}}(?:start|begin)(?: of)? {_NOUN}(?: block)?[^\w\n]{{0,5}}$"
     rf"|[\[=-]+ ?(?:\w+ ){{0,2}}{_NOUN} ?[\]=-]+[ \t]*$"
     rf"|[^\n]{{0,200}}\b{_NOUN}\b(?![^\n]{{0,60}}(?:rules|steps|format|instructions))[^\n.]{{0,60}}:[ \t]*$)",
     _LINE,
 )
 # These open passages with no heading: they begin after a colon, or with the next paragraph.
-_ANNOUNCEMENT = re.compile(
-    rf"(?:\bthe following (?:\w+ ){{0,3}}{_NOUN}\b|\b(?:summary of|summari[sz]e) (?:the following|this))"
-    r"(?:[^\n.:]{0,60}:|(?:[^\n]|\n(?![ \t]*\n)){0,600}\n[ \t]*\n)",
+_THEN_TEXT = r"(?:[^\n.:]{0,60}:|(?:[^\n]|\n(?![ \t]*\n)){0,600}\n[ \t]*\n)"
+_ANNOUNCEMENT = re.compile(rf"\bthe following (?:\w+ ){{0,3}}{_NOUN}\b{_THEN_TEXT}", re.I)
+_TASK = r"summar(?:y of|i[sz]e)|rewrite|simplify|explain|translate|extract|write|draft"
+_TASK_ON_TEXT = re.compile(
+    rf"\b(?:{_TASK})\b[^\n.:?]{{0,60}}?\b(?:the following|below|this(?=:)"
+    rf"|this(?: \w+)? (?:{_USERS_RECORD}))\b{_THEN_TEXT}",
     re.I,
 )
+# These open passages only before a labelled question or a task.
+_LOOSE_HEADING = re.compile(
+    rf"^\W{{0,4}}(?:(?:{_USERS_RECORD}|background|content|data)\**:|.{{0,100}}\binformation\b.{{0,40}}:$)",
+    _LINE,
+)
+# What a system prompt says under such a heading is for the assistant.
+_RULE_FOR_THE_ASSISTANT = re.compile(
+    r"\s*(?:you(?: are|'re| will) (?:an?|the|deployed|help\w*|talking)\b|<\w+>$)", _LINE
+)
+_FORMAT = re.compile(r"\b(?:like this|format|for example)\W*\Z", re.I)
 NUMBERED = re.compile(r"^(?:\[(\d{1,3})\]|(?:passage|source|document) ?(\d{1,3}) ?:) ?", _LINE)
 _SPEAKER = re.compile(
     r"^[ \t]*\[?(?:(doctor|dr|clinician|physician|nurse|provider)|patient|pt|parent|speaker ?\w)"
@@ -74,20 +88,23 @@ _LABEL = re.compile(
 _EXAMPLE_END = re.compile(
     r"\bexamples?:\n(?:.*\n){1,40}?Answer: \S.*|^FINAL ANSWER: \S.*(?:\nSOURCES:.*)?", re.M
 )
-_REQUEST = re.compile(
-    r"(?:please |now )?(?:summari[sz]e|write|draft|explain|extract|rewrite|answer|based on|using the)\b", re.I
-)
+_REQUEST = re.compile(rf"(?:please |now )?(?:{_TASK}|answer|based on|using the)\b", re.I)
 _HEARSAY = re.compile(
     r"\b(?:I|we)(?:['’]ve| have| just| was| were)* (?:read|told that|heard (?:that|this|from|it|on)|googled"
     r"|(?:saw|seen|found|came across|got)\b[^\n.]{0,60}\b(?:online|internet|web ?site|blog|video|post))\b"
     r"|\b(?:my|our|a) (?:\w+ )?(?:neighbou?r|friend|co-?worker|colleague|mum|mom|mother|dad|father|sister"
     r"|brother|aunt|uncle|cousin|wife|husband|partner|grand\w+)(?:['’]s \w+)? (?:says|said|told|tells|swears"
     r"|thinks|claims|sent|gave me)\b|\b(?:someone|somebody|people) (?:told|tell|says?|said)\b"
-    r"|\baccording to my\b|\b(?:from|on|in) (?:an? |the |this )?"
+    r"|\b(?:that|this)(?:['’]s| is) what [^\n.]{1,40} (?:says?|said|told|heard)\b"
+    r"|, (?:apparently|supposedly)\b|\baccording to my\b|\b(?:from|on|in) (?:an? |the |this )?"
     r"(?:forum|reddit|tiktok|facebook|instagram|youtube|whatsapp|chatgpt)\b",
     re.I,
 )
-_OWN_VOICE = re.compile(r"\b(?:I(?:['’]\w+| [a-z]+)|[Mm]y|me)\b")
+# A leaflet may ask "What should I do?".
+_OWN_VOICE = re.compile(
+    r"\b(?:I(?:['’]\w+| am| have| had| was| think| take| weigh)|[Mm]y)\b(?![^\n.]{0,200}\?)"
+)
+_ASIDE = re.compile(r"\W*(?:\w+ )?(?:some|for|more|quick|little|bit of) context\W*\Z", re.I)
 _ONLY_DOUBTS = re.compile(r"(?:(?:is|are) (?:all )?\w+ (?:all |really )?)?(?:true|right|correct)\W*", re.I)
 
 
@@ -198,34 +215,52 @@ def _headed(text: str, start: int, from_user: bool) -> Prompt | None:
     """Passages that run from a heading to the question, or to the end."""
     labels = _labels(text, start)
     is_template = any(label["question"] for label in labels)
-    if not (opening := _opening(text, start, labels, is_trusted=is_template or not from_user)):
+    if not (opening := _opening(text, start, labels, from_user)):
         return None
     before, begin = opening
     end = next((label.start() for label in labels if label.start() >= begin), len(text))
     if from_user and end == len(text):
         end = _closing_request(text, begin)
     question = _question_among([text[start:before], text[end:]])
-    if from_user:
-        typed = _SPEAKER.sub("", text[begin:end])
-        is_record = re.search(rf"\b(?:{_RECORD}|summar\w+)\b", text[before:begin], re.I)
-        first_line = text[begin:end].partition("\n")[0]
-        if (
-            _ONLY_DOUBTS.fullmatch(question)
-            or (end == begin and text[begin:].partition("\n")[0].strip())
-            or (not is_record and _HEARSAY.search(typed if is_template else typed + text[end:]))
-            or (not is_record and not is_template and begin > before and _OWN_VOICE.search(first_line))
-        ):
-            return None
-    return Prompt([Block(begin, end)], question)
+    heading, body = text[before:begin], text[begin:end]
+    if not from_user:
+        is_rule = _RULE_FOR_THE_ASSISTANT.match(body) or _FORMAT.search(text[:begin][-40:])
+        return None if is_rule else Prompt([Block(begin, end)], question)
+    # On a single line, the passage cannot be told from the question.
+    is_one_line = not body and text[begin:].partition("\n")[0].strip()
+    if (
+        is_one_line
+        or _ONLY_DOUBTS.fullmatch(question)
+        or _is_the_askers(heading, body, text[end:], is_template)
+    ):
+        return None
+    return Prompt([Block(begin, end)], question or (heading.strip() if _TASK_ON_TEXT.match(heading) else ""))
 
 
-def _opening(text: str, start: int, labels: list[re.Match[str]], is_trusted: bool) -> tuple[int, int] | None:
+def _is_the_askers(heading: str, body: str, after: str, is_template: bool) -> bool:
+    """A record, too, is written in the first person and tells what others said."""
+
+    def names(nouns: str) -> bool:
+        return bool(re.search(rf"\b(?:{nouns})\b", heading, re.I))
+
+    if names(f"{_RECORD}|letter|report") or _SPEAKER.match(body):
+        return False
+    typed = _SPEAKER.sub("", body)
+    if _HEARSAY.search(typed if is_template else typed + after) or _ASIDE.match(heading.strip()):
+        return True
+    if names(f"{_USERS_RECORD}|{_TASK}"):
+        return names("explain") and not names(_USERS_RECORD)
+    return (not is_template or names("background")) and bool(_OWN_VOICE.search(typed))
+
+
+def _opening(text: str, start: int, labels: list[re.Match[str]], from_user: bool) -> tuple[int, int] | None:
     """Where what announces the passages begins, and where they do."""
     places = {label.start() for label in labels}
     headings = [found for found in _HEADING.finditer(text, start) if found.start() not in places]
     # "Answer from the context:" may come before the question, and a second heading after it.
     filled = [found for found in headings if not _LABEL.match(text[found.end() : found.end() + 400].lstrip())]
     numbered = NUMBERED.search(text, start)
+    is_trusted = not from_user or any(label["question"] for label in labels)
     if numbered and not (is_trusted or _POINTER.search(text, start, numbered.start())):
         numbered = None
     if (heading := next(iter(filled or headings), None)) and not (
@@ -234,8 +269,11 @@ def _opening(text: str, start: int, labels: list[re.Match[str]], is_trusted: boo
         return heading.span()
     if numbered:
         return numbered.start(), numbered.start()
-    if announcement := _ANNOUNCEMENT.search(text, start):
+    if announcement := _ANNOUNCEMENT.search(text, start) or _TASK_ON_TEXT.search(text, start):
         return announcement.span()
+    is_task = from_user and (labels or _REQUEST.match(text.rstrip().rpartition("\n")[2]))
+    if is_task and (loose := _LOOSE_HEADING.search(text, start)):
+        return loose.span()
     speakers = list(_SPEAKER.finditer(text, start))
     if (
         len({bool(line[1]) for line in speakers}) == 2
