@@ -70,10 +70,10 @@ def by_langchain(url, api, kind, stream, tokens=1000):
     return sum(rest, first)
 
 
-def tool_loop(guard, api, stream):
+def tool_loop(guard, api, stream, **fields):
     """Asks, sends back all that came with the tool's result, and gives the second reply as `ask` does."""
     question = MESSAGES[1:]
-    first = ask(guard, api, stream, question)
+    first = ask(guard, api, stream, question, **fields)
     if api == "messages":
         blocks = less(first.last["content"], ["parsed_output"])
         result = {"type": "tool_result", "tool_use_id": blocks[-1]["id"], "content": NOTE}
@@ -89,7 +89,7 @@ def tool_loop(guard, api, stream):
         whole = state.get_final_completion().to_dict(exclude_none=True) if stream else first.last
         message = whole["choices"][0]["message"]
         turns = [message, {"role": "tool", "tool_call_id": message["tool_calls"][0]["id"], "content": NOTE}]
-    return ask(guard, api, stream, [*question, *turns])
+    return ask(guard, api, stream, [*question, *turns], **fields)
 
 
 def less(value, fields=OURS):
