@@ -6,7 +6,7 @@ PEERS := lm-polygraph uqlm
 # Packages are installed uncompiled. Many container images set this, and each process would compile them anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test lint bench bench-sampling table1 train lock
+.PHONY: install demo demo-paper test lint bench bench-sampling table1 train lock
 
 install: .venv/installed
 
@@ -19,9 +19,13 @@ install: .venv/installed
 	touch $@
 
 demo: install
-	$(BIN)/asktwice ask "Which drug reverses an overdose of paracetamol?" \
-		--option Naloxone --option Acetylcysteine --option Flumazenil --option Atropine
 	$(BIN)/asktwice check examples/summary.md --context-file examples/discharge-note.txt --omissions
+	$(BIN)/asktwice check examples/summary-corrected.md --context-file examples/discharge-note.txt --omissions \
+		--fail-on-review
+
+demo-paper: install
+	$(BIN)/asktwice ask "Which drug reverses an overdose of paracetamol?" --method two-phase \
+		--option Naloxone --option Acetylcysteine --option Flumazenil --option Atropine
 	$(BIN)/asktwice run examples/labelled-questions.csv --limit 16 --method option-probability --out build/demo
 	$(BIN)/asktwice report build/demo --html build/demo.html
 

@@ -3,7 +3,8 @@
 make table1 [MODELS="openai:llama-2-7b-chat openai:llama-2-13b-chat"] [TABLE1="--base-url URL --draw 500"]
 
 Options that this script does not know go to `asktwice run`. The folders hold no text, and the same command
-resumes them. A run into benchmarks/table1/ also rewrites the tables and the chart of docs/results.md.
+resumes them. The stored runs are in benchmarks/table1/. A run with that as its --out also rewrites
+benchmarks/table1.md and the chart of docs/results.md.
 """
 
 import argparse
@@ -38,10 +39,10 @@ def nli_model():
 
 
 def rewrite_results():
-    found, page = report(sorted(FOLDER.iterdir())), ROOT / "docs" / "results.md"
+    found, page = report(sorted(FOLDER.iterdir())), FOLDER.with_suffix(".md")
     before, _, after = page.read_text(encoding="utf-8").split(MARK)
     page.write_text(MARK.join([before, f"\n{found.to_markdown(brief=True)}\n", after]), encoding="utf-8")
-    (page.parent / "images" / "table1.svg").write_text(found.to_chart(), encoding="utf-8")
+    (ROOT / "docs" / "images" / "table1.svg").write_text(found.to_chart(), encoding="utf-8")
 
 
 def main():
@@ -49,7 +50,7 @@ def main():
     parser.add_argument("--models", nargs="+", default=MODELS)
     parser.add_argument("--draw", type=int, default=DRAW)
     parser.add_argument("--nli")
-    parser.add_argument("--out", type=Path, default=FOLDER)
+    parser.add_argument("--out", type=Path, default=ROOT / "build" / "table1")
     options, others = parser.parse_known_args()
     common = ["--preset=paper", "--no-text", f"--draw={options.draw}", f"--seed={SEED}"]
     common += [f"--nli={options.nli or nli_model()}", *(f"--method={method}" for method in METHODS), *others]
@@ -60,7 +61,7 @@ def main():
             own = [f"--name={dataset}", f"--model={model}", f"--out={folders[-1]}"]
             subprocess.run([*ASKTWICE, "run", DATA / file, *own, *common], check=True)
     subprocess.run([*ASKTWICE, "report", *folders, "--brief"], check=True)
-    if options.out == FOLDER:
+    if options.out.resolve() == FOLDER.resolve():
         rewrite_results()
 
 

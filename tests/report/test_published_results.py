@@ -1,4 +1,4 @@
-"""docs/results.md says what the committed runs say. `make table1` rewrites it."""
+"""benchmarks/table1.md says what the committed runs say."""
 
 import pytest
 
@@ -13,7 +13,9 @@ FOLDERS = sorted(path.parent for path in ROOT.glob("benchmarks/table1/*/run.json
 def test_the_page_and_its_chart_are_what_report_writes(tmp_path):
     tables, chart = tmp_path / "tables.md", tmp_path / "chart.svg"
     assert asktwice("report", *FOLDERS, "--brief", "--markdown", tables, "--chart", chart).returncode == 0
-    _, shown, _ = (ROOT / "docs/results.md").read_text(encoding="utf-8").split("<!-- asktwice report -->")
+    _, shown, _ = (
+        (ROOT / "benchmarks/table1.md").read_text(encoding="utf-8").split("<!-- asktwice report -->")
+    )
     assert shown.strip() == tables.read_text(encoding="utf-8").strip()
     assert (ROOT / "docs/images/table1.svg").read_bytes() == chart.read_bytes()
 

@@ -1,4 +1,8 @@
-"""Converts a model to OpenVINO with int8 weights, once."""
+"""Converts a model to OpenVINO with int8 weights, once.
+
+Coarser numbers would be faster, but distort the probabilities that the entropy methods read: int4 weights
+raise the default model's perplexity by 15%, and AVX2's integer arithmetic by 5%.
+"""
 
 import json
 import logging

@@ -1,4 +1,8 @@
-"""One forward pass of a converted model over many sequences, with OpenVINO's paged attention."""
+"""One forward pass of a converted model over many sequences, with OpenVINO's paged attention.
+
+OpenVINO GenAI's pipeline is not used: it hides the logits, and corrupted shared blocks under concurrent
+prompts. The model is compiled at each start, because OpenVINO cannot load a saved one with paged attention.
+"""
 
 import ctypes
 import mmap
