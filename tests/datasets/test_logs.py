@@ -491,3 +491,9 @@ def test_a_whole_trace_is_one_row_with_what_its_steps_found(read, kind, layout):
     [question] = read(json.dumps(document | {"observations": steps}), "trace.json")
     assert (question.text, question.reply, question.cut_off) == (ASK, REPLY, False)
     assert source_texts(question) == [FACT]
+
+
+def test_traces_whose_sources_would_fill_the_memory_are_refused(read, monkeypatch):
+    monkeypatch.setattr("asktwice.datasets.limits.WHOLE_FILE_BYTES", 500)
+    with pytest.raises(InputError, match="Export fewer traces"):
+        read([step("GENERATION", ASK, REPLY), step("TOOL", ASK, FACT * 20)])

@@ -100,9 +100,11 @@ def _resolved(value: Any, sample: Mapping[str, Any]) -> Any:
     return value
 
 
-def first_filter(rows: Iterable[Mapping[str, Any]]) -> Callable[[Mapping[str, Any]], dict[str, Any] | None]:
+def first_filter(
+    rows: Callable[[], Iterable[Mapping[str, Any]]],
+) -> Callable[[Mapping[str, Any]], dict[str, Any] | None]:
     """Each question is written once for each way of extracting its answer, with the same reply."""
-    first = next(iter(rows), {}).get("filter")
+    first = next(iter(rows()), {}).get("filter")
     return lambda row: {} if row.get("filter") == first else None
 
 

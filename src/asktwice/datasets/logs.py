@@ -54,8 +54,8 @@ class Log:
     """Of a row whose names are folded. Raises ValueError for a bad one."""
     own: str
     """Folded names that mean something else here than in a file of questions, or that `fields` has read."""
-    wanted: Callable[[Iterable[Cells]], Choice] | None = None
-    """Given all rows, tells which are questions."""
+    wanted: Callable[[Callable[[], Iterable[Cells]]], Choice] | None = None
+    """Given a way to read all rows, tells which are questions."""
 
     def row(self, cells: Cells, from_others: Cells) -> dict[str, Any]:
         """Columns that a person added, or that were joined, win over what the log has."""

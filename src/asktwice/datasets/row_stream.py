@@ -66,7 +66,7 @@ class RowStream:
         self.logs_replies = any(_RETURNED & folded(row.cells).keys() for row in start)
         self._source.notes.add(f"Read as {log.name}.")
         if log.wanted and self._choose is None:
-            self._choose = log.wanted(folded(row.cells) for row in self._filled() if not row.fault)
+            self._choose = log.wanted(lambda: (folded(row.cells) for row in self._filled() if not row.fault))
         return log
 
     def _flat(self, row: Row, log: Log | None) -> Row | None:

@@ -3,11 +3,14 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from asktwice.core.errors import InputError
 from asktwice.core.source import Source
+from asktwice.datasets import limits
 from asktwice.datasets.calls import answered, asked, decoded, exchanged, has_role
 from asktwice.datasets.cells import is_blank
 from asktwice.sources.chats import tool_result
@@ -19,6 +22,8 @@ _WHOLE_TASKS = ("chain", "span", "agent", "")
 _LOOKUPS = ("tool", "retriever")
 # Older exports call every step a span.
 _LOOKUP_NAME = re.compile(r"(?<![a-z])(?:tool|search|lookup)|retriev", re.I)
+# How near a step is to what the user saw.
+_OF_TRACE, _OF_TOP_CALL, _OF_TOP_TASK, _OF_INNER_CALL, _SILENT, _UNCLEAR = range(6)
 _THREAD_KEYS = ("thread_id", "session_id", "conversation_id")
 
 
@@ -49,9 +54,10 @@ class _Trace:
 class Traces:
     """Keeps the steps of each trace that are nearest to what its user saw, with what the others found."""
 
-    def __init__(self, steps: Iterable[Step]) -> None:
+    def __init__(self, steps: Callable[[], Iterable[Step]]) -> None:
         self._traces: dict[str, _Trace] = defaultdict(_Trace)
-        for step in filter(_trace_id, steps):
+        self._size = 0
+        for step in filter(_trace_id, steps()):
             trace, rank = self._traces[_trace_id(step)], _rank(step)
             if rank is not None:
                 trace.best = rank if trace.best is None else min(rank, trace.best)
@@ -59,9 +65,23 @@ class Traces:
                 trace.parents.add(_parent(step))
             if _kind(step) in _LOOKUPS or _is_named_as_lookup(step):
                 kept = {key: step.get(key) for key in ("id", "name", "starttime")}
-                trace.lookups.append({**kept, "type": _kind(step), "output": _output(step)})
-            elif _kind(step) in _MODEL_CALLS and isinstance(reply := (call := _exchange(step))["reply"], str):
-                trace.calls[reply.strip()] = call
+                trace.lookups.append(self._held({**kept, "type": _kind(step), "output": _output(step)}))
+        # A model's call is needed only where a step above it is the one that is checked.
+        above = {id: trace for id, trace in self._traces.items() if trace.best in (_OF_TRACE, _OF_TOP_TASK)}
+        for step in steps() if above else ():
+            if _trace_id(step) in above and _kind(step) in _MODEL_CALLS:
+                with suppress(ValueError):
+                    if isinstance(reply := (call := _exchange(step))["reply"], str):
+                        above[_trace_id(step)].calls[reply.strip()] = self._held(call)
+
+    def _held(self, fields: dict[str, Any]) -> dict[str, Any]:
+        self._size += len(repr(fields))
+        if self._size > limits.WHOLE_FILE_BYTES:
+            raise InputError(
+                f"The traces' prompts and tool results are over {limits.WHOLE_FILE_BYTES // limits.MIB} MiB. "
+                "Export fewer traces to each file."
+            )
+        return fields
 
     def __call__(self, step: Step) -> dict[str, Any] | None:
         """None for a step that is passed over; else the fields that the trace's other steps add."""
@@ -121,10 +141,10 @@ def _rank(step: Step) -> int | None:
     given = asked(_input(step))
     is_asked = has_role("user", given.get("messages") or []) or isinstance(given.get("question"), str)
     if not is_asked or not isinstance(found["reply"], str | None) or _is_named_as_lookup(step):
-        return 5
+        return _UNCLEAR
     if kind in _MODEL_CALLS:
-        return 1 if is_top else 3
-    return 4 if not found["reply"] else 0 if kind == "trace" else 2
+        return _OF_TOP_CALL if is_top else _OF_INNER_CALL
+    return _SILENT if not found["reply"] else _OF_TRACE if kind == "trace" else _OF_TOP_TASK
 
 
 def _informs(lookup: Step, step: Step, trace: _Trace) -> bool:
