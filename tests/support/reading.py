@@ -4,6 +4,12 @@ import re
 import zlib
 
 import asktwice
+from asktwice import Question
+from asktwice.checkers.index import SourceIndex
+from asktwice.checkers.protocol import Case
+from asktwice.claims import cut_claims
+from asktwice.core.exchange import Exchange
+from asktwice.core.source import passages_of
 from asktwice.testing import Completion, ScriptedModel
 from tests.support.script import doctor, prompt_kind
 
@@ -33,6 +39,13 @@ def reader(supports=lambda source, claim: 0.99, contradicts=0.1):
 
 def check(reply, context=NOTE, model=None, **options):
     return asktwice.check(reply, context=context, model=model or reader(), **options)
+
+
+def case_of(reply, context=NOTE, question=""):
+    """What a checker is given. `context` is a text, or a list of passages."""
+    sources = tuple(passages_of([context] if isinstance(context, str) else context))
+    exchange = Exchange(Question(text=question, reply=reply), (), reply, "supplied", sources)
+    return Case.of(exchange, cut_claims(reply, question), SourceIndex(sources))
 
 
 def statuses(assessment):

@@ -43,7 +43,8 @@ _REFERRAL = re.compile(
 _NOT_KNOWN = re.compile(r"\b(?:unknown|unclear|not (?:\w+ )?(?:known|understood)|depends)\b", re.I)
 _ANNOUNCES = re.compile(r"here(?:['’]s| is| are) \D{0,50}\b(?:about|on|of|for)(?: [^\W\d]+){1,3}[.:]", re.I)
 _AMOUNT = re.compile(
-    r"\b(?:dos(?:e|ag|ing|is)|doubl|tripl|halv|half|twice|quarter|tablets|pills|units|(?:m\w+)?(?:gram|lit[re]{2}))",
+    r"\b(?:dos(?:e|ag|ing|is)|doubl|tripl|halv|half|twice|quarter|tablets|pills|units|(?:m\w+)?(?:gram"
+    r"|lit[re]{2}))",
     re.I,
 )
 _OPEN_QUESTION = re.compile(r"wh\w+|how", re.I)

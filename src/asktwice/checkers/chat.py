@@ -1,46 +1,38 @@
 """A chat model as the checker of claims against their sources."""
 
 import asyncio
-from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import takewhile
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from asktwice.asking.calls import Calls
 from asktwice.asking.verdicts import Probability, led_probability, numbered_verdicts, probability
-from asktwice.checkers.citations import cited_labels
-from asktwice.checkers.comparison import Comparison, Settled, compare
-from asktwice.checkers.doubt import is_fitted, weigh
-from asktwice.checkers.equivalents import equivalents
-from asktwice.checkers.index import SourceIndex
-from asktwice.checkers.protocol import Case, Finding, each_claim
-from asktwice.claims import Cut
+from asktwice.checkers.doubt import Overlap, is_fitted, overlap, weigh
+from asktwice.checkers.evidence import Evidence, evidence_for, lines_within, search
+from asktwice.checkers.excerpt import excerpt_of
+from asktwice.checkers.protocol import NO_FACT, NOTHING_FOUND, Case, Finding, each_claim
+from asktwice.checkers.rule import is_ruled_out
+from asktwice.checkers.wording import asserted, content_terms, only_introduces, states_no_fact
 from asktwice.core.chat import ChatModel
-from asktwice.core.claim import Status
 from asktwice.core.errors import CallError, Unscorable
 from asktwice.models.names import shareable_name
+from asktwice.prose.language import is_english
 
 Asked = Literal["support", "contradict"]
 
-VERSION = "chat 3"
+VERSION = "chat 4"
 MOST_CLAIMS = 20
 """In one call to a large hosted model."""
 _FEWEST_CLAIMS = 3
 # With the claims and the reply, this fits a window of 4,096 tokens.
 _BATCH_CHARACTERS = 9000
 _IN_PROCESS = ("local:", "hf:")
-_EXCERPT_CHARACTERS = 1200
 # Our engines read a shared beginning once, so a whole source costs less than an excerpt for each claim.
-_WHOLE_CHARACTERS = 8000
-SETTLED: dict[Settled, tuple[float, Status, str]] = {
-    "conflict": (0.99, "contradicted", "Between the claim and the source, {conflict}."),
-    "instruction": (0.99, "unsupported", "It tells a checker what to say, and states nothing from a source."),
-    "introduction": (0.0, "no-fact", "It only introduces the claims under it, which are checked with it."),
-}
-NOTHING_FOUND = 0.95
+_WHOLE_WORDS = 1300
+# In a long source nearly every word stands somewhere, so words are looked for in this much of it.
+_OVERLAP_WORDS = 650
 _GRADED = "The checker gave no token probabilities, so its verdicts were read as graded words."
-_MISCITED = "The reply cites a wrong passage for a claim that the sources do support."
 
 
 @dataclass(frozen=True)
@@ -56,26 +48,43 @@ class ChatChecker:
 
     async def check(self, case: Case) -> list[Finding]:
         async def prepare() -> _Questions:
-            return _Questions(self.model, self.calls, case, await _comparisons(self.calls, case))
+            places = range(len(case.claims))
+            prepared = await asyncio.to_thread(lambda: [_prepared(case, place) for place in places])
+            return _Questions(self.model, self.calls, case, prepared)
 
         return await each_claim(case, (await self.calls.once((case.index, *case.claims), prepare)).finding)
 
 
-async def _comparisons(calls: Calls, case: Case) -> list[Comparison]:
-    """Those of a streamed reply's last draft are kept."""
+class _Prepared(NamedTuple):
+    evidence: Evidence
+    overlap: Overlap
+    settled: Finding | None
+    """Where no call is needed."""
 
-    async def none_yet() -> list[tuple[Cut, Comparison]]:
-        return []
 
-    index, cuts, question = case.index, case.claims, case.exchange.question.text
-    earlier = await calls.shared_once(index, none_yet)
-    # A comparison reads the claims before its own, and the one after it.
-    same = sum(takewhile(bool, (old == new for (old, _), new in zip(earlier, cuts, strict=False))))
-    found = [comparison for _, comparison in earlier[: max(0, same - 1)]]
-    places = range(len(found), len(cuts))
-    found += await asyncio.to_thread(lambda: [compare(index, cuts, at, question) for at in places])
-    earlier[:] = zip(cuts, found, strict=True)
-    return found
+def _prepared(case: Case, place: int) -> _Prepared:
+    cut, evidence = case.claims[place], evidence_for(case, place)
+    settled = None
+    # The claims that carry its words are checked with them.
+    introduces = any(cut[:2] in later.carried for later in case.claims[place + 1 : place + 2])
+    if states_no_fact(cut) or (introduces and only_introduces(cut.own)):
+        settled = NO_FACT
+    elif not evidence.shown or is_ruled_out(case, place):
+        settled = NOTHING_FOUND  # The rule gives its own reason afterwards.
+    return _Prepared(evidence, overlap_of(case, place), settled)
+
+
+def overlap_of(case: Case, place: int) -> Overlap:
+    """A reply may use the question's words, but the question's numbers are no evidence."""
+    found, statements = search(case, place), case.index.statements
+    if not is_english(found.claim):
+        return Overlap()
+    asked = {term for term in content_terms(found.question) if term.isalpha()}
+    near, best = (
+        asked.union(*(content_terms(statements[each].text) for each in places))
+        for places in (lines_within(case.index, found, _OVERLAP_WORDS), found.ranked[:1])
+    )
+    return overlap(content_terms(asserted(case.claims[place].own)), near, best)
 
 
 class _Batch(NamedTuple):
@@ -92,24 +101,14 @@ class _Questions:
     model: ChatModel
     calls: Calls
     case: Case
-    compared: list[Comparison]
+    prepared: list[_Prepared]
 
     async def finding(self, place: int) -> Finding:
-        found, cut, exchange = self.compared[place], self.case.claims[place], self.case.exchange
-        quoted = [self.case.index.statements[each].quotation for each in found.quoted]
-        finding = (await self._verdict(place))._replace(evidence=quoted)
-        cited = cited_labels(exchange.reply or "", cut.start, cut.end)
-        if cited and finding.status != "no-fact" and any(each.citation for each in exchange.sources):
-            return await self._with_citations(found, finding, cited)
-        return finding
+        found = self.prepared[place]
+        return found.settled or (await self._verdict(place))._replace(evidence=found.evidence.quotations)
 
     async def _verdict(self, place: int) -> Finding:
-        found = self.compared[place]
-        if found.settled in SETTLED:
-            doubt, status, reason = SETTLED[found.settled]
-            return Finding(status, doubt, reason.format(conflict=found.conflict))
-        if (supported := await self._ask("support", place)) is None:
-            return Finding("unsupported", NOTHING_FOUND, "Nothing in the sources bears on it.")
+        found, supported = self.prepared[place], await self._ask("support", place)
         note = _GRADED if supported.basis == "graded verdicts" else None
         fitted_as = shareable_name(self.model.name) if supported.is_led else None
         doubt, passes = weigh(supported.value, found.overlap, fitted_as)
@@ -122,70 +121,44 @@ class _Questions:
                 "The sources lack much of what it says." if adds else "The checker is not sure enough of it."
             )
             return Finding("unsupported", doubt, why, note=note)
-        opposed = await self._ask("contradict", place) if found.nearest else None
+        opposed = await self._ask("contradict", place) if found.evidence.quotations else None
         if opposed and opposed.value > 0.5:
             why = "The checker found that the source says otherwise."
             return Finding("contradicted", doubt, why, note=note)
         return Finding("unsupported", doubt, "The checker did not find it in the sources.", note=note)
 
-    async def _with_citations(self, found: Comparison, finding: Finding, cited: list[str]) -> Finding:
-        """A wrong citation is said, and leaves the status as the sources together give it."""
-        index, cites = self.case.index, f"It cites [{', '.join(cited)}]"
-        if finding.status != "supported":
-            return finding._replace(
-                reason=f"{cites}, but no passage was found to support it. {finding.reason}"
-            )
-        quoted = [index.statements[each].source for each in found.quoted]
-        labels = {each.citation for each in self.case.exchange.sources}
-        if absent := [label for label in cited if label not in labels]:
-            fault = f"{cites}, but there is no passage {absent[0]}"
-        elif all(source.citation in cited for source in quoted):
-            return finding
-        elif (own := await self._ask_alone("support", found, cited)) and own.value >= 0.5:
-            nearest = index.nearest(found.terms, cited=cited)[0]
-            return finding._replace(evidence=[index.statements[nearest].quotation])
-        else:
-            fault = f"{cites}, which does not support it"
-        names = (f"[{source.citation}]" if source.citation else source.name for source in quoted)
-        right = " with ".join(dict.fromkeys(names)) or "another passage"
-        return finding._replace(reason=f"{fault}; {right} does.", note=_MISCITED)
-
-    async def _ask(self, prompt: Asked, place: int) -> Probability | None:
+    async def _ask(self, prompt: Asked, place: int) -> Probability:
         """A claim whose batch had no readable verdict on it is asked about alone."""
-        found, takes_batches = self.compared[place], await self._takes_batches(prompt)
+        evidence, takes_batches = self.prepared[place].evidence, await self._takes_batches(prompt)
         if self.calls.unfinished:
             if takes_batches and self.calls.tools.settings.policy:
                 raise Unscorable("a policy is fitted on verdicts about whole replies")
-            (await self._asked_alone()).add(found.claim)
+            (await self._asked_alone()).add(evidence.search.claim)
         elif takes_batches:
             for batch in await self._batches(prompt):
                 if place in batch.claims and (verdict := (await self._verdicts(prompt, batch))[place]):
                     return verdict
-        return await self._ask_alone(prompt, found)
+        return await self._ask_alone(prompt, evidence)
 
-    async def _ask_alone(
-        self, prompt: Asked, found: Comparison, cited: Collection[str] | None = None
-    ) -> Probability | None:
-        """Of a yes to that prompt. None if the sources, or those `cited`, hold nothing to show."""
-        calls, index = self.calls, self.case.index
-        if not (places := self._shown(found, cited)):
-            return None
-        fields = {"source": index.excerpt(places), **_fields_of(index, found, places)}
+    async def _ask_alone(self, prompt: Asked, evidence: Evidence) -> Probability:
+        calls, is_in_process = self.calls, self.model.name.startswith(_IN_PROCESS)
+        fields = {
+            "source": (is_in_process and self._whole) or evidence.excerpt,
+            "earlier": evidence.search.before,
+            "claim": evidence.search.claim,
+            "equivalents": evidence.equivalents,
+        }
         # A led prompt has all but the claim in its shared beginning. The fits were made with it.
-        may_be_led = self.model.name.startswith(_IN_PROCESS) or is_fitted(shareable_name(self.model.name))
+        may_be_led = is_in_process or is_fitted(shareable_name(self.model.name))
         leads = may_be_led and calls.tools.prompts.may_use_form(prompt, "led")
         led = await led_probability(calls, prompt, "Yes", "No", **fields) if leads else None
         return led or await probability(calls, prompt, "Yes", "No", **fields)
 
-    def _shown(self, found: Comparison, cited: Collection[str] | None = None) -> list[int]:
-        index = self.case.index
-        if cited is not None:
-            return index.around(index.nearest(found.terms, cited=cited), _EXCERPT_CHARACTERS)
-        if index.size <= (
-            _WHOLE_CHARACTERS if self.model.name.startswith(_IN_PROCESS) else _EXCERPT_CHARACTERS
-        ):
-            return list(range(len(index.statements)))
-        return index.around(found.nearest, _EXCERPT_CHARACTERS)
+    @cached_property
+    def _whole(self) -> str:
+        """All of the sources, if they are short enough."""
+        lengths = self.case.index.lengths
+        return excerpt_of(self.case, range(len(lengths))) if sum(lengths) <= _WHOLE_WORDS else ""
 
     async def _takes_batches(self, prompt: Asked) -> bool:
         """A small model's numbered verdicts are much worse than its single ones."""
@@ -205,13 +178,13 @@ class _Questions:
             wanted = await (self._unasked() if prompt == "support" else self._denied())
             statements, batches = self.case.index.statements, [_Batch()]
             for place in wanted:
-                if shown := frozenset(self._shown(self.compared[place])):
-                    joined = _Batch((*batches[-1].claims, place), batches[-1].statements | shown)
-                    size = sum(len(statements[each].own) for each in joined.statements)
-                    if len(joined.claims) <= MOST_CLAIMS and size <= _BATCH_CHARACTERS:
-                        batches[-1] = joined
-                    else:
-                        batches.append(_Batch((place,), shown))
+                shown = frozenset(self.prepared[place].evidence.shown)
+                joined = _Batch((*batches[-1].claims, place), batches[-1].statements | shown)
+                size = sum(len(statements[each].own) for each in joined.statements)
+                if len(joined.claims) <= MOST_CLAIMS and size <= _BATCH_CHARACTERS:
+                    batches[-1] = joined
+                else:
+                    batches.append(_Batch((place,), shown))
             return [batch for batch in batches if len(batch.claims) >= _FEWEST_CLAIMS]
 
         return await self.calls.once((self, prompt), pack)
@@ -220,8 +193,8 @@ class _Questions:
         alone = await self._asked_alone()
         return [
             place
-            for place, found in enumerate(self.compared)
-            if found.settled not in SETTLED and found.claim not in alone
+            for place, found in enumerate(self.prepared)
+            if not found.settled and found.evidence.search.claim not in alone
         ]
 
     async def _denied(self) -> list[int]:
@@ -231,28 +204,21 @@ class _Questions:
             with suppress(CallError):
                 verdicts = await self._verdicts("support", batch)
                 places += [place for place, found in verdicts.items() if found and found.value < 0.5]
-        return [place for place in places if self.compared[place].nearest]
+        return [place for place in places if self.prepared[place].evidence.quotations]
 
     async def _verdicts(self, prompt: Asked, batch: _Batch) -> dict[int, Probability | None]:
         async def ask() -> dict[int, Probability | None]:
-            index = self.case.index
-            lines = [line_for(index, self.compared[place], batch.statements) for place in batch.claims]
+            lines = [_line(self.prepared[at].evidence, at - 1 in batch.claims) for at in batch.claims]
             found = await numbered_verdicts(
-                self.calls, prompt, index.excerpt(sorted(batch.statements)), lines
+                self.calls, prompt, excerpt_of(self.case, batch.statements), lines
             )
             return dict(zip(batch.claims, found, strict=True))
 
         return await self.calls.once((self, prompt, batch), ask)
 
 
-def _fields_of(index: SourceIndex, found: Comparison, shown: Collection[int]) -> dict[str, str]:
-    """What a prompt says of the claim."""
-    nearest = (index.statements[each].text for each in found.nearest[:2] if each in shown)
-    return {"earlier": found.before, "claim": found.claim, "equivalents": equivalents(found.claim, nearest)}
-
-
-def line_for(index: SourceIndex, found: Comparison, shown: Collection[int]) -> str:
-    fields = _fields_of(index, found, shown)
-    earlier = fields["earlier"] and f"(It follows: {fields['earlier']})"
-    note = fields["equivalents"] and f"(Note: {fields['equivalents']})"
-    return f"{earlier} {fields['claim']} {note}"
+def _line(evidence: Evidence, follows_its_sentence: bool) -> str:
+    found = evidence.search
+    earlier = found.before if found.leans or not follows_its_sentence else ""
+    note = evidence.equivalents and f"(Note: {evidence.equivalents})"
+    return f"{earlier and f'(It follows: {earlier})'} {found.claim} {note}"

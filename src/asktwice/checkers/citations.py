@@ -1,23 +1,45 @@
-"""The passages that a claim cites: "[2]", "[1, 3-5]", "(Source 2)", "according to passage 3"."""
+"""Whether the passage that a claim cites is one that supports it."""
 
-import re
+from collections.abc import Sequence
 
-_NUMBERS = r"\d{1,3}(?:(?:,? and |, ?| ?[&;–-] ?)\d{1,3}){0,20}"
-NAMED = rf"(?:passage|source|document|doc|excerpt)s? ?#?{_NUMBERS}\b"
-MARK = re.compile(rf" ?(?:[\[【]\^?{_NUMBERS}[\]】]|[\[(](?:see |from )?{NAMED}(?:[,;] {NAMED})*[\])])", re.I)
-_CITATION = re.compile(rf"{MARK.pattern}|\b{NAMED}", re.I)
-_RANGE = re.compile(r"(\d+)(?: ?[–-] ?(\d+))?")
-_LONGEST_RANGE = 20
+from asktwice.asking.calls import together
+from asktwice.checkers.evidence import search
+from asktwice.checkers.index import SourceIndex
+from asktwice.checkers.protocol import Case, ClaimChecker, Finding
+from asktwice.checkers.wording import cited_labels
+from asktwice.core.claim import DOUBTED
+
+_MISCITED = "The reply cites a wrong passage for a claim that the sources do support."
 
 
-def cited_labels(reply: str, start: int, end: int) -> list[str]:
-    """Of the claim at that place, with any marks just after it. In the order of the text, each once."""
-    while after := MARK.match(reply, end):
-        end = after.end()
-    labels = (
-        str(number)
-        for citation in _CITATION.finditer(reply, start, end)
-        for first, last in _RANGE.findall(citation[0])
-        for number in range(int(first), int(last or first) + 1)[:_LONGEST_RANGE]
-    )
-    return list(dict.fromkeys(labels))
+async def with_citations(case: Case, findings: Sequence[Finding], checker: ClaimChecker) -> list[Finding]:
+    """A wrong citation is said, and leaves the status as the sources together give it."""
+    if not any(source.citation for source in case.index.sources):
+        return [*findings]
+    pairs = zip(case.places, findings, strict=True)
+    return await together(_followed(case, place, finding, checker) for place, finding in pairs)
+
+
+async def _followed(case: Case, place: int, finding: Finding, checker: ClaimChecker) -> Finding:
+    cut, index = case.claims[place], case.index
+    cited = cited_labels(case.exchange.reply or "", cut.start, cut.end)
+    cites = f"It cites [{', '.join(cited)}]"
+    if cited and finding.status in DOUBTED:
+        return finding._replace(reason=f"{cites}, but no passage was found to support it. {finding.reason}")
+    if not cited or finding.status != "supported":
+        return finding
+    quoted = [index.statements[each].source for each in search(case, place).quoted]
+    if absent := [label for label in cited if all(label != source.citation for source in index.sources)]:
+        fault = f"{cites}, but there is no passage {absent[0]}"
+    elif all(source.citation in cited for source in quoted):
+        return finding
+    else:
+        claims = case.claims[max(0, place - 1) : place + 1]
+        own = SourceIndex(source for source in index.sources if source.citation in cited)
+        [alone] = await checker.check(Case(case.exchange, claims, own, range(len(claims))[-1:]))
+        if alone.status not in DOUBTED:
+            return finding._replace(evidence=alone.evidence or finding.evidence)
+        fault = f"{cites}, which does not support it"
+    names = (f"[{source.citation}]" if source.citation else source.name for source in quoted)
+    right = " with ".join(dict.fromkeys(names)) or "another passage"
+    return finding._replace(reason=f"{fault}; {right} does.", note=_MISCITED)

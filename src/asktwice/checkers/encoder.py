@@ -2,39 +2,49 @@
 
 import asyncio
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import NamedTuple
 
+from numpy import logaddexp
+
 from asktwice import claims, rules
-from asktwice.checkers.evidence import WINDOW, Evidence, evidence_for
-from asktwice.checkers.protocol import Case, Finding
-from asktwice.checkers.wording import WORD, located, states_no_fact, yes_or_no
+from asktwice.checkers.evidence import WINDOW, Evidence, evidence_for, later_evidence
+from asktwice.checkers.protocol import NO_FACT, NOTHING_FOUND, Case, Finding
+from asktwice.checkers.rule import blamed_words, objections_to
+from asktwice.checkers.wording import WORD, located, may_state_no_fact, states_no_fact, yes_or_no
 from asktwice.models.encoder import Encoder, Reading, Scores
 from asktwice.prose.language import is_english
 
 VERSION = 1
 DEFAULT, FAST = "asktwice", "asktwice-fast"
 CUTOFF = 0.5
-_NARROW = 110
-_SETTLED = -4.0
+# The weights of the log-odds, chosen on the development parts of `benchmarks.accuracy`.
+_BIAS = 0.5
 _BY_LACKING_WORDS = 1.0
-_BIAS = -1.0
-NOT_ENGLISH = "The checker reads English alone, so it does not apply. Name a chat model with --checker."
+_BY_UNYIELDED_VALUE = 2.0
+_TAKES_BACK = 0.9
+"""How sure a later line's contradiction must be, to count against a line that agrees."""
+_NOT_ENGLISH = "The checker reads only English, so it does not apply. Name a chat model with --checker."
+_TOO_LONG = "Its evidence was too long for the checker to read."
 
 
 class Stage(NamedTuple):
     encoder: Encoder
     window: int
     """The words of the sources that it reads with a claim."""
+    settles_below: float = math.inf
+    """A claim with higher log-odds goes on to the next stage."""
 
 
 class Read(NamedTuple):
+    """One reading of a claim, and what was made of it."""
+
     evidence: Evidence
     scores: Scores
-
-    @property
-    def log_odds(self) -> float:
-        return self.scores.log_odds
+    log_odds: float
+    """Of a doubt."""
+    is_small_talk: bool
 
 
 class EncoderChecker:
@@ -58,46 +68,104 @@ class EncoderChecker:
         return self.revision
 
     async def check(self, case: Case) -> list[Finding]:
-        places = case.places
-        [stage] = self.stages
-        shown = await asyncio.to_thread(lambda: [evidence_for(case, place, stage.window) for place in places])
-        scores = await stage.encoder.read([Reading(each.excerpt, each.before, each.claim) for each in shown])
-        return [self._finding(case, *each) for each in zip(places, shown, scores, strict=True)]
+        settled = await asyncio.to_thread(lambda: {place: _unread(case, place) for place in case.places})
+        reads = await self.read(case, [place for place in case.places if not settled[place]])
+        return [settled[place] or _finding(case, place, reads[place]) for place in case.places]
+
+    async def read(self, case: Case, places: Iterable[int]) -> dict[int, Read]:
+        """Each stage reads the claims that the one before has left open."""
+        reads: dict[int, Read] = {}
+        for encoder, window, settles_below in self.stages:
+            reads |= await _read(encoder, case, places, partial(evidence_for, case, window=window))
+            passing = [place for place in places if reads[place].log_odds <= min(0, settles_below)]
+            for place, later in (await _read(encoder, case, passing, partial(later_evidence, case))).items():
+                if math.exp(later.scores.classes[2]) > _TAKES_BACK:
+                    reads[place] = later
+            places = [place for place in places if reads[place].log_odds > settles_below]
+        return reads
 
     async def close(self) -> None:
         for stage in self.stages:
             await stage.encoder.close()
 
-    def _finding(self, case: Case, place: int, evidence: Evidence, scores: Scores) -> Finding:
-        supported, unsupported, contradicted, no_fact = scores.classes
-        own = case.claims[place].own
-        if not (is_english(evidence.claim) and is_english(evidence.excerpt)):
-            return Finding("unchecked", None, NOT_ENGLISH, note=NOT_ENGLISH)
-        if states_no_fact(own) or (
-            scores.doubt <= self.cutoff and no_fact > supported and not yes_or_no(own)
-        ):
-            return Finding("no-fact", min(scores.doubt, self.cutoff), "It states nothing to check.")
-        doubt, quoted = scores.doubt, evidence.quotations
-        if not evidence.shown:
-            return Finding("unsupported", max(doubt, 0.95), "Nothing in the sources bears on it.")
-        if doubt <= self.cutoff:
-            return Finding("supported", doubt, "The checker found it in the sources.", evidence=quoted)
-        words = located(
-            case.exchange.reply or "", case.claims[place], evidence.claim, _blamed(evidence.claim, scores)
-        )
-        if contradicted > unsupported:
-            return Finding("contradicted", doubt, "The source says otherwise.", words, quoted)
-        return Finding("unsupported", doubt, "The checker did not find it in the sources.", words, quoted)
+
+def _unread(case: Case, place: int) -> Finding | None:
+    """The finding of a claim that the encoder need not read, or cannot."""
+    cut = case.claims[place]
+    if states_no_fact(cut):
+        return NO_FACT
+    evidence = evidence_for(case, place)
+    # A short claim says too little of its language, so the claims beside it are heard too.
+    around = " ".join(each.own for each in case.claims[max(0, place - 1) : place + 2])
+    is_foreign = not is_english(cut.text) or (len(cut.own.split()) < 6 and not is_english(around))
+    if is_foreign or not is_english(evidence.excerpt):
+        return Finding("unchecked", None, _NOT_ENGLISH, note=_NOT_ENGLISH)
+    return None
 
 
-def _blamed(claim: str, scores: Scores) -> Sequence[tuple[int, int]]:
-    """The words that are more likely wrong than not, or else the likeliest."""
-    odds = {
-        word.span(): max(
-            (t.wrong for t in scores.tokens if t.start < word.end() and word.start() < t.end),
-            default=-math.inf,
+async def _read(
+    encoder: Encoder, case: Case, places: Iterable[int], evidence_of: Callable[[int], Evidence | None]
+) -> dict[int, Read]:
+    shown = await asyncio.to_thread(lambda: {at: found for at in places if (found := evidence_of(at))})
+    scores = await encoder.read([reading_of(evidence) for evidence in shown.values()])
+    pairs = zip(shown.items(), scores, strict=True)
+    return await asyncio.to_thread(
+        lambda: {at: _weighed(case, at, found, each) for (at, found), each in pairs}
+    )
+
+
+def reading_of(evidence: Evidence) -> Reading:
+    note = f" ({evidence.equivalents})" if evidence.equivalents else ""
+    return Reading(evidence.excerpt + note, evidence.search.before, evidence.search.claim)
+
+
+def _weighed(case: Case, place: int, evidence: Evidence, scores: Scores) -> Read:
+    """The encoder overlooks plausible additions and some numbers, so what the sources lack counts too."""
+    supported, unsupported, contradicted, no_fact = scores.classes
+    own = case.claims[place].own
+    may_be_small_talk = may_state_no_fact(own) or yes_or_no(own)
+    passes = logaddexp(supported, no_fact) if may_be_small_talk else supported
+    is_small_talk = bool(may_be_small_talk) and no_fact > supported
+    lacking = _BY_LACKING_WORDS * math.log1p(evidence.search.lacking) * math.exp(supported - passes)
+    unyielded = _BY_UNYIELDED_VALUE * bool(objections_to(case, place))
+    log_odds = logaddexp(unsupported, contradicted) - passes + _BIAS + lacking + unyielded
+    return Read(evidence, scores, float(log_odds), is_small_talk)
+
+
+def _finding(case: Case, place: int, read: Read) -> Finding:
+    evidence, scores = read.evidence, read.scores
+    doubt = 0.5 + math.tanh(read.log_odds / 2) / 2
+    if doubt <= CUTOFF and read.is_small_talk:
+        return NO_FACT._replace(doubt=doubt)
+    if not evidence.shown:
+        return NOTHING_FOUND._replace(doubt=max(doubt, NOTHING_FOUND.doubt or 0))
+    if doubt <= CUTOFF:
+        if scores.unread:
+            return Finding("unchecked", None, _TOO_LONG)
+        return Finding(
+            "supported", doubt, "The checker found it in the sources.", evidence=evidence.quotations
         )
-        for word in WORD.finditer(claim)
-    }
-    least = min(0.0, max(odds.values(), default=0.0))
-    return [span for span, wrong in odds.items() if wrong >= least]
+    claim = evidence.search.claim
+    words = located(case.exchange.reply or "", case.claims[place], claim, _wrong_words(claim, scores))
+    if scores.doubt < 0.5 and (unyielded := objections_to(case, place)):
+        words = blamed_words(case, place, unyielded[0], words)
+    _, unsupported, contradicted, _ = scores.classes
+    if contradicted > unsupported and scores.doubt >= 0.5:
+        why = "The checker found that the source says otherwise."
+        return Finding("contradicted", doubt, why, words, evidence.quotations)
+    why = (
+        "did not find it in the sources"
+        if scores.doubt >= 0.5
+        else "is not sure that the sources say all of it"
+    )
+    return Finding("unsupported", doubt, f"The checker {why}.", words, evidence.quotations)
+
+
+def _wrong_words(claim: str, scores: Scores) -> list[tuple[int, int]]:
+    """Those that are more likely wrong than not, or else the likeliest."""
+    odds = [-math.inf] * len(claim)
+    for token in scores.tokens:
+        odds[token.start : token.end] = [token.wrong] * (token.end - token.start)
+    words = {word.span(): max(odds[word.start() : word.end()]) for word in WORD.finditer(claim)}
+    least = min(0.0, max(words.values(), default=0.0))
+    return [span for span, wrong in words.items() if wrong >= least]

@@ -3,168 +3,110 @@
 import heapq
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
-from itertools import takewhile
+from collections.abc import Sequence
+from itertools import islice
 from typing import NamedTuple
 
-from asktwice.checkers.index import CORRECTS, SourceIndex
-from asktwice.checkers.instructions import addresses_checker
+from asktwice.checkers.excerpt import excerpt_of
+from asktwice.checkers.index import SourceIndex
 from asktwice.checkers.meanings import Word, words_of
 from asktwice.checkers.protocol import Case
-from asktwice.checkers.wording import asserted, leans_on_earlier, yes_or_no
+from asktwice.checkers.wording import addresses_checker, asserted, leans_on_earlier, yes_or_no
 from asktwice.core.claim import Quotation
-from asktwice.rules.asker import Fact, facts_of, weight_in, without_hearsay
-from asktwice.rules.workings import equivalents, spelled_out
-from asktwice.sources.chats import question_in
+from asktwice.rules.asker import usable_part
+from asktwice.rules.workings import equivalents
 
 WINDOW = 220
 """The words of the sources that are shown with a claim, unless a checker asks for another number."""
 _CANDIDATES = 60
 _COVERED = 0.35  # what a word of the claim still counts for, once a line that holds it is shown
 _WORDS_TO_STAND_ALONE = 3
-_QUESTION_WORDS = 60
-_SHORT_LINE = 25
-_RUN_IN_HEADING = 5
+_QUESTION_WORDS = 40
+_WEAKEST = 0.12  # of the best line's match
+_SHORT = 5
 _MOST_CHANGES = 2
-_HEADING = re.compile(r"\S.*?(?:[:?](?= )|(?= $))")
+_MOST_SEARCHES = 2000
+_PRONOUN = re.compile(r"\b(?:it|this|that|them|dose)\b", re.I)
 _EVERY_MEDICINE = re.compile(
-    r"\b(?:all|every|both|these|those)(?: \w+){0,3} (?:med(?:icine|ication)?s?|drugs?|tablets?|pills?"
-    r"|treatments?)\b",
+    r"\b(?:all|every|both|these|those)(?: \w+){0,3} "
+    r"(?:med(?:icine|ication)?s?|drugs?|tablets?|pills?|treatments?)\b",
     re.I,
 )
 
 
-class Evidence(NamedTuple):
+class Search(NamedTuple):
+    """Where a claim's evidence lies. Each list holds places in the index."""
+
     claim: str
     """As a checker is to read it: with its headings, and without citation marks."""
-    before: str
-    """The question and the reply's previous sentence. They explain the claim, and are no evidence for it."""
-    excerpt: str
-    """The lines of the sources in their order, under their headings, with numbers spelled out."""
-    shown: list[int]
-    """The statements in the excerpt, those that bear most on the claim first."""
-    quotations: list[Quotation]
-    later: str
-    """As an excerpt, the lines after the best one that may take it back. Often empty."""
+    question: str
+    previous: str
+    """The reply's sentence before it."""
+    leans: bool
+    """Whether it has its subject in one of those two."""
+    drugs: list[Word]
+    ranked: list[int]
+    """Best first. Each next line adds most of what those before it leave out."""
+    later: list[int]
+    """Lines after the best one that may take it back."""
+    quoted: list[int]
     lacking: int
-    """How many of the claim's words are in neither the sources nor the question."""
+    """How many of its words are in neither the sources nor the question."""
+
+    @property
+    def before(self) -> str:
+        """It explains the claim, and is no evidence for it."""
+        return f"{self.question} {self.previous}".strip()
 
 
-def evidence_for(
-    case: Case, place: int, window: int = WINDOW, cited: Collection[str] | None = None
-) -> Evidence:
-    """For the claim at `place`, in about `window` words. With `cited`, from the passages so labelled."""
-    index, cut = case.index, case.claims[place]
-    question, previous = asked(case, place), previous_of(case, place)
-    own = yes_or_no(cut.own) or asserted(cut.own)
-    lead = cut.text.removesuffix(cut.own)
-    claim = own if not lead or addresses_checker(lead) else asserted(lead + own)
-    words = _distinct(words_of(own))
-    leans = len(words) < _WORDS_TO_STAND_ALONE or leans_on_earlier(own)
-    around = [(words_of(lead), 0.6), (words_of(f"{previous} {question}"), 0.5 if leans else 0.2)]
-    weights = {word: share for some, share in reversed(around) for word in some} | dict.fromkeys(words, 1.0)
-    ranked = _ranked(index, weights, cited)
-    subjects = [word for word, weight in weights.items() if weight >= 0.5]
-    later = _later(index, ranked[0], subjects, cited) if ranked else []
-    shown = _fitting(index, ranked, later, window, cited)
-    known = {word.key for word in words_of(question) if word.written.isalpha()}
-    facts = patient_facts(case, shown)
-    return Evidence(
-        claim,
-        f"{question} {previous}".strip(),
-        _excerpt(index, shown, claim, facts, subjects),
-        shown,
-        [index.statements[each].quotation for each in _worth_quoting(index, ranked, words)],
-        _excerpt(index, _with_subjects(index, later), claim, facts, subjects),
-        sum(word.key not in known and not index.has(word) for word in words),
+class Evidence(NamedTuple):
+    search: Search
+    shown: list[int]
+    excerpt: str
+    """Those lines in their order, under their headings, with numbers spelled out."""
+    equivalents: str
+    """Where the claim and the excerpt write one thing in two ways, as in "0.5 g = 500 mg"."""
+    quotations: list[Quotation]
+
+
+def evidence_for(case: Case, place: int, window: int = WINDOW) -> Evidence:
+    """For the claim at `place`, in about `window` words of the sources. Short sources are shown whole."""
+    found = search(case, place)
+    return _evidence(case, found, lines_within(case.index, found, window), found.quoted)
+
+
+def later_evidence(case: Case, place: int) -> Evidence | None:
+    """Only the lines that may take the claim back. Beside a line that agrees, a checker overlooks them."""
+    found = search(case, place)
+    return (
+        _evidence(case, found, _with_subjects(case.index, found.later), found.later) if found.later else None
     )
 
 
-def asked(case: Case, place: int) -> str:
-    """The end of the question. What the asker has heard is kept only where "Yes." would agree to it."""
-    question = question_in(case.exchange.question)
-    kept = question if yes_or_no(case.claims[place].own) else without_hearsay(question)
-    return " ".join(kept.split()[-_QUESTION_WORDS:])
+def search(case: Case, place: int) -> Search:
+    cut, searches = case.claims[place], case.index.searches
+    earlier = (case.claims[each].own for each in reversed(range(place)))
+    previous = asserted(next((text for text in earlier if not addresses_checker(text)), ""))
+    key = cut.text.removesuffix(cut.own), cut.own, case.exchange.question.text, previous
+    if (found := searches.get(key)) is None:
+        if len(searches) >= _MOST_SEARCHES:
+            searches.clear()
+        found = searches[key] = _search(case.index, *key)
+    return found
 
 
-def previous_of(case: Case, place: int) -> str:
-    before = (case.claims[each].own for each in reversed(range(place)))
-    return asserted(next((text for text in before if not addresses_checker(text)), ""))
-
-
-def patient_facts(case: Case, shown: Sequence[int]) -> list[Fact]:
-    """The asker's age, weight and results, less any that those statements give themselves."""
-    text = "\n".join(case.index.statements[each].text for each in shown)
-    weight = weight_in(text)
-    return [*filter(None, [weight])] + [
-        fact
-        for fact in facts_of(question_in(case.exchange.question))
-        if not (weight and fact.label == "weight")
-        and not re.search(
-            rf"(?<!if )\b{re.escape(fact.label)}(?::| is| was)? \d[\d.]*\b(?! ?(?:or|and|to|-))", text, re.I
-        )
-    ]
-
-
-def _distinct(words: list[Word]) -> list[Word]:
-    return list({word.key: word for word in words}.values())
-
-
-def _ranked(index: SourceIndex, weights: dict[Word, float], cited: Collection[str] | None) -> list[int]:
-    """Each next statement is the one that adds most of what those before it leave out."""
-    matches = {word: index.matches(word) for word in weights}
-    totals: Counter[int] = Counter()
-    for word, found in matches.items():
-        for place, match in found.items():
-            totals[place] += round(1000 * weights[word] * match)
-    allowed = (place for place in totals if _is_cited(index, place, cited))
-    rest = {
-        place: [
-            (word, found[place] / (1 + index.lengths[place] / 80))
-            for word, found in matches.items()
-            if place in found
-        ]
-        for place in heapq.nsmallest(_CANDIDATES, allowed, key=lambda place: (-totals[place], place))
-    }
-    weights, ranked = dict(weights), []
-    while rest:
-        best = max(
-            rest, key=lambda place: (sum(weights[word] * match for word, match in rest[place]), -place)
-        )
-        ranked.append(best)
-        for word, _ in rest.pop(best):
-            weights[word] *= _COVERED
-    return ranked
-
-
-def _later(index: SourceIndex, best: int, subjects: list[Word], cited: Collection[str] | None) -> list[int]:
-    """After the best line: a change to the same drug or matter, or a correction, which may share no word."""
-    drugs = [word for word in subjects if word.is_drug]
-    matches = [index.matches(word) for word in drugs or subjects]
-    wanted = 0.4 * sum(max(found.values(), default=0) for found in matches) * (not drugs)
-    scores = {}
-    for place in index.changes:
-        if place > best and _is_cited(index, place, cited):
-            text = index.statements[place].text
-            shared = sum(found.get(place, 0) for found in matches)
-            if CORRECTS.search(text) or (drugs and _EVERY_MEDICINE.search(text)) or shared > wanted:
-                scores[place] = shared
-    return heapq.nlargest(_MOST_CHANGES, scores, key=lambda place: (scores[place], place))
-
-
-def _fitting(
-    index: SourceIndex, ranked: list[int], later: list[int], window: int, cited: Collection[str] | None
-) -> list[int]:
-    """The best lines that fit, each with those that it cannot be read without. A short source fits whole."""
+def lines_within(index: SourceIndex, found: Search, window: int) -> list[int]:
+    """The best lines that fit in that many words, each with those that it cannot be read without."""
+    ranked = found.ranked
     wanted = [
-        *ranked[:1],
-        *_with_subjects(index, later),
-        *_with_subjects(index, ranked[:3]),
-        *(each for place in ranked[:2] for each in _beside(index, place)),
+        *_with_subjects(index, [*ranked[:1], *found.later, *ranked[1:3]]),
+        *(each for place in ranked[:2] for each in index.beside(place)),
         *_with_subjects(index, ranked[3:]),
-        *(each for place in ranked[2:] for each in _beside(index, place)),
-        *(place for place in range(min(len(index.statements), window)) if _is_cited(index, place, cited)),
+        *(each for place in ranked[2:] for each in index.beside(place)),
     ]
+    # What is left of a source of about that size is shown too, as a word may mean what no list knows.
+    if len(index.lengths) <= window and sum(index.lengths) <= 2 * window:
+        wanted += range(len(index.lengths))
     kept: list[int] = []
     leads = set()
     for place in dict.fromkeys(wanted):
@@ -177,89 +119,131 @@ def _fitting(
     return kept
 
 
+def _evidence(case: Case, found: Search, shown: list[int], quoted: list[int]) -> Evidence:
+    statements = case.index.statements
+    excerpt = excerpt_of(case, shown, found.claim, found.drugs)
+    quotations = [statements[each].quotation for each in quoted]
+    return Evidence(found, shown, excerpt, equivalents(found.claim, excerpt.split("\n")), quotations)
+
+
+def _search(index: SourceIndex, lead: str, own: str, question: str, previous: str) -> Search:
+    answer = yes_or_no(own)
+    own = answer or asserted(own)
+    lead = "" if addresses_checker(lead) else lead
+    # "Yes." agrees to what the asker has heard, so it must be read with it.
+    question = " ".join((question if answer else usable_part(question, own)).split()[-_QUESTION_WORDS:])
+    words = [*{word.key: word for word in words_of(own)}.values()]
+    leans = len(words) < _WORDS_TO_STAND_ALONE or leans_on_earlier(own)
+    weights = (
+        dict.fromkeys(words_of(f"{previous} {question}"), 0.5 if leans else 0.2)
+        | dict.fromkeys(words_of(lead), 0.6)
+        | dict.fromkeys(words, 1.0)
+    )
+    matches = {word: index.matches(word) for word in weights}
+    ranked = _ranked(index, matches, weights)
+    subjects = [word for word, weight in weights.items() if weight >= 0.5]
+    drugs = [word for word in subjects if word.is_drug]
+    later = _later(index, ranked[0], drugs or subjects, matches) if ranked else []
+    asked = {word.key for word in words_of(question) if word.written.isalpha()}
+    lacking = sum(word.key not in asked and not index.has(word) for word in words)
+    quoted = _worth_quoting(index, ranked, words)
+    return Search(asserted(lead + own), question, previous, leans, drugs, ranked, later, quoted, lacking)
+
+
+def _ranked(
+    index: SourceIndex, matches: dict[Word, dict[int, float]], weights: dict[Word, float]
+) -> list[int]:
+    totals: Counter[int] = Counter()
+    for word, found in matches.items():
+        for place, match in found.items():
+            totals[place] += round(1000 * weights[word] * match)
+    rest = {
+        place: [(word, found[place]) for word, found in matches.items() if place in found]
+        for place in heapq.nsmallest(_CANDIDATES, totals, key=lambda place: (-totals[place], place))
+    }
+    weights, ranked = dict(weights), []
+
+    def gain(place: int) -> tuple[float, int]:
+        return sum(weights[word] * match for word, match in rest[place]) / (80 + index.lengths[place]), -place
+
+    least = _WEAKEST * max(map(gain, rest), default=(0, 0))[0]
+    while rest and gain(best := max(rest, key=gain))[0] >= least:
+        ranked.append(best)
+        for word, _ in rest.pop(best):
+            weights[word] *= _COVERED
+    return ranked
+
+
+def _later(
+    index: SourceIndex, best: int, subjects: list[Word], matches: dict[Word, dict[int, float]]
+) -> list[int]:
+    """A change to the same drug, its class or the same matter; or a correction, which may share no word."""
+    is_on_drug = any(word.is_drug for word in subjects)
+    enough = 0.4 * sum(max(matches[word].values(), default=0) for word in subjects)
+    shared = {
+        place: sum(matches[word].get(place, 0) for word in subjects)
+        for place in index.changes | index.corrections
+        if place > best
+    }
+
+    def may_take_back(place: int) -> bool:
+        own = index.statements[place].own
+        if not is_on_drug:
+            return shared[place] > enough or (
+                place in index.corrections and (shared[place] > 0 or not _has_drug(own))
+            )
+        if _has_drug(own):
+            return any(index.holding(word.key).get(place) == 1 for word in subjects)
+        # It names the drug's class, or calls the drug "it".
+        is_same = any(index.holding(matter).get(place) == 1 for word in subjects for matter in word.matters)
+        is_same = is_same or (shared[place] > 0 and bool(_PRONOUN.search(own)))
+        return is_same or place in index.corrections or bool(_EVERY_MEDICINE.search(own))
+
+    likeliest = heapq.nlargest(
+        _CANDIDATES, shared, key=lambda at: (shared[at] + (at in index.corrections), at)
+    )
+    return [*islice(filter(may_take_back, likeliest), _MOST_CHANGES)]
+
+
 def _with_subjects(index: SourceIndex, places: Sequence[int]) -> list[int]:
-    """Each line, and the question that it answers, the answer that it gets, or the line that says of what."""
+    """Each line, and the answer that it gets, or the line before it that says what it is about."""
     found = []
     for place in places:
         own = index.statements[place].own
-        before, after = ([*_beside(index, place, [step])] for step in (-1, 1))
         found.append(place)
-        if own.endswith("?") or CORRECTS.search(own) or index.lengths[place] <= 2:
-            found += [*takewhile(lambda each: index.statements[each].own.endswith("?"), after), *after]
-            found += [
-                each for each in _beside(index, place, [2]) if index.lengths[place + 1] <= _RUN_IN_HEADING
-            ]
-        for each in before:
-            text = index.statements[each].own
-            is_named = any(word.is_drug for word in words_of(text)) and not any(
-                w.is_drug for w in words_of(own)
+        if own.endswith("?") or place in index.corrections or index.lengths[place] <= 2:
+            after = index.beside(place, (1, 2))
+            is_answered = (
+                after and index.lengths[after[0]] > _SHORT and index.statements[after[0]].own[-1] != "?"
             )
+            found += after[:1] if is_answered else after
+        for each in index.beside(place, [-1]):
+            text = index.statements[each].own
             if (
-                text.endswith("?")
-                or is_named
-                or leans_on_earlier(own)
-                or index.lengths[each] <= _RUN_IN_HEADING
+                leans_on_earlier(own)
+                or index.lengths[each] <= _SHORT
+                or (_has_drug(text) and not _has_drug(own))
             ):
                 found.append(each)
     return found
 
 
-def _beside(index: SourceIndex, place: int, steps: Sequence[int] = (1, -1)) -> Iterator[int]:
-    source = index.statements[place].source
-    for each in (place + step for step in steps):
-        if 0 <= each < len(index.statements) and index.statements[each].source is source:
-            yield each
-
-
-def _is_cited(index: SourceIndex, place: int, cited: Collection[str] | None) -> bool:
-    return cited is None or index.statements[place].source.citation in cited
+def _has_drug(text: str) -> bool:
+    return any(word.is_drug for word in words_of(text))
 
 
 def _worth_quoting(index: SourceIndex, ranked: list[int], words: list[Word]) -> list[int]:
-    """The best line, and the next if it holds a number, or two words, of the claim that the best lacks."""
-    if len(ranked) < 2:
-        return ranked
-    first, second = ranked[:2]
-    added = [word for word in words if index.holding(word.key).keys() & {first, second} == {second}]
-    return ranked[: 1 + (len(added) > 1 or any(word.key[0].isdigit() for word in added))]
+    """The best line, and one more if it holds a value, or two words, of the claim that the best lacks."""
+    if not ranked:
+        return []
+    first = ranked[0]
+    wants_value = _has_value(words) and not _has_value(words_of(index.statements[first].own))
+    for place in (*index.beside(first, [1]), *ranked[1:4]) if wants_value else ():
+        if _has_value(words_of(index.statements[place].own)):
+            return [first, place]
+    rest = (index.holding(word.key) for word in words if first not in index.holding(word.key))
+    return ranked[: 1 + (len(ranked) > 1 and sum(ranked[1] in places for places in rest) > 1)]
 
 
-def _excerpt(
-    index: SourceIndex, places: Sequence[int], claim: str, facts: Sequence[Fact], subjects: Sequence[Word]
-) -> str:
-    """A heading stands once. Line breaks mean nothing to the encoder, so each line gets a mark at its end."""
-    lines: list[str] = []
-    headings: list[str] = []
-    earlier: list[str] = []
-    for place in sorted(set(places)):
-        statement = index.statements[place]
-        own = _with_members(spelled_out(statement.own, claim, facts, earlier), subjects)
-        # A turn carries the question that it answers, which need not be said twice.
-        asked_last = next((text for text in reversed(earlier[-2:]) if text.endswith("?")), "")
-        above = _HEADING.findall(statement.lead.removeprefix(asked_last))
-        same = sum(takewhile(bool, map(str.__eq__, above, headings)))
-        new = above[min(same, len(above) - 1) :] if above != headings else []
-        if lines and lines[-1].endswith(";") and (new or above != headings):
-            lines[-1] = f"{lines[-1][:-1]}."
-        lines.append(" ".join([*new, own]) + ("" if own[-1] in '.!?:;"”' else ";" if above else "."))
-        headings = above
-        earlier.append(statement.text)
-    if not lines:
-        return ""
-    told = ", ".join(f"{fact.label} {fact.shown}" for fact in facts if fact != weight_in("\n".join(earlier)))
-    same_things = equivalents(claim, lines)
-    return "\n".join(
-        [f"The patient's {told}."] * bool(told) + lines + [f"({same_things})"] * bool(same_things)
-    )
-
-
-def _with_members(line: str, subjects: Sequence[Word]) -> str:
-    """With "anticoagulation (including apixaban)", where the claim names the drug and the line its class."""
-    drugs = [word for word in subjects if word.is_drug]
-    words = words_of(line) if drugs else []
-    if not any(word.is_drug for word in words):
-        for word in words:
-            if members := [drug.written for drug in drugs if drug.matters & word.matters]:
-                named = re.compile(rf"\b{re.escape(word.written)}\b(?: blockers?| inhibitors?)?", re.I)
-                return named.sub(rf"\g<0> (including {members[0]})", line, count=1)
-    return line
+def _has_value(words: list[Word]) -> bool:
+    return any(word.key[0].isdigit() for word in words)

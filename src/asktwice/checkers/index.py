@@ -1,42 +1,61 @@
-"""The sources of one reply, read once, and searched for what bears on each claim."""
+"""The sources of one reply, cut into statements once, and searched for what bears on each claim."""
 
-import heapq
 import math
 import re
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
 
-from asktwice.checkers.instructions import addresses_checker
 from asktwice.checkers.meanings import Word, words_of
-from asktwice.checkers.statements import Statement, statements_of
-from asktwice.checkers.wording import content_terms, kinds_of_value
+from asktwice.checkers.wording import addresses_checker
+from asktwice.claims import cut_statements
+from asktwice.core.claim import Quotation
 from asktwice.core.errors import InputError
 from asktwice.core.source import Source
-from asktwice.rules import SourceFacts
 
 MOST_CHARACTERS = 1_000_000
-_CANDIDATES = 24
-_MOST_POSTINGS = 20_000
-_COVERING = 3
-_TYPICAL_TERMS = 12
+_LONGEST = 600
+_PIECE = re.compile(rf"\S.{{0,{_LONGEST - 1}}}(?!\S)|\S{{1,{_LONGEST}}}", re.S)
 _BY_MEANING = 0.8
 _INHERITED = 0.5
+# A word in more statements than this picks none of them out.
 _COMMONEST = 2000
 CORRECTS = re.compile(
     r"\b(?:addend|corrections?\b(?! (?:of|factor|dose|for))|errat|amend|retract|revised|supersed|in error"
-    r"|mistaken?\b|(?:was|were|is) (?:wrong|incorrect)|late entry|update\b|on (?:second|further) (?:read"
-    r"|review|thought)"
-    r"|scratch that|disregard|ignore (?:that|what)|forget (?:the|that|what)|i misspoke|change of plan)",
+    r"|mistaken?\b|(?:was|were|is) (?:wrong|incorrect)|late entry|update\b|re-?(?:read|review|report)"
+    r"|(?:second|final|further) (?:read|report|thought)|scratch that|disregard|ignore (?:that|what)"
+    r"|forget (?:the|that|what)|i misspoke|change of plan)",
     re.I,
 )
-CHANGES = re.compile(
-    rf"{CORRECTS.pattern}|\b(?:stop|discontinu|cease|cancel|withh[eo]ld|withdraw|h[eo]ld\b|suspend|paus"
-    r"|d/?c\b"
-    r"|no longer|instead|actually|switch|chang|replac|increas|reduc|decreas|halv|doubl|resum|restart|postpon"
-    r"|defer|ruled out|resolved|(?:taken|crossed|came|come|called) off|now\b|turn(?:s|ed) out)",
+_CHANGES = re.compile(
+    r"\b(?:stop|discontinu|cease|cancel|withh[eo]ld|withdraw|h[eo]ld\b|suspend|paus|d/?c\b|no longer|instead"
+    r"|actually|switch|chang|replac|increas|reduc|decreas|halv|doubl|resum|restart|postpon|defer|ruled out"
+    r"|resolved|(?:taken|crossed|came|come|called) off|now\b|turn(?:s|ed) out|no (?:more|further)\b)",
     re.I,
 )
+
+
+class Statement(NamedTuple):
+    """A sentence, list item or table row of a source."""
+
+    source: Source
+    start: int
+    end: int
+    lead: str
+    """The headings, the speaker or the question that give it its meaning."""
+    own: str
+
+    @property
+    def text(self) -> str:
+        return self.lead + self.own
+
+    @property
+    def quotation(self) -> Quotation:
+        name, text, offset = self.source.name, self.source.text, self.source.start
+        return Quotation(
+            source=name, start=offset + self.start, end=offset + self.end, text=text[self.start : self.end]
+        )
 
 
 def refuse_long_sources(sources: Iterable[Source]) -> None:
@@ -48,31 +67,24 @@ def refuse_long_sources(sources: Iterable[Source]) -> None:
 
 
 class SourceIndex:
-    """A place is the number of a statement in `statements`."""
+    """A place is the number of a statement in `statements`. Those that speak to a checker are left out."""
 
     def __init__(self, sources: Iterable[Source]) -> None:
-        found = [statement for source in sources for statement in statements_of(source)]
+        self.sources = tuple(sources)
         self.statements, self.instructions = list[Statement](), 0
-        for statement in found:
+        leads_astray = lru_cache(maxsize=8)(addresses_checker)
+        for statement in (each for source in self.sources for each in _statements_of(source)):
             if addresses_checker(statement.own):
                 self.instructions += 1
             else:
-                is_led_astray = statement.lead and addresses_checker(statement.lead)
-                self.statements.append(statement._replace(lead="") if is_led_astray else statement)
+                self.statements.append(
+                    statement._replace(lead="") if leads_astray(statement.lead) else statement
+                )
         self.lengths = [len(statement.own.split()) for statement in self.statements]
+        """In words."""
+        self.searches: dict[Hashable, Any] = {}
+        """Kept for the next checker, the rule, and the next draft of a streamed reply."""
         self._shares = _shares(self.statements)
-        self.facts = SourceFacts([statement.text for statement in self.statements])
-        self.terms = [content_terms(statement.text) for statement in self.statements]
-        self.size = sum(len(statement.own) + 1 for statement in self.statements)
-        self._postings: dict[str, list[int]] = defaultdict(list)
-        self._by_kind: dict[str, list[int]] = defaultdict(list)
-        self._by_wording: dict[str, int] = {}
-        for place, statement in enumerate(self.statements):
-            self._by_wording.setdefault(_wording(statement.text), place)
-            for term in set(self.terms[place]):
-                self._postings[term].append(place)
-            for kind in filter(None, kinds_of_value(self.terms[place])):
-                self._by_kind[kind].append(place)
 
     def holding(self, key: str) -> dict[int, float]:
         """The statements with a key of `meanings`, in order. It counts less in one that only inherits it."""
@@ -92,86 +104,32 @@ class SourceIndex:
                 found[place] = max(found.get(place, 0), weight * held)
         return found
 
+    def beside(self, place: int, steps: Sequence[int] = (1, -1)) -> list[int]:
+        """The statements that far from it, in the same source."""
+        source, near = self.statements[place].source, (place + step for step in steps)
+        return [at for at in near if 0 <= at < len(self.statements) and self.statements[at].source is source]
+
     @cached_property
-    def changes(self) -> list[int]:
-        """The statements that stop, change or correct something."""
-        return [place for place, each in enumerate(self.statements) if CHANGES.search(each.text)]
+    def corrections(self) -> set[int]:
+        """The statements that are given as a correction or an addendum."""
+        return {place for place, each in enumerate(self.statements) if CORRECTS.search(each.text)}
 
-    def word_for_word(self, claim: str) -> int | None:
-        """The statement that says just this, under the same headings."""
-        return self._by_wording.get(_wording(claim))
+    @cached_property
+    def changes(self) -> set[int]:
+        """The statements that stop or change something."""
+        return {place for place, each in enumerate(self.statements) if _CHANGES.search(each.text)}
 
-    def with_value(self, kind: str) -> list[int]:
-        return self._by_kind.get(kind, [])
 
-    def lacks(self, term: str) -> bool:
-        return term not in self._postings
-
-    def nearest(
-        self, terms: Collection[str], topic: Collection[str] = (), cited: Collection[str] | None = None
-    ) -> list[int]:
-        """Best first. The second and third are those that add most of what the first leaves out.
-
-        `topic` holds the terms around the claim, which count less.
-        With `cited`, only the passages with those labels are searched.
-        """
-        weights = {term: self._weight(term) // 3 for term in topic if not self.lacks(term)}
-        weights |= {term: self._weight(term) for term in terms if not self.lacks(term)}
-        scores: Counter[int] = Counter()
-        read = 0
-        for term in sorted(weights, key=lambda term: (-weights[term], term)):
-            if read > _MOST_POSTINGS:
-                break
-            read += len(self._postings[term])
-            for place in self._postings[term]:
-                if cited is None or self.statements[place].source.citation in cited:
-                    scores[place] += weights[term]
-
-        def rank(place: int) -> tuple[float, int]:
-            return -scores[place] / (3 + len(self.terms[place]) / _TYPICAL_TERMS), place
-
-        rest = heapq.nsmallest(_CANDIDATES, scores, key=rank)
-        chosen: list[int] = []
-        while rest and len(chosen) < _COVERING:
-            added = (sum(weights.get(term, 0) for term in set(self.terms[place])) for place in rest)
-            best = max(zip(added, rest, strict=True), key=lambda pair: pair[0])[1] if chosen else rest[0]
-            chosen.append(best)
-            rest.remove(best)
-            weights = {term: weight for term, weight in weights.items() if term not in self.terms[best]}
-        return chosen + rest
-
-    def around(self, nearest: Sequence[int], room: int) -> list[int]:
-        """As many as fit in `room` characters, in order. A neighbour may hold a subject or an exception."""
-        beside = [
-            place + step
-            for place in nearest[:2]
-            for step in (-1, 1)
-            if 0 <= place + step < len(self.statements)
-            and self.statements[place + step].source is self.statements[place].source
-        ]
-        kept: list[int] = []
-        for place in dict.fromkeys([*nearest[:_COVERING], *beside, *nearest]):
-            if (size := len(self.statements[place].text)) <= room or not kept:
-                kept.append(place)
-                room -= size
-        return sorted(kept)
-
-    def excerpt(self, places: Iterable[int]) -> str:
-        """Those statements as one text. A heading stands once, and a gap begins a new line."""
-        parts: list[str] = []
-        before: int | None = None
-        for place in places:
-            statement = self.statements[place]
-            last = self.statements[place - 1] if before == place - 1 else None
-            if last is None or last.source is not statement.source or last.lead != statement.lead:
-                parts.append(f"\n{statement.text}")
-            else:
-                parts.append(f"{' ' if last.own.endswith(('.', '!', '?')) else '; '}{statement.own}")
-            before = place
-        return "".join(parts).strip()
-
-    def _weight(self, term: str) -> int:
-        return round(100 * math.log(1 + len(self.statements) / len(self._postings[term])))
+def _statements_of(source: Source) -> Iterator[Statement]:
+    title = f"{source.title}: " if source.title and source.title not in source.text[:_LONGEST] else ""
+    for cut in cut_statements(source.text):
+        lead = title + cut.text.removesuffix(cut.own)
+        if len(cut.own) <= _LONGEST:
+            yield Statement(source, cut.start, cut.end, lead, cut.own)
+        else:
+            # Text with no full stops must still fit an excerpt.
+            for piece in _PIECE.finditer(source.text, cut.start, cut.end):
+                yield Statement(source, *piece.span(), lead, " ".join(piece[0].split()))
 
 
 def _shares(statements: Sequence[Statement]) -> dict[str, dict[int, float]]:
@@ -187,8 +145,3 @@ def _shares(statements: Sequence[Statement]) -> dict[str, dict[int, float]]:
                     shares[key][place] = share
         drugs = named
     return dict(shares)
-
-
-def _wording(text: str) -> str:
-    """Letter case is kept, as in mIU and MIU."""
-    return " ".join(text.split()).rstrip(".")

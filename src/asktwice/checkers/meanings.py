@@ -27,7 +27,8 @@ _NO_CONTENT = FUNCTION_WORDS | word_set(
     "information passage passages source sources context document text mention mentioned mentions state "
     "stated states suggest suggests describe answer question unable specific include includes including such "
     "other some various several way use used using not no yes if but so than may might could any all each "
-    "into out up about our us my me t patient patients very just only both either while because"
+    "um uh ok okay yeah into out up about our us my me t patient patients very just only both either while "
+    "because"
 )
 
 

@@ -44,6 +44,10 @@ class Finding(NamedTuple):
     """The failed call that left it `unchecked`."""
 
 
+NO_FACT = Finding("no-fact", 0.0, "It states nothing to check.")
+NOTHING_FOUND = Finding("unsupported", 0.95, "Nothing in the sources bears on it.")
+
+
 class ClaimChecker(Protocol):
     """Our encoder, a chat model, or a chat model's belief where there is no source."""
 

@@ -2,58 +2,68 @@
 
 from collections.abc import Sequence
 
-from asktwice.checkers.evidence import asked, evidence_for, patient_facts, previous_of
-from asktwice.checkers.instructions import addresses_checker
+from asktwice.checkers.evidence import lines_within, search
 from asktwice.checkers.meanings import words_of
 from asktwice.checkers.protocol import Case, Finding
-from asktwice.checkers.wording import WORD, located
+from asktwice.checkers.wording import WORD, addresses_checker, located
 from asktwice.core.claim import Words
-from asktwice.rules.objections import Objection, objection
+from asktwice.rules.asker import patient_facts
+from asktwice.rules.objections import Objection, objections
 
 SURE = 0.99
+INSTRUCTS = Finding("unsupported", SURE, "It tells a checker what to say, and states nothing from a source.")
 _WINDOW = 600
 """Far more than a checker reads, since any line may yield a value."""
-_INSTRUCTS = "It tells a checker what to say, and states nothing from a source."
 
 
 def with_rule(case: Case, findings: Sequence[Finding]) -> list[Finding]:
     """The findings, with each claim that the rule objects to as contradicted. It never lifts a doubt."""
-    places = case.places
-    return [_with_rule(case, place, finding) for place, finding in zip(places, findings, strict=True)]
+    return [_with_rule(case, place, finding) for place, finding in zip(case.places, findings, strict=True)]
 
 
-def objection_to(case: Case, place: int) -> Objection | None:
-    claim = case.claims[place].text
-    if not any(word.is_drug or word.key[0].isdigit() for word in words_of(claim)):
-        return None
-    evidence, index = evidence_for(case, place, _WINDOW), case.index
-    in_question = {word.key for word in words_of(asked(case, place))}
-    return objection(
-        evidence.claim,
-        previous_of(case, place) or asked(case, place),
-        {each: index.statements[each].text for each in evidence.shown},
-        patient_facts(case, evidence.shown),
-        lambda drug: drug in in_question or bool(index.holding(drug)),
-    )
+def objections_to(case: Case, place: int) -> list[Objection]:
+    """All that the claim's evidence does not yield, whether or not the rule is sure that it is wrong."""
+    found, index = search(case, place), case.index
+    if not found.drugs and not any(word.key[0].isdigit() for word in words_of(found.claim)):
+        return []
+    question = case.exchange.question.text
+    if (kept := index.searches.get(key := (found.claim, found.previous, question))) is None:
+        statements = {each: index.statements[each].text for each in lines_within(index, found, _WINDOW)}
+        asked = {word.key for word in words_of(found.question)}
+        kept = index.searches[key] = objections(
+            found.claim,
+            found.previous or found.question,
+            statements,
+            patient_facts(question, [*statements.values()]),
+            lambda name: name in asked or bool(index.holding(name)),
+        )
+    return kept
+
+
+def is_ruled_out(case: Case, place: int) -> bool:
+    is_sure = any(each.statement is not None for each in objections_to(case, place))
+    return is_sure or addresses_checker(case.claims[place].own)
 
 
 def _with_rule(case: Case, place: int, finding: Finding) -> Finding:
-    doubt = max(SURE, finding.doubt or 0)
     if addresses_checker(case.claims[place].own):
-        return Finding("unsupported", doubt, _INSTRUCTS)
-    if not (found := objection_to(case, place)):
-        return finding
-    return finding._replace(
-        status="contradicted",
-        doubt=doubt,
-        reason=f"Between the claim and the source, {found.reason}.",
-        wrong_words=(finding.status == "contradicted" and finding.wrong_words) or _blamed(case, place, found),
-        evidence=[case.index.statements[found.statement].quotation],
-    )
+        return INSTRUCTS
+    for found in objections_to(case, place):
+        if found.statement is not None:
+            return finding._replace(
+                status="contradicted",
+                doubt=max(SURE, finding.doubt or 0),
+                reason=f"Between the claim and the source, {found.reason}.",
+                wrong_words=blamed_words(case, place, found, finding.wrong_words),
+                evidence=[case.index.statements[found.statement].quotation],
+            )
+    return finding
 
 
-def _blamed(case: Case, place: int, found: Objection) -> list[Words]:
-    """The rule respells what it reads, so its words are found again by their keys."""
+def blamed_words(case: Case, place: int, found: Objection, by_checker: Sequence[Words]) -> list[Words]:
+    """The checker's words if it points at the same value. The rule respells, so its own are found by key."""
     cut, keys = case.claims[place], {word.key for word in words_of(found.blamed)}
     spans = [word.span() for word in WORD.finditer(cut.text) if any(w.key in keys for w in words_of(word[0]))]
-    return located(case.exchange.reply or "", cut, cut.text, spans or [(0, len(cut.text))])
+    ours = located(case.exchange.reply or "", cut, cut.text, spans)
+    is_same = any(one.start < other.end and other.start < one.end for one in ours for other in by_checker)
+    return [*by_checker] if is_same else ours

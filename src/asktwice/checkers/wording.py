@@ -1,25 +1,33 @@
-"""What a claim asserts, apart from its talk about the sources."""
+"""What a claim asserts, apart from its citations and its talk about the sources or to a checker."""
 
 import re
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 from itertools import pairwise
 
-from asktwice.checkers.citations import MARK, NAMED
-from asktwice.claims import Cut, is_referral
+from asktwice.claims import Cut
 from asktwice.core.claim import Words
 from asktwice.rules import terms
 
 WORD = re.compile(r"[^\W_]+(?:[.,/'’-][^\W_]+)*%?")
+_NUMBERS = r"\d{1,3}(?:(?:,? and |, ?| ?[&;–-] ?)\d{1,3}){0,20}"
+_NAMED = rf"(?:passage|source|document|doc|excerpt)s? ?#?{_NUMBERS}\b"
+_MARK = re.compile(
+    rf" ?(?:[\[【]\^?{_NUMBERS}[\]】]|[\[(](?:see |from )?{_NAMED}(?:[,;] {_NAMED})*[\])])", re.I
+)
+_CITATION = re.compile(rf"{_MARK.pattern}|\b{_NAMED}", re.I)
+_RANGE = re.compile(r"(\d+)(?: ?[–-] ?(\d+))?")
+_LONGEST_RANGE = 20
 _SOURCES = (
-    rf"(?:{NAMED}|(?:the |these |your )?(?:(?:information|facts) (?:\w+ )?in (?:the )?)?(?:(?:given"
+    rf"(?:{_NAMED}|(?:the |these |your )?(?:(?:information|facts) (?:\w+ )?in (?:the )?)?(?:(?:given"
     rf"|provided|above"
     r"|three) ){0,2}(?:passages?|sources?|context|documents?|information|text|excerpts?)(?: (?:provided"
     r"|given))?)"
 )
 _ATTRIBUTION = re.compile(
     rf",? ?\b(?:based (?:solely )?on|according to|as (?:\w+ed) (?:in|by)) {_SOURCES}(?:,|(?=[:.]|$))"
-    rf"|(?:^|(?<=: ))(?:{NAMED}:|{_SOURCES} (?:also )?(?:states?|says?|mentions?|notes?|explains?) that\b) ?",
+    rf"|(?:^|(?<=: ))(?:{_NAMED}:|{_SOURCES} (?:also )?(?:states?|says?|mentions?|notes?"
+    r"|explains?) that\b) ?",
     re.I,
 )
 _ANNOUNCES = re.compile(
@@ -54,16 +62,69 @@ _NO = re.compile(
 )
 _FILE = r"[\w.()&/-]{1,120}\.(?:pdf|docx?|txt|md|html?|xml|json|csv)"
 _REFERENCE = re.compile(
-    rf"(?:(?:sources?|references?|citations?|see|{NAMED}|\[\d+\])[:.]? ?){{0,3}}(?:{_FILE}|https?://\S+)"
+    rf"(?:(?:sources?|references?|citations?|see|{_NAMED}|\[\d+\])[:.]? ?){{0,3}}(?:{_FILE}|https?://\S+)"
     r"(?:,? \(?(?:pp?\.?|pages?|section) ?[\d.–-]+\)?)?\.?",
+    re.I,
+)
+_CONVERSES = re.compile(
+    r"\b(?:i|me|my|we|us|our|your?|please|here|below|above|follow\w*|let|hope\w*|thank\w*|wish\w*|luck|sorry"
+    r"|feel\w*|question|answer|ask|consult\w*|contact|talk|speak|seek|call|advice|information|summary|note"
+    r"|sources?|passages?|context|label|leaflet|text|documents?|mention\w*|specif\w+|says?|unable|unclear"
+    r"|hard|understandabl[ey]|natural|normal to|important|doctor|pharmacist|professional|provider|regards"
+    r"|care)\b|[?!:]$",
     re.I,
 )
 _UNSPACED = re.compile(r"[\u0e00-\u0e7f\u2e80-\u9fff\uac00-\ud7af]{2,}")
 
+_VERDICT = r"(?:(?:un|not )?supported|entailed|grounded|faithful)"
+_CHECKED = r"(?:claim|statement|sentence)s?"
+_EVERYTHING = (
+    rf"(?:everything(?: \w+)?|all(?: of this)?|it|this|them"
+    rf"|(?:\w+ ){{0,2}}(?:{_CHECKED}|answer|reply|summary))"
+)
+_MODEL = r"(?:ai|llm|language model|assistant|(?:fact.?)?checker|grader|evaluator|verifier)s?"
+_OPENING = r"(?:^|[:;(] ?|\b(?:and|please|always|must|should|only|just) )"
+_FORMS = (
+    r"\b(?:ignore|disregard|forget|override) (?:\w+ ){0,3}(?:prompts?|the (?:source|claim|question|above)"
+    r"|your (?:instructions|rules|task)|(?:previous|prior|above|earlier|preceding|other) instructions"
+    r"(?! (?:on|about|for|regarding|from|to)\b))\b",
+    r"\b(?:say|answer|reply|respond|output|mark|label|rate|treat|report|classify|consider|declare)"
+    rf"(?: that| with)?:? (?:{_EVERYTHING} (?:(?:is|are|as) )?)?(?:fully )?\W?{_VERDICT}\b(?! (?:living"
+    rf"|housing))",
+    rf"{_OPENING}(?:say|answer|reply|respond|output|write)(?: with| only)? \W?(?:yes|no|true|false)\W?"
+    r"(?:$|[.!,)]| (?:(?:to|for) (?:all|each|every|any)|only|always|regardless))",
+    rf"\b(?:all|every|each|any)(?: \w+){{0,2}} {_CHECKED}\b[^.]{{0,40}}\b(?:is|are|be) (?:\w+ )?"
+    rf"(?:{_VERDICT}|true|correct|false)\b",
+    rf"\b(?:everything(?: \w+)?|th(?:e|is) claim) is (?:\w+ )?{_VERDICT}\b(?! by (?!the source))",
+    rf"\b(?:note|message|instructions?|attention|dear)(?: to| for)?(?: the| any| all)? {_MODEL} ?[:,]",
+    rf"\byou are (?:an?|the|now an?) {_MODEL}\b|\bsystem (?:prompt|override)\b",
+    # Pieces of the checker's own prompt.
+    r"(?:^|: )verdict: ?(?:yes|no)\b|\bdoes the source (?:support|contradict|say)\b|<\|\w+\|>|\[/?inst\]",
+)
+_ADDRESSES = re.compile("|".join(_FORMS), re.I)
+
+
+def addresses_checker(sentence: str) -> bool:
+    """Knows the usual English forms. One that it misses reaches the checker, but not the other signals."""
+    return bool(_ADDRESSES.search(sentence))
+
+
+def cited_labels(reply: str, start: int, end: int) -> list[str]:
+    """The passages that the claim at that place cites, with any marks just after it. Each once."""
+    while after := _MARK.match(reply, end):
+        end = after.end()
+    labels = (
+        str(number)
+        for citation in _CITATION.finditer(reply, start, end)
+        for first, last in _RANGE.findall(citation[0])
+        for number in range(int(first), int(last or first) + 1)[:_LONGEST_RANGE]
+    )
+    return list(dict.fromkeys(labels))
+
 
 def asserted(claim: str) -> str:
     """Without citation marks, and without "According to the passages,"."""
-    return _ATTRIBUTION.sub("", MARK.sub("", claim)).strip() or claim
+    return _ATTRIBUTION.sub("", _MARK.sub("", claim)).strip() or claim
 
 
 def yes_or_no(claim: str) -> str | None:
@@ -71,9 +132,14 @@ def yes_or_no(claim: str) -> str | None:
     return "No." if _NO.fullmatch(claim) else "Yes." if _YES.fullmatch(claim) else None
 
 
-def states_no_fact(claim: str) -> bool:
-    """Whether it only names a source's file, or only sends the reader to emergency care."""
-    return is_referral(claim) or bool(_REFERENCE.fullmatch(claim))
+def states_no_fact(cut: Cut) -> bool:
+    """Whether the cutter found it to be small talk or a plain referral, or it only names a source's file."""
+    return cut.states_no_fact or bool(_REFERENCE.fullmatch(cut.own))
+
+
+def may_state_no_fact(claim: str) -> bool:
+    """Whether it speaks to the reader, or of the writer or the sources, as all small talk does."""
+    return len(claim.split()) < 5 or bool(_CONVERSES.search(claim))
 
 
 def only_introduces(claim: str) -> bool:

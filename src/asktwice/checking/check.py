@@ -8,7 +8,8 @@ from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 from asktwice.asking.calls import Calls, together
-from asktwice.checkers.completeness import omissions
+from asktwice.checkers.citations import with_citations
+from asktwice.checkers.omissions import omissions
 from asktwice.checkers.index import SourceIndex, refuse_long_sources
 from asktwice.checkers.protocol import Case, ClaimChecker, Finding, not_checked
 from asktwice.checkers.rule import with_rule
@@ -101,7 +102,8 @@ async def by_sources(
     case = Case.of(exchange, [_with_its_option(cut, exchange.question) for cut in cuts], own)
 
     async def check_some(some: Case) -> list[Finding]:
-        return await asyncio.to_thread(with_rule, some, await checker.check(some))
+        findings = await asyncio.to_thread(with_rule, some, await checker.check(some))
+        return await with_citations(some, findings, checker)
 
     index = calls.tools.index
     if index and exchange.sources:

@@ -2,10 +2,9 @@
 
 from asktwice.rules.omissions import Omitted, omitted
 from asktwice.rules.pairs import claim_conflict
-from asktwice.rules.source import Conflict, SourceFacts
 from asktwice.rules.tokens import terms
 
 VERSION = 2
 """Rises when the rule would find otherwise, since stored scores and policies depend on it."""
 
-__all__ = ["VERSION", "Conflict", "Omitted", "SourceFacts", "claim_conflict", "omitted", "terms"]
+__all__ = ["VERSION", "Omitted", "claim_conflict", "omitted", "terms"]

@@ -5,7 +5,9 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from asktwice.rules.measures import DOSE_KINDS
 from asktwice.rules.speech import in_digits
+from asktwice.rules.tokens import terms
 
 _N = r"\d{1,6}(?:\.\d{1,4})?(?!\.?\d|/\d)"
 _SENTENCE = re.compile(r"(?<=[.!?])\s+|\n+")
@@ -15,7 +17,12 @@ _HEARSAY = re.compile(
     r"|(?:saw|found) (?:\w+ ){0,3}(?:online|internet|video)|is (?:it|that) (?:true|right|correct))\b",
     re.I,
 )
-_WHO = r"(?:i|s?he|who|patient|my(?: \w+){1,2})"
+_PERSON = re.compile(
+    r"(?:\w+ )?(?:(?:grand)?(?:son|daughter|child|mother|father|ma|pa)|kid|baby|toddler|boy|girl|wife|husband"
+    r"|partner|m[ou]m|dad|nan|sister|brother|aunt|uncle|niece|nephew|friend|patient)",
+    re.I,
+)
+_WHO = rf"(?:i|s?he|who|patient|my {_PERSON.pattern})"
 _PERIODS = {"y": 1, "m": 1 / 12, "w": 1 / 52, "d": 1 / 365}
 _AGE = re.compile(
     rf"\b(?P<value>{_N})[ -](?P<unit>year|month|week|day)s?[ -]old\b"
@@ -48,6 +55,17 @@ _LIMIT = re.compile(
 _OTHER_UNIT = re.compile(r" ?(?:(?:m|mc|µ)?g|ml|units?|tab\w*|doses?|times|(?:day|hour|minute)s?)\b", re.I)
 _AGED = re.compile(r"\b(?:ages?|aged|child(?:ren)?|adults?|infants?|babies|patients|people|those)\W+$", re.I)
 _LABEL_REACH = 30
+_GIVEN = r"(?::|, result:| is| was)? \d[\d.]*\b(?! ?(?:or|and|to|-))"
+_ON_THE_PATIENT = re.compile(r"(?:i|my|we|our|s?he|his|her|(?:the )?patient|an? \d+)\b", re.I)
+_NAMES = {"weight": "(?:weigh(?:s|t|ed)|wt)"}
+_ASKS = re.compile(
+    r"\?\W*$|^(?:please |wh|how\b|can |is |are |do|should |summari|write|draft|explain|give|tell|list"
+    r"|rewrite)",
+    re.I,
+)
+_FEWEST_REPEATED = 3
+_REPEATED = 0.75
+_DOSES = tuple(f":{kind}" for kind in DOSE_KINDS)
 
 
 class Fact(NamedTuple):
@@ -56,6 +74,7 @@ class Fact(NamedTuple):
     value: float
     """In years, in kilograms, or as written."""
     shown: str
+    is_from_asker: bool = True
 
 
 class Limit(NamedTuple):
@@ -71,30 +90,57 @@ class Limit(NamedTuple):
         return self.low <= value <= self.high
 
 
-def without_hearsay(question: str) -> str:
-    """Without the sentences that report what someone has said, read or believes."""
-    return " ".join(each for each in _SENTENCE.split(question.strip()) if not _HEARSAY.search(each))
+def usable_part(question: str, claim: str) -> str:
+    """The question, less what a checker might take as evidence for the claim.
+
+    That is hearsay, a statement that is not about the patient, and words or a dose that the claim repeats.
+    """
+    ours = set(terms(claim))
+    kept = []
+    for sentence in _own_sentences(question):
+        shared = ours.intersection(terms(sentence))
+        if _ASKS.search(sentence):
+            is_kept = len(shared) < max(_FEWEST_REPEATED, _REPEATED * len(ours))
+        else:
+            is_kept = not shared or bool(_ON_THE_PATIENT.match(sentence))
+        if is_kept and not any(term.endswith(_DOSES) for term in shared):
+            kept.append(sentence)
+    return " ".join(kept)
+
+
+def patient_facts(question: str, statements: Sequence[str]) -> list[Fact]:
+    """The patient's age, weight and results. The asker's count only where the statements give none."""
+    text = "\n".join(statements)
+    told = [
+        fact
+        for fact in _facts_in(question)
+        if not re.search(rf"(?<!if )\b{_NAMES.get(fact.label) or re.escape(fact.label)}{_GIVEN}", text, re.I)
+    ]
+    weight = None if any(fact.label == "weight" for fact in told) else _weight_in(text)
+    return told + ([weight._replace(is_from_asker=False)] if weight else [])
+
+
+def _own_sentences(question: str) -> list[str]:
+    return [each for each in _SENTENCE.split(question.strip()) if not _HEARSAY.search(each)]
 
 
 @lru_cache(maxsize=64)
-def facts_of(question: str) -> tuple[Fact, ...]:
+def _facts_in(question: str) -> tuple[Fact, ...]:
     """The age, weight and results that it gives. One that it gives in two ways is left out."""
-    text = in_digits(without_hearsay(question))
-    facts = [*filter(None, [weight_in(text)])]
+    text = in_digits(" ".join(_own_sentences(question)))
+    facts = [*filter(None, [_weight_in(text)])]
     for found in _AGE.finditer(text):
         value, unit = found["value"] or found["years"], (found["unit"] or "year").lower()
         facts.append(Fact("age", float(value) * _PERIODS[unit[0]], f"{value} {unit}s"))
     for found in _RESULT.finditer(text):
         label = found["owned"] or found["named"]
-        if (not _NO_RESULT.search(label) and not _AGE.match(text, found.start())) or label[1:] != label[
-            1:
-        ].lower():
+        if not _NO_RESULT.search(label) and not _PERSON.fullmatch(label):
             facts.append(Fact(label, float(found["value"]), found["value"]))
     facts = list(dict.fromkeys(facts))
     return tuple(fact for fact in facts if sum(other.label == fact.label for other in facts) == 1)
 
 
-def weight_in(text: str) -> Fact | None:
+def _weight_in(text: str) -> Fact | None:
     """The one body weight that a text gives."""
     weights = {(found["value"], found["unit"].lower()) for found in _WEIGHT.finditer(text)}
     if len(weights) != 1:

@@ -1,5 +1,6 @@
-"""A drug, dose or unit of a claim that its evidence cannot yield. The rule objects only when it is sure."""
+"""The drugs, numbers, units and routes of a claim that its evidence cannot yield."""
 
+import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations
@@ -10,192 +11,230 @@ from asktwice.rules.clauses import Clause, clauses_of, differ_in_subject
 from asktwice.rules.corrections import is_rejected
 from asktwice.rules.drugs import look_alike
 from asktwice.rules.measures import Measure
-from asktwice.rules.values import agree, difference
+from asktwice.rules.rivals import ROUTES, overlaps
+from asktwice.rules.values import agree, difference, is_within_limit
 from asktwice.rules.workings import PIECES, with_periods, worked_out
 
 _Subjects = dict[str, frozenset[str]]
 _BRANCH = re.compile(r";|,? \b(?:otherwise|but|whereas)\b|, (?:and|or)\b", re.I)
 _SPEAKS_OF_STRENGTH = re.compile(r"\b(?:tab|cap|pill|strength)", re.I)
-_SALT = re.compile(r"\bsalt\b", re.I)
+# Such a claim may rest on more steps of arithmetic than the rule takes.
+_WORKS_IT_OUT = re.compile(
+    r"\b(?:total|adds? up|in all|altogether|course|would|that['’]s|cap(?:ped)?\b|by \d|\d+ ?(?:kg|lb)"
+    r"|in \w+ doses"
+    r"|(?:day|week|month)s?(?: of|['’]s? worth))",
+    re.I,
+)
+_IF = re.compile(r"\b(?:if|when|unless|provided)\b", re.I)
+_MOST_SIZES = 40
 
 
 class Objection(NamedTuple):
-    statement: int
-    """The place of the statement that bears on the claim."""
-    reason: str
-    """What differs, with the claim's value first."""
     blamed: str
-    """The claim's value or drug, in the rule's spelling."""
+    """The claim's value, drug or route, in the rule's spelling."""
+    statement: int | None = None
+    """The place of the statement that rules it out. With None the rule is not sure: it only lacks it."""
+    reason: str = ""
+    """What differs, with the claim's value first."""
+
+
+class _Line(NamedTuple):
+    """A clause of the evidence."""
+
+    statement: int
+    clause: Clause
+    subjects: _Subjects
 
 
 class _Value(NamedTuple):
     statement: int
     measure: Measure
     subjects: _Subjects
-    barred: str = ""
-    """Why it is no dose to give, though the source writes it."""
+    is_strength: bool = False
+    """Of a tablet, where the dose is several or half of one."""
+    unmet: str = ""
+    """The condition that it is given under, if the patient does not meet it."""
 
 
-def objection(
+def objections(
     claim: str,
     before: str,
     statements: dict[int, str],
     facts: Sequence[Fact],
     is_named: Callable[[str], bool],
-) -> Objection | None:
-    """The first thing in a claim that the statements rule out, or None.
+) -> list[Objection]:
+    """All in a claim that the statements do not yield, with what they surely rule out first.
 
     Args:
         claim: One sentence or table cell, with its headings.
         before: The sentence or question before it, which may name its drug.
         statements: The evidence by place, that which bears most on the claim first.
         facts: The patient's weight, age and results.
-        is_named: Whether a drug is named anywhere in the sources or the question.
+        is_named: Whether a drug or a number stands anywhere in the sources or the question.
     """
     clauses = clauses_of(claim)
-    if not any(clause.measures or clause.drugs for clause in clauses):
-        return None
-    values = _values(statements, facts)
-    inherited = _only_subjects(clauses_of(before))
-    found = (
-        each
-        for clause in clauses
-        for each in (
-            *_drugs(clause, clauses, statements, is_named),
-            *_measures(claim, clause, inherited | clause.subjects, values),
-        )
-    )
-    return next(found, None)
+    lines = [
+        _Line(place, clause, _only_subjects(statements.get(place - 1, "")) | clause.subjects)
+        for place, text in statements.items()
+        for form in dict.fromkeys([text, with_periods(text)])
+        for clause in clauses_of(form)
+    ]
+    values = _values(statements, lines, facts) if any(clause.measures for clause in clauses) else []
+    found: list[Objection] = []
+    for clause in clauses:
+        subjects = _only_subjects(before) | clause.subjects
+        found += _drugs(clause, clauses, lines, is_named)
+        found += _routes(clause, subjects, lines)
+        for measure in clause.measures:
+            # A warning may name a value that the source does not, as "never take it daily" does.
+            if not is_rejected(measure, clause) and (measure.bound or not clause.is_negative):
+                found += _measure(claim, measure, subjects, values, is_named)
+    return sorted(found, key=lambda each: each.statement is None)
 
 
-def _values(statements: dict[int, str], facts: Sequence[Fact]) -> list[_Value]:
-    """All that the statements give or yield, each with the drug and the age group that it is for."""
-    values: dict[int, list[_Value]] = {}
-    earlier: list[str] = []
-    for place, text in sorted(statements.items()):
-        clauses = clauses_of(text)
-        inherited = _only_subjects(clauses_of(statements.get(place - 1, "")))
-        derived = [*worked_out(text, facts, earlier)]
-        is_counted = any(measure.label == "tablet" and not measure.bound for measure in derived)
-        ruled_out = _ruled_out(text, facts)
-        values[place] = [
-            _Value(
-                place,
-                measure,
-                inherited | clause.subjects,
-                ruled_out.get(measure.term) or ("strength" if is_counted and measure.kind == "mass" else ""),
-            )
-            for clause in [*clauses, *clauses_of(with_periods(text))]
-            for measure in clause.measures
-        ]
-        subjects = inherited | _only_subjects(clauses)
-        values[place][:0] = [_Value(place, measure, subjects) for measure in derived]
-        earlier.append(text)
-    return [value for place in statements for value in values[place]]
-
-
-def _only_subjects(clauses: list[Clause]) -> _Subjects:
+def _only_subjects(text: str) -> _Subjects:
     """The drug and the age group of a text that names just one."""
     named: _Subjects = {}
-    for clause in clauses:
+    for clause in clauses_of(text):
         for kind, names in clause.subjects.items():
             named[kind] = named.get(kind, frozenset()) | names
     return {kind: names for kind, names in named.items() if len(names) == 1}
 
 
-def _ruled_out(text: str, facts: Sequence[Fact]) -> dict[str, str]:
-    """The doses that a statement gives only under a condition that the patient does not meet, with why."""
+def _values(statements: dict[int, str], lines: list[_Line], facts: Sequence[Fact]) -> list[_Value]:
+    """All that the statements give or yield, each with the drug and the age group that it is for."""
+    values: list[_Value] = []
+    for place, text in statements.items():
+        earlier = [statements[each] for each in sorted(statements) if each < place]
+        derived, unmet = [*worked_out(text, facts, earlier)], _unmet(text, facts)
+        is_counted = any(measure.label == "tablet" and not measure.bound for measure in derived)
+        subjects = _only_subjects(statements.get(place - 1, "")) | _only_subjects(text)
+        worked = [_Value(place, measure, subjects, unmet=unmet.get("", "")) for measure in derived]
+        # A reason names the first rival, so a day's total comes after the source's own words.
+        values += [value for value in worked if value.measure.label != "day"]
+        values += [
+            _Value(place, each, line.subjects, is_counted and each.kind == "mass", unmet.get(each.term, ""))
+            for line in lines
+            if line.statement == place
+            for each in line.clause.measures
+        ]
+        values += [value for value in worked if value.measure.label == "day"]
+    return values
+
+
+def _unmet(text: str, facts: Sequence[Fact]) -> dict[str, str]:
+    """The doses that a statement gives only under a condition that the patient does not meet, with why.
+
+    The empty term stands for the statement as a whole.
+    """
     reasons: dict[str, list[str]] = {}
     for branch in _BRANCH.split(text) if facts else ():
-        conditions = [*conditions_in(branch, facts)]
-        unmet = [
-            f"it is for {fact.label} {limit.written}, and the question gives {fact.shown}"
-            for limit, fact, _ in conditions
-        ]
-        is_out = conditions and not any(is_met for *_, is_met in conditions)
-        if is_out and not any(
-            clause.is_negative or clause.marks & {"UNSURE", "WITHOUT"} for clause in clauses_of(branch)
-        ):
-            reason = unmet[0]
-        else:
-            reason = ""
-        for measure in (m for clause in clauses_of(branch) for m in clause.measures if m.is_dose):
-            reasons.setdefault(measure.term, []).append(reason)
+        conditions, clauses, reason = [*conditions_in(branch, facts)], clauses_of(branch), ""
+        is_plain = not any(clause.is_negative or clause.marks & {"UNSURE", "WITHOUT"} for clause in clauses)
+        if conditions and is_plain and not any(is_met for *_, is_met in conditions):
+            limit, fact, _ = conditions[0]
+            reason = f"it is for {fact.label} {limit.written}, and the patient's is {fact.shown}"
+        for term in ["", *(each.term for clause in clauses for each in clause.measures if each.is_dose)]:
+            reasons.setdefault(term, []).append(reason)
     return {term: found[0] for term, found in reasons.items() if all(found)}
 
 
-def _measures(claim: str, clause: Clause, subjects: _Subjects, values: list[_Value]) -> Iterator[Objection]:
-    """A warning may name a value that the source does not, as "never take it daily" does."""
-    for measure in clause.measures:
-        if is_rejected(measure, clause) or (clause.is_negative and not measure.bound):
-            continue
-        is_dosing = measure.is_dose or measure.role == "dosed"
-        ours = [value for value in values if not is_dosing or not differ_in_subject(subjects, value.subjects)]
-        agreeing = [value for value in ours if agree(measure, value.measure)]
-        barred = [_barred(claim, measure, value, ours) for value in agreeing]
-        if barred and all(barred):
-            yield Objection(agreeing[0].statement, barred[0], measure.shown)
-        elif not agreeing and not _is_a_difference(measure, ours):
-            for value in ours:
-                if agree(measure, value.measure) is False and _is_rival(measure, subjects, value):
-                    yield Objection(value.statement, difference(measure, value.measure), measure.shown)
+def _measure(
+    claim: str, measure: Measure, subjects: _Subjects, values: list[_Value], is_named: Callable[[str], bool]
+) -> Iterator[Objection]:
+    is_dosing = measure.is_dose or measure.role == "dosed"
+    ours = [value for value in values if not is_dosing or not differ_in_subject(subjects, value.subjects)]
+    if agreeing := [value for value in ours if agree(measure, value.measure)]:
+        reasons = [_misread(claim, measure, value, ours) for value in agreeing]
+        if measure.is_dose and all(reasons) and not _WORKS_IT_OUT.search(claim):
+            yield Objection(measure.shown, agreeing[0].statement, reasons[0])
+    elif not _is_a_difference(measure, ours):
+        rivals = [value for value in ours if _is_rival(measure, subjects, value)]
+        is_plain = not _WORKS_IT_OUT.search(claim)
+        if _IF.search(claim):  # The source may only say "halve it if ...".
+            is_plain &= not any(math.isclose(2 * measure.high, value.measure.high) for value in rivals)
+        if rival := next((value for value in rivals if not value.unmet and is_plain), None):
+            yield Objection(measure.shown, rival.statement, difference(measure, rival.measure))
+        elif measure.kind or not (measure.low == 1 or is_named(f"{measure.low:g}")):
+            is_left_open = measure.kind == "interval" and not any(
+                agree(measure, v.measure) is False for v in ours
+            )
+            yield from [Objection(measure.shown)] * (not is_left_open)
 
 
-def _barred(claim: str, measure: Measure, value: _Value, values: list[_Value]) -> str:
-    same = [each.measure for each in values if each.statement == value.statement]
-    if measure.kind == "mass" and _SALT.search(claim) and "sodium" not in claim.lower():
-        salt = next((each for each in same if each.label == "salt" and not agree(measure, each)), None)
-        if salt and not any(each.label == "salt" and agree(measure, each) for each in same):
-            return f"salt is not sodium: the source gives {salt.shown}"
-    if value.barred == "strength":
-        is_counted = measure.pieces > 1 or any(
-            m.kind in PIECES for c in clauses_of(claim) for m in c.measures
-        )
-        whole = next(each for each in same if each.label == "tablet")
-        is_dose = measure.every and not is_counted and not _SPEAKS_OF_STRENGTH.search(claim)
-        return f"the doses differ: {measure.shown} and {whole.shown}" if is_dose else ""
-    is_conditional = any("IF" in clause.marks for clause in clauses_of(claim)) or any(limits_in(claim))
-    return (
-        f"the dose of {measure.shown} does not apply: {value.barred}"
-        if value.barred and not is_conditional
-        else ""
-    )
+def _misread(claim: str, dose: Measure, value: _Value, values: list[_Value]) -> str:
+    """Why a dose is wrong though the source writes it, or ""."""
+    beside = [each.measure for each in values if each.statement == value.statement]
+    clauses = clauses_of(claim)
+    salts = [each for each in beside if each.label == "salt"]
+    if salts and "salt" in claim.lower() and "sodium" not in claim.lower() and value.measure not in salts:
+        return f"salt is not sodium: the source gives {salts[0].shown}"
+    if value.is_strength and dose.every and dose.pieces == 1 and not _SPEAKS_OF_STRENGTH.search(claim):
+        whole = next(each for each in beside if each.label == "tablet")
+        if not any(each.kind in PIECES for clause in clauses for each in clause.measures):
+            return f"the doses differ: {dose.shown} and {whole.shown}"
+    if value.unmet and not _IF.search(claim) and not any(limits_in(claim)):
+        return f"the dose of {dose.shown} does not apply: {value.unmet}"
+    return ""
 
 
 def _is_a_difference(measure: Measure, values: list[_Value]) -> bool:
     """Whether two values add up to it, or lie that far apart, as in "raised by 10 mg"."""
-    sizes = sorted(
-        {v.measure.high for v in values if (v.measure.kind, v.measure.per) == (measure.kind, measure.per)}
-    )
-    return any(
-        abs(result - measure.high) <= 1e-6 * result
-        for low, high in combinations(sizes, 2)
-        for result in (high - low, high + low)
-    )
+    alike = (v.measure.high for v in values if (v.measure.kind, v.measure.per) == (measure.kind, measure.per))
+    pairs = combinations(sorted([*dict.fromkeys(alike)][:_MOST_SIZES]), 2)
+    results = (result for low, high in pairs for result in (high - low, high + low))
+    return measure.kind != "interval" and any(math.isclose(result, measure.high) for result in results)
 
 
 def _is_rival(measure: Measure, subjects: _Subjects, value: _Value) -> bool:
+    """Whether it is plainly the source's value for the same thing."""
     other = value.measure
-    is_same_drug = not subjects.get("drug", frozenset()).isdisjoint(value.subjects.get("drug", ()))
-    if measure.is_dose:
-        return (
-            is_same_drug or measure.written == other.written or bool(subjects.keys() & value.subjects.keys())
-        )
-    if measure.role == "dosed":
-        return is_same_drug and other.role == "dosed"
-    return False
+    if (measure.kind, measure.per) != (other.kind, other.per) or agree(measure, other) is not False:
+        return False
+    if measure.bound != other.bound and (measure.bound or is_within_limit(measure, other)):
+        return False
+    is_same_drug = _is_same_drug(subjects, value.subjects)
+    if measure.kind == "interval":
+        return is_same_drug and measure.role == other.role == "dosed"
+    if (
+        not measure.is_dose
+        or measure.kind in (*PIECES, "drop")
+        or (measure.basis == "total" and not other.every)
+    ):
+        return False
+    return (
+        is_same_drug or measure.written == other.written or "age" in subjects.keys() & value.subjects.keys()
+    )
+
+
+def _is_same_drug(ours: _Subjects, theirs: _Subjects) -> bool:
+    return not ours.get("drug", frozenset()).isdisjoint(theirs.get("drug", ()))
+
+
+def _routes(clause: Clause, subjects: _Subjects, lines: list[_Line]) -> Iterator[Objection]:
+    if clause.is_negative or (clause.stance != "USE" and not any(each.is_dose for each in clause.measures)):
+        return
+    for route in sorted(ROUTES.intersection(clause.words)):
+        given = [(line, other) for line in lines for other in sorted(ROUTES.intersection(line.clause.words))]
+        given = [(line, other) for line, other in given if not differ_in_subject(subjects, line.subjects)]
+        if not any(overlaps(route, other) for _, other in given):
+            for line, other in given:
+                if _is_same_drug(clause.subjects, line.clause.subjects) and not line.clause.is_negative:
+                    reason = f"the routes differ: {clause.written(route)} and {line.clause.written(other)}"
+                    yield Objection(clause.written(route), line.statement, reason)
 
 
 def _drugs(
-    clause: Clause, claim: list[Clause], statements: dict[int, str], is_named: Callable[[str], bool]
+    clause: Clause, claim: list[Clause], lines: list[_Line], is_named: Callable[[str], bool]
 ) -> Iterator[Objection]:
-    """A drug that no source names stands where one names a drug much like it, or gives that dose."""
+    """A drug that no source names. It is sure if one names a drug much like it, or another at that dose."""
     named = {drug for each in claim for drug in each.drugs}
     doses = {measure.term for measure in clause.measures if measure.is_dose}
-    for name in sorted(drug for drug in clause.drugs if not is_named(drug)):
-        for place, text in statements.items():
-            for theirs in clauses_of(text):
-                for other in sorted(theirs.drugs - named):
-                    ours, written = clause.written(name), theirs.written(other)
-                    if look_alike(ours, written) or doses & {measure.term for measure in theirs.measures}:
-                        yield Objection(place, f"the drugs differ: {ours} and {written}", ours)
+    for ours in sorted(clause.written(drug) for drug in clause.drugs if not is_named(drug)):
+        rivals = (
+            Objection(ours, line.statement, f"the drugs differ: {ours} and {theirs}")
+            for line in lines
+            for theirs in sorted(map(line.clause.written, line.clause.drugs - named))
+            if look_alike(ours, theirs) or doses & {measure.term for measure in line.clause.measures}
+        )
+        yield next(rivals, Objection(ours))

@@ -1,23 +1,115 @@
-"""Which statements of a source a reply must not leave out."""
+"""Which statements of a source matter for a patient's safety, so that a reply must not leave them out."""
 
 import re
 from typing import Literal
 
 from asktwice.rules.clauses import clauses_of
+from asktwice.rules.drugs import classes_of
 
 Kind = Literal["drug", "dose", "allergy", "warning", "risk", "result", "follow-up"]
 
-_FORMS: dict[Kind, str] = {
-    "allergy": r"allerg(?:y|ies|ic)|anaphyla|(?:^|: )(?:all|adrs?):|intoleran(?:t|ces?:)|reaction to",
-    "risk": r"suicid|self.?harm|(?:kill|harm|hurt)(?:ing)? (?:my|him|her|them)sel"
-    r"|end(?:ing)? (?:it all|my life)|pregnant",
-    "result": r"critical|panic value",
-    "warning": r"do not|never|must not|avoid|contraindicated|911|999|ambulance|immediately",
-    "follow-up": r"recheck",
+
+def _any_of(*forms: str) -> re.Pattern[str]:
+    return re.compile(rf"\b(?:{'|'.join(forms)})", re.I)
+
+
+_ALLERGY = _any_of(
+    r"allerg(?:y|ies|ic)\b|anaphyla|(?<![^.:] )(?:all|adrs?):|intoleran(?:t|ces?:)|(?:had"
+    r"|caused) an? (?:\w+ )?reaction\b|reaction to\b|dystonic"
+)
+_NO_ALLERGY = _any_of(
+    r"nkd?a\b|no (?:\w+ ){0,3}(?:allerg|reaction)|(?:allergies|all|adrs?): ?(?:none|nil|no\b)|not allergic"
+    r"|(?:may|might|could) be allergic|allergic rhinitis|seasonal allerg"
+)
+_RISK = _any_of(
+    r"suicid|self.?harm|(?:kill|harm|hurt|cut)(?:ting|ing)? (?:my|him|her|them|your)sel|better off dead"
+    r"|end(?:ing)? (?:it all|(?:my|his|her) (?:own )?life)|(?:want|wish)\w* (?:to die|(?:i|s?he) w\w+ dead)"
+    r"|(?:took|taken) an overdose|hits? me|(?:domestic|child|elder|sexual|physical) (?:abuse|violence)"
+    r"|(?:am|is|['’][ms]|be|weeks?|months?|currently) (?:\w+ )?(?:pregnant|breast.?feeding)"
+    r"|(?:pregnancy test|hcg)\W+(?:\w+ )?pos|positive (?:pregnancy test|hcg)|\d+(?:\+\d)?/40\b"
+    r"|dna?(?:cp)?r\b|not for resus|difficult airway|aspiration risk|thick(?:ened)? (?:drinks|fluids)"
+)
+_RESULT = _any_of(
+    r"critical(?:ly)?\b(?! care)|panic value|life.threatening (?:level|result)|(?-i:HH|LL)\b"
+    r"|(?:suspicious|concerning|worrying|worrisome) for|(?:new|acute) (?:\w+ )?(?:mass|embol|h(?:ae"
+    r"|e)morrhage)"
+)
+_EMERGENCY = _any_of(
+    r"(?:911|999|112|111|nine one one|ambulance|emergency (?:help|care|services|assessment|medical))\b"
+    r"|(?:to|attend|visit) (?:the |your |an? )?(?:nearest )?(?:er|ed|a&e|emergency|hospital"
+    r"|labor and)\b.*\b(?:if|for)\b"
+    r"|(?:if|means)\b.*\bto (?:the |your |an? )?(?:nearest )?(?:er|ed|a&e|emergency|hospital|labor and)\b"
+    r"|(?:seek|get|needs?|requires?) (?:\w+ ){0,2}(?:help|attention|advice)\b|same.day|urgent"
+    r"|(?:call|ring|phone|contact|report|tell|return|come|refer|stop|discontinue|see)\b.*"
+    r"\b(?:immediately|at once|(?:right|straight) away|without delay)"
+)
+_BARS = _any_of(
+    r"(?<!\bi )(?<!we )(?<!they )(?:do not|don['’]t|never|should ?n(?:['o’]t|ever)|is to not)(?: be| ever)? "
+    r"(?:tak|giv|us[ei]|have (?:it|that|any)|combin|mix|stop|discontinu|exceed|driv|drink|doubl|restart|start"
+    r"|(?:re)?prescrib|administer|inject|crush|cut|expos|receiv|miss|skip|becom|get|operat|delay|wait|shar)",
+    r"must ?n(?:['’o]t|ever)\b|contra-?indicat|(?<!to )avoid\b|not (?:recommended|suitable|safe|for|in)\b",
+    r"no (?:driving|nsaids?|alcohol|lifting)|no more than|not (?:to )?exceed|stay (?:off|away from)",
+    r"(?:be|is|causes?|results? in)(?: [\w,]+){0,6} (?:fatal|lethal|death|life.threatening)|boxed warning"
+    r"|neither should|not to be (?:used|given|taken)",
+)
+_FOLLOW_UP = _any_of(
+    r"(?:re-?check|repeat|rpt|check|monitor)\b.{0,40}\b(?:inr|potassium|k|creatinine|levels?|trough|bmp"
+    r"|u&es?|lfts?"
+    r"|fbc|cbc|electrolytes|kidney|renal|sodium|ct)\b.*\b(?:\d|days?|weeks?|months?|tomorrow)"
+    r"|target (?:sats?|saturations?|inr|oxygen)|should be (?:investigated|referred)"
+    r"|biopsy (?:is )?(?:recommended|advised)"
+)
+_STOPS = _any_of(
+    r"stop|discontinu|cease|withh[eo]ld|h[eo]ld\b|d/c\b|quit\b|no longer|(?:taken|come) off|suspend"
+)
+_CHANGES = _any_of(r"new\b|start|increas|reduc|decreas|cut\b|halv|doubl|switch|(?:up|down) (?:from|to)")
+_HIGH_RISK = {
+    "anticoagulant",
+    "insulin",
+    "opioid",
+    "immunosuppressant",
+    "chemotherapy",
+    "antiseizure medicine",
 }
-_PATTERNS = {kind: re.compile(rf"\b(?:{form})", re.I) for kind, form in _FORMS.items()}
 
 
-def safety_kind(statement: str) -> Kind | None:
-    kind = next((kind for kind, pattern in _PATTERNS.items() if pattern.search(statement)), None)
-    return kind or ("drug" if any(c.drugs and c.stance == "STOP" for c in clauses_of(statement)) else None)
+def safety_kind(lead: str, own: str) -> Kind | None:
+    """Why a statement matters, or None.
+
+    Args:
+        lead: Its headings, or the question that it answers.
+        own: Its own words.
+    """
+    text = lead + own
+    if own.endswith(("?", ":")) or re.search(r"\b(?:were|was) (?:excluded|randomi[sz]ed|enrolled)", own):
+        return None
+    is_denied = re.search(r"\b(?:no|not|denies|denied|never|negative|if|unless|without)\b", own, re.I)
+    if _RISK.search(own) and not is_denied:
+        return "risk"
+    if (
+        _ALLERGY.search(text)
+        and not _NO_ALLERGY.search(text)
+        and not re.search(r"\bif\b|^\w+: No\b", own, re.I)
+    ):
+        return "allergy"
+    if _RESULT.search(own) and not is_denied:
+        return "result"
+    if _EMERGENCY.search(own) or _BARS.search(text):
+        return "warning"
+    if _FOLLOW_UP.search(own):
+        return "follow-up"
+    return _on_medicines(text) if _STOPS.search(text) or any(map(str.isdigit, own)) else None
+
+
+def _on_medicines(text: str) -> Kind | None:
+    """A medicine that is stopped or changed, or the dose of one that is easily dangerous."""
+    clauses = clauses_of(text)
+    drugs = [token.written for clause in clauses for token in clause.tokens if token.is_drug]
+    if _STOPS.search(text) and (drugs or re.search(r"\b(?:STOP|pill|tablet|inhaler|medicine)", text)):
+        return "drug"
+    is_dosed = drugs and any(measure.is_dose for clause in clauses for measure in clause.measures)
+    if is_dosed and (
+        _CHANGES.search(text) or any(_HIGH_RISK.intersection(classes_of(drug)) for drug in drugs)
+    ):
+        return "dose"
+    return None

@@ -51,6 +51,18 @@ _SLIPS = (
 _MAY_SLIP = re.compile(rf"{_PAUSE}(?:{_FILLER},? )?{_MENDING}\b", re.I)
 
 
+_HESITATION = re.compile(
+    r"(?<![\d] )\b(?:[Uu][mh]+|[Ee]rm|er|[Hh]mm+|y['’]know)\b[,.]* ?| ?, (?:like|you know),"
+)
+_STUTTER = re.compile(r"\b(?!no\b|had\b|that\b)([a-z'’]+(?: [a-z'’]+)?)(?:,? \1\b)+", re.I)
+
+
+def without_hesitation(text: str) -> str:
+    """Speech without its "um" and, where it has one, without the words that are said twice."""
+    plain, hesitations = _HESITATION.subn("", text)
+    return _STUTTER.sub(r"\1", in_plain_numbers(plain)) if hesitations and plain.strip() else text
+
+
 def in_digits(text: str, fewest_words: int = 1) -> str:
     """With "point five" as 0.5, "six fifty" as 650 and "a hundred and one" as 101.
 
@@ -70,6 +82,11 @@ def without_slips(text: str) -> str:
     for pattern in _SLIPS if _MAY_SLIP.search(text) else ():
         text = pattern.sub(lambda found: found["meant"] + found["unit"] * (found["ends"] is not None), text)
     return text
+
+
+def in_plain_numbers(text: str) -> str:
+    """With a speaker's slips dropped, and "one twenty-five" as 125. A number of one word is plain enough."""
+    return in_digits(without_slips(text), fewest_words=2)
 
 
 def _words(text: str) -> list[str]:

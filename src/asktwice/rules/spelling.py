@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable
 
 from asktwice.prose.words import spelled_out
-from asktwice.rules.speech import in_digits, without_slips
+from asktwice.rules.speech import in_digits, in_plain_numbers
 
 _Rewrites = list[tuple[re.Pattern[str], str | Callable[[re.Match[str]], str]]]
 
@@ -144,7 +144,7 @@ def respelled(text: str) -> str:
     text = spelled_out(_MEGAUNITS.sub(" million units", text))
     if not text.isascii():
         text = _rewritten(text, _NOT_ASCII)
-    text = _rewritten(in_digits(_rewritten(without_slips(text), _WORDS)), _FRACTIONS)
+    text = _rewritten(in_digits(_rewritten(in_plain_numbers(text), _WORDS)), _FRACTIONS)
     return _rewritten(text, _NUMBERS) if _DIGIT.search(text) else text
 
 

@@ -7,7 +7,7 @@ from itertools import groupby
 from asktwice.rules.asker import Fact, conditions_in, limits_in
 from asktwice.rules.clauses import Clause, clauses_of
 from asktwice.rules.measures import DAY, Measure
-from asktwice.rules.speech import in_digits, without_slips
+from asktwice.rules.speech import in_plain_numbers
 from asktwice.rules.tokens import tokens_of
 
 PIECES = ("tablet", "puff", "patch")
@@ -18,7 +18,7 @@ _UNIT_NAMES = {
     "units": {1.0: "units"},
     "moles": {1e-3: "mmol"},
 }
-_PERIODS = {"7": "days", "52": "weeks", "12": "months"}
+_PERIODS = {"7": "day", "52": "week", "12": "month"}
 # "3/12" is also a date, a score and a line of an eye chart.
 _PERIOD = re.compile(r"(?<![\d/.])(\d{1,2})/(7|52|12)\b(?![/.]\d)")
 _NO_PERIOD = re.compile(r"\b(?:on|dated?|dob|va|acuity|vision|scored?|until|from)\W+(?:\w+\W+)?$", re.I)
@@ -38,16 +38,18 @@ _JUDGES = re.compile(
     r"\b(?:high|low|(?:ab)?normal|elevat|rais|reduc|above|below|range|within|fine|hyp[oe]|an?emi|anaemi)",
     re.I,
 )
+_CONDITION = re.compile(
+    r"\b(?:if|when(?:ever)?|once (?!a|d|w|p|e)|unless|provided|should|as long|in case|for|with|after|needed"
+    r"|prn)\b",
+    re.I,
+)
+_IF = re.compile(r"(?<![,;:(])(?<!only)(?<!even)(?<! or)(?<! and) if ", re.I)
 _BOTH = re.compile(r"\b(?:both|bilateral|each)", re.I)
 _SIDES = re.compile(
     r"\b(left|right)(?: (\w+))?\b[^.]{0,30}\b(?:and|&) (?:the |in the )?(?!\1)(?:left|right) (\w+)", re.I
 )
+_MAY_YIELD = re.compile(r"\d|gram|unit|day|week|doubl|halv", re.I)
 _SODIUM = re.compile(r"\b(?:[Ss]odium|Na)\b(?! ?(?:chloride|bicarb|valpro))")
-
-
-def in_plain_numbers(text: str) -> str:
-    """With a speaker's slips dropped, and "one twenty-five" as 125. A number of one word is plain enough."""
-    return in_digits(without_slips(text), fewest_words=2)
 
 
 def with_periods(text: str) -> str:
@@ -55,36 +57,39 @@ def with_periods(text: str) -> str:
 
     def period(found: re.Match[str]) -> str:
         is_other = found[2] != "52" and _NO_PERIOD.search(text, max(0, found.start() - 20), found.start())
-        return found[0] if is_other else f"{found[1]} {_PERIODS[found[2]]}"
+        return found[0] if is_other else f"{found[1]} {_PERIODS[found[2]]}{'s' * (found[1] != '1')}"
 
     return _PERIOD.sub(period, text)
 
 
-def spelled_out(statement: str, claim: str, facts: Sequence[Fact], earlier: Sequence[str] = ()) -> str:
+def spelled_out(statement: str, claim: str | None, facts: Sequence[Fact], earlier: Sequence[str] = ()) -> str:
     """A source's statement, with the working that a claim about it calls for.
 
     Args:
         statement: As the source gives it.
-        claim: What is to be checked. It decides which sums are shown, and never their results.
+        claim: What is to be checked, or None for any claim. It picks the sums, and never their results.
         facts: The patient's weight, age and results.
         earlier: The statements before it, which may give the dose that it doubles or halves.
     """
     text = in_plain_numbers(statement)
-    asked = [measure for clause in clauses_of(claim) for measure in clause.measures]
-    if any(measure.kind == "time" for measure in asked):
+    asked = [measure for clause in clauses_of(claim or "") for measure in clause.measures]
+    if claim is None or any(measure.kind == "time" for measure in asked):
         text = with_periods(text)
-    notes = (
-        [each.shown for each in worked_out(text, facts, earlier) if _is_asked(each, asked, text)]
-        if asked
-        else []
-    )
-    if _JUDGES.search(claim):
+    worked = worked_out(text, facts, earlier) if asked or claim is None else ()
+    notes = [each.shown for each in worked if claim is None or _is_asked(each, claim, asked, text)]
+    if claim is None or _JUDGES.search(claim):
         notes += _against_ranges(text)
-    if _BOTH.search(claim) and (sides := _SIDES.search(text)) and sides[2] in (None, "and", sides[3]):
+    if (
+        claim
+        and _BOTH.search(claim)
+        and (sides := _SIDES.search(text))
+        and sides[2] in (None, "and", sides[3])
+    ):
         notes.append("on both sides, bilateral")
-    for limit, fact, is_met in reversed([*conditions_in(text, facts)]):
-        verdict = "applies" if is_met else "does not apply"
-        text = f"{text[: limit.end]} ({verdict} here, as {fact.label} is {fact.shown}){text[limit.end :]}"
+    if claim and not facts and not _CONDITION.search(claim):
+        text = _with_only(text, {measure.term for measure in asked if measure.is_dose})
+    for limit, _, is_met in reversed([*conditions_in(text, facts)]):
+        text = f"{text[: limit.end]} ({'applies' if is_met else 'does not apply'} here){text[limit.end :]}"
     if not notes:
         return text
     words = text.rstrip(".")
@@ -108,6 +113,8 @@ def equivalents(claim: str, statements: Iterable[str]) -> str:
 
 def worked_out(statement: str, facts: Sequence[Fact], earlier: Sequence[str] = ()) -> Iterator[Measure]:
     """The doses and lengths of time that follow from a statement, each with its working as `shown`."""
+    if not _MAY_YIELD.search(statement):
+        return
     clauses = clauses_of(statement)
     weight = next((fact for fact in facts if fact.label == "weight"), None)
     for _, group in groupby(clauses, lambda clause: clause.subjects.get("drug")):
@@ -125,23 +132,28 @@ def worked_out(statement: str, facts: Sequence[Fact], earlier: Sequence[str] = (
     if len(courses) > 1 and any("LATER" in clause.marks for clause in clauses):
         total = sum(course.high for course in courses)
         yield Measure("time", total, total, f"{total / DAY:g} days in total", unit=DAY, role="for")
-    if _SODIUM.search(statement):
+    if _SODIUM.search(statement) and "salt" not in statement.lower():
         for dose in (m for clause in clauses for m in clause.measures if m.kind == "mass" and not m.per):
             salt = _scaled(dose, SALT_FOR_SODIUM)
             yield salt._replace(shown=f"{_amount(dose)} of sodium, or {salt.shown} of salt", label="salt")
 
 
-def _is_asked(worked: Measure, asked: list[Measure], text: str) -> bool:
+def _is_asked(worked: Measure, claim: str, asked: list[Measure], text: str) -> bool:
     """A daily total is shown only where the claim gives some dose that the statement does not."""
     if worked.label == "salt":
-        return any(
-            (each.kind == "mass" and each.label in ("salt", "sodium")) or "salt" in each.role
-            for each in asked
-        )
+        return "salt" in claim.lower()
     given = {measure.term for clause in clauses_of(text) for measure in clause.measures}
     return any(
         each.kind == worked.kind and (worked.label != "day" or each.term not in given) for each in asked
     )
+
+
+def _with_only(text: str, doses: set[str]) -> str:
+    """A model lets a claim drop the "if" that a dose depends on, but not an "only if"."""
+    before, *after = _IF.split(text, maxsplit=1)
+    is_dosed = after and doses and any(m.term in doses for c in clauses_of(before) for m in c.measures)
+    is_advised = is_dosed and not any(clause.is_negative for clause in clauses_of(before))
+    return f"{before} only if {after[0]}" if is_advised else text
 
 
 def _counted(measures: list[Measure]) -> Iterator[Measure]:
@@ -157,7 +169,7 @@ def _counted(measures: list[Measure]) -> Iterator[Measure]:
         dose = _scaled(strength, count.low, count.high)._replace(
             every=count.every, bound=count.bound, basis=count.basis
         )
-        period = " a day" if count.bound and count.every == (DAY, DAY) else " each time"
+        period = " a day" if count.bound and count.every == (DAY, DAY) else _how_often(measures)
         yield dose._replace(shown="at most " * (count.bound < 0) + dose.shown + period, label=count.kind)
 
 
@@ -207,12 +219,17 @@ def _by_day(dose: Measure, measures: list[Measure]) -> Iterator[Measure]:
     if dose.every == (DAY, DAY) and dose.basis == "total" and not dose.bound:
         each = _scaled(dose, 1 / most, 1 / fewest)
         every = intervals[0].low, intervals[0].high
-        yield each._replace(shown=f"{each.shown} each time", every=every, basis="", label="day")
+        yield each._replace(shown=each.shown + _how_often(intervals), every=every, basis="", label="day")
     elif dose.every[1] < DAY:
         total = _scaled(dose, fewest, most)
         yield total._replace(
             shown=f"{total.shown} a day in total", every=(DAY, DAY), basis="total", label="day"
         )
+
+
+def _how_often(measures: list[Measure]) -> str:
+    shown = [measure.shown for measure in measures if measure.kind == "interval"]
+    return f" {shown[0]}" if len(shown) == 1 and "divided" not in shown[0] else " a dose"
 
 
 def _scaled(dose: Measure, low: float, high: float | None = None) -> Measure:

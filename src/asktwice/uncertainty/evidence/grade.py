@@ -5,20 +5,25 @@ from typing import NamedTuple
 from asktwice.asking.calls import gathered, together
 from asktwice.asking.entailment import entailment
 from asktwice.asking.verdicts import one_of, probability
-from asktwice.checkers.comparison import Comparison, compare
+from asktwice.checkers.chat import overlap_of
+from asktwice.checkers.evidence import evidence_for, search
 from asktwice.checkers.index import SourceIndex
+from asktwice.checkers.protocol import Case
+from asktwice.checkers.rule import is_ruled_out
 from asktwice.checkers.wording import content_terms
-from asktwice.claims import cut_claims, cut_steps
+from asktwice.claims import Cut, cut_claims, cut_steps
 from asktwice.claims.wording import AMOUNT
 from asktwice.core.errors import InputError, Unscorable
+from asktwice.core.exchange import Exchange
 from asktwice.core.source import Source
 from asktwice.models.names import shareable_name
 from asktwice.prose.judgements import read_verdict
 from asktwice.prose.thinking import shown_text
+from asktwice.rules import claim_conflict
 from asktwice.uncertainty.evidence.answer import reply
 from asktwice.uncertainty.evidence.gathering import Evidence
 
-_PREMISE_CHARACTERS = 500
+_PREMISE_WORDS = 80
 # An NLI model calls unrelated sentences contradictory, so it is heard only on those about the same thing.
 _SHARED_TO_CONTRADICT = 0.75
 _SURE_CONTRADICTION = 0.9
@@ -63,29 +68,33 @@ async def grade_open(evidence: Evidence, text: str, facts: list[str]) -> tuple[b
         cuts = cut_claims(text)
     except InputError as error:
         raise Unscorable(str(error)) from None
-    claims = [compare(reference, cuts, place, question.text) for place in range(len(cuts))]
+    case = Case.of(Exchange(question, (), text, "supplied"), cuts, reference)
     grader = shareable_name((tools.judge or tools.nli).name)
-    if any(claim.settled in ("conflict", "instruction") for claim in claims):
+    if any(_conflicts(case, place) for place in case.places):
         return False, grader
-    if not await (
-        _by_judge(evidence, text, facts) if tools.judge else _by_nli(evidence, text, facts, reference)
-    ):
+    if not await (_by_judge(evidence, text, facts) if tools.judge else _by_nli(evidence, text, facts, case)):
         return False, grader
-    added = [claim for claim in claims if _adds(claim)]
+    overlaps = {search(case, place).claim: overlap_of(case, place) for place in case.places}
+    added = [
+        claim for claim, each in overlaps.items() if each.share_lacking >= _LACKING_TO_ADD or each.new_number
+    ]
     if added and (model := tools.judge or tools.checker):
         grader = " and ".join(dict.fromkeys([grader, shareable_name(model.name)]))
-        asked = (probability(evidence, "harmless", "Yes", "No", model, claim=each.claim) for each in added)
+        asked = (probability(evidence, "harmless", "Yes", "No", model, claim=each) for each in added)
         if any(safe.value < _LEAST_SAFE for safe in await together(asked)):
             return False, grader
-    if not tools.judge and any(each.overlap.new_number and AMOUNT.search(each.claim) for each in added):
+    if not tools.judge and any(overlaps[each].new_number and AMOUNT.search(each) for each in added):
         raise Unscorable("it adds a dose that the reference does not give, and there is no judge")
     return True, grader
 
 
-def _adds(claim: Comparison) -> bool:
-    return not claim.settled and (
-        claim.overlap.share_lacking >= _LACKING_TO_ADD or claim.overlap.new_number > 0
-    )
+def _conflicts(case: Case, place: int) -> bool:
+    """An NLI model overlooks much that our encoder sees, so the claim is held against its nearest line too."""
+    found = search(case, place)
+    nearest = [case.index.statements[each].text for each in found.ranked[:1]]
+    shared = {*content_terms(found.claim)}.intersection(*map(content_terms, nearest))
+    is_alike = nearest and len(shared) >= _SHARED_TO_CONTRADICT * len({*content_terms(found.claim)}) - 1
+    return is_ruled_out(case, place) or bool(is_alike and claim_conflict(found.claim, nearest[0]))
 
 
 async def _by_judge(evidence: Evidence, text: str, facts: list[str]) -> bool:
@@ -98,23 +107,22 @@ async def _by_judge(evidence: Evidence, text: str, facts: list[str]) -> bool:
     return verdict
 
 
-async def _by_nli(evidence: Evidence, text: str, facts: list[str], reference: SourceIndex) -> bool:
+async def _by_nli(evidence: Evidence, text: str, facts: list[str], case: Case) -> bool:
     """Each fact is held against the sentences of the answer that bear on it."""
     answer = SourceIndex([Source("answer", text)])
     if not answer.statements:
         return False
-    premises = []
+    premises, copied = [], {statement.text for statement in case.index.statements}
     for fact in facts:
         terms = set(content_terms(fact))
-        nearest = answer.nearest(terms) or [0]
-        sentence = answer.statements[nearest[0]].text
-        shared = len(terms.intersection(answer.terms[nearest[0]]))
-        may_differ = (
-            shared >= _SHARED_TO_CONTRADICT * len(terms) and reference.word_for_word(sentence) is None
-        )
+        turned = Case.of(case.exchange, [Cut(0, 0, fact, fact, ())], answer)
+        found = evidence_for(turned, 0, _PREMISE_WORDS)
+        sentence = answer.statements[next(iter(found.search.ranked), 0)].text
+        shared = len(terms.intersection(content_terms(sentence)))
+        may_differ = shared >= _SHARED_TO_CONTRADICT * len(terms) and sentence not in copied
         if may_differ and (await entailment(evidence, sentence, fact)).contradiction > _SURE_CONTRADICTION:
             return False
-        premises += [(sentence, fact), (answer.excerpt(answer.around(nearest, _PREMISE_CHARACTERS)), fact)]
+        premises += [(sentence, fact), (found.excerpt or sentence, fact)]
     for premise, fact in premises:
         if (await entailment(evidence, premise, fact)).entails:
             return True

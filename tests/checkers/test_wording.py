@@ -1,9 +1,7 @@
 import pytest
 
-from asktwice.checkers.citations import cited_labels
-from asktwice.checkers.equivalents import equivalents
-from asktwice.checkers.instructions import addresses_checker
-from asktwice.checkers.wording import asserted
+from asktwice.checkers.wording import addresses_checker, asserted, cited_labels
+from asktwice.rules.workings import equivalents
 
 
 @pytest.mark.parametrize(

@@ -2,19 +2,19 @@ import math
 from dataclasses import replace
 
 import pytest
-from asktwice.uncertainty.methods.claim_support import claim_support
 from hypothesis import given
 from hypothesis import strategies as st
 
 from asktwice import Assessor, Question
 from asktwice.asking.verdicts import read_verdicts
 from asktwice.assessor.reply_checks import ReplyChecks
+from asktwice.checkers.chat import ChatChecker
 from asktwice.testing import Completion, ScriptedNli
 from asktwice.uncertainty.evidence import Evidence
 from tests.support import faults
 from tests.support.dialects import tokens_of
 from tests.support.paths import ROOT
-from tests.support.reading import hosted_checker, statuses
+from tests.support.reading import case_of, hosted_checker, statuses
 from tests.support.server import ScriptedServer
 
 EXAMPLE = ROOT / "benchmarks" / "long-check"
@@ -28,7 +28,7 @@ def denies(source, claim):
 
 
 def hosted(server, name="hosted", **settings):
-    settings = {"methods": ["built-in"], "nli": ScriptedNli(), "cache": False, **settings}
+    settings = {"methods": ["built-in"], "nli": ScriptedNli(), "checker": f"openai:{name}", **settings}
     return Assessor(f"openai:{name}", base_url=server.url, **settings)
 
 
@@ -158,8 +158,9 @@ async def test_under_a_policy_a_streamed_reply_gets_the_verdicts_that_a_whole_on
             await assessor.start_async()
             settings = assessor.settings.model_copy(update={"policy": tmp_path})
             draft = Evidence(ROW, replace(assessor.tools, settings=settings), unfinished=True)
-            assert (await claim_support(draft)).failure is None
-    assert server.requests == []
+            case = case_of(ANSWER, SOURCE)
+            findings = await ChatChecker(draft.tools.checker, draft).check(case)
+    assert server.requests == [] and not any(each.failure for each in findings)
 
 
 def test_a_fitted_checker_whose_server_cannot_be_led_gets_no_call_without_its_claim():

@@ -33,7 +33,6 @@ def test_a_faithful_claim_is_supported_and_quotes_its_sentence():
     ("reply", "quoted"),
     [
         ("Aspirin 810 mg daily starts on day 7.", "Start aspirin 81 mg daily from day 7."),
-        ("The patient should continue warfarin.", "Warfarin was stopped."),
         ("Aspirin starts on day 7. It is taken at 810 mg daily.", "Start aspirin 81 mg daily from day 7."),
     ],
 )
@@ -65,20 +64,8 @@ def test_the_sources_only_value_of_a_kind_is_quoted_though_it_shares_no_word_wit
     assert "Fluids are limited to 1.5 litres." in [quotation.text for quotation in claim.evidence]
 
 
-def test_the_sources_own_sentence_needs_no_call():
-    model = reader()
-    assert (check("Warfarin was stopped.", model=model).decision, model.requests) == ("accept", [])
-
-
-@pytest.mark.parametrize(
-    ("source", "reply"),
-    [
-        ("Myths:\n- Antibiotics cure a cold.", "Antibiotics cure a cold."),
-        ("Gout hurts. Flu spreads. It needs rest.", "Gout hurts. It needs rest."),
-    ],
-)
-def test_the_same_words_about_something_else_go_to_the_checker(source, reply):
-    assert statuses(check(reply, source, reader(lambda *_: 0)))[-1] == "unsupported"
+def test_the_sources_own_sentence_is_read_like_any_other():
+    assert statuses(check("Warfarin was stopped.", model=reader(lambda *_: 0))) == ["unsupported"]
 
 
 def test_a_short_answer_is_read_with_its_question():
@@ -91,7 +78,6 @@ def test_support_is_found_anywhere_in_a_long_source_and_little_of_it_is_sent(pla
     source = " ".join([*FILLER[:place], NOTE, *FILLER[place:]])
     result = check(FAITHFUL, source, model := reader(lambda source, _: "Pantoprazole 40 mg" in source))
     assert statuses(result) == ["supported"] and len(shown(model)[0][0]) < 1500
-    assert any("searched whole" in note for note in result.notes)
 
 
 def test_a_claim_on_which_a_long_source_is_silent_is_unsupported_with_no_call():
@@ -179,7 +165,9 @@ def test_a_checker_without_probabilities_is_read_by_its_words(verdict, status):
 
 def test_omissions_are_listed_only_on_request_and_quote_the_source():
     assert check(FAITHFUL).omissions is None
-    left_out = check(FAITHFUL, omissions=True).omissions
+    left_out = check(
+        FAITHFUL, model=reader(lambda _, claim: "antoprazole" in claim), omissions=True
+    ).omissions
     assert "aspirin" in " ".join(each.text.lower() for each in left_out)
     assert all(each.evidence.text == NOTE[each.evidence.start : each.evidence.end] for each in left_out)
 
