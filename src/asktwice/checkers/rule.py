@@ -61,9 +61,10 @@ def _with_rule(case: Case, place: int, finding: Finding) -> Finding:
 
 
 def blamed_words(case: Case, place: int, found: Objection, by_checker: Sequence[Words]) -> list[Words]:
-    """The checker's words if it points at the same value. The rule respells, so its own are found by key."""
+    """The rule respells what it reads, so its words are found again by key. Failing that, the checker's."""
     cut, keys = case.claims[place], {word.key for word in words_of(found.blamed)}
-    spans = [word.span() for word in WORD.finditer(cut.text) if any(w.key in keys for w in words_of(word[0]))]
-    ours = located(case.exchange.reply or "", cut, cut.text, spans)
-    is_same = any(one.start < other.end and other.start < one.end for one in ours for other in by_checker)
-    return [*by_checker] if is_same else ours
+    words = WORD.finditer(cut.text, len(cut.text) - len(cut.own))
+    spans = [word.span() for word in words if any(each.key in keys for each in words_of(word[0]))]
+    if by_checker and (not spans or len(keys) > 1):
+        return [*by_checker]
+    return located(case.exchange.reply or "", cut, cut.text, spans)

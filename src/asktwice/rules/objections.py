@@ -26,6 +26,7 @@ _WORKS_IT_OUT = re.compile(
     re.I,
 )
 _IF = re.compile(r"\b(?:if|when|unless|provided)\b", re.I)
+_AMOUNT = re.compile(r"(?P<number>[\d.]+) ?(?P<unit>[^\W\d]+)\b(?<!to)")
 _MOST_SIZES = 40
 
 
@@ -154,12 +155,23 @@ def _measure(
         if _IF.search(claim):  # The source may only say "halve it if ...".
             is_plain &= not any(math.isclose(2 * measure.high, value.measure.high) for value in rivals)
         if rival := next((value for value in rivals if not value.unmet and is_plain), None):
-            yield Objection(measure.shown, rival.statement, difference(measure, rival.measure))
+            yield Objection(
+                _blamed(measure, rival.measure), rival.statement, difference(measure, rival.measure)
+            )
         elif measure.kind or not (measure.low == 1 or is_named(f"{measure.low:g}")):
             is_left_open = measure.kind == "interval" and not any(
                 agree(measure, v.measure) is False for v in ours
             )
             yield from [Objection(measure.shown)] * (not is_left_open)
+
+
+def _blamed(ours: Measure, theirs: Measure) -> str:
+    """The number of a dose whose unit is right, the unit where the number is, or else all of it."""
+    if ours.kind != "interval" and (amount := _AMOUNT.match(ours.shown)):
+        if ours.written == theirs.written:
+            return amount["unit"] if ours.unit != theirs.unit else ours.shown[amount.end() :] or ours.shown
+        return amount["number"] if ours.unit == theirs.unit else amount[0]
+    return ours.shown
 
 
 def _misread(claim: str, dose: Measure, value: _Value, values: list[_Value]) -> str:
