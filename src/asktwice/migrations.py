@@ -205,5 +205,5 @@ def view_index(database: sqlite3.Connection, about: Json) -> Json:
     """Make an index read as a current one on this connection. Format 1 is searched by its words alone."""
     if about["format"] > 1:
         return about
-    database.execute("CREATE TEMP VIEW passages AS SELECT *, 0 AS ages FROM main.passages")
+    database.execute("CREATE TEMP VIEW passages AS SELECT *, 0 AS ages, '[]' AS unread FROM main.passages")
     return about | {"embedder": None, "embedder_revision": None, "reference": None, "label_runs": b""}

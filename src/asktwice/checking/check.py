@@ -15,7 +15,7 @@ from asktwice.checkers.protocol import Case, ClaimChecker, Finding, not_checked
 from asktwice.checkers.rule import with_rule
 from asktwice.checking.assessing import begun, decided, summed_up
 from asktwice.checking.deciding import judge_claims
-from asktwice.checking.references import against_index, with_passages
+from asktwice.checking.references import with_index
 from asktwice.claims import Cut, cut_claims, finished_claims
 from asktwice.core.assessment import Assessment, Cost, Usage
 from asktwice.core.claim import BELIEF, SUPPORT, Claim, Omission
@@ -106,9 +106,7 @@ async def by_sources(
         return await with_citations(some, findings, checker)
 
     index = calls.tools.index
-    if index and exchange.sources:
-        case = await with_passages(case, index)
-    check_all = against_index(check_some, index, calls) if index and not exchange.sources else check_some
+    case, check_all = await with_index(case, check_some, index, calls) if index else (case, check_some)
     checked = await _check_claims(case, SUPPORT, check_all, calls)
     if count := case.index.instructions:
         sentences = "1 sentence" if count == 1 else f"{count:,} sentences"

@@ -18,29 +18,48 @@ _PASSAGES = 3
 _EARLIER_CLAIMS = 3
 
 
-async def with_passages(case: Case, index: Retriever) -> Case:
-    """With what the index holds on any of the claims, beside the exchange's own sources."""
-    found = await together(_passages(case, place, index) for place in case.places)
-    sources = dict.fromkeys([*case.exchange.sources, *(source for some in found for source in some)])
-    return replace(case, index=await asyncio.to_thread(SourceIndex, sources))
+async def with_index(case: Case, check: Check, index: Retriever, calls: Calls) -> tuple[Case, Check]:
+    """The case and the check that also use `index`.
 
+    Beside an exchange's own sources, the passages of all claims are pooled. Without any, a claim sees only
+    its own passages, and so no other drug's.
+    """
 
-def against_index(check: Check, index: Retriever, calls: Calls) -> Check:
-    """For a reply with no sources of its own. A claim sees only its own passages, and so no other drug's."""
-
-    async def check_one(case: Case, place: int) -> Finding:
-        alone = await with_passages(replace(case, places=range(place, place + 1)), index)
+    async def check_one(some: Case, place: int) -> Finding:
+        passages = await _passages(some, place, index)
+        read = await asyncio.to_thread(SourceIndex, passages)
+        alone = replace(some, index=read, places=range(place, place + 1))
         [finding] = await check(alone)
         if index.reference and finding.status == "unsupported":
             return await _by_belief(alone, finding, index.reference, calls)
-        if alone.index.instructions:
-            return finding._replace(note="In the index, text told a checker what to say, and did not count.")
+        if read.instructions:
+            finding = finding._replace(
+                note="In the index, text told a checker what to say, and did not count."
+            )
+        return _unless_partly_read(finding, passages)
+
+    async def check_each(some: Case) -> list[Finding]:
+        return await together(check_one(some, place) for place in some.places)
+
+    if not case.exchange.sources:
+        return case, check_each
+    found = await together(_passages(case, place, index) for place in case.places)
+    pooled = dict.fromkeys([*case.exchange.sources, *(source for some in found for source in some)])
+
+    async def check_pooled(some: Case) -> list[Finding]:
+        findings = zip(some.places, await check(some), strict=True)
+        return [_unless_partly_read(finding, found[place]) for place, finding in findings]
+
+    return replace(case, index=await asyncio.to_thread(SourceIndex, pooled)), check_pooled
+
+
+def _unless_partly_read(finding: Finding, passages: Sequence[Source]) -> Finding:
+    """A page that was not read may take back what the others say."""
+    unread = [sentence for passage in passages for sentence in passage.unread]
+    if finding.status != "supported" or not unread:
         return finding
-
-    async def check_each(case: Case) -> list[Finding]:
-        return await together(check_one(case, place) for place in case.places)
-
-    return check_each
+    reason = f"It agrees with a file that was indexed only in part. {unread[0]}"
+    return Finding("unchecked", None, reason, evidence=finding.evidence)
 
 
 async def _passages(case: Case, place: int, index: Retriever) -> Sequence[Source]:
@@ -50,7 +69,12 @@ async def _passages(case: Case, place: int, index: Retriever) -> Sequence[Source
     context = "\n".join([*(cut.text for cut in before), case.exchange.question.text])
     found = await asyncio.to_thread(index.search, query, _PASSAGES, context)
     return [
-        Source(" ".join(filter(None, [each.title, each.source])) or each.id, each.text, title=each.title)
+        Source(
+            " ".join(filter(None, [each.title, each.source])) or each.id,
+            each.text,
+            unread=each.unread,
+            title=each.title,
+        )
         for each in found
     ]
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Protocol
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 if TYPE_CHECKING:
     import numpy as np
@@ -16,6 +16,8 @@ class Passage(BaseModel):
     title: str | None = None
     source: str | None = None
     """An address or a file name that a reader can follow."""
+    unread: tuple[str, ...] = Field(default=(), exclude=True)
+    """Whole sentences on the parts of its file that could not be read."""
 
 
 class Retriever(Protocol):

@@ -22,7 +22,8 @@ from asktwice.sources.store import VECTORS_A_ROW, Draft, Postings, drafting
 from asktwice.sources.terms import terms
 
 _LONGEST_TITLE = 300
-_DOSING = re.compile(r"\bdosage and administration|\bdirections\b", re.I)
+_MOST_UNREAD = 3
+_DOSING = re.compile(r"^#+ [\d. ]*(?:dosage (?:and|&) administration|directions)\b", re.I | re.M)
 
 
 @dataclass(frozen=True)
@@ -134,11 +135,10 @@ class _Writer:
         # Ids repeat, within a file and across files, and a citation must point to one passage.
         repeat = f"~{self._ids[stem]}" if self._ids[stem] > 1 else ""
         title = " ".join(clean(source.title or "").split())[:_LONGEST_TITLE] or None
-        is_dosing = bool(source.drug and _DOSING.search(f"{title} {source.text[:100]}"))
+        is_dosing = bool(source.drug and _DOSING.search(source.text))
         for number, (text, ages) in enumerate(cut_passages(source.text, by_age=is_dosing), start=1):
-            self._add_passage(
-                Passage(id=f"{stem}/{number}{repeat}", text=text, title=title, source=name), ages
-            )
+            id_, unread = f"{stem}/{number}{repeat}", tuple(map(clean, source.unread[:_MOST_UNREAD]))
+            self._add_passage(Passage(id=id_, text=text, title=title, source=name, unread=unread), ages)
         if source.drug and self.passages > first:
             self._digest.update(ascii(source.drug).encode())
             label = Label.of(source.drug, first, self.passages)
@@ -157,7 +157,7 @@ class _Writer:
 
     def _add_passage(self, passage: Passage, ages: int) -> None:
         self._draft.add_passage(self.passages, passage, ages)
-        self._digest.update(passage.model_dump_json().encode())
+        self._digest.update(f"{passage.model_dump_json()}{passage.unread}".encode())
         title = "" if self._text_only else passage.title or ""
         known = self._vocabulary
         found = terms(passage.text) + terms(title)

@@ -152,10 +152,8 @@ class Subject(NamedTuple):
         return not theirs or bool(theirs & self.drugs)
 
 
-def labels_for(
-    text: str, subject: Subject, found: Sequence[Label], is_ordinary: Callable[[str], bool]
-) -> list[Label]:
-    """Those of the `found` labels that are about the drug and the form that `text` names."""
+def labels_named(text: str, found: Sequence[Label], is_ordinary: Callable[[str], bool]) -> list[Label]:
+    """Those of the `found` labels whose drug or brand `text` names."""
     keys = {*keys_in(text), *terms(text.lower())}
     known = set(terms(" ".join(word for word in _NAME.findall(text.lower()) if drug_named(word))))
     known |= set(terms(" ".join(drugs_in(text))))
@@ -168,14 +166,19 @@ def labels_for(
     fewest = min((len(one.ingredients) for one in branded), default=0)
     branded = [one for one in branded if len(one.ingredients) == fewest]
     its_drugs = {str(one.ingredients) for one in branded}
-    labels = [*branded, *(one for one in named if str(one.ingredients) not in its_drugs)] or generic
+    return [*branded, *(one for one in named if str(one.ingredients) not in its_drugs)] or generic
+
+
+def of_its_form(labels: list[Label], text: str, subject: Subject) -> list[Label]:
+    """Of each drug's labels, those of the salt, route and release that are meant."""
+    keys = set(keys_in(text))
     by_drug: dict[str, list[Label]] = {}
     for label in labels:
         by_drug.setdefault(str(label.ingredients), []).append(label)
-    return [label for some in by_drug.values() for label in _of_its_form(some, subject, keys)]
+    return [label for some in by_drug.values() for label in _of_one_drug(some, subject, keys)]
 
 
-def _of_its_form(labels: list[Label], subject: Subject, keys: set[str]) -> list[Label]:
+def _of_one_drug(labels: list[Label], subject: Subject, keys: set[str]) -> list[Label]:
     salted = [one for one in labels if len(one.generic) > sum(map(len, one.ingredients))]
     labels = [one for one in salted if keys >= set(one.generic)] or labels
     if subject.forms:

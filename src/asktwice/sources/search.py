@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from asktwice.core.errors import InputError
 from asktwice.core.retrieval import Embedder, Passage
-from asktwice.sources.drugs import Label, Subject, drugs_in, keys_in, labels_for
+from asktwice.sources.drugs import Label, Subject, drugs_in, keys_in, labels_named, of_its_form
 from asktwice.sources.store import Store
 from asktwice.sources.terms import importance, terms
 
@@ -19,6 +19,7 @@ MIN_COVERAGE = 0.65
 MIN_LIKENESS = 0.45
 """Both were chosen by benchmarks/retrieval.py, on topics apart from those that it reports."""
 _VERSION = 2
+_MOST_OF_ONE_DRUG = 100
 _CANDIDATES = 200
 _FUSION_DAMPING = 10
 # What people ask, in the words of the label's section that tells it.
@@ -40,6 +41,8 @@ class Index:
         for first, end in store.label_runs:
             self._in_label[first:end] = True
         self._others = np.flatnonzero(~self._in_label)
+        labels = store.labels() if 0 < len(store.label_runs) <= _MOST_OF_ONE_DRUG else []
+        self._of_only_drug = labels if len({label.name for label in labels}) == 1 else []
 
     @property
     def fingerprint(self) -> str:
@@ -62,11 +65,10 @@ class Index:
             return []
         subject = Subject.of(query, context)
         labels = self._labels(query, subject)
-        for line in () if labels or subject.drugs else context.splitlines():
-            if labels := self._labels(line, subject):
-                query = f"{labels[0].name}: {query}"
-            if labels or drugs_in(line):
-                break
+        if labels is None:
+            named = (self._labels(line, subject) for line in context.splitlines())
+            labels = next((some for some in named if some is not None), self._of_only_drug)
+            query = f"{labels[0].name}: {query}" if labels else query
         found: dict[str, Passage] = {}
         for number in self._ranked(query, labels):
             passage, ages = self._store.passage(int(number))
@@ -78,7 +80,8 @@ class Index:
                 break
         return list(found.values())
 
-    def _labels(self, text: str, subject: Subject) -> list[Label]:
+    def _labels(self, text: str, subject: Subject) -> list[Label] | None:
+        """None if the text names no drug."""
         if len(self._others) == self._store.size:
             return []
         under = {key: self._store.labels(key) for key in {*keys_in(text), *terms(text.lower())}}
@@ -90,7 +93,8 @@ class Index:
 
         ordinary = {key for key, labels in under.items() if not labels or mostly_elsewhere(key)}
         found = {label.first: label for labels in under.values() for label in labels}
-        return labels_for(text, subject, [found[first] for first in sorted(found)], ordinary.__contains__)
+        named = labels_named(text, [found[first] for first in sorted(found)], ordinary.__contains__)
+        return of_its_form(named, text, subject) if named or drugs_in(text) else None
 
     def _ranked(self, query: str, labels: list[Label]) -> NDArray[np.intp]:
         """The relevant passages, of these labels or of no label. Two rankings are fused, since a general

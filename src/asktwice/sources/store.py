@@ -28,11 +28,14 @@ Postings = tuple[NDArray[np.int32], NDArray[np.float32]]
 
 # Vectors have unit length, and hardly any of their parts is above a half.
 _SCALE = 254
+_LABELS_BY_KEY = "SELECT label FROM labels WHERE key = ?"
 _SCHEMA = """
 PRAGMA journal_mode = OFF;
 PRAGMA locking_mode = EXCLUSIVE;
 CREATE TABLE about (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
-CREATE TABLE passages (number INTEGER PRIMARY KEY, id TEXT, text TEXT, title TEXT, source TEXT, ages INTEGER);
+CREATE TABLE passages (
+    number INTEGER PRIMARY KEY, id TEXT, text TEXT, title TEXT, source TEXT, ages INTEGER, unread TEXT
+);
 CREATE TABLE terms (term TEXT PRIMARY KEY, passages BLOB, weights BLOB);
 CREATE TABLE vectors (number INTEGER PRIMARY KEY, bytes BLOB);
 CREATE TABLE labels (key TEXT, label TEXT);
@@ -45,8 +48,9 @@ class Draft:
         self._database = database
 
     def add_passage(self, number: int, passage: Passage, ages: int) -> None:
-        row = (number, passage.id, passage.text, passage.title, passage.source, ages)
-        self._database.execute("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?)", row)
+        unread = json.dumps(passage.unread)
+        row = (number, passage.id, passage.text, passage.title, passage.source, ages, unread)
+        self._database.execute("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?)", row)
 
     def add_vectors(self, vectors: NDArray[np.float32]) -> None:
         """Those of the next `VECTORS_A_ROW` passages, or of the last ones."""
@@ -149,8 +153,8 @@ class Store:
         """With the age groups that it is about."""
         with self._reading():
             row = self._database.execute("SELECT * FROM passages WHERE number = ?", (number,))
-            _, id_, text, title, source, ages = row.fetchone()
-            return Passage(id=id_, text=text, title=title, source=source), ages
+            _, id_, text, title, source, ages, unread = row.fetchone()
+            return Passage(id=id_, text=text, title=title, source=source, unread=json.loads(unread)), ages
 
     def likeness(self, vector: NDArray[np.float32], numbers: NDArray[np.intp]) -> NDArray[np.float32]:
         """The cosine of `vector` with each of these passages, whose numbers are in order."""
@@ -164,9 +168,11 @@ class Store:
         found /= _SCALE
         return found
 
-    def labels(self, key: str) -> list[Label]:
+    def labels(self, key: str | None = None) -> list[Label]:
+        """Those that are looked up by `key`, or all."""
+        query = ("SELECT DISTINCT label FROM labels", ()) if key is None else (_LABELS_BY_KEY, (key,))
         with self._reading():
-            rows = self._database.execute("SELECT label FROM labels WHERE key = ?", (key,))
+            rows = self._database.execute(*query)
             return [Label(*json.loads(label)) for (label,) in rows]
 
     def close(self) -> None:
