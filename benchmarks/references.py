@@ -163,7 +163,7 @@ def speed(_):
             index.search(query)
             times.append(1000 * (time.perf_counter() - started))
     print(
-        f"{LABELS:,} labels, {len(times)} searches: median {np.median(times):.0f} ms, most {max(times):.0f} ms"
+        f"{LABELS:,} labels, {len(times)} searches: median {np.median(times):.0f} ms, most {max(times):.0f}"
     )
 
 

@@ -1,29 +1,25 @@
-"""How often a search finds the right topic, how often it rightly finds nothing, and how fast.
+"""How often a search finds the right topic, and how often it rightly finds nothing.
 
-    python -m benchmarks retrieval [--limit N | --rerank N]
-
-Topics are split by a hash. The relevance threshold is chosen on one half; all figures are from the other.
+Topics are split by a hash. The threshold on likeness is chosen on one half; all figures are from the other.
 """
 
 import argparse
 import gzip
 import hashlib
 import json
-import resource
 import tempfile
-import time
 from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
+from unittest import mock
 
 import numpy as np
 from scipy.stats import binomtest
 
-from asktwice.sources import build_index, open_index
-from asktwice.sources.search import MIN_COVERAGE
+from asktwice.sources import build_index, open_index, search
+from benchmarks.measuring import DATA
 
-EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
-THRESHOLDS = (0.3, 0.4, 0.5, 0.55, 0.6, 0.65, 0.7, 0.75, 0.8)
+THRESHOLDS = (0.3, 0.35, 0.4, 0.45, 0.5, 0.55, 0.6)
 OFF_TOPIC = Path(__file__).with_name("retrieval-off-topic.txt")
 
 
@@ -48,15 +44,15 @@ def half(pairs, name, limit=None):
     return sorted(distinct.values(), key=lambda pair: lot(pair.question, "order"))[:limit]
 
 
-def load(shared):
-    with gzip.open(shared / "data/medquad/medquad.jsonl.gz") as lines:
+def load():
+    with gzip.open(DATA / "medquad/medquad.jsonl.gz") as lines:
         rows = [json.loads(line) for line in lines]
     medquad = [Pair((r["focus"] or r["url"]).lower(), r["question"], r["answer"], r["focus"]) for r in rows]
-    rows = json.loads((shared / "data/pubmedqa/ori_pqal.json").read_bytes())
+    rows = json.loads((DATA / "pubmedqa/ori_pqal.json").read_bytes())
     pubmed = [
         Pair(k, r["QUESTION"], "\n\n".join([*r["CONTEXTS"], r["LONG_ANSWER"]])) for k, r in rows.items()
     ]
-    rows = map(json.loads, (shared / "data/kqa/questions_w_answers.jsonl").read_bytes().splitlines())
+    rows = map(json.loads, (DATA / "kqa/questions_w_answers.jsonl").read_bytes().splitlines())
     kqa = [Pair(r["Question"].strip(), r["Question"], r["Free_form_answer"]) for r in rows]
     return medquad, pubmed, kqa
 
@@ -92,107 +88,55 @@ def share(values, pairs):
     return f"{values.mean():.3f} ({low:.3f} to {high:.3f}), n={len(values)}"
 
 
-def timed_hits(index, pairs, label):
-    found, times = [], []
-    for pair in pairs:
-        start = time.perf_counter()
-        found += list(hits(index, [pair]))
-        times.append(1000 * (time.perf_counter() - start))
-    median, slow = np.quantile(times, [0.5, 0.99])
-    print(f"  {label}: top 5 {share(np.array(found), pairs)}; median {median:.1f} ms, p99 {slow:.1f} ms")
-    return np.array(found)
-
-
-def finding(medquad, work, limit):
-    start = time.perf_counter()
-    summary = build(medquad, work / "answers", text_only=True)
-    seconds = time.perf_counter() - start
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    print(f"MedQuAD, answers alone: {summary.passages} passages in {seconds:.1f} s, peak {peak:.0f} MiB")
-    pairs = half(medquad, "report", limit)
-    found = timed_hits(open_index(work / "answers"), pairs, "default")
-    timed_hits(open_index(work / "answers", min_coverage=0), pairs, "no relevance rule")
-    # Many of MedQuAD's answers open by asking the question again, which makes them easy to find.
-    hard = np.array(["?" not in pair.text[:200] for pair in pairs])
-    plain = [pair for pair, keep in zip(pairs, hard, strict=True) if keep]
-    print(f"  answers that do not open with a question: top 5 {share(found[hard], plain)}")
-    build(medquad, work / "titled")
-    timed_hits(open_index(work / "titled"), pairs, "titles searched too")
-
-
 def withhold(pairs, folder, kept):
     """Index some topics. The questions of the rest are uncovered, unless the index names their topic."""
     covered = [pair for pair in pairs if lot(pair.topic, "keep") < kept]
-    build(covered, folder)
-    everything = open_index(folder, min_coverage=1)
+    build(covered, folder / "both")
+    build(covered, folder / "words", embedder=None)
+    everything = open_index(folder / "words", min_coverage=1)
     rest = [pair for pair in pairs if lot(pair.topic, "keep") >= kept]
-    return folder, covered, [p for p in rest if not (p.title and everything.search(p.title, 1))]
+    uncovered = [pair for pair in rest if not (pair.title and everything.search(pair.title, 1))]
+    return {way: open_index(folder / way) for way in ("words", "both")}, covered, uncovered
 
 
-def abstaining(medquad, pubmed, kqa, work, limit):
-    corpora = {
-        "MedQuAD, 80% of topics": withhold(medquad, work / "most", 0.8),
-        "MedQuAD, 1% of topics": withhold(medquad, work / "few", 0.01),
-        "PubMedQA, half the abstracts": withhold(pubmed, work / "pubmed", 0.5),
-        "K-QA, half the answers": withhold(kqa, work / "kqa", 0.5),
-    }
-    merits = {}
+def choose(corpora, limit):
     print("Choosing half, by threshold: covered found in top 5 / uncovered given nothing, for each corpus")
     for threshold in THRESHOLDS:
-        rates = []
-        for folder, covered, uncovered in corpora.values():
-            index = open_index(folder, min_coverage=threshold)
-            found = hits(index, half(covered, "choose", limit))
-            rates.append((found.mean(), silences(index, half(uncovered, "choose", limit)).mean()))
-        merits[threshold] = np.mean(rates)
+        with mock.patch.object(search, "MIN_LIKENESS", threshold):
+            rates = [
+                (
+                    hits(indexes["both"], half(covered, "choose", limit)).mean(),
+                    silences(indexes["both"], half(uncovered, "choose", limit)).mean(),
+                )
+                for indexes, covered, uncovered in corpora.values()
+            ]
         cells = "  ".join(f"{found:.2f}/{silent:.2f}" for found, silent in rates)
-        print(f"  {threshold:.2f}  {cells}  mean {merits[threshold]:.3f}")
-    print(f"Best: {max(merits, key=merits.get)}. Reporting half, at the default of {MIN_COVERAGE}:")
+        print(f"  {threshold:.2f}  {cells}  mean {np.mean(rates):.3f}", flush=True)
+
+
+def report(corpora, limit):
+    print(f"Reporting half, at the default of {search.MIN_LIKENESS}:")
     off_topic = [Pair(line, line) for line in OFF_TOPIC.read_text().splitlines() if not line.startswith("#")]
-    for name, (folder, covered, uncovered) in corpora.items():
-        index = open_index(folder)
+    for name, (indexes, covered, uncovered) in corpora.items():
         covered, uncovered = half(covered, "report", limit), half(uncovered, "report", limit)
-        print(f"  {name}\n    covered, top 5: {share(hits(index, covered), covered)}")
-        print(
-            f"    the same with no rule: {share(hits(open_index(folder, min_coverage=0), covered), covered)}"
-        )
-        print(f"    uncovered, nothing: {share(silences(index, uncovered), uncovered)}")
-        print(f"    off topic, nothing: {share(silences(index, off_topic), off_topic)}")
-
-
-def reranking(medquad, work, count):
-    from asktwice.models.embedder import load_embedder
-
-    build(medquad, work / "reranked", text_only=True, rerank=EMBEDDER)
-    pairs = half(medquad, "report", count)
-    build(medquad, work / "answers", text_only=True)
-    ranks = {}
-    for name in ("answers", "reranked"):
-        index = open_index(work / name, load_embedder)
-        start = time.process_time()
-        found = [[passage.source for passage in index.search(pair.question, 5)] for pair in pairs]
-        print(f"{name}: {1000 * (time.process_time() - start) / len(pairs):.1f} ms of CPU a search")
-        ranks[name] = list(zip(pairs, found, strict=True))
-    for top in (1, 5):
-        before, after = (np.array([p.topic in found[:top] for p, found in run]) for run in ranks.values())
-        print(
-            f"top {top}: {before.mean():.3f} to {after.mean():.3f}, gain {share(1 * after - before, pairs)}"
-        )
+        for way, index in indexes.items():
+            print(f"  {name}, {way}\n    covered, top 5: {share(hits(index, covered), covered)}")
+            print(f"    uncovered, nothing: {share(silences(index, uncovered), uncovered)}")
+            print(f"    off topic, nothing: {share(silences(index, off_topic), off_topic)}")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--shared", type=Path, default=Path("../shared"))
-    parser.add_argument("--limit", type=int, help="questions in each group; default: all")
-    parser.add_argument("--rerank", type=int, default=0, help="measure rerank instead, on so many questions")
+    parser.add_argument("--choose", action="store_true", help="sweep the threshold, on the other half")
+    parser.add_argument("--limit", type=int, default=200, help="questions in each group")
     arguments = parser.parse_args()
-    medquad, pubmed, kqa = load(arguments.shared)
-    with tempfile.TemporaryDirectory() as folder:
-        if arguments.rerank:
-            reranking(medquad, Path(folder), arguments.rerank)
-        else:
-            finding(medquad, Path(folder), arguments.limit)
-            abstaining(medquad, pubmed, kqa, Path(folder), min(arguments.limit or 1000, 1000))
+    sets = zip(("MedQuAD", "PubMedQA", "K-QA"), load(), (0.05, 0.5, 0.5), strict=True)
+    with tempfile.TemporaryDirectory() as work:
+        corpora = {}
+        for name, pairs, kept in sets:
+            (folder := Path(work, name)).mkdir()
+            corpora[f"{name}, {kept:.0%} of topics"] = withhold(pairs, folder, kept)
+        (choose if arguments.choose else report)(corpora, arguments.limit)
 
 
 if __name__ == "__main__":
