@@ -31,6 +31,19 @@ def test_a_corpus_without_text_exits_2_and_writes_nothing(corpus, cause, guides,
     assert not (tmp_path / "index").exists()
 
 
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ((), "Give either"),
+        (("guides", "--reference", "openfda"), "Give either"),
+        (("--reference", "x"), "named x"),
+    ],
+)
+def test_it_takes_either_files_or_a_known_reference(arguments, cause, tmp_path):
+    done = asktwice("index", *arguments, "--out", "index", cwd=tmp_path)
+    assert (done.returncode, cause in done.stderr) == (2, True)
+
+
 @pytest.mark.real_model
 def test_a_rerank_model_that_cannot_load_fails_before_indexing(guides, tmp_path):
     (guides / "gout.txt").write_text("Give colchicine.")

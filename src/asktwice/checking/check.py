@@ -9,8 +9,8 @@ from weakref import WeakValueDictionary
 
 from asktwice.asking.calls import Calls, together
 from asktwice.checkers.citations import with_citations
-from asktwice.checkers.omissions import omissions
 from asktwice.checkers.index import SourceIndex, refuse_long_sources
+from asktwice.checkers.omissions import omissions
 from asktwice.checkers.protocol import Case, ClaimChecker, Finding, not_checked
 from asktwice.checkers.rule import with_rule
 from asktwice.checking.assessing import begun, decided, summed_up

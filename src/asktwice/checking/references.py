@@ -9,7 +9,7 @@ from asktwice.checkers.index import SourceIndex
 from asktwice.checkers.protocol import Case, Finding
 from asktwice.checkers.subjects import earlier_claims
 from asktwice.core.errors import Unscorable
-from asktwice.core.retrieval import Retriever
+from asktwice.core.retrieval import Passage, Retriever
 from asktwice.core.source import Source
 
 Check = Callable[[Case], Awaitable[list[Finding]]]
@@ -70,13 +70,17 @@ async def _passages(case: Case, place: int, index: Retriever) -> Sequence[Source
     found = await asyncio.to_thread(index.search, query, _PASSAGES, context)
     return [
         Source(
-            " ".join(filter(None, [each.title, each.source])) or each.id,
+            " ".join(filter(None, [_title_to_cite(each), each.source])) or each.id,
             each.text,
             unread=each.unread,
             title=each.title,
         )
         for each in found
     ]
+
+
+def _title_to_cite(passage: Passage) -> str | None:
+    return None if passage.title and passage.title in (passage.source or "") else passage.title
 
 
 async def _by_belief(case: Case, finding: Finding, reference: str, calls: Calls) -> Finding:

@@ -34,10 +34,10 @@ _TOPICS_FILE = re.compile(r"""[^\s"'<>=]*mplus_topics_compressed_(\d{4}-\d\d-\d\
 _HOMEOPATHIC = re.compile(r"homeopath|\bhpus\b|\[hp_", re.I)
 # The sections that tell how to use a drug. The rest are mostly trials, chemistry and packaging.
 _KEPT_SECTIONS = re.compile(
-    r"boxed_warning|indications_and_usage|purpose|dosage_.*|contraindications|warnings.*|.*precautions"
-    r"|adverse_reactions|drug_interactions|use_in_specific_populations|pregnancy.*|nursing_mothers|overdosage"
+    r"boxed_warning|indications_and_usage|purpose|dosage_|contraindications|warnings|\w*precautions"
+    r"|adverse_reactions|drug_interactions|use_in_specific_populations|pregnancy|nursing_mothers|overdosage"
     r"|(?:pediatric|geriatric)_use|mechanism_of_action|pharmacokinetics|information_for_patients"
-    r"|active_ingredient|do_not_use|ask_doctor.*|when_using|stop_use|storage_and_handling"
+    r"|active_ingredient|do_not_use|ask_doctor|when_using|stop_use|storage_and_handling"
     r"|id|set_id|version|effective_time|openfda"
 )
 
@@ -191,10 +191,10 @@ def _newest_labels(files: list[Path], work: Path, warnings: list[str]) -> list[P
     if left_out := number + 1 - len(kept):
         why = "as older copies, homeopathic, or with no drug's name"
         warnings.append(f"Of {number + 1:,} labels, {left_out:,} were left out, {why}.")
-    with (path := work / "openfda.jsonl").open("w", encoding="utf-8") as lines:
+    with (path := work / "openFDA.jsonl").open("w", encoding="utf-8") as lines:
         for number, record in enumerate(_records(files)):
             if number in kept:
-                sections = {name: text for name, text in record.items() if _KEPT_SECTIONS.fullmatch(name)}
+                sections = {name: text for name, text in record.items() if _KEPT_SECTIONS.match(name)}
                 lines.write(json.dumps(sections) + "\n")
     return [path]
 
@@ -221,7 +221,7 @@ def _product(record: dict[str, Any]) -> tuple[Any, ...] | None:
     said += joined(record, "package_label_principal_display_panel")
     if not names.get("generic_name") or _HOMEOPATHIC.search(said):
         return None
-    is_slow = is_slow_release(joined(record, "indications_and_usage")[:300])
+    is_slow = is_slow_release(joined(record, "dosage_forms_and_strengths")[:300])
     return *(
         joined(names, field) for field in ("generic_name", "brand_name", "route", "product_type")
     ), is_slow
