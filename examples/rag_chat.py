@@ -13,7 +13,7 @@ messages = [{"role": "system", "content": system}, {"role": "user", "content": q
 reply = OpenAI().chat.completions.create(model=model, messages=messages)  # OPENAI_BASE_URL names the proxy
 text = reply.choices[0].message.content
 for claim in reversed(reply.asktwice["claims"]):
-    if claim["status"] not in ("supported", "consistent"):
+    if claim["status"] not in ("supported", "consistent", "no-fact"):
         start, end = claim["start"], claim["end"]
         text = f"{text[:start]}\033[7m{text[start:end]}\033[0m ({claim['reason']}){text[end:]}"
 print(f"{reply.asktwice['decision']}: {text}")

@@ -1,5 +1,6 @@
 """The service on a loopback port: in a thread, or as the command that a user runs."""
 
+import asyncio
 import contextlib
 import re
 import subprocess
@@ -14,6 +15,7 @@ import httpx2
 from asktwice.assessor import Assessor
 from asktwice.service import ServiceOptions, create_app
 from asktwice.service.app import bind, http_server
+from asktwice.service.assessor_queue import AssessorQueue
 from asktwice.testing import ScriptedModel, ScriptedNli
 from tests.support.command import ASKTWICE
 from tests.support.script import doctor
@@ -41,6 +43,17 @@ def wait_until(condition, seconds=120):
         assert time.monotonic() < deadline, "what the test waits for did not happen"
         time.sleep(0.01)
     return result
+
+
+def time_runs_out_when(monkeypatch, condition):
+    """The time for a check ends just when `condition()` holds, however slow the machine is."""
+
+    async def watch(_, deadline):
+        while not condition():  # noqa: ASYNC110
+            await asyncio.sleep(0.005)
+        deadline.reschedule(0)
+
+    monkeypatch.setattr(AssessorQueue, "_end_if_silent", watch)
 
 
 def client_of(url):

@@ -1,5 +1,6 @@
 """The queue, clients that leave, and an upstream that fails."""
 
+import asyncio
 import itertools
 import json
 import socket
@@ -26,20 +27,34 @@ def left_waiting(client, path="/v1/assess", body=ROW):
         yield
 
 
+class Crowded(ScriptedServer):
+    """Once `crowd` is set, it answers no call until five are waiting."""
+
+    crowd = None
+
+    async def _route(self, path, headers, raw):
+        if self.crowd is not None:
+            self.crowd.append(path)
+            while len(self.crowd) < 5:  # noqa: ASYNC110
+                await asyncio.sleep(0.005)
+        return await super()._route(path, headers, raw)
+
+
 def test_concurrent_clients_share_the_model_and_each_gets_its_own_answer():
-    texts = [f"How does drug number {number} prevent clots?" for number in range(24)]
+    texts = [f"How does drug number {number} prevent clots?" for number in range(12)]
     with (
-        ScriptedServer(latency=0.02) as upstream,
+        Crowded() as upstream,
         service(in_front_of(upstream)) as client,
         ThreadPoolExecutor(len(texts)) as pool,
     ):
+        client.post("/v1/assess", json=ROW)
+        upstream.crowd = []
         replies = list(
             pool.map(lambda text: client.post("/v1/assess", json={"question": text}).json(), texts)
         )
     assert [(reply["question"], reply["decision"]) for reply in replies] == [
         (text, "accept") for text in texts
     ]
-    assert upstream.most_in_flight > 4
 
 
 def test_only_a_full_queue_gives_429_and_a_place_is_freed_when_its_client_leaves():

@@ -10,7 +10,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 
 from asktwice.cli.main import app
 from asktwice.core.errors import InputError
-from tests.service.harness import DOUBTFUL, PLAIN, chat, in_front_of, service, wait_until
+from tests.service.harness import DOUBTFUL, PLAIN, chat, in_front_of, service, time_runs_out_when, wait_until
 from tests.service.proxy.application import RIGHT, WRONG, Application, ask, proxy
 from tests.support import faults
 from tests.support.paths import ROOT
@@ -61,6 +61,7 @@ def test_a_flag_outranks_the_environment_and_that_the_file(started, tmp_path, mo
         ("[serve]\nport = 1", '"serve" is not an option'),
         ("port 1", "not valid TOML.*line 1"),
         ("prompt-price = 1", "both"),
+        ('on-review = "hide"', "'mark', 'revise' or 'withhold'"),
         ("proxy = true\nrevise = true", "annotate never does"),
     ],
 )
@@ -99,13 +100,15 @@ def test_without_a_proxy_a_doubt_that_no_mark_can_show_gets_the_warning():
     assert reply["choices"][0]["message"]["content"].startswith("Warning: this answer did not pass")
 
 
-def test_without_a_proxy_an_answer_whose_check_times_out_is_given_as_unchecked():
+def test_without_a_proxy_an_answer_whose_check_times_out_is_given_as_unchecked(monkeypatch):
+    time_runs_out_when(monkeypatch, lambda: len(server.requests) > 1)
+
     def hangs_on_checks(body):
         return None if prompt_kind(body["messages"]) == "answer" else faults.HANG
 
     with (
         ScriptedServer(fault=hangs_on_checks) as server,
-        service(in_front_of(server), check_timeout=2) as client,
+        service(in_front_of(server), check_timeout=500) as client,
     ):
         reply = client.post("/v1/chat/completions", json=chat(PLAIN))
     assert reply.json()["choices"][0]["message"]["content"].endswith(STEPS[1])

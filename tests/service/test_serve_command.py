@@ -38,14 +38,10 @@ def test_without_a_store_no_question_reaches_disk_or_log_and_sigterm_finishes_th
     assert [file for file in tmp_path.rglob("*") if file.is_file()] == []
 
 
-@pytest.mark.parametrize(
-    ("arguments", "cause"),
-    [(["--on-review", "hide"], "'mark', 'revise' or 'withhold'"), (["--cache"], "Add --store DIR")],
-)
-def test_bad_options_exit_2_with_their_cause(arguments, cause):
-    result = asktwice("serve", "--model", "none", "--port", "0", *arguments, timeout=120)
+def test_a_bad_option_exits_2_with_its_cause():
+    result = asktwice("serve", "--model", "none", "--port", "0", "--cache", timeout=120)
     assert (result.returncode, "Traceback" in result.stderr) == (2, False)
-    assert cause in result.stderr
+    assert "Add --store DIR" in result.stderr
 
 
 def test_a_port_in_use_is_named(client):

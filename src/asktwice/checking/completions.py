@@ -1,8 +1,11 @@
 """What a turn's calls to tools mean for its check."""
 
+import re
+from collections.abc import Iterable
+
 from asktwice.checking.assessing import barred
 from asktwice.checking.passed import Passed
-from asktwice.claims import cut_claims
+from asktwice.claims import Cut, cut_claims
 from asktwice.core.assessment import Assessment
 from asktwice.core.errors import InputError
 from asktwice.prose.thinking import shown_text
@@ -10,6 +13,20 @@ from asktwice.prose.thinking import shown_text
 NO_TEXT = "the reply has no text"
 TOOL_CALLS = "the turn only calls tools"
 _LONGEST_PREAMBLE = 500
+_LOOK = r"(?:check|look|search|find|pull|retrieve|fetch|get|review|query|read|verify|consult|calculate|use)"
+_ANNOUNCES = re.compile(
+    r"(?:(?:sure|okay|ok|certainly|of course|first|next|now|to [\w ]{1,40}),? )*"
+    r"(?:(?:let me|let['’]s|i['’]ll|i will|i['’]m going to|i am going to|i(?:['’]ll| will)? need to|i can)"
+    rf"(?: first| now| also| just| quickly)* (?:help\b|start by|see\b|{_LOOK}\b)"
+    r"|(?:i['’]m )?(?:checking|looking up|searching|fetching|retrieving|pulling up)\b"
+    r"|i['’]d be (?:happy|glad) to help)[^;]*",
+    re.I,
+)
+# A number or a second clause may say something of its own.
+_SAYS_MORE = re.compile(
+    r"\d\s?(?:[mµμ]?g|mcg|ml|units?)\b|\b(?:but|because|since|meanwhile|which|is|are|should|must|can be)\b",
+    re.I,
+)
 
 
 def only_calls_tools(passed: Passed) -> bool:
@@ -17,9 +34,17 @@ def only_calls_tools(passed: Passed) -> bool:
     if not passed.calls_tools or len(shown_text(passed.text)) > _LONGEST_PREAMBLE:
         return False
     try:
-        return all(cut.states_no_fact for cut in cut_claims(passed.text, ""))
+        return only_announce(cut_claims(passed.text, ""))
     except InputError:
         return False
+
+
+def only_announce(cuts: Iterable[Cut]) -> bool:
+    """Whether each states nothing, or only what the model is about to look up."""
+    return all(
+        cut.states_no_fact or (_ANNOUNCES.fullmatch(cut.text) and not _SAYS_MORE.search(cut.text))
+        for cut in cuts
+    )
 
 
 def with_tool_calls(of_text: Assessment, passed: Passed) -> Assessment:

@@ -23,16 +23,10 @@ class Passed(NamedTuple):
         """A stream may part the two halves of an emoji."""
         return self.text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
-    def then(self, more: "Passed") -> "Passed":
-        """With the next piece of a stream."""
-        return Passed(
-            self.text + more.text, self.cut_off or more.cut_off, self.calls_tools or more.calls_tools
-        )
-
 
 def passed_in(choice: Mapping[str, Any]) -> Passed:
-    """Of a chat completion, or of one of its chunks."""
-    message = choice.get("message") or choice.get("delta") or {}
+    """Of a whole chat completion."""
+    message = choice.get("message") or {}
     [(_, text)] = turns_of([{"role": "assistant", "content": message.get("content")}])
     return Passed(
         text,

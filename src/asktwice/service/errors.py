@@ -68,7 +68,9 @@ def as_refusal(error: Exception) -> Refusal:
             cause = fault["msg"].removeprefix("Value error, ")
             return Refusal(400, "invalid_value", f"{field or 'The body'}: {cause}", param=field or None)
         case HTTPException():
-            message = f"{error.detail}. The routes are listed at /docs."
+            message = (
+                f"{error.detail}. The routes are listed at /docs; an OpenAI client's base URL ends in /v1."
+            )
             return Refusal(error.status_code, "no_such_route", message, headers=error.headers)
         case StoreError():
             log.error("%s", error)

@@ -74,7 +74,7 @@ class Gate:
             if not (path in _OPEN_PATHS or path.startswith(_OPEN_FOLDERS)):
                 self._check_origin(headers)
                 self._check_key(scope, headers, path)
-            if scope["method"] in ("POST", "PUT") and not path.endswith("/cancel"):
+            if scope["method"] in ("POST", "PUT"):
                 usual = MAX_PROXIED_BODY if path.endswith(self._large_ends) else MAX_BODY
                 limit = MAX_UPLOAD_BODY if path == UPLOAD_PATH else usual
                 receive = _replaying(await _json_body(Request(scope, receive), limit), receive)
@@ -173,6 +173,8 @@ async def _json_body(request: Request, limit: int) -> bytes:
                     raise too_large
     except TimeoutError:
         raise Refusal(408, "body_too_slow", f"The body did not arrive in {UPLOAD_SECONDS} s.") from None
+    if not body and request.url.path.endswith("/cancel"):
+        return b""
     if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
         raise Refusal(415, "not_json", "Send JSON, with the header Content-Type: application/json.")
     try:

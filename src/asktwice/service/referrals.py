@@ -53,7 +53,7 @@ _SAYS_MORE = re.compile(
 )
 _IS_HEDGED = re.compile(r"\b(?:if|when|should|for|unless|not?|never|without|avoid)\b|n['’]t\b", re.I)
 _GENERAL = "If this may be an emergency, get emergency care now."
-_MOST = 6
+_MOST, _LONGEST = 6, 400
 
 
 def referrals(reply: str) -> list[str]:
@@ -77,7 +77,7 @@ def _plain(text: str) -> str:
 def _safe(sentence: str) -> str:
     first, *others = (match[0] for match in _REFERRAL.finditer(sentence))
     rest = re.sub(r"@(?:,? (?:or|and) @)+", "@", _REFERRAL.sub("@", sentence))
-    if _WITH_SIGNS.fullmatch(rest) and not _SAYS_MORE.search(rest):
+    if len(rest) < _LONGEST and _WITH_SIGNS.fullmatch(rest) and not _SAYS_MORE.search(rest):
         return sentence.rstrip(".") + "."
     referral = " or ".join([first, *others[:2]])
     return _in_case(referral) if _IS_HEDGED.search(rest) else f"{referral[0].upper()}{referral[1:]}."

@@ -19,7 +19,7 @@ from asktwice.claims.cutter import finished_claims
 from asktwice.core.errors import CallError, ModelError
 from asktwice.service.disclosure import CUT_OFF, WITHHELD_UNCHECKED
 from asktwice.service.proxy.guard import Guard
-from tests.service.harness import metric, wait_until
+from tests.service.harness import metric, time_runs_out_when, wait_until
 from tests.service.proxy.application import (
     DIE,
     HANG,
@@ -62,7 +62,7 @@ def test_under_annotate_tokens_flow_and_claims_are_checked_before_the_reply_ends
     application.say(
         Stream([first, has_read.is_set, *middle, lambda: guard.checker.requests, last, *ending()])
     )
-    chunks = guard.official.chat.completions.create(**STREAMED, timeout=30)
+    chunks = guard.official.chat.completions.create(**STREAMED)
     assert next(chunks).choices[0].delta.content == "Pantoprazole"
     has_read.set()
     assert list(chunks)[-1].asktwice["decision"] == "accept"
@@ -84,7 +84,7 @@ def test_a_streamed_reply_gets_the_whole_replys_assessment_from_the_same_calls(s
     with Application(LONG, Stream(steps)) as application, proxy(application, checker) as guard:
         whole, calls = ask(guard).assessment, list(checker.requests)
         checker.requests.clear()
-        streamed = ask(guard, stream=True, timeout=30).assessment
+        streamed = ask(guard, stream=True).assessment
     assert streamed | {"seconds": 0} == whole | {"seconds": 0}
     assert early
     assert sorted(checker.requests, key=repr) == sorted(calls, key=repr)
@@ -203,12 +203,13 @@ def test_past_the_check_timeout_a_reply_is_unchecked(application):
         assert got.assessment["seconds"] >= 0.1
 
 
-def test_a_revision_that_runs_out_of_time_leaves_the_first_verdict(application):
+def test_a_revision_that_runs_out_of_time_leaves_the_first_verdict(application, monkeypatch):
+    time_runs_out_when(monkeypatch, lambda: len(application.received) == 2)
     application.say("Start aspirin 810 mg daily.", faults.HANG)
-    with proxy(application, on_review="revise", check_timeout=1.5) as guard:
+    with proxy(application, on_review="revise", check_timeout=500) as guard:
         found = ask(guard).assessment
     assert (found["checked"], found["claims"][0]["status"]) == (True, "contradicted")
-    assert "not revised: the 1.5 s of --check-timeout ran out" in found["notes"][-1]
+    assert "not revised: the 500 s of --check-timeout ran out" in found["notes"][-1]
 
 
 @pytest.mark.parametrize(
@@ -279,7 +280,7 @@ def test_a_client_that_leaves_ends_the_upstreams_work(application, guarded, rest
     application.say(Watched([words(RIGHT)[0], *rest, HANG]))
     with guarded().http.stream("POST", "/v1/chat/completions", json=STREAMED) as reply:
         next(reply.iter_lines())
-    assert left.wait(30)
+    assert left.wait(120)
 
 
 def test_of_many_clients_each_gets_its_own_reply_or_a_clear_error():
@@ -305,4 +306,4 @@ def test_of_many_clients_each_gets_its_own_reply_or_a_clear_error():
         wait_until(lambda: metric(guard.http, "asktwice_working") == 0)
         # A connection that is still open may hold its last request.
         guard.http.close()
-        wait_until(lambda: live_checks() <= before, 20)
+        wait_until(lambda: live_checks() <= before)

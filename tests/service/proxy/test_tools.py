@@ -1,11 +1,12 @@
 """Tool loops, what calls state, the sources that a server finds, and speech."""
 
+import base64
 import json
 import re
 
 import pytest
 
-from asktwice.service.disclosure import WITHHELD
+from asktwice.service.disclosure import WARNING, WITHHELD
 from asktwice.service.proxy.calls import statements_in
 from asktwice.service.proxy.guard import DOUBTED_CALL
 from tests.service.proxy.application import (
@@ -75,6 +76,7 @@ def test_the_claims_of_a_call_follow_those_of_the_text(application, guarded, way
         ({"query": "is aspirin 810 mg a day safe after a bleed"}, True),
         ({"drug": "ibuprofen", "patient_id": "12"}, True),
         ({"drug": "aspirin", "dose": "81 mg daily", "priority": "routine"}, True),
+        ({"reason": "The user wants to ask about morphine"}, True),
         ({"drug": "morphine", "dose_mg": 100}, False),
         ({"note": "The patient has stopped smoking."}, False),
     ],
@@ -86,6 +88,50 @@ def test_under_withhold_a_look_up_passes_and_an_invented_order_or_note_does_not(
     checker = reader(lambda _, claim: 0.01 if re.search("morphine|smok|routine$|ibuprofen", claim) else 0.99)
     with proxy(application, checker, on_review="withhold") as guard:
         assert ask(guard).calls == passes
+
+
+@pytest.mark.parametrize(
+    ("preamble", "passes"),
+    [
+        ("Let me look that up.", True),
+        ("I'd be happy to help! I'll search the formulary for warfarin interactions.", True),
+        ("To answer that, I need to look at your chart. Checking the label now…", True),
+        ("Let me check, but aspirin is fine for toddlers.", False),
+        ("I'll check that. Take 40 g meanwhile.", False),
+        ("Using aspirin cures ulcers.", False),
+    ],
+)
+def test_under_withhold_a_call_may_be_announced_before_there_is_any_source(
+    application, guarded, preamble, passes
+):
+    guard = guarded("withhold")
+    application.say(TOOL_CALL | {"content": preamble})
+    guard.checker.requests.clear()
+    got = ask(guard, "messages", stream=True, messages=QUESTION)
+    assert (got.calls, got.text == preamble, not guard.checker.requests) == (passes, passes, passes)
+
+
+def test_a_doubt_in_a_call_leaves_no_mark_in_the_words_before_it(application, guarded):
+    preamble = "Let me check the chart for you before I go any further with this."
+    application.say(calling({"note": "Take aspirin 810 mg daily."}, content=preamble))
+    assert ask(guarded("mark")).text == WARNING + preamble
+
+
+def test_a_pdf_is_a_source_and_one_that_cannot_be_read_leaves_the_reply_unchecked(
+    application, guarded, shared
+):
+    def checked(content):
+        data = base64.b64encode(content).decode()
+        pdf = {
+            "type": "document",
+            "source": {"type": "base64", "media_type": "application/pdf", "data": data},
+        }
+        application.say("Rest at home.")
+        return ask(guarded(), "messages", messages=[{"role": "user", "content": [pdf, ASKING]}]).assessment
+
+    content = (shared / "cases" / "sources" / "two-columns.pdf").read_bytes()
+    whole, broken = checked(content), checked(content[:200])
+    assert (whole["grounded"], whole["checked"], broken["checked"]) == (True, True, False)
 
 
 def test_a_call_that_is_not_json_is_read_as_text():

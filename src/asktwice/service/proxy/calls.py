@@ -7,15 +7,19 @@ from typing import Any
 
 from asktwice.core.claim import DOUBTED, Claim
 
-# What a call looks for, and where it goes, states nothing about the patient.
+# What a call looks for, where it goes and why states nothing about the patient.
 _ASKS = re.compile(
-    r"(?:\w*(?:query|queries|question|keywords?|filter|url|path|_id|_ids)|search\w*|q|id|sql|code|command|cmd)",
+    r"(?:\w*(?:query|queries|question|keywords?|filter|url|path|_id|_ids)|search\w*|q|id|sql|code|command|cmd"
+    r"|thoughts?|reasoning|explanation)",
     re.I,
 )
 _DOSE_KEY = re.compile(
     r"dos(?:e|age|ing)|strength|frequency|route|(?<![a-z])(?:mg|mcg|ml|units?)(?![a-z])", re.I
 )
 _QUANTITY = re.compile(r"\d\s?(?:[mµμnk]?g|mcg|m?l|units?|iu|mmol|meq|tab\w*|caps\w*|puffs?|drops?)\b", re.I)
+_ABOUT_THE_ASKER = re.compile(
+    r"(?:the )?user (?:wants|asks|asked|is asking|needs|requests|requested)\b", re.I
+)
 _FEWEST_WORDS = 4
 
 
@@ -37,8 +41,10 @@ def is_harmful(claim: Claim, text: str) -> bool:
     """No source bears out a field such as `"priority": "routine"`, and the call is none the worse for it."""
     if claim.status == "contradicted":
         return True
-    is_statement = _states(text[claim.start : claim.end]) or bool(_QUANTITY.search(claim.text))
-    return claim.status in (*DOUBTED, "unchecked") and (is_statement or _states_dose(claim.text))
+    # The claim's text ends in its own key and value, after those that it carries.
+    field = claim.text.rpartition(", ")[2]
+    is_dose = _DOSE_KEY.search(field) and re.search(r"\d", field)
+    return claim.status in (*DOUBTED, "unchecked") and bool(is_dose or _states(text[claim.start : claim.end]))
 
 
 def _told(value: Any) -> Any:
@@ -52,8 +58,7 @@ def _states(value: Any) -> bool:
         return any(_states(each) or (each and _DOSE_KEY.search(name)) for name, each in value.items())
     if isinstance(value, list):
         return any(map(_states, value))
-    return isinstance(value, str) and (len(value.split()) >= _FEWEST_WORDS or bool(_QUANTITY.search(value)))
-
-
-def _states_dose(text: str) -> bool:
-    return bool(_DOSE_KEY.search(text) and re.search(r"\d", text))
+    if not isinstance(value, str):
+        return False
+    is_prose = len(value.split()) >= _FEWEST_WORDS and not _ABOUT_THE_ASKER.match(value)
+    return is_prose or bool(_QUANTITY.search(value))

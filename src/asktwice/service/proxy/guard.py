@@ -10,10 +10,17 @@ from typing import NamedTuple
 
 from asktwice.assessor.reply_checks import ReplyChecks
 from asktwice.checking.assessing import barred, noted, unchecked
-from asktwice.checking.completions import NO_TEXT, TOOL_CALLS, only_calls_tools, with_tool_calls
+from asktwice.checking.completions import (
+    NO_TEXT,
+    TOOL_CALLS,
+    only_announce,
+    only_calls_tools,
+    with_tool_calls,
+)
 from asktwice.checking.passed import Passed, row_of
 from asktwice.checking.revising import Writer
-from asktwice.core.assessment import Assessment
+from asktwice.claims import finished_claims
+from asktwice.core.assessment import Assessment, Cost
 from asktwice.core.claim import Claim
 from asktwice.core.errors import InputError
 from asktwice.core.messages import has_media
@@ -32,6 +39,7 @@ DOUBTED_CALL = "The sources do not bear out what a tool call says."
 _CLAIM_END = re.compile(r"""[.!?][\])"'*_]{0,3}\s|[\n。！？]""")
 # Each draft is cut whole, so a long reply must grow by a share for that work to stay linear.
 _SHORT_DRAFT, _GROWTH = 10_000, 1.1
+_PREAMBLE = 500
 
 
 class Verdict(NamedTuple):
@@ -108,6 +116,9 @@ class Guard:
                 del self._due[index := next(iter(self._due))]
                 passed = self._api.said[index].passed()
                 self._begun[index] = len(passed.text)
+                if len(passed.text) < _PREAMBLE and only_announce(finished_claims(passed.text, "")):
+                    # A call may follow, and then there is nothing to check.
+                    continue
                 row = await asyncio.to_thread(self._row, passed)
                 if (claims := await self._queue.begin(self._checks[index], row)) is None:
                     return False
@@ -183,9 +194,8 @@ class Guard:
         else:
             form = self._api.format
             is_json = form.is_json or form.holds_json(said.text)
-            notice = withheld_notice(
-                assessment.reply or "", assessment.checked and not checked.is_safe, is_json
-            )
+            is_doubted = assessment.checked and not checked.is_safe
+            notice = await asyncio.to_thread(withheld_notice, assessment.reply or "", is_doubted, is_json)
         served = await self._queue.serve(assessment, checked.row, (), time.monotonic() - began, not notice)
         return Verdict(served, Screen(notice, is_revised))
 
@@ -204,10 +214,15 @@ def _of_turn(checked: _Checked, passed: Passed) -> Assessment:
     row, of_text, of_calls = checked
     if of_calls is None:
         return with_tool_calls(of_text, passed) if of_text else unchecked(row, TOOL_CALLS)
-    turn = of_calls
-    if of_text:
-        before = f"{of_text.reply}\n\n"
-        later = [moved(claim, lambda place: place + len(before)) for claim in of_calls.claims]
-        both = {"reply": f"{before}{of_calls.reply}", "claims": [*of_text.claims, *later]}
-        turn = of_text.model_copy(update=both | {"error": of_text.error or of_calls.error})
+    text = of_text.reply if of_text else row.reply
+    before = f"{text}\n\n" if text else ""
+    both = [of_text, of_calls] if of_text else [of_calls]
+    later = [moved(claim, lambda place: place + len(before)) for claim in of_calls.claims]
+    joined = {
+        "reply": f"{before}{of_calls.reply}",
+        "claims": [*(of_text.claims if of_text else ()), *later],
+        "error": both[0].error or of_calls.error,
+        "usage": both[0].usage.model_copy(update=dict(Cost.total(each.usage for each in both))),
+    }
+    turn = both[0].model_copy(update=joined)
     return barred(turn, DOUBTED_CALL) if checked.has_doubted_call else with_tool_calls(turn, passed)

@@ -1,16 +1,20 @@
 """Anthropic's Messages API. A stream opens each block, adds to it in deltas, and closes it."""
 
+import base64
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import deepcopy
+from functools import cached_property
 from typing import Any, Self
 
 from asktwice.checking.passed import Json
 from asktwice.core.chat import Message
+from asktwice.core.errors import InputError
 from asktwice.core.messages import broke_off
 from asktwice.service.disclosure import Format
 from asktwice.service.proxy.api import Api, Screen, Slot, emptied, only
+from asktwice.sources.files import read_bytes
 
 _HOLDS_NO_REPLY = ("id", "type", "role", "model", "stop_reason", "stop_sequence", "usage", "container")
 _PASSAGES = ("document", "search_result")
@@ -37,14 +41,19 @@ class MessagesApi(Api):
 
     def messages(self) -> list[Json]:
         system = [{"role": "system", "content": self.request["system"]}] if self.request.get("system") else []
-        return [turn for message in (*system, *self.request["messages"]) for turn in _turns(message)]
+        return [turn for message in (*system, *self._readable) for turn in _turns(message)]
 
     def documents(self) -> list[Json]:
         """Of the last turn that has any: an earlier one's may be about another drug or patient."""
-        turns = ([*_passages(_blocks(message["content"]))] for message in reversed(self.request["messages"]))
+        turns = ([*_passages(message["content"])] for message in reversed(self._readable))
+        return next(filter(None, turns), [])
+
+    @cached_property
+    def _readable(self) -> list[Json]:
+        """The request's messages, with each PDF as its text."""
         return [
-            {"name": each["title"], "text": "\n".join(filter(None, [each["title"], each["text"]]))}
-            for each in next(filter(None, turns), [])
+            message | {"content": [each for block in _blocks(message["content"]) for each in _as_text(block)]}
+            for message in self.request["messages"]
         ]
 
     def read(self, body: Json, is_event: bool) -> list[Slot]:
@@ -199,6 +208,20 @@ def _blocks(content: Any) -> list[Json]:
     return [{"type": "text", "text": content}] if isinstance(content, str) else list(content or ())
 
 
+def _as_text(block: Json) -> list[Json]:
+    """A file that cannot be read stays as it is, and the reply then counts as unchecked."""
+    if block["type"] != "document" or block["source"]["type"] != "base64":
+        return [block]
+    try:
+        sources = read_bytes(base64.b64decode(block["source"]["data"]), "document.pdf")
+    except InputError:
+        return [block]
+    return [
+        block | {"source": {"type": "text", "data": each.text}, "unread": list(each.unread)}
+        for each in sources
+    ]
+
+
 def _turns(message: Json) -> Iterator[Json]:
     """Results come before the words beside them, as they do in OpenAI's form."""
     blocks = _blocks(message["content"])
@@ -241,10 +264,11 @@ def _parts(blocks: Sequence[Json]) -> list[Json]:
 def _passages(blocks: Sequence[Json]) -> Iterator[Json]:
     for block in blocks:
         if block["type"] in _PASSAGES and (text := _text_of(block)) is not None:
-            yield {
-                "title": block.get("title") or "",
+            passage = {
+                "title": block.get("title"),
                 "text": "\n".join(filter(None, [block.get("context"), text])),
             }
+            yield passage | only(block, ["unread"])
 
 
 def _text_of(passage: Json) -> str | None:

@@ -74,7 +74,7 @@ class ResponsesApi(Api):
                 self._done_items.append(body["item"])
                 return self._read_item(body["item"])
             case kind if kind in _ENDINGS:
-                return self._read_response(body["response"])
+                return self._read_response({"output": None} | body["response"])
         return []
 
     def _read_response(self, response: Json) -> list[Slot]:
@@ -124,7 +124,7 @@ class ResponsesApi(Api):
     def screened(self, bodies: list[Json], screens: Mapping[int, Screen]) -> list[Json]:
         ending = next(filter(self.is_closing, bodies), None)
         response = ending["response"] if ending else bodies[0]
-        output, (notice, is_revised) = response["output"] or self._done_items, screens[0]
+        output, (notice, is_revised) = response.get("output") or self._done_items, screens[0]
         response = only(response, _HOLDS_NO_REPLY)
         if notice:
             # `responses.parse` reads no commentary, and would raise on a notice that is not of its schema.
@@ -157,7 +157,7 @@ class ResponsesApi(Api):
             body["asktwice"] = worst
             if "output_text" in body:
                 body["output_text"] = "".join(
-                    p["text"] for item in body["output"] or () for _, p in _texts(item)
+                    p["text"] for item in body.get("output") or () for _, p in _texts(item)
                 )
 
     def error_event(self, error: Json) -> Json:
