@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 from asktwice.cli.main import app
 from asktwice.core.hashes import Hashes
 from asktwice.report import load_results, report
-from asktwice.stats.paired import accuracy_difference
+from asktwice.stats.intervals import accuracy_difference
 from asktwice.stats.ranking import Ranking
 from tests.report.made_up import answer, saved, simulated
 

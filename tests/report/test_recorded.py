@@ -8,10 +8,11 @@ from asktwice.assessor import Assessor
 from asktwice.core.question import Question
 from asktwice.report import report
 from asktwice.runs import run
+from tests.support.recorded import OF_RECORDINGS
 
 
 def figures(source, folder):
-    with Assessor(model="none") as assessor:
+    with Assessor("none", methods=OF_RECORDINGS) as assessor:
         run(source, folder, assessor)
     return report(folder).runs[0]
 

@@ -119,13 +119,13 @@ def test_a_policy_fitted_on_bare_questions_leaves_a_chat_alone_when_deciding_aga
     chat = answered(99, system=SYSTEM)
     for result in (guard.assess(chat), guard.decide(checker().assess(chat))):
         assert (result.decision, result.calibrated) == ("review", False)
-        assert "The policy did not decide this" in result.notes[0]
+        assert "fitted with no system prompt" in result.reasons[0]
 
 
 def test_a_store_of_chats_says_which_marks_wait_and_then_calibrates(tmp_path):
     store, assessor = ReviewStore(tmp_path / "store", RunInfo(setup=Setup()), audit_probability=1), checker()
     chats = [answered(number, system=SYSTEM) for number in range(35)]
-    numbers = [store.add(assessor.assess(chat), None, chat.history) for chat in chats]
+    numbers = [store.add(assessor.assess(chat), history=chat.history) for chat in chats]
     for number in numbers[1:]:
         store.mark(number, correct=True)
     with pytest.raises(InputError, match=r"none that count yet.*No\. 1, an earlier one, has no mark: 34"):

@@ -8,7 +8,8 @@ def test_an_estimate_leaves_out_what_the_cache_holds_and_calls_no_server(tmp_pat
     with ScriptedServer() as server:
 
         def assessor(*methods, **settings):
-            return Assessor("openai:x", nli="openai:x", base_url=server.url, methods=methods, **settings)
+            settings = {"cache": True, "base_url": server.url} | settings
+            return Assessor("openai:x", nli="openai:x", methods=methods, **settings)
 
         whole = estimate(exam(tmp_path, 4), None, assessor("step"))
         with assessor("step") as first:

@@ -7,7 +7,7 @@ import pytest
 from asktwice.assessor import Assessor
 from asktwice.report import report
 from asktwice.runs import run
-from tests.support.recorded import against, lievin, rows_of
+from tests.support.recorded import OF_RECORDINGS, against, lievin, rows_of
 
 
 @pytest.fixture
@@ -21,7 +21,7 @@ def scored(tmp_path):
         if isinstance(source, list):
             (tmp_path / "rows.jsonl").write_text("".join(json.dumps(row) + "\n" for row in source))
             source = tmp_path / "rows.jsonl"
-        run(source, tmp_path / "run", Assessor(model="none"))
+        run(source, tmp_path / "run", Assessor("none", methods=OF_RECORDINGS))
         print(report(tmp_path / "run").to_markdown())
         return report(tmp_path / "run").runs[0]
 

@@ -87,7 +87,7 @@ def test_recorded_rows_keep_their_labels_ties_and_outside_scores(tmp_path):
         samples=[*"AAB"],
         scores={"mine": 2},
     )
-    made = run([row], tmp_path / "first", Assessor("none")).run
+    made = run([row], tmp_path / "first", Assessor("none", methods=["answer-agreement"])).run
     (before,), (after,) = (
         made.assessments(),
         rescore(made, tmp_path / "again", methods="discrete-semantic-entropy").assessments(),
@@ -116,7 +116,7 @@ def test_what_cannot_be_scored_again_is_refused_and_nothing_is_lost(made, tmp_pa
     bare = run(exam(tmp_path, 1), tmp_path / "bare", Clinic()(), no_text=True).run
     for source, out, methods, cause in [
         (made, made.path, ["degree"], "not empty"),
-        (made, tmp_path / "new", [], "neither --method nor --nli"),
+        (made, tmp_path / "new", [], "no --checker, --method or --nli"),
         (made, tmp_path / "new", ["degre"], "Did you mean degree"),
         (bare, tmp_path / "new", ["degree"], "--no-text"),
     ]:

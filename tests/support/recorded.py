@@ -2,6 +2,9 @@
 
 import json
 
+OF_RECORDINGS = ("answer-agreement?", "option-probability?")
+"""Named, so that no checker reads the thousands of contexts."""
+
 
 def rows_of(path):
     return [json.loads(line) for line in path.read_bytes().splitlines()]

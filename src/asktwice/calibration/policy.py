@@ -178,9 +178,15 @@ class Policy(Stored):
         if not (changed := self.setup.outdated(setup)):
             return None
         flags = f"--max-error {self.max_error:g}" + " --claims" * self.claims
+        flags += f" --confidence {self.confidence:g}" * (self.confidence != 0.95)
+        flags += f" --method {self.methods[0]}" * (len(self.methods) == 1) + " --cascade" * (
+            len(self.stages) > 1
+        )
+        was, now = (each.settings.get("checker") for each in (self.setup, setup))
+        checkers = f", with the checker {was} and not {now}" if was and now and was != now else ""
         return (
             f"The policy has no guarantee, as the scores of {' and '.join(changed)} have changed since it "
-            f"was fitted. To fit it again from the same labels, {SCORE_AGAIN}; "
+            f"was fitted{checkers}. To fit it again from the same labels, {SCORE_AGAIN}; "
             f"then: asktwice calibrate NEW {flags} --out POLICY."
         )
 

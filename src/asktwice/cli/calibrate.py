@@ -45,6 +45,7 @@ def command(
     from asktwice.calibration.claim_result import ClaimCalibration
     from asktwice.cli.terminal import print_json, warn
     from asktwice.runs.calibrating import calibrate
+    from asktwice.uncertainty.methods.registry import outdated_in
 
     if claims and diagram:
         raise InputError("--claims fits no risk, so there is no --diagram to draw.")
@@ -69,7 +70,13 @@ def command(
         _show_claims(result)
     else:
         _show(result, "Cost" if prices else "Calls")
-    warn(f"Wrote {out}. Pass it as --policy to ask, run or serve.")
+    is_outdated = outdated_in(result.policy.setup)
+    use = (
+        "Its scores are out of date; see above."
+        if is_outdated
+        else "Pass it as --policy to ask, run or serve."
+    )
+    warn(f"Wrote {out}. {use}")
     if diagram and not isinstance(result, ClaimCalibration):
         result.save_diagram(diagram)
 

@@ -38,17 +38,22 @@ _SHARED: list[tuple[str, str, Any, str]] = [
 def with_dataset(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the shared argument and options, gathered in its `dataset` parameter.
 
-    The draw's seed is the command's own `seed`, or that of its `settings`.
+    The draw's seed is the command's own `seed`, or that of its `settings`. A command whose `dataset` may be a
+    "str" gets a review store's path as it is.
     """
+
+    takes_stores = "str" in command.__annotations__["dataset"]
 
     @functools.wraps(command)
     def gather(source: str, **arguments: Any) -> None:
         from asktwice.datasets import Dataset
+        from asktwice.reviews import stored_info
 
         given = {name: value for name, *_ in _SHARED if (value := arguments.pop(name)) is not None}
         given["columns"] = _columns(given.get("columns", []))
         seed = arguments["settings"].seed if "settings" in arguments else arguments.get("seed")
-        command(dataset=Dataset(source, seed=seed or 0, **given), **arguments)
+        is_store = takes_stores and stored_info(source)
+        command(dataset=source if is_store else Dataset(source, seed=seed or 0, **given), **arguments)
 
     keyword = inspect.Parameter.KEYWORD_ONLY
     parameters = [inspect.Parameter("source", keyword, annotation=Annotated[str, _SOURCE])]

@@ -20,7 +20,7 @@ def command(
     source: Annotated[
         str | None,
         typer.Option(
-            "--input", metavar="FILE", help="The run's input, to export contexts and earlier turns too."
+            "--input", metavar="FILE", help="The run's input, if the run does not hold its sources."
         ),
     ] = None,
 ) -> None:

@@ -10,7 +10,7 @@ from asktwice.core.errors import AskTwiceError
 
 COMMANDS = (
     *("ask", "check", "read", "preview", "run", "rescore", "label"),
-    *("report", "calibrate", "index", "serve", "methods"),
+    *("report", "compare", "calibrate", "index", "serve", "methods"),
 )
 
 app = typer.Typer(

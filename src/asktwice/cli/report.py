@@ -31,7 +31,7 @@ def command(
         bool, typer.Option("--brief", help="Of several runs, give only the joint tables.")
     ] = False,
 ) -> None:
-    """Accuracy, and how well each method finds wrong answers, with intervals. Loads no model."""
+    """Faithfulness, accuracy and how well each method finds errors, with intervals. Loads no model."""
     from asktwice.cli.terminal import warn
     from asktwice.report import Report, report
     from asktwice.report.saving import check_targets, save
@@ -57,17 +57,18 @@ def command(
         sys.stdout.write(result.to_json())
     else:
         for section in result.sections(brief=brief):
-            _show(section)
+            show(section)
     for run in result.runs:
         for warning in run.warnings:
             warn(f"Warning, {run.name}: {warning}")
 
 
-def _show(section: "Section") -> None:
+def show(section: "Section") -> None:
     from asktwice.cli.terminal import plain, stdout
     from asktwice.report.document import Heading
 
-    stdout.print(plain(section.title, "bold underline"), soft_wrap=True)
+    if section.title:
+        stdout.print(plain(section.title, "bold underline"), soft_wrap=True)
     for block in section.blocks:
         if isinstance(block, str):
             stdout.print(plain(block), soft_wrap=True)
@@ -104,7 +105,10 @@ def _drawn(table: "Table", columns: list[int]) -> "RichTable":
 
     from asktwice.cli.terminal import plain
 
-    drawn = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    is_prose = table.labels == len(table.header)
+    drawn = RichTable(
+        box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0), leading=is_prose
+    )
     for column in columns:
         is_label = column < table.labels
         drawn.add_column(

@@ -1,5 +1,6 @@
 """`asktwice run`: assess a file of questions into a folder."""
 
+import math
 import signal
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -14,6 +15,7 @@ from asktwice.core.panel import PANEL
 if TYPE_CHECKING:
     from asktwice.core.settings import Settings
     from asktwice.datasets import Dataset
+    from asktwice.report.figures import Faithfulness
     from asktwice.runs import Outcome, RayExecutor
     from asktwice.runs.runner import Estimate
 
@@ -23,9 +25,21 @@ INTERRUPTED = 130
 @with_settings
 @with_dataset
 def command(
-    dataset: "Dataset",
+    dataset: "Dataset | str",
     settings: "Settings",
     out: Annotated[Path, typer.Option(metavar="DIR", help="The run folder. The same command resumes it.")],
+    fail_under: Annotated[
+        float | None,
+        typer.Option(
+            min=0, max=1, help="Exit 1 if the mean faithfulness is lower. An unchecked row counts as 0."
+        ),
+    ] = None,
+    start_from: Annotated[
+        Path | None,
+        typer.Option(
+            "--from", metavar="DIR", help="Keep this earlier run's replies and labels, and score them again."
+        ),
+    ] = None,
     model_name: Annotated[
         str | None,
         typer.Option(
@@ -79,7 +93,7 @@ def command(
         PANEL in methods
         and settings.model != "none"
         and not settings.verifiers
-        and (panel or "answers" in dataset.check().recorded)
+        and (panel or isinstance(dataset, str) or "answers" in dataset.check().recorded)
     ):
         # The rows bring it, so it needs no verifier.
         methods = tuple(name + WHERE_IT_APPLIES * (name == PANEL) for name in methods)
@@ -88,7 +102,10 @@ def command(
         settings.model_copy(update={"max_calls": max_calls, "methods": methods, "cache": is_cached})
     )
     shared: dict[str, Any] = {"no_text": no_text, "model_name": model_name, "panel": panel or ()}
-    warn_of_reading(dataset)
+    if not isinstance(dataset, str):
+        warn_of_reading(dataset)
+    if fail_under is not None and math.isnan(fail_under):
+        raise InputError("--fail-under takes a number from 0 to 1, such as 0.9.")
     if dry_run:
         _print_estimate(estimate(dataset, out, assessor, **shared))
         return
@@ -97,19 +114,52 @@ def command(
     try:
         with progress_bar() as show:
             outcome = run(
-                dataset, out, assessor, variant=variant, executor=cluster, on_progress=show, **shared
+                dataset,
+                out,
+                assessor,
+                variant=variant,
+                start_from=start_from,
+                executor=cluster,
+                on_progress=show,
+                **shared,
             )
     except KeyboardInterrupt:
         warn("Stopped. The same command resumes the run.")
         raise typer.Exit(INTERRUPTED) from None
     finally:
         assessor.close()
+    found = _print_faithfulness(outcome)
     _print_outcome(outcome)
     for drift in assessor.policy.drift(outcome.run.assessments()) if assessor.policy else ():
         if drift.drifted:
             warn(drift.message)
-    if outcome.failed == outcome.total:
+    if failure := fail_under is not None and _why_failed(found, fail_under):
+        warn(failure)
+    if failure or outcome.failed == outcome.total:
         raise typer.Exit(1)
+
+
+def _print_faithfulness(outcome: "Outcome") -> "Faithfulness | None":
+    from asktwice.core.claim import SUPPORT
+
+    if SUPPORT not in outcome.run.info.setup.versions:
+        return None
+    from asktwice.cli.report import show
+    from asktwice.report import faithfulness
+    from asktwice.report.document import Section
+
+    if found := faithfulness.measure(outcome.run):
+        show(Section("", [*faithfulness.blocks(found)]))
+    return found
+
+
+def _why_failed(found: "Faithfulness | None", least: float) -> str | None:
+    if found is None or found.mean is None:
+        return "Failed: no fact was checked against sources, so there is no faithfulness for --fail-under."
+    # A mean of exactly the limit must pass, however its sum was rounded.
+    if round(found.mean.value, 9) < least:
+        return f"Failed: the mean faithfulness is {found.mean.value:.4g}, which is under {least:g}."
+    return None
 
 
 def _cluster(executor: str | None, **options: Any) -> "RayExecutor | None":

@@ -32,3 +32,5 @@ class RunInfo(BaseModel):
     policy: dict[str, JsonValue] | None = None
     """A copy of the policy that made the decisions."""
     no_text: bool = False
+    omissions: bool = False
+    """Whether what the replies leave out was checked too."""

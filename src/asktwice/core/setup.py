@@ -1,14 +1,14 @@
 """All that decides what scores mean, as run folders and policies record it."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 
 from pydantic import BaseModel, Field, JsonValue
 
+from asktwice.core.claim import SUPPORT
+
 QUICK_CHECKS = "checks_without_thinking"
 """The setting that says whether a server was asked not to think in short checks."""
-CHECKED_BY_CHECKER = "claim-support"
-_RECORDED_IF_SET = ("reasoning_effort", "extra_body")
 
 
 class Setup(BaseModel):
@@ -24,21 +24,22 @@ class Setup(BaseModel):
     def merged(self, later: "Setup") -> "Setup":
         return Setup(**{part: entries | getattr(later, part) for part, entries in self})
 
+    def only(self, names: Container[str]) -> "Setup":
+        """The settings, roles, prompts and methods of these names."""
+        return Setup(**{part: {key: each[key] for key in each if key in names} for part, each in self})
+
     def outdated(self, now: "Setup") -> list[str]:
         """The methods whose scores have changed since, with their code or with the checker's weights."""
         changed = {name for name, was in self.versions.items() if now.versions.get(name, was) != was}
         weights = {each.revisions.get("checker") for each in (self, now)} - {None}
         if len(weights) > 1 and self.settings.get("checker") == now.settings.get("checker"):
-            changed |= self.versions.keys() & {CHECKED_BY_CHECKER}
+            changed |= self.versions.keys() & {SUPPORT}
         return sorted(changed)
 
     def differences(self, now: "Setup") -> list[str]:
         """Name what changed. An entry that only one side has, such as a model not loaded, is no change."""
-        unset = dict.fromkeys(
-            _RECORDED_IF_SET if "model" in self.settings and "model" in now.settings else ()
-        )
         parts: list[tuple[str, Mapping[str, JsonValue], Mapping[str, JsonValue]]] = [
-            ("{}", unset | self.settings, unset | now.settings),
+            ("{}", self.settings, now.settings),
             ("the revision of {}", self.revisions, now.revisions),
             ("the prompt {}", self.prompts, now.prompts),
             ("the version of the method {}", self.versions, now.versions),

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from asktwice.report.figures import MethodFigures, Share
+from asktwice.stats.intervals import Interval
 
 NOTHING = "–"
 
@@ -13,7 +14,7 @@ NOTHING = "–"
 class Cell:
     text: str
     detail: str = ""
-    """An interval, shown smaller."""
+    """An interval or a remark, shown smaller."""
     bold: bool = False
 
 
@@ -53,7 +54,7 @@ def auroc_cell(method: MethodFigures | None) -> Cell:
     return Cell(f"{method.auroc:.3f}", f"{method.low:.3f}–{method.high:.3f}")
 
 
-def share_cell(share: Share | None) -> Cell:
+def share_cell(share: Share | Interval | None) -> Cell:
     return Cell(f"{share.value:.1%}", f"{100 * share.low:.1f}–{share.high:.1%}") if share else Cell(NOTHING)
 
 
@@ -64,7 +65,10 @@ def in_words(share: Share) -> str:
 
 _UNPRINTABLE = re.compile("[\\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
 _MARKDOWN = str.maketrans(
-    {mark: "\\" + mark for mark in "\\`*_[]|~$#"} | {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
+    {mark: "\\" + mark for mark in "\\`*_[]|~$#"}
+    | {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
+    # In a pull request, "@name" would notify someone.
+    | {"@": "@&#8203;"}
 )
 _LATEX = str.maketrans(
     {mark: "\\" + mark for mark in "&%$#_{}"}
@@ -111,7 +115,7 @@ def _markdown(text: str) -> str:
 def _markdown_table(table: Table) -> str:
     def cell(each: Cell) -> str:
         text = f"**{_markdown(each.text)}**" if each.bold else _markdown(each.text)
-        return f"{text} ({each.detail})" if each.detail else text
+        return f"{text} ({_markdown(each.detail)})" if each.detail else text
 
     rule = ["---"] * table.labels + ["---:"] * (len(table.header) - table.labels)
     rows = [map(_markdown, table.header), rule, *(map(cell, row) for row in table.rows)]

@@ -21,7 +21,7 @@ class Share(BaseModel):
         return cls(count=count, total=total, **vars(binomial_interval(count, total))) if total else None
 
 
-class Comparison(BaseModel):
+class MethodGap(BaseModel):
     """A method's AUROC less the best method's, on the `n` answers that both scored."""
 
     n: int
@@ -47,7 +47,7 @@ class MethodFigures(BaseModel):
     aurc: float | None = None
     prr: float | None = None
     """The prediction-rejection ratio: 1 is perfect, and 0 is chance."""
-    against_best: Comparison | None = None
+    against_best: MethodGap | None = None
     missing: int
     missing_reasons: dict[str, int]
     calls: float | None
@@ -105,6 +105,29 @@ class ClaimLevel(BaseModel):
     """The baselines are among them."""
 
 
+class Fault(BaseModel):
+    """A row's worst claim. It has no text in a --no-text run, or where the fault lies in no claim."""
+
+    id: str
+    faithfulness: float | None
+    claim: str | None
+    wrong_words: list[str]
+    source: str | None
+    reason: str | None
+
+
+class Faithfulness(BaseModel):
+    mean: Interval | None
+    """Over the `n` replies that may state a fact, with a 95% interval."""
+    n: int
+    unchecked: int
+    """Of those, the ones that were not checked against sources, or not yet run. Each counts as 0."""
+    accepted: Share | None
+    faults: dict[str, Share | None]
+    """The replies that have each kind."""
+    worst: list[Fault]
+
+
 class RunFigures(BaseModel):
     name: str
     model: str
@@ -114,6 +137,8 @@ class RunFigures(BaseModel):
     unreadable: int
     failed: int
     cut_off: int
+    faithfulness: Faithfulness | None = None
+    """Null if no row was held against sources."""
     graded_by: list[str]
     """The models that labelled open answers."""
     accuracy: float | None

@@ -10,8 +10,10 @@ import polars as pl
 
 from asktwice.core.assessment import Assessment, Cost
 from asktwice.core.errors import InputError
-from asktwice.reviews.review import Review
+from asktwice.core.question import Question
+from asktwice.reviews.review import Given, Review
 from asktwice.runs import Run, open_run
+from asktwice.runs.folder import StoredSources, asked_in
 from asktwice.runs.store_run import StoreRun, labelled
 
 Paths = str | Path | Iterable[str | Path]
@@ -95,6 +97,20 @@ def rows_of(run: Run) -> Iterator[tuple[Assessment, Review | None]]:
     if isinstance(run, StoreRun):
         return ((labelled(review), review) for review in run.reviews())
     return ((assessment, None) for assessment in run.assessments())
+
+
+class Shown:
+    """What the model had before it, as far as a run stores that."""
+
+    def __init__(self, run: Run) -> None:
+        self._stored = StoredSources(run.path)
+        self._places: Any = run.info.setup.settings.get("passages_in") or ()
+
+    def to(self, row: Assessment) -> Given:
+        if row.id not in self._stored or row.question is None:
+            return Given()
+        question = Question(**asked_in(row) | self._stored.get(row.id))
+        return Given.of(question, question.history, self._places)
 
 
 def read_frame(run: Run, *, text: bool = False) -> pl.DataFrame:

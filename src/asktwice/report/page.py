@@ -7,13 +7,16 @@ from dataclasses import replace
 
 import polars as pl
 
+from asktwice.core.assessment import Assessment
 from asktwice.report.charts import chart_by_model, risk_coverage_chart, roc_chart
 from asktwice.report.document import Section, Table
 from asktwice.report.figures import RunFigures, Table1
+from asktwice.report.frame import Shown
 from asktwice.report.questions import list_questions
 from asktwice.report.summary import scored_rows
 from asktwice.runs import Run
 from asktwice.stats.ranking import Ranking
+from asktwice.view import assessment_view
 from asktwice.view.html import asset, inline_assets, templates
 
 _MOST_COLUMNS = 13
@@ -40,9 +43,39 @@ def render_page(
     )
 
 
+def render_comparison(
+    section: Section, pairs: Sequence[tuple[Assessment, Assessment]], worse: int, runs: Sequence[Run]
+) -> str:
+    """`pairs` are the first of the rows that got `worse`, each as the old run and the new one have it."""
+    shown = [Shown(run) for run in runs]
+
+    def views(pair: tuple[Assessment, Assessment]) -> list[str]:
+        return [
+            assessment_view(row, *side.to(row), for_expert=True)
+            for row, side in zip(pair, shown, strict=True)
+        ]
+
+    return (
+        templates("asktwice.report")
+        .get_template("compare.html")
+        .render(
+            title=section.title,
+            sections=[(section, {})],
+            pairs=[(pair[1].id, views(pair)) for pair in pairs],
+            worse=worse,
+            listings=[],
+            in_pieces=_in_pieces,
+            **inline_assets(style=asset("asktwice.report", "page.css")),
+        )
+    )
+
+
 def _in_pieces(table: Table) -> Iterator[Table]:
     """Tables that each fit a printed page, and each have the row labels."""
     labels, figures = range(table.labels), range(table.labels, len(table.header))
+    if not figures:
+        yield table
+        return
     width = math.ceil(len(figures) / math.ceil(len(figures) / _MOST_COLUMNS))
     for start in range(0, len(figures), width):
         columns = [*labels, *figures[start : start + width]]

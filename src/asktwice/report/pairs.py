@@ -9,9 +9,8 @@ from asktwice.report.document import Cell, Section, Table, number
 from asktwice.report.figures import Gap, Pair, RunFigures
 from asktwice.report.frame import QUESTION_HASH
 from asktwice.report.summary import COUNTED
-from asktwice.stats.auroc import Difference
 from asktwice.stats.bootstrap import resample_aurocs
-from asktwice.stats.paired import accuracy_difference
+from asktwice.stats.intervals import Difference, accuracy_difference
 from asktwice.stats.ranking import Ranking
 
 _DRAWS = 2000

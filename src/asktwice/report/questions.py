@@ -8,7 +8,7 @@ import polars as pl
 
 from asktwice.core.assessment import Assessment
 from asktwice.report.figures import RunFigures
-from asktwice.report.frame import rows_of
+from asktwice.report.frame import Shown, rows_of
 from asktwice.reviews.review import Given, Review
 from asktwice.runs import Run
 from asktwice.view import assessment_view
@@ -24,23 +24,22 @@ def list_questions(figures: RunFigures, run: Run, frame: pl.DataFrame) -> dict[s
     method = _leading_method(figures)
     listed = _in_order(frame, method).head(MOST_LISTED).select("id", _WRONG)
     places = {id_: (place, is_wrong) for place, (id_, is_wrong) in enumerate(listed.iter_rows())}
-    rows = [""] * len(places)
+    rows, shown = [""] * len(places), Shown(run)
     for found, review in rows_of(run):
         if found.id in places:
             place, is_wrong = places[found.id]
-            rows[place] = _row(found, review, is_wrong, method)
+            rows[place] = _row(found, review, review.given if review else shown.to(found), is_wrong, method)
     order = _order(frame.select(_WRONG.any()).item(), method)
     return {"name": figures.name, "total": figures.n, "order": order, "rows": rows}
 
 
-def _row(found: Assessment, review: Review | None, is_wrong: bool, method: str | None) -> str:
+def _row(found: Assessment, review: Review | None, given: Given, is_wrong: bool, method: str | None) -> str:
     kinds = {
         "wrong": is_wrong,
         "missed": is_wrong and found.decision == "accept",
         found.decision: True,
         "unreadable": found.answer is None,
     }
-    given = review.given if review else Given()
     html = templates("asktwice.report").get_template("question.html")
     row = {
         "kinds": [kind for kind, holds in kinds.items() if holds],

@@ -12,7 +12,7 @@ from asktwice.report.document import Section
 from asktwice.report.figures import Hypothesis, Pair, RunFigures, Table1
 from asktwice.report.frame import Paths, load_results, open_runs, read_frame
 from asktwice.report.pairs import pair_section, paired_tests
-from asktwice.report.run_section import run_section
+from asktwice.report.run_section import faithfulness_section, run_section
 from asktwice.report.summary import summarize
 from asktwice.report.table1 import cost_section, hypotheses_section, table1, table1_section, weigh_hypotheses
 from asktwice.runs import Run
@@ -39,15 +39,17 @@ class Report:
         each = [run_section(run) for run in self.runs]
         if self.table1 is None:
             return each
-        table = table1_section(self.runs, self.table1)
-        joint = [hypotheses_section(self.claims)] if self.claims else []
+        joint = [faithfulness_section(self.runs)] if any(run.faithfulness for run in self.runs) else []
+        if not joint or any(run.right_of_labelled for run in self.runs):
+            joint.append(table1_section(self.runs, self.table1))
+        joint += [hypotheses_section(self.claims)] if self.claims else []
         joint += map(pair_section, self.pairs)
         if all(run.calls for run in self.runs):
             joint.append(cost_section(self.runs, self.table1.methods))
         warnings = _name_clashes(self._folders)
         # Each run's own section is too far from this table to warn its reader.
         warnings += [f"{run.name}: {warning}" for run in self.runs for warning in run.warnings]
-        return [replace(table, warnings=warnings), *joint, *([] if brief else each)]
+        return [replace(joint[0], warnings=warnings), *joint[1:], *([] if brief else each)]
 
     def to_json(self) -> str:
         """Every figure, as `asktwice report --json` prints it."""

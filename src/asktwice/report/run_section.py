@@ -1,8 +1,9 @@
 """One run's figures, put into words and tables."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
+from asktwice.report import faithfulness
 from asktwice.report.document import (
     NOTHING,
     Block,
@@ -15,7 +16,7 @@ from asktwice.report.document import (
     number,
     share_cell,
 )
-from asktwice.report.figures import ClaimLevel, Comparison, Decisions, MethodFigures, RunFigures
+from asktwice.report.figures import ClaimLevel, Decisions, MethodFigures, MethodGap, RunFigures
 from asktwice.report.summary import BASELINES
 from asktwice.stats.intervals import Interval
 
@@ -24,19 +25,41 @@ _REASONS_SHOWN = 3
 
 def run_section(run: RunFigures) -> Section:
     blocks: list[Block] = list(_overview(run))
+    if run.faithfulness:
+        blocks += faithfulness.blocks(run.faithfulness)
     ranked = run.ranked()
     if ranked:
         blocks += [Heading("Finding wrong answers"), _ranking_table(ranked)]
     if run.best and len(ranked) > 1:
         blocks.append(_gap_table(ranked, run.best))
-    blocks += _without_auroc(run)
+    is_labelled = run.right_of_labelled is not None
+    if is_labelled or not run.faithfulness:
+        blocks += _without_auroc(run)
     if run.claim_level:
         blocks += _claim_level(run.claim_level)
     if run.calls or any(method.missing for method in run.methods.values()):
         blocks += [Heading("Missing scores and cost" if run.calls else "Missing scores"), _cost_table(run)]
-    if run.decisions:
+    # The share accepted stands at the top, and without labels or a policy there is little more to say.
+    if run.decisions and (is_labelled or not run.faithfulness or _says_more(run.decisions)):
         blocks += [Heading("Decisions"), *_decisions(run.decisions)]
     return Section(run.name, blocks, run.warnings)
+
+
+def _says_more(decisions: Decisions) -> bool:
+    return decisions.decided_by == "policy" or bool(decisions.by_subject)
+
+
+def faithfulness_section(runs: Sequence[RunFigures]) -> Section:
+    rows = []
+    for run in runs:
+        if found := run.faithfulness:
+            figures = (share_cell(found.mean), share_cell(found.accepted), number(found.unchecked, ","))
+            rows.append([Cell(run.name), number(run.n, ","), *figures])
+    header = ["Run", "n", "Faithfulness (95%)", "Accepted (95%)", "Not checked"]
+    note = (
+        "asktwice compare OLD NEW tests the difference between two runs, and shows the rows that got worse."
+    )
+    return Section("Faithfulness", [Table(header, rows, notes=[note])])
 
 
 def _overview(run: RunFigures) -> Iterator[str]:
@@ -93,7 +116,7 @@ def _gap_table(ranked: Mapping[str, MethodFigures], best: str) -> Table:
     return Table([f"Against {best}", "Gap in AUROC (95%)", "p", "Verdict"], rows, notes=[note])
 
 
-def _gap_cells(gap: Comparison | None) -> list[Cell]:
+def _gap_cells(gap: MethodGap | None) -> list[Cell]:
     if gap is None:
         return [Cell(NOTHING), Cell(NOTHING), Cell("too few in common")]
     return [

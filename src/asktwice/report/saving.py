@@ -5,7 +5,7 @@ from pathlib import Path
 
 from asktwice.core.errors import InputError
 from asktwice.core.storage import write_whole
-from asktwice.runs.folder import INFO, LABELS, RESULTS
+from asktwice.runs.folder import FILES
 
 
 def check_targets(paths: Sequence[Path]) -> None:
@@ -13,7 +13,7 @@ def check_targets(paths: Sequence[Path]) -> None:
     for number, path in enumerate(paths):
         if path.is_dir():
             raise InputError(f"{path} is a folder. Name a file to write.")
-        if path.name in (INFO, RESULTS, LABELS) and path.exists():
+        if path.name in FILES and path.exists():
             raise InputError(f"{path} is part of a run, and would be lost. Name another file.")
         if any(path.resolve() == earlier.resolve() for earlier in paths[:number]):
             raise InputError(f"{path} is named for two forms of the report. Give each its own file.")

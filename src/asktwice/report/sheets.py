@@ -20,7 +20,7 @@ from asktwice.datasets.names import fold
 from asktwice.datasets.source import Source
 from asktwice.report.spreadsheet import to_csv
 from asktwice.runs import Run, open_run
-from asktwice.runs.folder import Label, label_key, read_labels, write_labels
+from asktwice.runs.folder import Label, StoredSources, asked_in, label_key, read_labels, write_labels
 from asktwice.runs.resuming import sole_writer
 from asktwice.runs.store_run import StoreRun
 from asktwice.sources.chats import sources_of
@@ -38,7 +38,7 @@ def export_labels(run: str | Path, sheet: str | Path, *, source: str | Path | Da
     Args:
         run: The run's folder.
         sheet: The .xlsx or .csv file to make.
-        source: The run's input. With it, the sheet shows each reply's context and earlier turns too.
+        source: The run's input. Needed to show sources and earlier turns only if the run lacks them.
     """
     path = Path(sheet).expanduser()
     if path.suffix.lower() not in (".xlsx", ".csv"):
@@ -50,9 +50,13 @@ def export_labels(run: str | Path, sheet: str | Path, *, source: str | Path | Da
         raise InputError(
             f"{folder.path} has {len(results):,} readable replies, and a sheet takes 1 to a million."
         )
-    shown = (
-        {} if source is None else _shown_before(source if isinstance(source, Dataset) else Dataset(source))
-    )
+    if source is None:
+        stored = StoredSources(folder.path)
+        shown = _shown_before(
+            Question(**asked_in(row) | stored.get(row.id)) for row in results.values() if row.id in stored
+        )
+    else:
+        shown = _shown_before(source if isinstance(source, Dataset) else Dataset(source))
     if source is not None and any((result.id, result.question) not in shown for result in results.values()):
         raise InputError(
             f"The questions that were given are not those of {folder.path}. Name the run's own input."

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from asktwice.report.figures import Comparison, MethodFigures, RunFigures
+from asktwice.report.figures import MethodFigures, MethodGap, RunFigures
 
 _OF_RUN = ("model", "dataset", "unreadable", "accuracy", "accuracy_readable")
 # Later columns go last, so that the earlier ones keep their places.
@@ -32,7 +32,7 @@ def figures_frame(runs: Sequence[RunFigures]) -> pl.DataFrame:
                 | {field: getattr(run, field) for field in _OF_RUN}
                 | {"graded_by": ", ".join(run.graded_by) or None, "method": name, "best": name == run.best}
                 | {field: getattr(method, field, None) for field in _OF_METHOD}
-                | {f"against_best_{field}": getattr(gap, field, None) for field in Comparison.model_fields}
+                | {f"against_best_{field}": getattr(gap, field, None) for field in MethodGap.model_fields}
                 | {"prr": method.prr if method else None, "variant": run.variant}
             )
     return pl.DataFrame(rows, infer_schema_length=None)

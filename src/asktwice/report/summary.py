@@ -14,19 +14,21 @@ from asktwice.calibration import Policy
 from asktwice.calibration.claim_result import Answer, is_unpointed
 from asktwice.calibration.policy import FORMAT
 from asktwice.core.assessment import Assessment
+from asktwice.core.claim import SUPPORT
 from asktwice.core.errors import InputError
 from asktwice.core.records import explain
 from asktwice.core.run_info import RunInfo
 from asktwice.core.span import marked_wrong
 from asktwice.core.storage import check_format
+from asktwice.report.faithfulness import measure
 from asktwice.report.figures import (
     Acceptance,
     ClaimLevel,
     ClaimMethodFigures,
-    Comparison,
     Decisions,
     DriftFigures,
     MethodFigures,
+    MethodGap,
     RunFigures,
     Share,
 )
@@ -84,6 +86,7 @@ def summarize(name: str, run: Run, frame: pl.DataFrame) -> RunFigures:
         unreadable=counts["unreadable"],
         failed=counts["failed"],
         cut_off=counts["cut_off"],
+        faithfulness=measure(run) if SUPPORT in frame.columns else None,
         graded_by=sorted(frame["graded_by"].drop_nulls().unique()),
         accuracy=of_labelled.value if of_labelled else None,
         accuracy_readable=of_readable.value if of_readable else None,
@@ -198,13 +201,13 @@ def _why_no_auroc(frame: pl.DataFrame, figures: MethodFigures) -> str:
     return "no labelled answer has a score"
 
 
-def _against(frame: pl.DataFrame, name: str, best: str, pairs: int) -> Comparison | None:
+def _against(frame: pl.DataFrame, name: str, best: str, pairs: int) -> MethodGap | None:
     rows = scored_rows(frame, name, best)
     if rows["wrong"].n_unique() < 2:
         return None
     gap = auroc_difference(rows[name], rows[best], rows["wrong"])
     adjusted = min(1.0, gap.p * pairs)
-    return Comparison(
+    return MethodGap(
         n=len(rows),
         difference=gap.value,
         low=gap.low,

@@ -13,7 +13,7 @@ from asktwice.calibration.application import Application
 from asktwice.calibration.claim_result import Answer, ClaimCalibration, claim_threshold, forecast_unmarked
 from asktwice.calibration.drift import Spread
 from asktwice.calibration.learn import Price
-from asktwice.calibration.policy import Policy, Stage
+from asktwice.calibration.policy import SCORE_AGAIN, Policy, Stage
 from asktwice.calibration.result import Calibration, calibrate_rows
 from asktwice.calibration.rows import Goal, Numbers, Rows, one_of_each
 from asktwice.calibration.threshold import fewest_rows
@@ -22,7 +22,7 @@ from asktwice.core.panel import member_of, member_score
 from asktwice.runs.folder import Run
 from asktwice.runs.labelled import AUDITS, Labelled
 from asktwice.runs.store_run import open_run
-from asktwice.uncertainty.methods.registry import depended_on
+from asktwice.uncertainty.methods.registry import depended_on, outdated_in
 
 T = TypeVar("T", bound=str)
 
@@ -77,7 +77,14 @@ def calibrate(
     fit = _Fit(run if isinstance(run, Run) else open_run(run), goal, claims)
     asked = fit.labelled.named([methods] if isinstance(methods, str) else methods)
     result = fit.on_claims(asked) if claims else fit.on_answers(asked, cascade, prices or {})
-    return replace(result, left_out=fit.labelled.left_out.total())
+    warnings = result.warnings
+    if outdated := outdated_in(result.policy.setup):
+        warnings = (
+            f"The scores of {' and '.join(outdated)} have changed since these were made, so this policy will "
+            f"send every answer to review. Score the rows again first: {SCORE_AGAIN}.",
+            *warnings,
+        )
+    return replace(result, left_out=fit.labelled.left_out.total(), warnings=warnings)
 
 
 class _Fit:
@@ -96,7 +103,11 @@ class _Fit:
 
     def on_answers(self, asked: list[str], cascade: bool, prices: Mapping[str, float]) -> Calibration:
         labelled = self.labelled
-        columns = {m: np.where(self.fitted, labelled.scores[m], np.inf) for m in labelled.candidates(asked)}
+        names = labelled.candidates(asked)
+        columns = {
+            m: np.where(self.fitted, labelled.scores[m], np.inf)
+            for m in (names if asked else self._current(names))
+        }
         every = Rows(columns, np.array(labelled.wrong, dtype=bool))
         # Drawn and ordered by a hash of the id: the order of results changes nothing, and there is no seed.
         drawn = one_of_each(self.units, self.lots)
@@ -115,7 +126,7 @@ class _Fit:
             raise InputError(
                 f"{lacking[0]} gives claims no score of their own. These do: {', '.join(scored)}."
             )
-        names, rows = asked or scored, np.flatnonzero(self.fitted)
+        names, rows = asked or self._current(scored), np.flatnonzero(self.fitted)
         drawn = rows[one_of_each(self.units[rows], self.lots[rows])]
         choosing, certifying = np.split(drawn, [len(drawn) // 4 if len(names) > 1 else 0])
 
@@ -134,6 +145,11 @@ class _Fit:
         setup = self.run.info.setup
         policy = Policy(**dict(self.goal), claims=True, kinds=self.kinds, setup=setup, stages=(stage,))
         return ClaimCalibration.of(self._scoped(policy), len(drawn), answers, self._warnings(asked))
+
+    def _current(self, names: list[str]) -> list[str]:
+        """A policy on scores that have since changed could decide nothing, so those are the last resort."""
+        outdated = outdated_in(self.run.info.setup)
+        return [name for name in names if name not in outdated] or names
 
     def _answers(self, method: str, rows: Numbers) -> list[Answer]:
         return [answer for row in rows if (answer := self.labelled.answers[row].get(method))]

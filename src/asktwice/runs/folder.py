@@ -1,9 +1,11 @@
-"""A run's folder: its description, its results and people's labels. Reading it loads no model."""
+"""A run's folder: its description, results and sources, and people's labels. Reading loads no model."""
 
 import hashlib
 import json
 import math
+import os
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -14,14 +16,19 @@ from asktwice import migrations
 from asktwice.core.assessment import Assessment
 from asktwice.core.errors import InputError
 from asktwice.core.hashes import Hashes
+from asktwice.core.question import Question
 from asktwice.core.records import explain
 from asktwice.core.run_info import FORMAT, RunInfo
 from asktwice.core.setup import Setup
+from asktwice.core.source import Source
 from asktwice.core.span import Span
 from asktwice.core.storage import check_format, private_folder, write_whole
 from asktwice.migrations import NO_QUESTION
 
-INFO = "run.json"
+INFO, RESULTS, LABELS, SOURCES = FILES = "run.json", "results.jsonl", "labels.json", "sources.jsonl"
+LABELS_FORMAT = 1
+# JSON allows these unescaped, but `str.splitlines` and some editors break lines at them.
+_LINE_MARKS = {mark.encode(): json.dumps(mark)[1:-1].encode() for mark in "\x85\u2028\u2029"}
 
 
 _JSON_OBJECT = TypeAdapter(dict[str, JsonValue])
@@ -48,12 +55,6 @@ def read_info(folder: Path) -> RunInfo:
 
 def write_info(folder: Path, info: RunInfo) -> None:
     write_whole(folder / INFO, info.model_copy(update={"format": FORMAT}).model_dump_json(indent=2) + "\n")
-
-
-RESULTS = "results.jsonl"
-
-# JSON allows these unescaped, but `str.splitlines` and some editors break lines at them.
-_LINE_MARKS = {mark.encode(): json.dumps(mark)[1:-1].encode() for mark in "\x85\u2028\u2029"}
 
 
 def encode(assessment: Assessment) -> bytes:
@@ -104,20 +105,12 @@ def _without_unwritable(assessment: Assessment) -> Assessment:
     return assessment.model_copy(update={"reply_logprobs": logprobs, "samples": samples})
 
 
-LABELS = "labels.json"
-LABELS_FORMAT = 1
-
-
 class Label(BaseModel):
     correct: bool
     spans: list[Span] | None = None
 
 
-class _Versioned(BaseModel):
-    format: JsonValue = None
-
-
-class _Stored(BaseModel):
+class _LabelFile(BaseModel):
     format: int = LABELS_FORMAT
     labels: dict[str, Label]
 
@@ -134,8 +127,8 @@ def read_labels(folder: Path) -> dict[str, Label]:
         return {}
     try:
         content = path.read_bytes()
-        check_format(path, "file of labels", _Versioned.model_validate_json(content).format, LABELS_FORMAT)
-        return _Stored.model_validate_json(content).labels
+        check_format(path, "file of labels", _JSON_OBJECT.validate_json(content).get("format"), LABELS_FORMAT)
+        return _LabelFile.model_validate_json(content).labels
     except ValidationError as error:
         raise InputError(
             f"{path} is damaged ({explain(error)}). Delete it, and import the sheets again."
@@ -143,7 +136,7 @@ def read_labels(folder: Path) -> dict[str, Label]:
 
 
 def write_labels(folder: Path, labels: Mapping[str, Label]) -> None:
-    write_whole(folder / LABELS, _Stored(labels=dict(labels)).model_dump_json() + "\n")
+    write_whole(folder / LABELS, _LabelFile(labels=dict(labels)).model_dump_json() + "\n")
 
 
 def labelled(result: Assessment, labels: Mapping[str, Label]) -> Assessment:
@@ -196,6 +189,73 @@ class Run:
             f"{self.path / RESULTS}, line {number}: this is not a whole result. "
             "Repeat the asktwice run command, which does that question again."
         )
+
+
+class _Shown(BaseModel):
+    id: str
+    context: str | None = None
+    passages: list[Source] | None = None
+    messages: list[dict[str, Any]] | None = None
+
+
+class StoredSources:
+    """`sources.jsonl`: each row's context and chat, with which it can be checked again."""
+
+    def __init__(self, folder: Path) -> None:
+        self._path, self._offsets = folder / SOURCES, dict[str | None, int]()
+        self._is_torn = False
+        if self._path.exists():
+            with self._path.open("rb") as file:
+                for _, offset, line in numbered(file):
+                    self._is_torn = not line.endswith(b"\n")
+                    with suppress(ValidationError):
+                        self._offsets[_Identified.model_validate_json(line).id] = offset
+
+    def __contains__(self, key: str | None) -> bool:
+        return key in self._offsets
+
+    def get(self, key: str | None) -> dict[str, Any]:
+        """As fields of a `Question`. Empty for a row that had none."""
+        if key not in self._offsets:
+            return {}
+        with self._path.open("rb") as file:
+            file.seek(self._offsets[key])
+            return dict(_Shown.model_validate_json(file.readline()))
+
+    def add(self, question: Question) -> None:
+        given = {name: getattr(question, name) for name in _Shown.model_fields}
+        if question.id in self or not (
+            question.context or question.messages or question.passages is not None
+        ):
+            return
+        given["context"] = None if question.passages else question.context
+        # Half a surrogate pair cannot be read back, and anything else that JSON lacks is kept as its text.
+        line = json.dumps(given, ensure_ascii=False, default=str).encode(errors="replace")
+        with open_private(self._path) as file:
+            self._offsets[question.id] = file.tell() + self._is_torn
+            file.write(b"\n" * self._is_torn + line + b"\n")
+        self._is_torn = False
+
+
+def asked_in(row: Assessment) -> dict[str, Any]:
+    """The fields of the `Question` behind a result, but for its sources and labels."""
+    were_recorded = row.samples and "samples" not in row.usage.by_call
+    samples = [each.model_dump(include={"text", "logprobs"}) for each in row.samples]
+    return row.model_dump(
+        include={"id", "question", "kind", "options", "subject", "group", "model", "gold"}
+    ) | {
+        "several": True if row.options and "," in (row.answer or "") else None,
+        "reply": row.reply if row.supplied_reply else None,
+        "cut_off": row.cut_off,
+        "samples": samples if were_recorded else None,
+        "option_probabilities": row.option_probabilities,
+        "answers": row.panel or None,
+    }
+
+
+def open_private(path: Path, buffering: int = -1) -> BinaryIO:
+    """To append to."""
+    return open(path, "ab", buffering=buffering, opener=lambda name, flags: os.open(name, flags, 0o600))
 
 
 def write_run(

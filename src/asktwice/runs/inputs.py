@@ -14,7 +14,8 @@ from asktwice.core.question import Question
 from asktwice.core.run_info import RunInfo
 from asktwice.core.setup import Setup
 from asktwice.datasets import Dataset
-from asktwice.runs.store_run import open_run
+from asktwice.reviews import stored_info
+from asktwice.runs.store_run import StoreRun, open_run
 from asktwice.uncertainty.evidence.answer import read
 
 Source = str | Path | Dataset | Iterable[Question]
@@ -38,18 +39,30 @@ class Input:
     def has_answers(self) -> bool:
         return not self.recorded.isdisjoint(_SAID)
 
-    def describe(self, no_text: bool) -> RunInfo:
+    def describe(self, no_text: bool, omissions: bool) -> RunInfo:
         """All of `run.json` that is known before a model loads."""
         return RunInfo(
             dataset=self.name,
             fingerprint=self.fingerprint,
             skipped_rows=self.skipped,
             no_text=no_text,
+            omissions=omissions,
             setup=Setup(),
         )
 
 
+def store_at(source: Source) -> StoreRun | None:
+    info = stored_info(source) if isinstance(source, str | Path) else None
+    return StoreRun(Path(str(source)).expanduser(), info) if info else None
+
+
 def checked_input(source: Source) -> Input:
+    if store := store_at(source):
+        if not (audits := [question for question, _ in store.to_score_again()]):
+            raise InputError(
+                f"{store.path} has no marked audits to score again. Mark them in the review queue."
+            )
+        return replace(_from_list(audits), name=store.path.resolve().name)
     if isinstance(source, str | Path):
         source = Dataset(source)
     if not isinstance(source, Dataset):

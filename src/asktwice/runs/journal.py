@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import BinaryIO
 
 from asktwice import migrations
 from asktwice.assessor import Assessor
@@ -15,7 +14,7 @@ from asktwice.core.assessment import Assessment
 from asktwice.core.question import Question
 from asktwice.core.run_info import FORMAT
 from asktwice.runs.executors import Job
-from asktwice.runs.folder import RESULTS, decode, encode, numbered
+from asktwice.runs.folder import RESULTS, StoredSources, decode, encode, numbered, open_private
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +29,7 @@ class Journal:
         self._path = folder / RESULTS
         self._draft = folder / f".{RESULTS}.draft"
         self._draft.unlink(missing_ok=True)
-        self._file = _open_private(self._path)
+        self._file = open_private(self._path, buffering=0)
         self._offsets: dict[str, int] = {}
         self._untidy = False
         self._synced_at = time.monotonic()
@@ -122,12 +121,8 @@ class Journal:
             self._offsets, self._untidy = offsets, False
         finally:
             if self._file.closed:
-                self._file = _open_private(self._path)
+                self._file = open_private(self._path, buffering=0)
             self._draft.unlink(missing_ok=True)
-
-
-def _open_private(path: Path) -> BinaryIO:
-    return open(path, "ab", buffering=0, opener=lambda name, flags: os.open(name, flags, 0o600))
 
 
 @dataclass(frozen=True)
@@ -150,8 +145,8 @@ class Tally:
 class RunProgress:
     """Which questions are left, and the way by which each result reaches the journal."""
 
-    def __init__(self, journal: Journal, assessor: Assessor, no_text: bool) -> None:
-        self._journal = journal
+    def __init__(self, journal: Journal, sources: StoredSources, assessor: Assessor, no_text: bool) -> None:
+        self._journal, self._sources = journal, sources
         self._assessor = assessor
         self._no_text = no_text
         self._unfinished: set[str | None] = set()
@@ -171,6 +166,13 @@ class RunProgress:
         if outdated:
             self._journal.revise(self._decide)
 
+    def begin_with(self, replies: Iterable[Assessment]) -> None:
+        """Take in another run's replies, to be scored."""
+        for row in replies:
+            if str(row.id) not in self._journal:
+                self._journal.append(self._decide(row))
+                self._unfinished.add(row.id)
+
     def plan(self, ids: list[str]) -> int:
         """Count the work, and return how many results the folder will hold after it."""
         self._order = ids
@@ -180,6 +182,8 @@ class RunProgress:
     def jobs(self, questions: Iterable[Question]) -> Iterator[Job]:
         for question in questions:
             if not self._is_done(str(question.id)):
+                if not self._no_text:
+                    self._sources.add(question)
                 stored = self._journal.get(str(question.id))
                 yield Job(question, None if self._no_text else stored, bool(stored and stored.retry))
 

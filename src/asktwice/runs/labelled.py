@@ -19,7 +19,7 @@ from asktwice.core.exchange import Origin
 from asktwice.core.panel import PANEL, member_of
 from asktwice.core.question import Kind
 from asktwice.runs.folder import Run, label_key, read_labels
-from asktwice.runs.store_run import StoreRun, labelled
+from asktwice.runs.store_run import StoreRun, first_reply, labelled
 
 AUDITS = "Only answers drawn for audit count, oldest first, up to the first without a mark."
 _SHARE_THAT_A_MEMBER_ANSWERS = 0.9
@@ -225,8 +225,8 @@ class FairSample:
 
     def __iter__(self) -> Iterator[Assessment]:
         if isinstance(self._run, StoreRun):
-            return map(_first_reply, map(labelled, self._run.audits(self._of_claims)))
-        return map(_first_reply, map(self._as_counted, self._run.assessments()))
+            return map(first_reply, map(labelled, self._run.audits(self._of_claims)))
+        return map(first_reply, map(self._as_counted, self._run.assessments()))
 
     def _is_judged(self, row: Assessment) -> bool:
         """A gold says whether the chosen option is right, and nothing of the explanation's claims."""
@@ -256,10 +256,3 @@ class FairSample:
             "as many labels further down are not used, since picked rows are no fair sample. Label every row "
             "from the top down."
         ]
-
-
-def _first_reply(row: Assessment) -> Assessment:
-    """A policy decides on first replies. Nobody judged one that a revision replaced, so it may be wrong."""
-    if not row.revised:
-        return row
-    return (row.original or row).model_copy(update={"id": row.id, "correct": False, "spans": None})

@@ -1,9 +1,10 @@
 """Scoring a run again from the evidence that it stored, with no call to the model that answered."""
 
 import logging
+import shlex
 import shutil
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
@@ -12,26 +13,30 @@ from typing import Any
 from asktwice.asking.calls import together
 from asktwice.asking.toolkit import Names
 from asktwice.assessor import Assessor
-from asktwice.assessor.deciding import decider_for
+from asktwice.assessor.deciding import WHERE_IT_APPLIES, decider_for
 from asktwice.assessor.scoring import undecided
 from asktwice.checkers.fits import fit_for
-from asktwice.checking.assessing import decided
+from asktwice.checking.assessing import decided, summed_up
 from asktwice.core.assessment import Assessment
-from asktwice.core.chat import Completion, Feature, NliModel, Request
-from asktwice.core.claim import BELIEF
+from asktwice.core.chat import ChatModel, Completion, Feature, NliModel, Request
+from asktwice.core.claim import BELIEF, SUPPORT, Claim
 from asktwice.core.errors import InputError, Unscorable
+from asktwice.core.exchange import case_hash
 from asktwice.core.loop import run_blocking
 from asktwice.core.question import Question
-from asktwice.core.run_info import RunInfo
+from asktwice.core.run_info import FORMAT, RunInfo
 from asktwice.core.settings import Settings
-from asktwice.core.setup import Setup
+from asktwice.core.setup import QUICK_CHECKS, Setup
 from asktwice.models.names import is_chat_name
-from asktwice.runs.folder import Run, read_labels, write_labels, write_run
+from asktwice.runs.folder import LABELS, SOURCES, Run, StoredSources, asked_in, write_run
+from asktwice.runs.journal import Tally
+from asktwice.runs.resuming import methods_of
 from asktwice.runs.store_run import StoreRun, open_run
 from asktwice.uncertainty.methods import Method, list_methods
+from asktwice.uncertainty.methods.registry import depended_on, describe, is_ours, outdated_in, prompts_of
 
 NOT_STORED = "it needs a model call whose result the run did not store"
-_ROWS_AT_ONCE = 32
+_ROWS_AT_ONCE = 16
 _BY_METHOD = ("scores", "missing", "cannot_accept", "method_notes")
 
 
@@ -63,137 +68,192 @@ def rescore(
     methods: Sequence[str | Method] = (),
     nli: str | NliModel | None = None,
     base_url: str | None = None,
+    checker: str | ChatModel | None = None,
+    sources: str | Path | None = None,
+    on_progress: Callable[[Tally], None] | None = None,
 ) -> Run:
-    """Write a copy of a run with other methods' scores, or another NLI model's. The other scores are kept.
+    """Write a copy of a run with another checker's, NLI model's or method's scores. The others are kept.
 
     Args:
         run: A run that holds its text.
         out: A new folder.
         methods: Names, or `Method` objects. One that needs a call which the run did not make gets no score.
         nli: The NLI model, by name or as an object. Every method of the run that uses one is scored again.
-        base_url: The server of `nli`, if that is a chat model.
+        base_url: The server of `checker` or `nli`, if that is a chat model.
+        checker: What holds the replies against their stored sources again, as `Assessor` takes it.
+        sources: The index that the run was given, which it does not store.
+        on_progress: Called with the counts so far.
     """
     run, folder = run if isinstance(run, Run) else open_run(run), Path(out).expanduser()
-    if isinstance(run, StoreRun) or run.info.no_text:
-        what = "is a review store" if isinstance(run, StoreRun) else "was made with --no-text"
-        raise InputError(f"{run.path} {what}. Name a run that holds its replies and their evidence.")
+    if isinstance(run, StoreRun):
+        raise InputError(f"{run.path} is a review store. Score its audits with asktwice run STORE --out NEW.")
+    if run.info.no_text:
+        raise InputError(
+            f"{run.path} was made with --no-text. Name a run that holds its replies and sources."
+        )
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is not empty. Name a new folder.")
     methods = [methods] if isinstance(methods, str | Method) else [*methods]
+    if checker is None and SUPPORT in methods:
+        raise InputError(f"Name the checker for {SUPPORT}, as in --checker asktwice.")
     held = {name for row in run.assessments() for name in row.scores}
     redone = [name for name in _resting_on_nli(run.info) if nli and name in held]
+    if checker:
+        _refuse_without_sources(run, sources)
+        redone.append(SUPPORT + WHERE_IT_APPLIES)
     if not methods and not redone:
-        cause = "none of its methods uses an NLI model" if nli else "neither --method nor --nli was given"
+        cause = (
+            "none of its methods uses an NLI model" if nli else "no --checker, --method or --nli was given"
+        )
         raise InputError(f"There is nothing to score again in {run.path}: {cause}.")
-    with _assessor(run.info, [*redone, *methods], nli, base_url) as assessor:
-        info = _described(run.info, assessor, assessor.start(), bool(nli))
+    given = {"nli": nli, "checker": checker, "sources": sources, "base_url": base_url}
+    with _assessor(run.info, methods=[*redone, *methods], **given) as assessor:
+        now = assessor.start()
+        dropped = _by_another_chat_checker(run.info.setup, now, held) if checker else set()
+        info = _described(run.info, assessor, now, {role for role, model in given.items() if model}, dropped)
         try:
-            written = write_run(folder, _rescored(run, assessor), **dict(info))
-            # Calibration tells from this file whether rows of a sheet were passed over.
-            if labels := read_labels(run.path):
-                write_labels(folder, labels)
+            written = write_run(folder, _rescored(run, info, assessor, dropped, on_progress), **dict(info))
+            for name in (LABELS, SOURCES):
+                if (run.path / name).exists():
+                    shutil.copy(run.path / name, folder)
             return written
         except BaseException:
             shutil.rmtree(folder, ignore_errors=True)
             raise
 
 
+def _refuse_without_sources(run: Run, index: str | Path | None) -> None:
+    if run.info.setup.settings.get("sources") and not index:
+        raise InputError(f"{run.path} was checked against an index. Name it with --sources.")
+    stored, no_case = StoredSources(run.path), case_hash(Question(text="?"), ())
+    if any(row.case_hash not in (None, no_case) and row.id not in stored for row in run.assessments()):
+        raise InputError(
+            f"{run.path} does not hold its rows' sources. Repeat its asktwice run command with the new "
+            f"--checker, and --out NEW --from {shlex.quote(str(run.path))}."
+        )
+
+
 def _resting_on_nli(info: RunInfo) -> list[str]:
-    settings: dict[str, Any] = info.setup.settings
-    [checker, *_] = settings.get("verifiers") or [settings.get("model", "none")]
-    fit = fit_for(checker)
-    of_fit = [BELIEF] if fit and fit.belief.nli else []
-    return [*(method.name for method in list_methods() if method.may_use_nli), *of_fit]
+    fit = fit_for(_names(info.setup).chat or "")
+    return [
+        *(each.name for each in list_methods() if each.may_use_nli),
+        *[BELIEF] * bool(fit and fit.belief.nli),
+    ]
 
 
-def _assessor(
-    info: RunInfo, methods: list[str | Method], nli: str | NliModel | None, base_url: str | None
-) -> Assessor:
-    settings: dict[str, Any] = info.setup.settings
-    model, judge = settings.get("model", "none"), nli or settings.get("nli")
-    if not nli and isinstance(judge, str) and is_chat_name(judge):
-        judge = _NoCalls(judge)
-    kept = {name: settings[name] for name in ("preset", "samples") if name in settings}
-    return Assessor(
-        model if model == "none" else _NoCalls(model), nli=judge, base_url=base_url, methods=methods, **kept
-    )
-
-
-def _described(info: RunInfo, assessor: Assessor, now: Setup, has_new_nli: bool) -> RunInfo:
-    setup = info.setup.merged(Setup(versions=now.versions))
-    if has_new_nli:
-        setup.revisions.pop("nli", None)
-        revision = {"nli": now.revisions["nli"]} if "nli" in now.revisions else {}
-        setup = setup.merged(Setup(settings={"nli": now.settings["nli"]}, revisions=revision))
-    methods = tuple(dict.fromkeys([*info.methods, *assessor.methods]))
-    changes = {"setup": setup, "methods": methods, "policy": None, "asktwice_version": version("asktwice")}
-    return info.model_copy(update=changes | {"format": RunInfo.model_fields["format"].default})
-
-
-def _rescored(run: Run, assessor: Assessor) -> Iterator[Assessment]:
-    """The run's threshold or the built-in rule decides. A policy was fitted on the old scores."""
-    recorded = {
-        name: value
-        for name, value in run.info.setup.settings.items()
-        if name in ("model", "verifiers", "preset")
+def _by_another_chat_checker(then: Setup, now: Setup, held: set[str]) -> set[str]:
+    """A chat checker judges beliefs and steps too, and the copy could not say whose those scores are."""
+    after = then.merged(now.only({"checker"}))
+    if _names(then).chat == _names(after).chat:
+        return set()
+    return {
+        name
+        for name in held - {SUPPORT}
+        if is_ours(name) and "checker" in depended_on(after, [name], True).settings
     }
-    settings = Settings(**recorded, threshold=run.info.threshold, methods=run.info.methods)
-    model = None if settings.model == "none" else settings.model
-    names = Names(model, (*settings.verifiers, model)[0], str(run.info.setup.settings.get("checker")))
-    decider = decider_for(settings, None, names)
-    rows, unscored = run.assessments(), Counter[str]()
-    while batch := list(islice(rows, _ROWS_AT_ONCE)):
-        for row in run_blocking(together(_again(row, assessor) for row in batch)):
+
+
+def _names(setup: Setup) -> Names:
+    settings: dict[str, Any] = setup.settings
+    model, checker = settings.get("model", "none"), settings.get("checker", "")
+    model = None if model == "none" else model
+    chat = checker if is_chat_name(checker) else (*settings.get("verifiers", ()), model)[0]
+    return Names(model, chat, checker)
+
+
+def _assessor(info: RunInfo, **options: Any) -> Assessor:
+    settings: dict[str, Any] = info.setup.settings
+    model, judge = settings.get("model", "none"), settings.get("nli")
+    if not options["nli"]:
+        options["nli"] = _NoCalls(judge) if judge and is_chat_name(judge) else judge
+    kept = {name: settings[name] for name in ("preset", "samples", "passages_in") if name in settings}
+    # The checker may be the very model that answered, which must then be a real one.
+    is_called = model in ("none", getattr(options["checker"], "name", options["checker"]))
+    return Assessor(model if is_called else _NoCalls(model), omissions=info.omissions, **kept, **options)
+
+
+def _described(info: RunInfo, assessor: Assessor, now: Setup, roles: set[str], dropped: set[str]) -> RunInfo:
+    versions = now.versions
+    if any(name != SUPPORT for name in outdated_in(info.setup)):
+        # Stored steps and verdicts are reused, so these scores are not today's either.
+        reusing = (name for name in versions if name != SUPPORT and versions[name] != "1")
+        versions = versions | {name: f"{versions[name]}, on older steps" for name in reusing}
+    revisions = {role: revision for role, revision in info.setup.revisions.items() if role not in roles}
+    setup = info.setup.model_copy(update={"revisions": revisions}).merged(now.only(roles))
+    if "checker" in roles:
+        setup = setup.merged(now.only({QUICK_CHECKS, *prompts_of(describe(SUPPORT))}))
+    methods = tuple(name for name in dict.fromkeys([*info.methods, *assessor.methods]) if name not in dropped)
+    changes = {"methods": methods, "policy": None, "asktwice_version": version("asktwice"), "format": FORMAT}
+    return info.model_copy(update=changes | {"setup": setup.merged(Setup(versions=versions))})
+
+
+def _rescored(
+    run: Run, info: RunInfo, assessor: Assessor, dropped: set[str], tell: Callable[[Tally], None] | None
+) -> Iterator[Assessment]:
+    """The run's threshold or the built-in rule decides. A policy was fitted on the old scores."""
+    preset = info.setup.settings.get("preset")
+    settings = Settings(preset=preset, threshold=info.threshold, methods=methods_of(info))
+    decider, sources = decider_for(settings, None, _names(info.setup)), StoredSources(run.path)
+    rows, unscored, tally = run.assessments(), Counter[str](), Tally(total=info.questions or 0)
+    while True:
+        if tell:
+            tell(tally)
+        if not (batch := list(islice(rows, _ROWS_AT_ONCE))):
+            break
+        for row in run_blocking(together(_again(row, assessor, sources, dropped) for row in batch)):
             unscored.update(name for name, why in row.missing.items() if why == NOT_STORED)
             yield decided(row, decider.judge(row))
+        done = tally.done + len(batch)
+        tally = Tally(total=max(tally.total, done), done=done, new=done)
     for name, count in sorted(unscored.items()):
         logging.getLogger(__name__).warning(
             "%s has no score on %d rows: %s. Add it with asktwice run instead.", name, count, NOT_STORED
         )
 
 
-async def _again(row: Assessment, assessor: Assessor) -> Assessment:
+async def _again(
+    row: Assessment, assessor: Assessor, sources: StoredSources, dropped: set[str]
+) -> Assessment:
     row, stale = undecided(row), set(assessor.methods) - _only_companions(assessor, row)
-    cleared: dict[str, Any] = {
-        field: {name: value for name, value in getattr(row, field).items() if name not in stale}
-        for field in _BY_METHOD
-    }
-    cleared["not_applicable"] = [name for name in row.not_applicable if name not in stale]
-    cleared["claims"] = [
-        claim.model_copy(update={"scores": {n: s for n, s in claim.scores.items() if n not in stale}})
-        for claim in row.claims
-    ]
-    previous = row.model_copy(update=cleared)
-    if row.retry or row.question is None or (row.reply is None and not row.option_probabilities):
+    previous = _without(row, stale | dropped)
+    if (
+        row.question is None
+        or (row.reply is None and not row.option_probabilities)
+        or (row.retry and SUPPORT not in stale)
+    ):
         lacking = dict.fromkeys(stale, "the run left this question unfinished")
         unscored = {"scores": previous.scores | dict.fromkeys(stale), "missing": previous.missing | lacking}
         return previous.model_copy(update=unscored)
-    result = await assessor.assess_async(
-        _question(row), previous=previous.model_copy(update={"case_hash": None})
-    )
-    # These rest on the context and the input's own columns, which a run does not store.
+    question = Question(**asked_in(row) | sources.get(row.id))
+    result = await assessor.assess_async(question, previous=previous.model_copy(update={"case_hash": None}))
+    # These rest on the input's own columns, which a run does not store.
     kept = ("case_hash", "hashes", "outside_scores", "correct", "graded_by", "spans")
-    usage = row.usage.model_copy(update={"by_method": result.usage.by_method})
-    return result.model_copy(update={field: getattr(row, field) for field in kept} | {"usage": usage})
+    changes = {field: getattr(row, field) for field in kept}
+    if SUPPORT not in stale:
+        changes |= {
+            "usage": row.usage.model_copy(update={"by_method": result.usage.by_method}),
+            "unread": row.unread,
+        }
+    return result.model_copy(update=changes)
+
+
+def _without(row: Assessment, methods: set[str]) -> Assessment:
+    """As if these methods had not run."""
+    cleared: dict[str, Any] = {
+        field: {name: value for name, value in getattr(row, field).items() if name not in methods}
+        for field in _BY_METHOD
+    }
+    cleared["not_applicable"] = [name for name in row.not_applicable if name not in methods]
+    cleared["claims"] = []
+    for claim in row.claims:
+        scores = {name: score for name, score in claim.scores.items() if name not in methods}
+        is_judged_anew = SUPPORT in methods & row.scores.keys() or (claim.scores and not scores)
+        bare = Claim(text=claim.text, start=claim.start, end=claim.end) if is_judged_anew else claim
+        cleared["claims"].append(bare.model_copy(update={"scores": scores}))
+    return row.model_copy(update=cleared | summed_up(cleared["claims"]))
 
 
 def _only_companions(assessor: Assessor, row: Assessment) -> set[str]:
     """What runs beside a named method keeps the score that it has."""
-    return {
-        method.name for method in assessor.selection.implied if "model" in method.needs
-    } & row.scores.keys()
-
-
-def _question(row: Assessment) -> Question:
-    were_recorded = row.samples and "samples" not in row.usage.by_call
-    return Question(
-        **row.model_dump(include={"id", "question", "kind", "options", "subject", "group", "model", "gold"}),
-        several=True if row.options and "," in (row.answer or "") else None,
-        reply=row.reply if row.supplied_reply else None,
-        cut_off=row.cut_off,
-        samples=[each.model_dump(include={"text", "logprobs"}) for each in row.samples]
-        if were_recorded
-        else None,
-        option_probabilities=row.option_probabilities,
-        answers=row.panel or None,
-    )
+    implied = (each for each in assessor.selection.implied if each.name != SUPPORT)
+    return {method.name for method in implied if "model" in method.needs} & row.scores.keys()

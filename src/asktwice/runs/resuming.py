@@ -1,6 +1,8 @@
 """Whether a run may go on in a folder, and what it keeps of the run that is there."""
 
-from collections.abc import Iterator
+import logging
+import shlex
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
@@ -9,13 +11,26 @@ from filelock import FileLock, Timeout
 
 from asktwice.assessor import Assessor
 from asktwice.assessor.deciding import BUILT_IN, WHERE_IT_APPLIES
+from asktwice.core.assessment import Assessment, Cost, Usage
 from asktwice.core.errors import InputError
+from asktwice.core.question import Question
 from asktwice.core.run_info import RunInfo
 from asktwice.core.setup import Setup
 from asktwice.core.storage import private_folder
-from asktwice.runs.folder import INFO, Run, read_info
+from asktwice.runs.folder import INFO, Label, Run, label_key, read_info, read_labels
+from asktwice.runs.store_run import StoreRun
+from asktwice.uncertainty.methods.registry import depended_on
 
 LOCK = ".lock"
+_WRITING = ("reply", "samples")
+_BEHIND_A_REPLY = {
+    *("model", "max_tokens", "samples", "temperature", "seed", "reasoning_effort", "extra_body"),
+    *("system", "answer", "answer-open", "answer-several", "answer-yes-no"),
+}
+_OF_A_REPLY = (
+    *("id", "question", "kind", "options", "subject", "group", "model", "gold"),
+    *("reply", "reply_logprobs", "supplied_reply", "cut_off", "samples", "option_probabilities"),
+)
 
 
 def earlier_run(folder: Path) -> RunInfo | None:
@@ -34,16 +49,13 @@ def earlier_run(folder: Path) -> RunInfo | None:
 
 def continues(folder: Path, earlier: RunInfo, now: RunInfo) -> bool:
     """Refuse, by name, a run that does not fit the folder. False if there is nothing in it to keep."""
-    changes = earlier.setup.differences(now.setup)
-    if earlier.fingerprint != now.fingerprint:
-        changes.insert(
-            0,
-            f"the input {now.dataset} has changed, or is read another way"
-            if earlier.dataset == now.dataset
-            else f"the input was {earlier.dataset} and is now {now.dataset}",
-        )
-    if earlier.no_text != now.no_text:
-        changes.append(f"it was made {'with' if earlier.no_text else 'without'} --no-text")
+    setup = earlier.setup
+    if setup.differences(now.setup):
+        setup = _in_use(Run(folder, earlier))
+    changes = [*_changed_input(earlier, now), *setup.differences(now.setup)]
+    for flag in ("no_text", "omissions"):
+        if (was := getattr(earlier, flag)) != getattr(now, flag):
+            changes.append(f"it was made {'with' if was else 'without'} --{flag.replace('_', '-')}")
     if not changes:
         return True
     # A start that only ever failed, say for a mistyped model, must not block the corrected command.
@@ -51,10 +63,92 @@ def continues(folder: Path, earlier: RunInfo, now: RunInfo) -> bool:
         row.error and not row.usage.calls and row.answer is None for row in Run(folder, earlier).assessments()
     ):
         return False
+    if (outdated := setup.outdated(now.setup)) and not _changed_input(earlier, now):
+        raise InputError(
+            f"{folder} cannot go on, as the scores of {' and '.join(outdated)} have changed. "
+            f"Repeat this command with --out NEW --from {shlex.quote(str(folder))}, which keeps its replies "
+            "and labels, and leaves it as it is."
+        )
     raise InputError(
         f"{folder} holds a different run: {'; '.join(changes)}. "
         "Repeat the earlier command to resume it, or give --out another folder."
     )
+
+
+def _changed_input(earlier: RunInfo, now: RunInfo) -> list[str]:
+    if earlier.fingerprint == now.fingerprint:
+        return []
+    if earlier.dataset == now.dataset:
+        return [f"the input {now.dataset} has changed, or is read another way"]
+    return [f"the input was {earlier.dataset} and is now {now.dataset}"]
+
+
+def _in_use(run: Run) -> Setup:
+    """Without the checker, prompts and versions that none of its scores rests on."""
+    held, has_own_replies, setup = set[str](), False, run.info.setup
+    for row in run.assessments():
+        held |= row.scores.keys() - {*row.not_applicable, *row.outside_scores}
+        has_own_replies |= not row.supplied_reply
+    used = depended_on(setup, held, has_own_replies)
+    graders = setup.only({"grade", "harmless"}).prompts
+    kept = {
+        name: value for name, value in setup.settings.items() if name != "checker" or name in used.settings
+    }
+    return Setup(
+        settings=kept, revisions=setup.revisions, prompts=used.prompts | graders, versions=used.versions
+    )
+
+
+class Start:
+    """What a new run takes from an earlier run or a store: its replies, its samples and people's labels."""
+
+    def __init__(self, earlier: Run, now: RunInfo) -> None:
+        self.info, self._earlier = earlier.info, earlier
+        if not isinstance(earlier, StoreRun) and (changes := _changed_input(earlier.info, now)):
+            raise InputError(f"--from {earlier.path}: {changes[0]}. Read the input as that run did.")
+        if now.no_text and not earlier.info.no_text:
+            raise InputError(f"--no-text cannot keep the replies and labels of {earlier.path}. Leave it out.")
+
+    def _rows(self) -> Iterator[Assessment]:
+        if isinstance(self._earlier, StoreRun):
+            return (row for _, row in self._earlier.to_score_again())
+        return iter(()) if self.info.no_text else self._earlier.assessments()
+
+    def refuse_another_model(self, now: Setup) -> None:
+        """The new run will call the replies and samples its own."""
+        changes = self.info.setup.only(_BEHIND_A_REPLY).differences(now)
+        if changes and any(map(_was_written, self._rows())):
+            raise InputError(
+                f"The replies of {self._earlier.path} were made otherwise: {'; '.join(changes)}. "
+                "Give the same model and settings."
+            )
+
+    def labels(self) -> dict[str, Label]:
+        if not isinstance(self._earlier, StoreRun):
+            return read_labels(self._earlier.path)
+        return {label_key(row): Label(correct=bool(row.correct), spans=row.spans) for row in self._rows()}
+
+    def replies(self, questions: Iterable[Question]) -> Iterator[Assessment]:
+        """Those that the model wrote, with no score. The input brings any other."""
+        read_now = {each.id: hash((each.text, each.reply)) for each in questions}
+        labels, lost = self.labels(), 0
+        for row in self._rows():
+            if read_now.get(row.id) != hash((row.question, row.reply if row.supplied_reply else None)):
+                lost += label_key(row) in labels
+            elif _was_written(row):
+                spent = {name: cost for name, cost in row.usage.by_call.items() if name in _WRITING}
+                usage = Usage(**Cost.total(spent.values()).model_dump(), by_call=spent)
+                yield Assessment(**{name: getattr(row, name) for name in _OF_A_REPLY}, usage=usage)
+        if lost:
+            logging.getLogger(__name__).warning(
+                "Labels that were given for another text than is read now, or for a row that is not taken, "
+                "and so do not count: %d. Label those rows again before you calibrate.",
+                lost,
+            )
+
+
+def _was_written(row: Assessment) -> bool:
+    return row.reply is not None and (not row.supplied_reply or "samples" in row.usage.by_call)
 
 
 @contextmanager
@@ -94,13 +188,13 @@ def resumed(given: Assessor, earlier: RunInfo | None) -> Assessor:
         return given
     keeps_methods = not (given.settings.methods or given.policy or earlier.policy)
     threshold = earlier.threshold if given.settings.threshold is None else None
-    return given.on_same_models(_words(earlier) if keeps_methods else (), threshold)
+    return given.on_same_models(methods_of(earlier) if keeps_methods else (), threshold)
 
 
 def without_text(given: Assessor, earlier: RunInfo | None) -> Assessor:
     """There is then no cache, and a question is redone whole, with the folder's other methods too."""
     words = given.selection.words
-    others = [word for word in (_words(earlier) if earlier else ()) if word not in words]
+    others = [word for word in (methods_of(earlier) if earlier else ()) if word not in words]
     if not others and not given.settings.cache:
         return given
     return given.replace(cache=False, methods=[*others, *words])
@@ -122,7 +216,8 @@ def recorded(info: RunInfo, assessor: Assessor, setup: Setup, earlier: RunInfo |
     )
 
 
-def _words(info: RunInfo) -> list[str]:
+def methods_of(info: RunInfo) -> list[str]:
+    """In the words of `--method`."""
     return [
         *(name + WHERE_IT_APPLIES for name in info.methods),
         *([BUILT_IN] if info.built_in_methods else []),

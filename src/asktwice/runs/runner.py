@@ -13,10 +13,11 @@ from asktwice.core.assessment import Assessment
 from asktwice.core.errors import AskTwiceError, BudgetReached, InputError, ModelError
 from asktwice.core.run_info import RunInfo
 from asktwice.runs.executors import Executor, LocalExecutor, Workers
-from asktwice.runs.folder import RESULTS, Run, write_info
-from asktwice.runs.inputs import Input, Source, checked_input, with_panel
+from asktwice.runs.folder import RESULTS, SOURCES, Run, StoredSources, read_labels, write_info, write_labels
+from asktwice.runs.inputs import Input, Source, checked_input, store_at, with_panel
 from asktwice.runs.journal import Journal, RunProgress, Tally
-from asktwice.runs.resuming import continues, earlier_run, recorded, resumed, sole_writer, without_text
+from asktwice.runs.resuming import Start, continues, earlier_run, recorded, resumed, sole_writer, without_text
+from asktwice.runs.store_run import open_run
 
 OnProgress = Callable[[Tally], None]
 
@@ -41,26 +42,29 @@ def run(
     model_name: str | None = None,
     variant: str | None = None,
     panel: Sequence[str | Path] = (),
+    start_from: str | Path | None = None,
 ) -> Outcome:
     """Assess questions into a run folder. The same call resumes it.
 
     Args:
-        source: A file, a dataset's name, a `Dataset`, or `Question` objects.
+        source: A file, a dataset's name, a `Dataset`, `Question` objects, or a review store, whose marked
+            audits are then scored again.
         out: The run folder.
-        assessor: The models and methods to use. By default, `Assessor()`.
+        assessor: The models and methods to use. By default, `Assessor(cache=True)`.
         no_text: Whether to store only ids, labels and scores, and use no cache.
         executor: A `RayExecutor`, to spread the work over a cluster.
         on_progress: Called with the counts so far.
         model_name: The model whose replies these are. A row with no reply takes it from its `answers`.
         variant: A name that tells this run from others of its model and dataset.
         panel: Other runs, or files of replies, whose answers join each row's `answers` by id.
+        start_from: An earlier run on the same input, whose replies and labels are kept and scored again.
 
     Raises:
         InputError: The input or a setting cannot be used. This comes before any work.
         ModelError: The model has stopped answering for good.
     """
     return _Runner(
-        source, Path(out), assessor, no_text, executor, on_progress, model_name, variant, panel
+        source, Path(out), assessor, no_text, executor, on_progress, model_name, variant, panel, start_from
     ).run()
 
 
@@ -75,13 +79,16 @@ async def run_async(
     model_name: str | None = None,
     variant: str | None = None,
     panel: Sequence[str | Path] = (),
+    start_from: str | Path | None = None,
 ) -> Outcome:
     """As `run`, for async code. Cancelling it leaves a folder that can be resumed at once.
 
     It assesses `source` into the folder `out` with `assessor`. `no_text`, `executor`, `on_progress`,
-    `model_name`, `variant` and `panel` are as `run` describes them.
+    `model_name`, `variant`, `panel` and `start_from` are as `run` describes them.
     """
-    runner = _Runner(source, Path(out), assessor, no_text, executor, on_progress, model_name, variant, panel)
+    runner = _Runner(
+        source, Path(out), assessor, no_text, executor, on_progress, model_name, variant, panel, start_from
+    )
     running = asyncio.ensure_future(asyncio.to_thread(runner.run))
     try:
         return await asyncio.shield(running)
@@ -101,6 +108,7 @@ class _Runner:
     model_name: str | None
     variant: str | None
     panel: Sequence[str | Path]
+    start_from: str | Path | None
     cancelled: threading.Event = field(default_factory=threading.Event)
 
     def run(self) -> Outcome:
@@ -108,42 +116,45 @@ class _Runner:
         earlier_run(self.folder)
         questions = with_panel(checked_input(self.source), self.model_name, self.panel)
         with sole_writer(self.folder), ExitStack() as stack:
-            info = questions.describe(self.no_text)
-            earlier = self._continued(earlier_run(self.folder), info)
             given = self.given or stack.enter_context(Assessor(cache=True))
-            assessor = kept = resumed(given, earlier)
+            info = questions.describe(self.no_text, given.settings.omissions)
+            earlier = self._continued(earlier_run(self.folder), info)
+            old = open_run(self.start_from) if self.start_from else store_at(self.source)
+            start = Start(old, info) if old else None
+            assessor = kept = resumed(given, earlier or (start.info if start else None))
             if self.no_text and (assessor := without_text(kept, earlier)) is not kept:
                 stack.callback(assessor.close)
-            if assessor.settings.model == "none" and not questions.has_answers:
-                if "answers" in questions.recorded:
-                    raise InputError(
-                        f"{questions.name} has several models' answers, and no reply. "
-                        "Name the model to check with --model-name, as the file spells it."
-                    )
-                raise InputError(
-                    f"--model none scores what a model has said already, and {questions.name} has no reply, "
-                    "samples or option_probabilities. Name that column with --column, or choose a model."
-                )
             if assessor.settings.model == "none":
-                assessor.selection.refuse_unrecorded(questions.recorded, bool(assessor.settings.verifiers))
+                _refuse_unrecorded(questions, assessor)
+            if earlier:
+                # Before any model is downloaded or loaded.
+                earlier = self._continued(earlier, info.model_copy(update={"setup": assessor.setup}))
             assessor = assessor.on_same_models(needs=assessor.needs_of(questions.rows))
             workers = stack.enter_context((self.executor or LocalExecutor()).start(assessor))
             earlier = self._continued(earlier, info.model_copy(update={"setup": workers.setup}))
+            if start:
+                start.refuse_another_model(workers.setup)
             info = recorded(info, workers.assessor, workers.setup, earlier)
             info.dataset = questions.given_name or (earlier or info).dataset
             info.model_name = self.model_name or (earlier or info).model_name
             info.variant = self.variant or (earlier or info).variant
             if earlier is None:
                 self.folder.chmod(0o700)
-                (self.folder / RESULTS).unlink(missing_ok=True)
+                for name in (RESULTS, SOURCES):
+                    (self.folder / name).unlink(missing_ok=True)
                 write_info(self.folder, info)
 
             progress = RunProgress(
                 stack.enter_context(closing(Journal(self.folder, (earlier or info).format))),
+                StoredSources(self.folder),
                 workers.assessor,
                 self.no_text,
             )
             progress.load()
+            if start:
+                progress.begin_with(start.replies(questions.rows))
+                if labels := start.labels():
+                    write_labels(self.folder, labels | read_labels(self.folder))
             info.questions = progress.plan(questions.ids)
             if others := info.questions - progress.tally.total:
                 logging.getLogger(__name__).warning(
@@ -190,6 +201,20 @@ class _Runner:
         return None
 
 
+def _refuse_unrecorded(questions: Input, assessor: Assessor) -> None:
+    if not questions.has_answers and "answers" in questions.recorded:
+        raise InputError(
+            f"{questions.name} has several models' answers, and no reply. "
+            "Name the model to check with --model-name, as the file spells it."
+        )
+    if not questions.has_answers:
+        raise InputError(
+            f"--model none scores what a model has said already, and {questions.name} has no reply, "
+            "samples or option_probabilities. Name that column with --column, or choose a model."
+        )
+    assessor.selection.refuse_unrecorded(questions.recorded, bool(assessor.settings.verifiers))
+
+
 @dataclass
 class Estimate:
     """Of the work that is left, less what the cache would answer."""
@@ -226,7 +251,8 @@ def estimate(
     assessor = assessor or Assessor()
     stored = None
     if out is not None and (earlier := earlier_run(folder := Path(out).expanduser())):
-        now = questions.describe(no_text).model_copy(update={"setup": assessor.setup})
+        now = questions.describe(no_text, assessor.settings.omissions)
+        now.setup = resumed(assessor, earlier).setup
         stored = Run(folder, earlier) if continues(folder, earlier, now) else None
     info = stored.info if stored else None
     assessor = without_text(resumed(assessor, info), info) if no_text else resumed(assessor, info)

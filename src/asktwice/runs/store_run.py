@@ -6,10 +6,13 @@ from itertools import takewhile
 from pathlib import Path
 
 from asktwice.core.assessment import Assessment
+from asktwice.core.chat import Message
+from asktwice.core.question import Question
+from asktwice.core.span import Span
 from asktwice.reviews import stored_info
 from asktwice.reviews.file import Header, read_header, read_reviews, reading
 from asktwice.reviews.review import Review, has_something_to_mark
-from asktwice.runs.folder import INFO, RESULTS, Run, read_info
+from asktwice.runs.folder import INFO, RESULTS, Run, asked_in, read_info
 
 
 @dataclass
@@ -95,6 +98,12 @@ class StoreRun(Run):
         with reading(self.path) as database:
             yield from read_reviews(database, "WHERE audited >= ? ORDER BY number", audited_only)
 
+    def to_score_again(self) -> Iterator[tuple[Question, Assessment]]:
+        """The audits that count, each as it was asked and as it was answered and marked."""
+        for review in self.audits(however_scored=True):
+            if has_something_to_mark(row := first_reply(labelled(review))):
+                yield _as_asked(review, row), row
+
     def disputed_answers(self) -> int:
         """How many answers have marks and yet no label."""
         with reading(self.path) as database:
@@ -112,8 +121,35 @@ class StoreRun(Run):
 
 def labelled(review: Review) -> Assessment:
     """With the reviewers' labels in place of any that the client sent."""
-    labels = {"correct": review.label, "spans": review.spans, "gold": None, "graded_by": None}
+    spans = review.spans
+    if spans is None and review.label:
+        # A right answer with no spans would count as one with no wrong claim.
+        wrong = (each for mark in review.current_marks for each in mark.claims or () if not each.correct)
+        spans = [Span(start=claim.start, end=claim.end) for claim in wrong] or None
+    labels = {"correct": review.label, "spans": spans, "gold": None, "graded_by": None}
     return review.assessment.model_copy(update={"id": str(review.number), **labels})
+
+
+def first_reply(row: Assessment) -> Assessment:
+    """A policy decides on first replies. Nobody judged one that a revision replaced, so it may be wrong."""
+    if not row.revised:
+        return row
+    return (row.original or row).model_copy(update={"id": row.id, "correct": False, "spans": None})
+
+
+def _as_asked(review: Review, row: Assessment) -> Question:
+    turns = [*review.history, Message("user", row.question or "")]
+    # Passages that stood in the chat are found there again.
+    passages = [
+        each for each in review.sources if not any(each.text in turn.content for turn in turns if each.text)
+    ]
+    is_chat = bool(review.history) or len(passages) < len(review.sources)
+    return Question(
+        **asked_in(row),
+        context=passages if review.sources and (passages or not is_chat) else None,
+        messages=[turn._asdict() for turn in turns] if is_chat else None,
+        scores={name: row.scores.get(name) for name in row.outside_scores} or None,
+    )
 
 
 def _why_unlabelled(review: Review, claims: bool) -> str | None:

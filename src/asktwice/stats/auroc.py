@@ -1,22 +1,15 @@
 """AUROC: the chance that a wrong answer scores higher than a right one. Ties count a half."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit, logit, ndtri, stdtr, stdtrit
 
-from asktwice.stats.intervals import Interval
+from asktwice.stats.intervals import Difference, Interval
 from asktwice.stats.ranking import Floats, Ranking
 
 _NO_VARIANCE = 1e-24
-
-
-@dataclass(frozen=True)
-class Difference(Interval):
-    p: float
-    """Two-sided, and not adjusted for other comparisons."""
 
 
 def auroc(scores: ArrayLike, wrong: ArrayLike) -> float:

@@ -51,7 +51,7 @@ def test_a_notebooks_method_runs_resumes_and_calibrates_until_its_code_changes(t
     assert (
         Assessor("none", methods=[mine], policy=tmp_path / "policy.json").assess(ROWS[0]).decision == "accept"
     )
-    with pytest.raises(InputError, match="the version of the method mine was"):
+    with pytest.raises(InputError, match="the scores of mine have changed"):
         asyncio.run(cell(changed))
     stale = Assessor("none", methods=[changed], policy=tmp_path / "policy.json").assess(ROWS[0])
     assert (stale.decision, stale.calibrated) == ("review", False) and "fit it again" in stale.reasons[0]
@@ -74,7 +74,7 @@ def test_a_plug_in_whose_file_has_changed_does_not_keep_its_old_scores(tmp_path,
         return Assessor("none", methods=["mine"])
 
     run(ROWS[:1], tmp_path / "run", installed("plug_in_then", 1))
-    with pytest.raises(InputError, match="the version of the method mine was"):
+    with pytest.raises(InputError, match="the scores of mine have changed"):
         run(ROWS[:1], tmp_path / "run", installed("plug_in_now", 2))
 
 

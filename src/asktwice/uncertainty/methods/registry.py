@@ -8,7 +8,9 @@ from difflib import get_close_matches
 from functools import cache
 from importlib.metadata import entry_points
 
+from asktwice.checkers.encoder import DEFAULT, FAST, EncoderChecker
 from asktwice.core.assessment import Assessment, Cost
+from asktwice.core.claim import SUPPORT
 from asktwice.core.errors import InputError
 from asktwice.core.panel import PANEL, member_of
 from asktwice.core.question import Question
@@ -122,6 +124,8 @@ def _constant(name: str, value: float) -> Method:
 def depended_on(setup: Setup, methods: Collection[str], own_replies: bool) -> Setup:
     """Without the models, prompts and versions that play no part in these methods' scores."""
     names = {PANEL if member_of(name) else name for name in methods}
+    if names == {SUPPORT} and not own_replies and _is_by_encoder(setup):
+        return setup.only({"checker", "sources", "passages_in", SUPPORT})
     used = {"system", "read", *(_ANSWERING if own_replies else ())}
     for name in names:
         # What another package's method asks is not known.
@@ -136,12 +140,27 @@ def depended_on(setup: Setup, methods: Collection[str], own_replies: bool) -> Se
     return setup.model_copy(update=kept)
 
 
+def outdated_in(setup: Setup) -> list[str]:
+    """The methods whose recorded scores are not those that they give today."""
+    today = {method.name: method.version or "" for method in list_methods()}
+    if (checker := setup.settings.get("checker")) in (DEFAULT, FAST):
+        today[SUPPORT] = EncoderChecker(str(checker)).version
+    elif _is_by_encoder(setup):
+        del today[SUPPORT]  # A set-up records no path, so a checker in a folder cannot be asked.
+    return setup.outdated(Setup(versions=today))
+
+
+def _is_by_encoder(setup: Setup) -> bool:
+    return "weights" in setup.versions.get(SUPPORT, "")
+
+
 def _models_of(name: str) -> set[str]:
     """Of the models that only some methods use."""
     if not is_ours(name):
         return {"nli", "checker"}
     method = describe(name)
-    uses = {"nli": method.may_use_nli or "agree" in method.calls, "checker": name.startswith("claim-")}
+    asks_checker = not {"support", "blind", "step"}.isdisjoint(method.calls)
+    uses = {"nli": method.may_use_nli or "agree" in method.calls, "checker": asks_checker}
     return {role for role, is_used in uses.items() if is_used}
 
 
