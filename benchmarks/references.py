@@ -65,7 +65,9 @@ def reworded(arguments):
     with Path(__file__).with_name("reworded-statements.csv").open(encoding="utf-8") as file:
         rows = [row for row in csv.DictReader(file) if row["split"] == arguments.split]
     with open_index(reference()) as index:
-        titles = [[each.title.lower() for each in index.search(row["statement"])] for row in rows]
+        titles = [
+            [each.title.lower() for each in index.search(row["statement"], 4, loose=True)] for row in rows
+        ]
     found = [
         any(row["topic"].lower() in title for title in some) for row, some in zip(rows, titles, strict=True)
     ]

@@ -1,6 +1,6 @@
 """How often a search finds the right topic, and how often it rightly finds nothing.
 
-Topics are split by a hash. The threshold on likeness is chosen on one half; all figures are from the other.
+Topics are split by a hash. The threshold is chosen on one half; all figures are from the other.
 """
 
 import argparse
@@ -9,17 +9,20 @@ import hashlib
 import json
 import tempfile
 from collections import defaultdict
+from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 from typing import NamedTuple
 from unittest import mock
 
 import numpy as np
 from scipy.stats import binomtest
 
+from asktwice.models.embedder import load_embedder
 from asktwice.sources import build_index, open_index, search
 from benchmarks.measuring import DATA
 
-THRESHOLDS = (0.3, 0.35, 0.4, 0.45, 0.5, 0.55, 0.6)
+THRESHOLDS = (0.7, 0.75, 0.8, 0.85, 0.9)
 OFF_TOPIC = Path(__file__).with_name("retrieval-off-topic.txt")
 
 
@@ -88,6 +91,14 @@ def share(values, pairs):
     return f"{values.mean():.3f} ({low:.3f} to {high:.3f}), n={len(values)}"
 
 
+@cache
+def remembering(name):
+    """An embedder that does not embed a question again for each threshold."""
+    model = load_embedder(name)
+    embed = cache(lambda text: model.embed([text]))
+    return SimpleNamespace(revision=model.revision, embed=lambda texts: embed(*texts))
+
+
 def withhold(pairs, folder, kept):
     """Index some topics. The questions of the rest are uncovered, unless the index names their topic."""
     covered = [pair for pair in pairs if lot(pair.topic, "keep") < kept]
@@ -96,13 +107,13 @@ def withhold(pairs, folder, kept):
     everything = open_index(folder / "words", min_coverage=1)
     rest = [pair for pair in pairs if lot(pair.topic, "keep") >= kept]
     uncovered = [pair for pair in rest if not (pair.title and everything.search(pair.title, 1))]
-    return {way: open_index(folder / way) for way in ("words", "both")}, covered, uncovered
+    return {way: open_index(folder / way, remembering) for way in ("words", "both")}, covered, uncovered
 
 
 def choose(corpora, limit):
     print("Choosing half, by threshold: covered found in top 5 / uncovered given nothing, for each corpus")
     for threshold in THRESHOLDS:
-        with mock.patch.object(search, "MIN_LIKENESS", threshold):
+        with mock.patch.object(search, "MIN_FIT", threshold):
             rates = [
                 (
                     hits(indexes["both"], half(covered, "choose", limit)).mean(),
@@ -115,7 +126,7 @@ def choose(corpora, limit):
 
 
 def report(corpora, limit):
-    print(f"Reporting half, at the default of {search.MIN_LIKENESS}:")
+    print(f"Reporting half, at the default of {search.MIN_FIT}:")
     off_topic = [Pair(line, line) for line in OFF_TOPIC.read_text().splitlines() if not line.startswith("#")]
     for name, (indexes, covered, uncovered) in corpora.items():
         covered, uncovered = half(covered, "report", limit), half(uncovered, "report", limit)
@@ -127,16 +138,16 @@ def report(corpora, limit):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--choose", action="store_true", help="sweep the threshold, on the other half")
     parser.add_argument("--limit", type=int, default=200, help="questions in each group")
     arguments = parser.parse_args()
-    sets = zip(("MedQuAD", "PubMedQA", "K-QA"), load(), (0.05, 0.5, 0.5), strict=True)
+    sets = zip(("MedQuAD", "PubMedQA", "K-QA"), load(), (0.03, 0.5, 0.5), strict=True)
     with tempfile.TemporaryDirectory() as work:
         corpora = {}
         for name, pairs, kept in sets:
             (folder := Path(work, name)).mkdir()
             corpora[f"{name}, {kept:.0%} of topics"] = withhold(pairs, folder, kept)
-        (choose if arguments.choose else report)(corpora, arguments.limit)
+        choose(corpora, arguments.limit)
+        report(corpora, arguments.limit)
 
 
 if __name__ == "__main__":

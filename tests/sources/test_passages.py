@@ -49,14 +49,19 @@ def test_a_passage_read_alone_gives_the_statements_of_the_whole(text):
     assert again == [cut.text for cut in cut_statements(text)]
 
 
-def test_a_labels_dose_is_for_the_age_group_that_was_last_named():
-    text = "Take it with food. Adults take 9 mg. Repeat it daily. Children take 1 mg. Never repeat it."
-    assert cut_passages(text, by_age=True) == [
-        ("Take it with food.", 0),
-        ("Adults take 9 mg. Repeat it daily.", Age.ADULT),
-        ("Children take 1 mg. Never repeat it.", Age.CHILD),
+def test_a_labels_dose_is_for_the_age_group_that_its_subsection_last_named():
+    text = (
+        "# Directions\nAdults take 9 mg. Repeat it daily Pediatric patients take 1 mg. Never repeat it "
+        "Heart Failure: Take 8 mg. For children, halve it. 2.2 Renal Impairment Take 7 mg."
+    )
+    assert [(passage.text.partition("- ")[2], passage.ages) for passage in cut_passages(text, True)] == [
+        ("Adults take 9 mg. Repeat it daily", Age.ADULT),
+        ("Pediatric patients take 1 mg. Never repeat it", Age.CHILD),
+        ("Heart Failure: Take 8 mg.", 0),
+        ("For children, halve it.", Age.CHILD),
+        ("2.2 Renal Impairment Take 7 mg.", 0),
     ]
-    assert cut_passages(text) == [(text, 0)]
+    assert [passage.ages for passage in cut_passages(text)] == [0]
 
 
 def test_text_without_spaces_is_cut_too():

@@ -126,8 +126,8 @@ class _UnopenedIndex:
     def reference(self) -> str | None:
         return self._index.reference
 
-    def search(self, query: str, count: int, context: str = "") -> list[Passage]:
-        return self._index.search(query, count, context)
+    def search(self, query: str, count: int, context: str = "", loose: bool = False) -> list[Passage]:
+        return self._index.search(query, count, context, loose)
 
     def close(self) -> None:
         if "_index" in vars(self):

@@ -14,7 +14,7 @@ from asktwice.core.source import Source
 
 Check = Callable[[Case], Awaitable[list[Finding]]]
 
-_PASSAGES = 3
+_PASSAGES = 4
 _EARLIER_CLAIMS = 3
 
 
@@ -67,7 +67,7 @@ async def _passages(case: Case, place: int, index: Retriever) -> Sequence[Source
     # The nearest comes first, as that is the drug that the claim goes on about.
     before = reversed(case.claims[max(0, place - _EARLIER_CLAIMS) : place])
     context = "\n".join([*(cut.text for cut in before), case.exchange.question.text])
-    found = await asyncio.to_thread(index.search, query, _PASSAGES, context)
+    found = await asyncio.to_thread(index.search, query, _PASSAGES, context, loose=True)
     return [
         Source(
             " ".join(filter(None, [_title_to_cite(each), each.source])) or each.id,

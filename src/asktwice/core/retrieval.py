@@ -29,8 +29,8 @@ class Retriever(Protocol):
     def reference(self) -> str | None:
         """The name and date of the public reference that it holds. None for a user's own documents."""
 
-    def search(self, query: str, count: int, context: str = "") -> list[Passage]:
-        """The best passages first, and none that is irrelevant. `context` may name the drug or the age."""
+    def search(self, query: str, count: int, context: str = "", loose: bool = False) -> list[Passage]:
+        """The best passages first, and none that is irrelevant unless `loose`. `context` may name the drug."""
 
 
 class Embedder(Protocol):

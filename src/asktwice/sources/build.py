@@ -1,7 +1,6 @@
 """Builds an index from a corpus in one pass. Text goes straight to disk; only term numbers are held."""
 
 import hashlib
-import re
 from array import array
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -23,7 +22,6 @@ from asktwice.sources.terms import terms
 
 _LONGEST_TITLE = 300
 _MOST_UNREAD = 3
-_DOSING = re.compile(r"^#+ [\d. ]*(?:dosage (?:and|&) administration|directions)\b", re.I | re.M)
 
 
 @dataclass(frozen=True)
@@ -135,8 +133,7 @@ class _Writer:
         # Ids repeat, within a file and across files, and a citation must point to one passage.
         repeat = f"~{self._ids[stem]}" if self._ids[stem] > 1 else ""
         title = " ".join(clean(source.title or "").split())[:_LONGEST_TITLE] or None
-        is_dosing = bool(source.drug and _DOSING.search(source.text))
-        for number, (text, ages) in enumerate(cut_passages(source.text, by_age=is_dosing), start=1):
+        for number, (text, ages) in enumerate(cut_passages(source.text, bool(source.drug)), start=1):
             id_, unread = f"{stem}/{number}{repeat}", tuple(map(clean, source.unread[:_MOST_UNREAD]))
             self._add_passage(Passage(id=id_, text=text, title=title, source=name, unread=unread), ages)
         if source.drug and self.passages > first:

@@ -12,6 +12,16 @@ AIM_WORDS = 80
 MOST_WORDS = 100
 _PIECE = re.compile(rf"(?:\S{{1,60}}\s*){{1,{MOST_WORDS}}}")
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+_DOSING = re.compile(r"^#+ [\d. ]*(?:dosage (?:and|&) administration|directions)\b", re.I | re.M)
+_SUBSECTION = re.compile(
+    r"\d{1,2}\.\d{1,2} [A-Z][a-z]{2}|(?:[A-Z(][\w()/-]{1,30} ){0,3}[A-Z(][\w()/-]{2,30} ?: "
+)
+# openFDA gives a section as one line, in which only capitals show where a subsection starts.
+_RUN_TOGETHER = re.compile(
+    r"((?<![^ ])(?!(?:and|or|of|in|for|with|to|see|the) )[a-z\d(][^ ]{0,30}(?<![:,])) "
+    rf"(?={_SUBSECTION.pattern}|(?:Adults?|Pediatric|Geriatric)\b)"
+)
+_BY_WEIGHT = re.compile(r"(?:/|per )kg")
 _STOPS = tuple(".!?。！？")
 
 
@@ -34,13 +44,13 @@ def clean(text: str) -> str:
     return _UNSTORABLE.sub("\ufffd", text)
 
 
-def cut_passages(text: str, by_age: bool = False) -> list[Excerpt]:
+def cut_passages(text: str, is_label: bool = False) -> list[Excerpt]:
     """Passages of about equal length. Each repeats the headings and table headers over its statements.
 
-    With `by_age`, as for a label's dosing, a statement is about the age group that was last named, and no
-    passage mixes two groups.
+    In a label's dosing, a statement is about the age group that was last named, and no passage mixes two.
     """
-    statements = _statements(clean(text), by_age)
+    by_age = is_label and bool(_DOSING.search(text))
+    statements = _statements(_RUN_TOGETHER.sub(r"\1\n\n", clean(text)) if is_label else clean(text), by_age)
     runs = itertools.groupby(statements, lambda statement: statement.ages if by_age else None)
     return [_excerpt(some) for _, run in runs for some in _shares(list(run))]
 
@@ -48,7 +58,9 @@ def cut_passages(text: str, by_age: bool = False) -> list[Excerpt]:
 def _statements(text: str, by_age: bool) -> Iterator[_Statement]:
     ages, end = Age(0), 0
     for cut in cut_statements(text):
-        ages = ages_in(cut.text) or (ages if by_age else Age(0))
+        # A new subsection does not go on with the children's doses before it.
+        is_new_subject = _SUBSECTION.match(cut.own) and not _BY_WEIGHT.search(cut.own)
+        ages = ages_in(cut.text) or (ages if by_age and not is_new_subject else Age(0))
         goes_on = "\n" not in text[end : cut.start]
         end = cut.end
         for piece in [cut.own] if len(cut.own) < 2 * MOST_WORDS else _PIECE.findall(cut.own):

@@ -16,12 +16,13 @@ from asktwice.sources.store import Store
 from asktwice.sources.terms import importance, terms
 
 MIN_COVERAGE = 0.65
-MIN_LIKENESS = 0.45
-"""Both were chosen by benchmarks/retrieval.py, on topics apart from those that it reports."""
+MIN_FIT = 0.8
+"""A passage's fit is its cosine with the query, plus half its coverage. See benchmarks/retrieval.py."""
+_LOOSE_FIT = 0.55
+_BM25_SHARE = 0.1
 _VERSION = 2
 _MOST_OF_ONE_DRUG = 100
 _CANDIDATES = 200
-_FUSION_DAMPING = 10
 # What people ask, in the words of the label's section that tells it.
 _SECTIONS = {
     "adverse reactions": r"side.effects?|\bcauses?\b",
@@ -55,11 +56,12 @@ class Index:
         """The public reference that it holds, as "openFDA drug labels of 2026-06-06", or None."""
         return self._store.reference
 
-    def search(self, query: str, count: int = 3, context: str = "") -> list[Passage]:
+    def search(self, query: str, count: int = 3, context: str = "", loose: bool = False) -> list[Passage]:
         """Up to `count` passages that bear on `query`, best first. Empty if the sources do not cover it.
 
         A passage about another drug, form or age group is left out. `context`, such as the question, may
-        name those where `query` does not. The first of its lines that names a drug counts.
+        name those where `query` does not. The first of its lines that names a drug counts. `loose`
+        adds passages that may not bear on it, for a checker that will judge them itself.
         """
         if count < 1 or not terms(query):
             return []
@@ -70,7 +72,7 @@ class Index:
             labels = next((some for some in named if some is not None), self._of_only_drug)
             query = f"{labels[0].name}: {query}" if labels else query
         found: dict[str, Passage] = {}
-        for number in self._ranked(query, labels):
+        for number in self._ranked(query, labels, _LOOSE_FIT if loose else MIN_FIT):
             passage, ages = self._store.passage(int(number))
             in_label = bool(self._in_label[number])
             is_on_its_drug = in_label or subject.is_on_its_drug(f"{passage.title} {passage.text}")
@@ -96,27 +98,21 @@ class Index:
         named = labels_named(text, [found[first] for first in sorted(found)], ordinary.__contains__)
         return of_its_form(named, text, subject) if named or drugs_in(text) else None
 
-    def _ranked(self, query: str, labels: list[Label]) -> NDArray[np.intp]:
-        """The relevant passages, of these labels or of no label. Two rankings are fused, since a general
-        embedding blurs the rare names that BM25 tells apart."""
+    def _ranked(self, query: str, labels: list[Label], least: float) -> NDArray[np.intp]:
+        """The relevant passages of these labels and of no label, best first."""
         runs = [np.arange(label.first, label.end) for label in labels]
         numbers = np.sort(np.concatenate([self._others, *runs])) if runs else self._others
         if not len(numbers):
             return numbers
         scores, coverage = self._by_words(query, labels, numbers)
         is_relevant = (coverage > 0) & (coverage >= self._min_coverage - 1e-5)
-        rankings = [scores]
         if self._embedder:
-            likeness = self._store.likeness(self._embedder.embed([query])[0], numbers)
-            # A passage on a like disease is alike in meaning too, so some of the words must still be there.
-            is_relevant |= likeness + coverage / 2 >= MIN_LIKENESS + self._min_coverage / 2
-            rankings.append(likeness)
+            # Meaning alone blurs rare names, and takes one disease for another like it.
+            fit = self._store.likeness(self._embedder.embed([query])[0], numbers) + coverage / 2
+            is_relevant |= fit >= least + (self._min_coverage - MIN_COVERAGE) / 2
+            scores = fit + _BM25_SHARE * scores / (scores.max() or 1)
         relevant = np.flatnonzero(is_relevant)
-        fused = np.zeros(len(relevant))
-        for ranking in rankings:
-            best = np.argsort(-ranking[relevant], kind="stable")[:_CANDIDATES]
-            fused[best] += 1 / (_FUSION_DAMPING + np.arange(len(best)))
-        return numbers[relevant[np.argsort(-fused, kind="stable")[:_CANDIDATES]]]
+        return numbers[relevant[np.argsort(-scores[relevant], kind="stable")[:_CANDIDATES]]]
 
     def _by_words(
         self, query: str, labels: list[Label], numbers: NDArray[np.intp]
