@@ -113,7 +113,7 @@ def _compiled(weights: Weights) -> tuple[Any, mmap.mmap | None]:
         # Pinned threads of several processes would share the first cores.
         "ENABLE_CPU_PINNING": False,
     }
-    cpu = np.show_config("dicts")["SIMD Extensions"], in_integers, has_bfloat16
+    cpu = np.show_config("dicts").get("SIMD Extensions"), in_integers, has_bfloat16
     build = hashlib.sha256(ascii([_RECIPE, openvino.__version__, cpu]).encode()).hexdigest()[:8]
 
     def compile_graph() -> Any:
