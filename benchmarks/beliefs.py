@@ -21,7 +21,7 @@ from asktwice.claims import cut_claims
 from asktwice.core import defaults
 from asktwice.core.exchange import Exchange
 from asktwice.core.settings import Settings
-from asktwice.models.budget import Budget
+from asktwice.models.backend import Budget
 from benchmarks.labelled_claims import SETS
 from benchmarks.measuring import ROOT
 

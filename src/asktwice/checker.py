@@ -26,7 +26,7 @@ from asktwice.core.loop import run_at_home, run_blocking
 from asktwice.core.messages import has_media
 from asktwice.core.question import Question
 from asktwice.core.source import Source
-from asktwice.models.budget import Budget
+from asktwice.models.backend import Budget
 from asktwice.models.names import is_chat_name
 from asktwice.prose.thinking import shown_text
 from asktwice.sources.chats import sources_of

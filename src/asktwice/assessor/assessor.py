@@ -30,7 +30,7 @@ from asktwice.core.once import Once
 from asktwice.core.question import Question
 from asktwice.core.settings import Settings
 from asktwice.core.setup import Setup
-from asktwice.models.budget import Budget
+from asktwice.models.backend import Budget
 from asktwice.uncertainty.evidence import Evidence, claims, exchange
 from asktwice.uncertainty.evidence.costs import cached_work, estimate, note_work
 from asktwice.uncertainty.methods import Method, Score

@@ -14,8 +14,7 @@ from asktwice.core.errors import is_installed
 from asktwice.core.retrieval import Passage
 from asktwice.core.settings import Settings
 from asktwice.core.storage import cache_folder
-from asktwice.models.backend import SuppliedModel
-from asktwice.models.budget import Budget, MeteredModel
+from asktwice.models.backend import Budget, MeteredModel, SuppliedModel
 from asktwice.models.cache import CachedModel
 from asktwice.models.names import chat_model, is_chat_name, shareable_name
 from asktwice.models.nli import ClassifierNli

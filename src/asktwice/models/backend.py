@@ -1,10 +1,13 @@
-"""What the cache needs from a chat model, beyond what users' own model objects provide."""
+"""What wraps a chat model: the calls that the cache needs of it, and the budget."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Iterable
+from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
 
 from asktwice.core.chat import ChatModel, Completion, Feature, Request
+from asktwice.core.errors import BudgetReached
 
 Wrapped = TypeVar("Wrapped", bound=ChatModel)
 
@@ -65,3 +68,48 @@ async def all_of(calls: Iterable[Awaitable[list[Completion]]]) -> list[Completio
             raise outcome
         completions += outcome
     return completions
+
+
+@dataclass
+class Budget:
+    """Shared by all of an assessor's models. Each sample counts as a call."""
+
+    limit: int | None = None
+    spent: int = 0
+    waiting: int = 0
+    heard_at: float = 0.0
+    """When a call last came back, or the first of those that are waiting was made."""
+
+    @property
+    def silent_seconds(self) -> float:
+        return time.monotonic() - self.heard_at if self.waiting else 0.0
+
+
+class MeteredModel(ModelWrapper[Backend]):
+    def __init__(self, model: Backend, budget: Budget) -> None:
+        super().__init__(model)
+        self._budget = budget
+
+    @property
+    def location(self) -> str:
+        return self._model.location
+
+    async def split(self, request: Request) -> list[Request]:
+        return await self._model.split(request)
+
+    async def variant(self, request: Request) -> list[str]:
+        return await self._model.variant(request)
+
+    async def complete(self, request: Request) -> list[Completion]:
+        budget = self._budget
+        if budget.limit is not None and budget.spent + request.n > budget.limit:
+            raise BudgetReached(f"The budget of {budget.limit:,} model calls is spent.")
+        budget.spent += request.n
+        budget.heard_at = budget.heard_at if budget.waiting else time.monotonic()
+        budget.waiting += 1
+        try:
+            completions = await self._model.complete(request)
+        finally:
+            budget.waiting -= 1
+        budget.heard_at = time.monotonic()
+        return completions

@@ -12,6 +12,7 @@ import hashlib
 import logging
 import math
 import mmap
+import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -107,11 +108,14 @@ def _compiled(weights: Weights) -> tuple[Any, mmap.mmap | None]:
     core = openvino.Core()
     in_integers = _has_int8_instructions(core)
     has_bfloat16 = "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    threads = os.environ.get("OMP_NUM_THREADS", "")
     properties = {
         "INFERENCE_PRECISION_HINT": "bf16" if in_integers and has_bfloat16 else "f32",
         "DYNAMIC_QUANTIZATION_GROUP_SIZE": 0,
         # Pinned threads of several processes would share the first cores.
         "ENABLE_CPU_PINNING": False,
+        # Ray and job schedulers give a process its share of the cores in this way. 0 stands for all.
+        "INFERENCE_NUM_THREADS": int(threads) if threads.isdecimal() else 0,
     }
     cpu = np.show_config("dicts").get("SIMD Extensions"), in_integers, has_bfloat16
     build = hashlib.sha256(ascii([_RECIPE, openvino.__version__, cpu]).encode()).hexdigest()[:8]
