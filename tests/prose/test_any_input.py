@@ -6,8 +6,7 @@ from hypothesis import strategies as st
 
 from asktwice import text
 from asktwice.core.question import Question
-from asktwice.prose.judgements import read_confidence, read_verdict
-from asktwice.prose.non_answers import is_non_answer
+from asktwice.prose.judgements import is_non_answer, read_confidence, read_verdict
 from asktwice.prose.statements import gives_away, is_verdict, restates
 from asktwice.uncertainty.methods.sampling import rouge_l
 

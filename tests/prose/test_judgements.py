@@ -2,8 +2,7 @@ import json
 
 import pytest
 
-from asktwice.prose.judgements import read_confidence, read_verdict
-from asktwice.prose.non_answers import is_non_answer
+from asktwice.prose.judgements import is_non_answer, read_confidence, read_verdict
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import pytest
 
 from asktwice.claims import cut_steps
 from asktwice.core.question import Question
-from asktwice.prose.wrapping import visible_text
+from asktwice.prose.thinking import last_words
 from asktwice.uncertainty.reading.explanations import explanation_of
 
 DRUGS = Question(text="Which drug?", options=["Hydrocortisone", "Epinephrine", "E. coli vaccine"])
@@ -120,7 +120,7 @@ def test_the_explanation_is_the_reply_less_its_answer_and_wrapping(question, rep
     [("<think>a</think> b ", "b"), ("a</think>b", "b"), ("<think>a", ""), (" p < 0.05", "p < 0.05")],
 )
 def test_thinking_is_not_visible(reply, expected):
-    assert visible_text(reply) == expected
+    assert last_words(reply) == expected
 
 
 def test_an_option_made_of_letters_is_not_left_in_the_explanation():

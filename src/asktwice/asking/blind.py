@@ -7,7 +7,7 @@ from asktwice.asking.calls import Calls, gathered
 from asktwice.asking.verdicts import one_line
 from asktwice.core.chat import ChatModel
 from asktwice.core.retrieval import Passage
-from asktwice.prose.non_answers import is_non_answer
+from asktwice.prose.judgements import is_non_answer
 from asktwice.prose.statements import gives_away
 
 _PASSAGES = 2

@@ -7,7 +7,7 @@ from asktwice.asking.calls import Calls, gathered, together
 from asktwice.asking.verdicts import one_of
 from asktwice.core.chat import ChatModel, Completion, Entailment, NliModel, Request
 from asktwice.core.errors import Unscorable
-from asktwice.prose.wrapping import visible_text
+from asktwice.prose.thinking import last_words
 
 _LABELS = ("Yes", "Maybe", "No")
 _FIRST_WORD = re.compile(r"\W*(?:verdict\W+)?(\w*)", re.IGNORECASE)
@@ -32,7 +32,7 @@ async def entailment(evidence: Calls, premise: str, hypothesis: str) -> Entailme
     completion = await one_of(evidence, "entail", prompt, _LABELS, cast(ChatModel, evidence.tools.nli))
     if completion.choice_probabilities:
         return Entailment(*(completion.choice_probabilities.get(label, 0.0) for label in _LABELS))
-    word = _FIRST_WORD.findall(visible_text(completion.text))[0].capitalize()
+    word = _FIRST_WORD.findall(last_words(completion.text))[0].capitalize()
     if word not in _LABELS:
         raise Unscorable("the judge's verdict was unreadable")
     return Entailment(*(float(word == label) for label in _LABELS))

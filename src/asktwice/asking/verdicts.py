@@ -11,7 +11,7 @@ from asktwice.asking.prompting import Prompt
 from asktwice.core.chat import ChatModel, Completion, Feature, Message, Request
 from asktwice.core.errors import PromptTooLong, Unscorable
 from asktwice.prose.judgements import read_verdict
-from asktwice.prose.wrapping import visible_text
+from asktwice.prose.thinking import last_words
 
 CUT_MARK = " […]"
 _LINE_TOKENS = 48
@@ -49,7 +49,7 @@ async def one_line(
         prefill=prompt.prefill,
     )
     [completion] = await calls.call(name, request, model)
-    return " ".join(visible_text(completion.text).split()) + (CUT_MARK if completion.cut_off else "")
+    return " ".join(last_words(completion.text).split()) + (CUT_MARK if completion.cut_off else "")
 
 
 async def one_of(
@@ -129,7 +129,7 @@ def with_instruction(messages: tuple[Message, ...], added: Prompt) -> tuple[Mess
 
 def graded(text: str, yes: str, no: str) -> float:
     """The probability of `yes` that a verdict in words stands for. Raises `Unscorable` if there is none."""
-    said = visible_text(text)
+    said = last_words(text)
     verdict = read_verdict(_GRADE.sub(".", said), yes.lower(), no.lower())
     if verdict is None:
         raise Unscorable("the checker's verdict was unreadable")
@@ -163,7 +163,7 @@ async def numbered_verdicts(
 
 def read_verdicts(completion: Completion, count: int) -> list[Probability | None]:
     """If a number is skipped, repeated or added, any verdict may be on the wrong claim, so none counts."""
-    said = visible_text(completion.text)
+    said = last_words(completion.text)
     lines = list(_LINE.finditer(said))
     if completion.cut_off or [int(line[1]) for line in lines] != list(range(1, count + 1)):
         return [None] * count

@@ -10,8 +10,8 @@ from asktwice.core.chat import Completion, Request
 from asktwice.core.claim import DOUBTED, Claim
 from asktwice.core.errors import CallError
 from asktwice.core.question import Question
-from asktwice.prose.json_text import is_json
 from asktwice.prose.thinking import shown_text
+from asktwice.prose.wrapping import is_json
 from asktwice.rules import omitted
 
 Writer = Callable[[Request], Awaitable[Completion]]

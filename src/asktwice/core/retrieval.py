@@ -30,7 +30,7 @@ class Retriever(Protocol):
         """The name and date of the public reference that it holds. None for a user's own documents."""
 
     def search(self, query: str, count: int, context: str = "", loose: bool = False) -> list[Passage]:
-        """The best passages first, and none that is irrelevant unless `loose`. `context` may name the drug."""
+        """The best first, and none that is irrelevant unless `loose`. `context` may name the drug."""
 
 
 class Embedder(Protocol):

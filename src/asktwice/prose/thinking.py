@@ -58,11 +58,22 @@ def missing_opening(output: str) -> str:
     return "<think>" if first and not first["open"] else ""
 
 
-def with_think_tags(reply: str) -> str:
-    """`reply` with each model's own markers spelled as <think> and </think>."""
-    if not any(hint in reply for hint in _HINTS):
-        return reply
-    return _MARKER.sub(lambda marker: "<think>" if marker["open"] else "</think>", reply)
+def last_words(output: str) -> str:
+    """What follows the last thinking, where a verdict or a chosen option stands. Empty if it was cut off.
+
+    It is never a reply's text: `shown_text` keeps all that the reader gets.
+    """
+    markers = list(_MARKER.finditer(output)) if any(hint in output for hint in _HINTS) else []
+    start = max((marker.end() for marker in markers if not marker["open"]), default=0)
+    end = next((marker.start() for marker in markers if marker.start() >= start), len(output))
+    return output[start:end].strip()
+
+
+def thinking_of(output: str) -> str:
+    """The text of its closed blocks of thinking."""
+    blocks = (output[start:end] for start, end in thinking_spans(output, own=True))
+    closed = (block for block in blocks if any(not marker["open"] for marker in _MARKER.finditer(block)))
+    return "\n".join(_MARKER.sub("", block) for block in closed).strip()
 
 
 def _outside(spans: list[tuple[int, int]], text: str) -> str:

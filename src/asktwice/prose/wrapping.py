@@ -1,13 +1,9 @@
-"""What models wrap their words in: think blocks, answer tags, JSON, Markdown and LaTeX."""
+"""What models wrap their words in: answer tags, JSON, Markdown and LaTeX."""
 
 import json
 import re
 from contextlib import suppress
 
-from asktwice.prose.thinking import with_think_tags
-
-_THINK_OPEN = re.compile(r"<(?:think|thinking|thought)>", re.I)
-_THINK_CLOSE = re.compile(r"</(?:think|thinking|thought)>", re.I)
 _LATEX = re.compile(r"\\(?:text(?:bf|it|rm)?|math(?:bf|rm|it))\b|\\[()\[\]]")
 _HTML = re.compile(r"</?(?:b|i|u|em|strong|p)>|<\|(?:(?:begin|end)_of_solution|end|return)\|>")
 _EMPHASIS = re.compile(r"(?<!\w)_{1,3}(?=[^\W_])|(?<=[^\s_])_{1,3}(?!\w)")
@@ -34,22 +30,8 @@ _KEY = re.compile(
 )
 _BOOKKEEPING = ("id", "question", "confidence", "probability", "score")
 _FENCE = re.compile(r"```(?:json)?", re.I)
-
-
-def visible_text(reply: str) -> str:
-    """What follows the reply's last thinking; empty if it was cut off while still thinking.
-
-    For a verdict or a chosen option. Of a reply, `shown_text` keeps all that the reader gets.
-    """
-    if "<" not in (reply := with_think_tags(reply)):
-        return reply.strip()
-    return _THINK_OPEN.split(_THINK_CLOSE.split(reply)[-1], maxsplit=1)[0].strip()
-
-
-def thinking_of(reply: str) -> str:
-    """The text of the reply's closed think blocks."""
-    blocks = _THINK_CLOSE.split(with_think_tags(reply))[:-1]
-    return "\n".join(_THINK_OPEN.sub("", block) for block in blocks).strip()
+_STRING = re.compile(r'"((?:[^"\\]|\\.)*+)"(\s*:)?', re.S)
+_OUTER_FENCE = re.compile(r"\A\s*```(?:json)?|```\s*\Z", re.I)
 
 
 def undecorated(text: str) -> str:
@@ -98,3 +80,20 @@ def _value(raw: str) -> str:
         if isinstance(value, list):
             return "\n".join(f"- {item}" for item in value)
     return raw.strip("\"'").replace("\\n", "\n").replace('\\"', '"').strip()
+
+
+def unfenced(reply: str) -> str:
+    """Less the code fence that a model may put round its JSON."""
+    return _OUTER_FENCE.sub("", reply)
+
+
+def is_json(reply: str) -> bool:
+    try:
+        return isinstance(json.loads(reply), dict | list)
+    except (ValueError, RecursionError):
+        return False
+
+
+def string_values(reply: str) -> list[tuple[int, int]]:
+    """The start and end of each string that is no key, within its quotation marks."""
+    return [string.span(1) for string in _STRING.finditer(reply) if not string[2]]

@@ -17,8 +17,8 @@ from asktwice.core.errors import Unscorable
 from asktwice.core.exchange import Exchange, case_text
 from asktwice.core.question import Question
 from asktwice.models.names import shareable_name
-from asktwice.prose.non_answers import first_answer, is_non_answer
-from asktwice.prose.wrapping import visible_text
+from asktwice.prose.judgements import first_answer, is_non_answer
+from asktwice.prose.thinking import last_words
 from asktwice.uncertainty.evidence.gathering import Evidence
 from asktwice.uncertainty.reading.answers import is_unsure, own_turn, read_answer
 from asktwice.uncertainty.reading.explanations import explanation_of
@@ -91,7 +91,7 @@ async def model_reading(evidence: Evidence, text: str) -> Reading:
         wants = frozenset({"choice-probabilities"})
     completion = await one_of(evidence, "read", prompt, (*options, _NONE), model, wants)
     # Letters alone count, since "None, though it mentions aspirin" names an option too.
-    said = _LETTER.match(visible_text(completion.text))
+    said = _LETTER.match(last_words(completion.text))
     letter = said[1] if said and said[1] in options else None
     if letter is None or (completion.choice_probabilities or {letter: 1}).get(letter, 0) < _SURE_ENOUGH:
         return Reading(None, shareable_name(model.name))

@@ -8,7 +8,7 @@ from asktwice.asking.calls import gathered
 from asktwice.asking.entailment import equivalent
 from asktwice.core.assessment import Sample
 from asktwice.core.errors import Unscorable
-from asktwice.prose.wrapping import visible_text
+from asktwice.prose.thinking import shown_text
 from asktwice.uncertainty.evidence.answer import answer_request, read, reply, uses_recordings
 from asktwice.uncertainty.evidence.gathering import Evidence
 
@@ -60,7 +60,9 @@ async def all_samples(evidence: Evidence) -> list[Sample]:
 async def samples(evidence: Evidence) -> list[Usable]:
     """The samples of the question in `evidence`, less the unreadable, which would agree with each other."""
     drawn = await all_samples(evidence)
-    usable = [Usable(visible_text(s.text or ""), s.answer, s.logprobs) for s in drawn if s.answer is not None]
+    usable = [
+        Usable(shown_text(s.text or "").strip(), s.answer, s.logprobs) for s in drawn if s.answer is not None
+    ]
     if len(usable) < FEWEST_SAMPLES:
         raise Unscorable(f"{len(usable)} of {len(drawn)} samples are usable, and {FEWEST_SAMPLES} are needed")
     return usable
@@ -124,7 +126,7 @@ async def why_samples_cannot_vouch(evidence: Evidence, may_use_nli: bool) -> str
         (largest, size), *others = Counter(found).most_common()
         founder = usable[found.index(largest)].text
         agrees = all(n < size for _, n in others) and await equivalent(
-            evidence, visible_text(text or ""), founder
+            evidence, shown_text(text or "").strip(), founder
         )
     else:
         return "it cannot tell whether an open reply means what its samples do"

@@ -6,9 +6,9 @@ import re
 from rapidfuzz import fuzz
 
 from asktwice.core.question import Question
-from asktwice.prose.non_answers import is_non_answer
-from asktwice.prose.thinking import shown_text
-from asktwice.prose.wrapping import json_fields, visible_text
+from asktwice.prose.judgements import is_non_answer
+from asktwice.prose.thinking import last_words, shown_text
+from asktwice.prose.wrapping import json_fields
 from asktwice.uncertainty.reading.declarations import Declaration, declarations_in
 from asktwice.uncertainty.reading.hints import asks_for_exception, hinted_labels
 from asktwice.uncertainty.reading.mentions import NO_SINGLE_OPTION, Scanner
@@ -113,7 +113,7 @@ def _labels(reply: str, question: Question) -> list[str]:
         scanner = Scanner(text, question)
         own = scanner.text_at(0)
         return _signs(text, question) or (_signs(whole, question) if own and own.label == "A" else [])
-    if not (labels := _signs(text, question)) and (shown := shown_text(reply).strip()) != visible_text(reply):
+    if not (labels := _signs(text, question)) and (shown := shown_text(reply).strip()) != last_words(reply):
         return _signs(own_turn(shown, question), question)
     return labels
 
@@ -177,7 +177,7 @@ def _is_forced_choice(declared: Declaration, text: str) -> bool:
 
 def own_turn(reply: str, question: Question) -> str:
     """`reply` less its thinking, and less all from where it turns from `question` to one of its own."""
-    text = visible_text(reply)
+    text = last_words(reply)
     labels = [label for pattern in (_QUESTION_LABEL, _NEXT_SPEAKER) for label in pattern.finditer(text)]
     for count, label in enumerate(sorted(labels, key=re.Match.start)):
         if count >= _MOST_RESTATEMENTS or _is_another(text, label, question):
