@@ -16,6 +16,7 @@ def test_an_estimate_then_a_budget_then_the_rest(tmp_path):
     out = tmp_path / "my run"
     with ScriptedServer() as server:
         command = ["run", exam(tmp_path, 6), "--out", out, "--no-text", *server_flags(server.url)]
+        command += ["--method", "two-phase"]
         dry = asktwice(*command, "--dry-run")
         assert re.match(r"6 of 6 questions are left: about \d+ model calls", dry.stdout)
         assert (server.paths, out.exists()) == ([], False)

@@ -57,8 +57,10 @@ def follow(page, folder, command="asktwice"):
     """Yields each step and what it printed. `command` is the module that runs asktwice in the background."""
     shutil.copytree(ROOT / "examples", folder / "examples")
     ports, names, jobs = {"8000": _free_port(), "8080": _free_port()}, {}, []
+    status = 0
     with contextlib.chdir(folder), contextlib.ExitStack() as running:
         for step in steps(page.read_text(encoding="utf-8")):
+            assert status == 0 or step.typed.strip() == "echo $?", "a command failed, and the page hides it"
             typed = re.sub(r"\b80[08]0\b", lambda port: ports[port[0]], step.typed)
             match [] if step.is_python else shlex.split(typed):
                 case []:
@@ -72,13 +74,15 @@ def follow(page, folder, command="asktwice"):
                     printed = running.enter_context(_in_background(jobs[-1], folder / f"job{len(jobs)}"))
                 case ["asktwice", *words]:
                     done = CliRunner().invoke(app, words, catch_exceptions=False)
-                    assert done.exit_code == 0, done.output
-                    printed = done.output
+                    printed, status = done.output, done.exit_code
+                case ["echo", "$?"]:
+                    printed, status = f"{status}\n", 0
                 case _:
                     raise AssertionError(f"{page.name} has a command that cannot be followed: {typed}")
             for usual, port in ports.items():
                 printed = printed.replace(f":{port}", f":{usual}")
             yield step, printed
+        assert status == 0, printed
 
 
 def _free_port():

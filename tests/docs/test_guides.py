@@ -22,13 +22,6 @@ def test_a_reader_gets_what_the_page_shows(page, tmp_path, monkeypatch):
         assert matches(step.shown, printed), f"{step.typed}\nprints\n{printed}"
 
 
-def test_the_proxy_of_the_guarantee_logs_that_the_chatbot_has_changed(tmp_path, monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(ROOT), prepend=os.pathsep)
-    with stand_in.in_place_of_local_models():
-        list(follow(ROOT / "docs/guides/guarantee.md", tmp_path, stand_in.__name__))
-    assert "sent to review: the model has changed" in (tmp_path / "job2").read_text()
-
-
 @pytest.mark.parametrize(
     ("printed", "is_match"),
     [

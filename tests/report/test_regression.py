@@ -1,19 +1,19 @@
 """From two logs of an application to a failed build."""
 
 import json
-import random
 
 import numpy as np
 import pytest
+from scipy.stats import binomtest
 from typer.testing import CliRunner
 
 from asktwice.cli.main import app
 from asktwice.core.errors import InputError
 from asktwice.datasets import Dataset
 from asktwice.report import compare, report
-from asktwice.report.regression import LEVEL, Row, chance_of, worsening
 from asktwice.runs import open_run, rescore, run
 from asktwice.stats.intervals import mean_interval, sign_flip_p
+from benchmarks.regression import failed_builds
 from tests.support.checking import assessor, log, logged, trusting
 from tests.support.runs import Clinic, exam
 
@@ -192,32 +192,13 @@ def test_a_run_is_not_resumed_with_another_check_of_omissions(tmp_path):
         run(exam(tmp_path, 1), tmp_path / "run", Clinic()(omissions=True))
 
 
-def builds_that_fail(noise, broken, builds=200):
-    """Each build writes 200 replies of 8 facts afresh. The checker doubts a `noise` of the good ones."""
-    chance = random.Random(0)
-
-    def row(number, is_wrong):
-        is_caught = is_wrong and chance.random() < 0.95
-        doubted = is_caught + (chance.random() < noise)
-        contradicted = chance.random() < (0.8 if is_caught else 0.2 * doubted)
-        return Row(str(number), number, None, None, not doubted, contradicted, 1 - doubted / 8, None)
-
-    def fails():
-        pairs = [(row(number, False), row(number, number < broken)) for number in range(200)]
-        return chance_of(pairs, [worsening(*pair) for pair in pairs]) <= LEVEL
-
-    return sum(fails() for _ in range(builds)) / builds
-
-
 def test_few_unchanged_builds_fail_and_most_in_which_a_tenth_went_wrong():
-    assert builds_that_fail(noise=0.06, broken=0) <= 0.05
-    assert builds_that_fail(noise=0.06, broken=20) >= 0.9
+    assert failed_builds(0.06, wrong_rows=0, builds=200) <= 10
+    assert failed_builds(0.06, wrong_rows=20, builds=100) >= 90
 
 
 @pytest.mark.parametrize("size", [10, 40, 400])
 def test_the_chance_of_equal_gaps_is_the_sign_tests(size):
-    from scipy.stats import binomtest
-
     wins = size // 2 + int(size**0.5)
     expected = binomtest(wins, size, alternative="greater").pvalue
     assert sign_flip_p([1] * wins + [-1] * (size - wins) + [0] * 5) == pytest.approx(expected, abs=0.005)

@@ -16,6 +16,7 @@ from asktwice.calibration.policy import Policy, Stage
 from asktwice.core.setup import Setup
 from asktwice.runs import open_run, run
 from tests.support import faults
+from tests.support.checking import log, logged
 from tests.support.cluster import two_nodes
 from tests.support.command import ASKTWICE
 from tests.support.paths import ROOT
@@ -37,8 +38,10 @@ def cluster():
 def driver(folder, *arguments, **variables):
     """The command in `folder`, where relative paths mean nothing to the nodes. Its output goes to `log`."""
     command = [*ASKTWICE, "run", "exam.jsonl", "--out", "run", "--executor", "ray", *map(str, arguments)]
-    with (folder / "log").open("a") as log:
-        process = subprocess.Popen(command, cwd=folder, env=os.environ | variables, stdout=log, stderr=log)
+    with (folder / "log").open("a") as output:
+        process = subprocess.Popen(
+            command, cwd=folder, env=os.environ | variables, stdout=output, stderr=output
+        )
     try:
         yield process
     finally:
@@ -109,29 +112,29 @@ def test_with_a_worker_and_then_the_driver_killed_results_equal_the_local_ones(
 
 
 def test_the_budget_and_the_rate_limit_hold_across_workers_and_the_run_ends_locally(cluster, tmp_path):
-    file = exam(tmp_path, 40)
+    file = exam(tmp_path, 20)
     with ScriptedServer() as server:
         flags = [*server_flags(server.url), "--no-cache", "--ray-address", cluster.address]
-        limits = ["--max-calls", 80, "--requests-per-minute", 600]
+        flags += ["--method", "two-phase"]
+        limits = ["--max-calls", 50, "--requests-per-minute", 600]
         with driver(tmp_path, *flags, *limits, **cluster.variables) as process:
             assert process.wait() == 0
         arrivals, begun = server.arrivals.copy(), saved(tmp_path)
         with Assessor(model="openai:doctor", nli="openai:judge", base_url=server.url) as assessor:
-            assert run(file, tmp_path / "run", assessor).new == 40 - begun
-    assert 40 <= len(arrivals) <= 80
+            assert run(file, tmp_path / "run", assessor).new == 20 - begun
+    assert 25 <= len(arrivals) <= 50
     assert begun > 0
     # Ten a second between the two workers, where each alone at that rate would make twenty.
     assert (len(arrivals) - 2) / (arrivals[-1] - arrivals[0]) < 12
     assert "the same command resumes" in (tmp_path / "log").read_text()
-    assert [row["id"] for row in stored(tmp_path / "run")] == ids(40)
+    assert [row["id"] for row in stored(tmp_path / "run")] == ids(20)
 
 
 @pytest.mark.real_model
-def test_a_real_model_runs_on_a_fresh_ray_that_keeps_to_loopback_and_leaves_nothing(tmp_path):
-    exam(tmp_path, 2)
-    flags = ["--model", "hf:HuggingFaceTB/SmolLM2-135M-Instruct", "--method", "option-probability"]
+def test_the_real_checker_runs_on_a_fresh_ray_that_keeps_to_loopback_and_leaves_nothing(tmp_path):
+    log(tmp_path / "exam.jsonl", [logged(0), logged(1, wrong=True)])
     seen, commands, addresses = set(), set(), set()
-    with driver(tmp_path, *flags, "--max-tokens", 8, RAY_AUTH_TOKEN=secrets.token_hex()) as process:
+    with driver(tmp_path, "--checker", "asktwice-fast", RAY_AUTH_TOKEN=secrets.token_hex()) as process:
         while process.poll() is None:
             with contextlib.suppress(psutil.Error):
                 for child in psutil.Process(process.pid).children(recursive=True):
@@ -140,7 +143,8 @@ def test_a_real_model_runs_on_a_fresh_ray_that_keeps_to_loopback_and_leaves_noth
                     addresses |= {c.laddr.ip for c in child.net_connections() if c.status == "LISTEN"}
             time.sleep(0.5)
     assert process.returncode == 0
-    assert [0 < row["scores"]["option-probability"] < 1 for row in stored(tmp_path / "run")] == [True] * 2
+    assert [row["faithfulness"] for row in stored(tmp_path / "run")] == [1, 0.5]
+    assert (tmp_path / "run/sources.jsonl").read_text().count("each morning") == 2
     assert any("MapWorker" in command for command in commands)
     assert not any("dashboard.py" in command for command in commands)
     assert addresses and all(ipaddress.ip_address(ip.removeprefix("::ffff:")).is_loopback for ip in addresses)

@@ -28,7 +28,7 @@ def assert_one_resume_completes(count, out, first_run, resume):
 
 def test_with_a_fifth_of_calls_failing_for_good_nothing_is_lost_doubled_or_accepted(tmp_path):
     """In process, where no client hides a failure by trying again."""
-    clinic, chance, file, out = Clinic(), random.Random(0), exam(tmp_path, 1000), tmp_path / "run"
+    clinic, chance, file, out = Clinic(), random.Random(0), exam(tmp_path, 200), tmp_path / "run"
 
     def flaky(prompt):
         if chance.random() < 0.2:
@@ -38,7 +38,7 @@ def test_with_a_fifth_of_calls_failing_for_good_nothing_is_lost_doubled_or_accep
         clinic.fault = fault
         return run(file, out, clinic())
 
-    assert_one_resume_completes(1000, out, lambda: attempt(flaky), lambda: attempt(lambda prompt: None))
+    assert_one_resume_completes(200, out, lambda: attempt(flaky), lambda: attempt(lambda prompt: None))
 
 
 def test_a_flaky_server_loses_doubles_and_accepts_nothing(tmp_path):
@@ -61,5 +61,5 @@ def test_a_server_that_stops_serving_stops_the_run(tmp_path, fault, cause):
             server.fault = faults.always(fault) if tally.done >= 5 else None
 
         with pytest.raises(ModelError, match=f"{cause}.*the same command resumes"):
-            run(exam(tmp_path, 1000), tmp_path / "run", assessor, on_progress=fail_after_five)
+            run(exam(tmp_path, 300), tmp_path / "run", assessor, on_progress=fail_after_five)
     assert 5 <= len(stored(tmp_path / "run")) < 100

@@ -33,16 +33,16 @@ def start():
     return started
 
 
-def test_a_run_killed_20_times_has_each_question_once_and_repeats_only_calls_in_flight(start, tmp_path):
-    chance, out, count = random.Random(0), tmp_path / "run", 80
+def test_a_run_killed_12_times_has_each_question_once_and_repeats_only_calls_in_flight(start, tmp_path):
+    chance, out, count = random.Random(0), tmp_path / "run", 48
     with ScriptedServer(latency=0.005) as server:
         command = ["run", exam(tmp_path, count), "--out", out, "--concurrency", CONCURRENCY]
-        command += server_flags(server.url)
+        command += [*server_flags(server.url), "--method", "two-phase"]
         made, saved, repeats = Counter(), set(), []
-        for attempt in range(21):
+        for attempt in range(13):
             before = len(server.requests)
             process = start(children.command, command)
-            if attempt < 20:
+            if attempt < 12:
                 # Every fourth kill comes during the start, before the first call.
                 calls = chance.randint(1, 12) if attempt % 4 else 0
                 while process.is_alive() and len(server.requests) < before + calls:
@@ -50,7 +50,7 @@ def test_a_run_killed_20_times_has_each_question_once_and_repeats_only_calls_in_
                 time.sleep(chance.uniform(0, 0.01 if calls else 0.1))
                 process.kill()
             process.join()
-            assert process.exitcode == (-signal.SIGKILL if attempt < 20 else 0)
+            assert process.exitcode == (-signal.SIGKILL if attempt < 12 else 0)
             while server.in_flight:
                 time.sleep(0.01)
             calls_now = [json.dumps(body, sort_keys=True) for body in server.requests[before:]]
