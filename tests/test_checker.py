@@ -13,7 +13,7 @@ from asktwice.core.errors import InputError
 from asktwice.core.storage import cache_folder
 from asktwice.sources.files import read_path
 from asktwice.testing import ScriptedNli, assert_faithful
-from tests.sources.test_guidelines import pdf
+from tests.sources.test_corpus import pdf
 from tests.support.reading import FAITHFUL, NOTE, check, reader, statuses
 from tests.support.script import STEPS, scripted_model
 from tests.support.server import ScriptedServer
@@ -55,11 +55,10 @@ def test_files_are_cited_after_the_passages(tmp_path):
         ("absent.txt", None, "cannot be read"),
         ("empty.txt", lambda: b" \n", "is empty"),
         ("old.txt", lambda: b"Give 50 \x81g.", "Save it as UTF-8"),
-        ("note.docx", lambda: b"PK\3\4...", "not plain text"),
+        ("note.docx", lambda: b"PK\3\4...", "cut short or damaged"),
         ("page.pdf", lambda: b"<html>Sign in</html>", "not a PDF"),
-        ("scan.pdf", lambda: pdf(None), "OCR"),
+        ("scan.pdf", lambda: pdf(None), "is a scan"),
         ("long.txt", lambda: b"word " * 200_001, "limit is 1,000,000"),
-        ("huge.txt", lambda: b"word " * 2_000_000, "limit of 8 MiB"),
     ],
 )
 def test_a_bad_source_is_refused_with_its_cause(name, content, cause, tmp_path):

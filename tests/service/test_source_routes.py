@@ -2,6 +2,8 @@ import base64
 
 import pytest
 
+from tests.support.sources import at, pdf
+
 TEXT = "Give 50 µg.\nThen stop."
 
 
@@ -29,7 +31,8 @@ def test_a_file_that_cannot_be_used_is_named_with_the_cause(client, name, conten
     assert message.startswith(f"{name}: ") and cause in message
 
 
-def test_what_could_not_be_read_of_an_upload_reaches_the_check_and_bars_an_accept(client, shared):
-    read = upload(client, "scan.pdf", (shared / "cases/sources/scanned-second-page.pdf").read_bytes()).json()
+def test_what_could_not_be_read_of_an_upload_reaches_the_check_and_bars_an_accept(client):
+    inked = pdf(at(72, 100, "Rest."), annotations=["/Subtype/Ink/Rect[72 600 200 650]"])
+    read = upload(client, "note.pdf", inked).json()
     found = client.post("/v1/assess", json={"question": "How much?", "context": read["passages"]}).json()
     assert read["warnings"] and (found["unread"], found["decision"]) == (read["warnings"], "review")

@@ -85,8 +85,9 @@ def _sources_in(file: SourceFile, may_be_empty: bool = False) -> list[Source]:
             stays = source.id and not source.text.startswith("#")
             found.append(source if stays else source._replace(title=None))
     if not found and not may_be_empty:
-        reasons = file.unread or file.omissions() or ["Name a file that holds the source."]
-        raise Unreadable(" ".join(["it has no text to read.", *reasons[:3]]))
+        if reasons := file.unread or file.omissions():
+            raise Unreadable(" ".join(["it has no text that can be read.", *reasons[:3]]))
+        raise Unreadable("it is empty. Name a file that holds the source.")
     first, *others = found or [Source(file.name, "")]
     return [first._replace(unread=tuple(file.unread)), *others]
 

@@ -76,7 +76,7 @@ def read(file: SourceFile) -> Iterator[Source | Revision]:
         raise Unreadable("it is not UTF-8, UTF-16 or Windows-1252 text. Save it as UTF-8.") from None
     except RecursionError:
         raise Unreadable("it is nested too deeply. Export it again.") from None
-    except (gzip.BadGzipFile, zipfile.BadZipFile, EOFError, zlib.error):
+    except (gzip.BadGzipFile, zipfile.BadZipFile, EOFError, zlib.error, NotImplementedError):
         raise InputError("it is cut short or damaged. Download or save it again.") from None
 
 
@@ -130,17 +130,22 @@ def _zipped(file: SourceFile) -> Iterator[Source | Revision]:
         file = replace(file, open=SourceFile.of(file.name, content).open)
     with file.open() as stream, zipfile.ZipFile(stream) as archive:
         members = [each for each in archive.infolist() if not _BESIDE_A_DOCUMENT.search(each.filename)]
-        if any(member.flag_bits & 1 for member in members):
+        if any(member.flag_bits & 1 for member in archive.infolist()):
             raise Unreadable("it has a password. Save a copy without one.")
-        if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):
+        if any(
+            member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+            for member in archive.infolist()
+        ):
             raise Unreadable("it is packed by an unusual method. Unpack it.")
         if len(members) > _MOST_MEMBERS:
             raise Unreadable(f"it holds more than {_MOST_MEMBERS:,} files. Unpack it.")
+        if any(member.header_offset < 0 for member in archive.infolist()):
+            raise zipfile.BadZipFile
         names = [member.filename for member in members]
         office = [kind for part, kind in _OFFICE_PARTS.items() if any(n.startswith(part) for n in names)]
         if not office and {"[Content_Types].xml", "mimetype"} & {*names}:
             raise Unreadable(_UNKNOWN)
-        file.refuse_past_limit(sum(member.file_size for member in members), streamed=not office)
+        file.refuse_past_limit(sum(member.file_size for member in archive.infolist()), streamed=not office)
         if office:
             yield from read_as(office[0], file)
             return

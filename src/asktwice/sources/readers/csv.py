@@ -72,8 +72,8 @@ def _table(grid: list[list[str]]) -> list[str]:
     is_header = not any(re.fullmatch(r"[\d.,]+ ?(?:m[gcl]\w*)?", cell, re.I) for cell in grid[0])
     if is_header and len(grid) > 1:
         names = [words_of(name) for name in grid[0]]
-        return table([names if row == grid[0] else row for row in grid], 1)
-    return table(grid)
+        return table([names if row == grid[0] else row for row in grid], 1, fills_down=False)
+    return table(grid, fills_down=False)
 
 
 def _evenness(text: str, separator: str) -> tuple[bool, int]:

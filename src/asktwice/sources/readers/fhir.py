@@ -124,7 +124,7 @@ def read_resources(file: SourceFile, given: list[Resource]) -> list[Source]:
         for (whose, section), lines in groups.items()
         if lines
     ]
-    return found + chart.documents
+    return found + list(dict.fromkeys(chart.documents))
 
 
 class _Chart:

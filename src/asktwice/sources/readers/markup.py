@@ -62,6 +62,7 @@ class Markup:
             if (key := note.get("id") or note.get("ID"))
         }
         self._in_note = False
+        self._typed_notes = _typed_notes(root)
         self._classes: dict[str, str] = {}
         for sheet in root.iter("{*}style"):
             for selectors, rules in _CSS_RULE.findall(sheet.text or ""):
@@ -78,7 +79,7 @@ class Markup:
             if isinstance(part, str):
                 run.append(part)
                 continue
-            if lines := [line for typed in "".join(run).split("\n") if (line := _line(typed))]:
+            if lines := [line for typed in "".join(run).split("\n") if (line := self._line(typed))]:
                 found.append("\n".join(lines))
             found += part
             run = []
@@ -120,7 +121,9 @@ class Markup:
             blocks = self.blocks(element, level)
             is_title = name in ("dt", "summary", "legend") or re.search("weight:(?:bold|[6-9]00)", style)
             yield (
-                [_line(f"{_BOLD}{blocks[0].strip('*')}{_PLAIN}")] if is_title and len(blocks) == 1 else blocks
+                [self._line(f"{_BOLD}{blocks[0].strip('*')}{_PLAIN}")]
+                if is_title and len(blocks) == 1
+                else blocks
             )
         else:
             is_bold = name in ("b", "strong", "bold") or re.search("weight:(?:bold|[6-9]00)|;bold", style)
@@ -247,6 +250,14 @@ class Markup:
             self._file.leave_out("a picture", "a figure or an ornament")
         return f" (picture: {words}) " if words else " "
 
+    def _line(self, typed: str) -> str:
+        """A short line that is bold from end to end stays bold, since it may be a title."""
+        text = finished(typed.replace(_BOLD, "").replace(_PLAIN, ""), self._typed_notes)
+        if bullet := BULLET.match(text):
+            return "- " + text[bullet.end() :]
+        is_bold = _BOLD in typed and not _IN_BOLD.sub("", typed).strip(f" :{_PLAIN}\xa0")
+        return f"**{text}**" if is_bold and 0 < len(text) < 120 else re.sub(r"^(?=#+ )", r"\\", text)
+
     def _style(self, element: Element) -> str:
         if not isinstance(element.tag, str) or not element.attrib:
             return ""
@@ -264,13 +275,20 @@ def _spaced(text: str | None, keeps_lines: bool) -> str:
     return text or "" if keeps_lines else (text or "").replace("\n", " ")
 
 
-def _line(typed: str) -> str:
-    """A short line that is bold from end to end stays bold, since it may be a title."""
-    text = finished(typed.replace(_BOLD, "").replace(_PLAIN, ""))
-    if bullet := BULLET.match(text):
-        return "- " + text[bullet.end() :]
-    is_title = _BOLD in typed and 0 < len(text) < 120 and not _IN_BOLD.sub("", typed).strip(f" :{_PLAIN}\xa0")
-    return f"**{text}**" if is_title else re.sub(r"^(?=#+ )", r"\\", text)
+def _typed_notes(root: Element) -> dict[str, str]:
+    """Footnotes that are lines with a raised mark before them. A mark that two of them share is no guide."""
+    notes: dict[str, str] = {}
+    for mark in root.iter("{*}sup"):
+        before, parent = mark.getprevious(), mark.getparent()
+        if before is None:
+            opens_line = parent is not None and name_of(parent) in _BLOCKS and not (parent.text or "").strip()
+        else:
+            opens_line = name_of(before) == "br" and not (before.tail or "").strip()
+        following = mark.getnext()
+        if opens_line and (key := (mark.text or "").strip()):
+            is_whole = following is None or name_of(following) == "br"
+            notes[key] = squeezed(mark.tail or "") if is_whole and key not in notes else ""
+    return {key: text for key, text in notes.items() if text}
 
 
 def _span(cell: Element, name: str) -> int:

@@ -14,7 +14,7 @@ from asktwice.sources.readers.writing import sections
 
 _TOKEN = re.compile(
     r"(?P<text>(?:\\'[0-9a-fA-F]{2}|\\u-?\d+ ?|\\[\\{}~_-]|[^\\{}])++)"
-    r"|(?:\\\*\s*)?\\(?P<word>[a-zA-Z]+)(?P<number>-?\d{1,9})? ?|\\.|[{}]",
+    r"|(?:\\\*\s*)?\\(?P<word>[a-zA-Z]+)(?P<number>-?\d+)? ?|\\.|[{}]",
     re.DOTALL,
 )
 _TAGS = {"b": "b", "super": "sup", "up": "sup", "strike": "s", "striked": "s", "deleted": "s", "v": "s"}
@@ -25,7 +25,7 @@ _ASIDES = {
     **dict.fromkeys(("footer", "footerf", "footerl", "footerr"), ("\\line ", "\\line ")),
     **dict.fromkeys(("shp", "shpinst", "listtext", "pntext", "nesttableprops"), ("", " ")),
 }
-_OPEN, _CLOSE, _CELL, _ROW = "\x10", "\x11", "\x12", "\x13"
+_OPEN, _CLOSE, _CELL, _ROW, _LEVEL = map(chr, range(0x10, 0x15))
 _TWIPS_IN_A_POINT = 20
 
 
@@ -68,6 +68,9 @@ def _marked(rtf: str) -> Iterator[str]:
             tags -= {"sup"} if word == "nosupersub" else {*tags}
         elif word in ("pard", "intbl"):
             in_table = word == "intbl"
+        elif word == "outlinelevel" and token["number"] in tuple("012345") and not in_table:
+            yield f" {_LEVEL}{token['number']}"
+            continue
         elif word in _ASIDES:
             opening, closing = _ASIDES[word]
             tags = set()
@@ -89,4 +92,6 @@ def _paragraphs(lines: list[str]) -> Iterator[str]:
             rows = ("<tr><td>" + "<td>".join(line.split(_CELL)[:-1]) for line in group)
             yield f"<table>{''.join(rows)}</table>"
         else:
-            yield from (f"<p>{line}</p>" for line in group)
+            for line in group:
+                tag = f"h{int(level[1]) + 1}" if (level := re.search(rf"{_LEVEL}(\d)", line)) else "p"
+                yield f"<{tag}>{re.sub(f'{_LEVEL}.', '', line)}</{tag}>"

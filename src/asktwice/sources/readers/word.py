@@ -20,6 +20,9 @@ _MOST_PARTS = 1_000_000
 _EMUS_IN_A_POINT = 12_700
 _STYLES = "p[style-name='Title'] => h1:fresh\np[style-name^='toc'] => !\n"
 _STYLES += "".join(f"p.Level{level} => h{level}:fresh\n" for level in range(1, 7))
+_STYLES += "".join(
+    f"p[style-name='List Bullet {n}'] => {'ul > li > ' * (n - 1)}ul > li:fresh\n" for n in (2, 3)
+)
 _STYLES += "p[style-name^='List Bullet'] => ul > li:fresh"
 _NOTES = {"footnote": "footnotes", "endnote": "endnotes", "comment": "comments"}
 _UNREAD = {"altChunk": "an inserted document", "OLEObject": "an embedded object", "relIds": "a diagram"}
@@ -139,7 +142,7 @@ def _pictures(
         target, place = targets.get(picture.get(_EMBED), ""), f"{file.name}, picture {number}"
         content = archive.read(target) if target in archive.namelist() else b""
         if lines := ocr.lines_in(file, place, lambda content=content: ocr.opened(content)):  # type: ignore[misc]
-            found.append(Source(f"{place}, {ocr.MARK}", "\n".join(line.text for line in lines)))
+            found.append(Source(f"{place}, {ocr.MARK}", "\n".join(line.text for line in lines if line.text)))
     return found
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
 
 from asktwice.core.source import Source
 
@@ -18,6 +19,7 @@ _SQUARED = re.compile(r"(?<![^\W\d])(?:[cdkmµμ]?m|ft|[RrIχτ])$")
 _INVERTED = re.compile(r"(?<![^\W\d])(?:[cdkmµμ]?[mgLl]|s|min|h|d|day|mol)$")
 _ISOTOPE = re.compile(r"\d{1,3}m?(?:Tc|I|F|C|H|P|Ga|Lu|Ra|Y|In|Tl|Co|Cr|Sr|Cu|Xe)\b")
 _BOX = re.compile(f"([{UNTICKED}□❑{TICKED}☑]) ?([^{UNTICKED}□❑{TICKED}☑\n]*)")
+_NOTE_AFTER_STOP = re.compile(r"([.!?])\s*( \((?:footnote|endnote|note|comment): [^()]*\))")
 _INVISIBLE = re.compile("[\u00ad\u200b\ufeff\x00-\x08\x0b-\x1f]")
 _HEADING = re.compile(r"(#{1,6}) (.*)")
 BULLET = re.compile(r"(?:[•◦▪‣●○■·\uf0a7\uf0b7] ?|[-–—*] )(?=\S)")
@@ -33,7 +35,7 @@ _COLUMN_NAME = re.compile(
     r"|frequency|treatments?|recommendations?|reactions?|meaning|details?|instructions?|dates?|amount)\b",
     re.I,
 )
-_VALUE = re.compile(r"^[<>≤≥~−-]? ?\d|\d ?(?:mg|mcg|g|m[lL]|units?|mmol)\b")
+_AMOUNT = re.compile(r"\d ?(?:mg|mcg|µg|g|m[lL]|units?|mmol)\b|^[<>\d.,/ ]+$")
 _UNIT = re.compile(r"(.*?)[ _-]?(?:units?|uom)(?: of measure)?", re.I)
 _NUMBER = re.compile(r"[<>≤≥~=]* ?[−-]?[\d.,/ –-]*\d")
 _NAMED_UNIT = re.compile(
@@ -51,8 +53,8 @@ def finished(text: str, notes: Mapping[str, str] | None = None) -> str:
     """A line with its raised text and tick boxes in words. `notes` are footnotes, by their marks."""
     text = text.replace(LOWER + RAISE, "")
     text = _RAISED.sub(lambda raised: _lowered(raised, notes or {}), text)
-    text = _BOX.sub(_ticked, text)
-    return squeezed(_INVISIBLE.sub("", text)).rstrip(";") if text else text
+    text, boxes = _BOX.subn(_ticked, _NOTE_AFTER_STOP.sub(r"\2\1", text))
+    return squeezed(_INVISIBLE.sub("", text.replace("\v", " "))).rstrip(";" * boxes)
 
 
 def _lowered(raised: re.Match[str], notes: Mapping[str, str]) -> str:
@@ -73,7 +75,7 @@ def _lowered(raised: re.Match[str], notes: Mapping[str, str]) -> str:
         return gap + raised[1]
     if mark in ("o", "0") and after[:1] in ("C", "F"):
         return "°"
-    if found := [notes[each] for each in re.split(r", ?", mark) if each in notes]:
+    if before.strip() and (found := [notes[each] for each in re.split(r", ?", mark) if each in notes]):
         return footnote(" ".join(found)) + end
     return f" [{mark.strip('[]()')}]" + (end or " " * after[:1].isalnum())
 
@@ -88,7 +90,7 @@ def _ticked(box: re.Match[str]) -> str:
 
 def footnote(text: str, kind: str = "footnote") -> str:
     """A note, as it stands inside the sentence that it qualifies."""
-    return f" ({kind}: {one_sentence(text)})"
+    return f" ({kind}: {one_sentence(text).replace('(', '[').replace(')', ']')})"
 
 
 def one_sentence(text: str) -> str:
@@ -111,10 +113,13 @@ def heading(level: int, text: str) -> str:
     return f"{'#' * min(max(level, 1), 6)} {squeezed(text)}"
 
 
-def table(rows: Iterable[Sequence[str]], header_rows: int | None = None) -> list[str]:
+def table(
+    rows: Iterable[Sequence[str]], header_rows: int | None = None, fills_down: bool = True
+) -> list[str]:
     """The blocks that say what a table says. A cell's lines are parted by line feeds.
 
     A cell that spans others is given in each. `header_rows` is None where the format does not mark them.
+    With `fills_down`, a row whose first cell is empty is about the same thing as the row above.
     """
     grid = [cells for row in rows if any(cells := [cell.strip() for cell in row])]
     width = max(map(len, grid), default=0)
@@ -135,13 +140,19 @@ def table(rows: Iterable[Sequence[str]], header_rows: int | None = None) -> list
             blocks.append("\n".join([f"{name.rstrip(':')}:", *(f"- {line}" for line in lines)]))
         return blocks
     lines, indent = [], ""
-    for row in body:
+    unused = dict(enumerate(names))
+    for above, row in pairwise([[""], *body]):
+        if fills_down and count and not row[0] and not _is_group(above):
+            row[0] = above[0]
         # A row with one text across it, as "Children" or "Stopped", stands over the rows below.
         if row[0] and _is_group(row):
             lines.append(f"- {one_sentence(row[0].strip('*:'))}:")
             indent = "  "
         else:
             lines += [indent + line for line in _row(names, [cell.replace("**", "") for cell in row])]
+            unused = {at: name for at, name in unused.items() if name and not row[at]}
+    if empty := ", ".join(filter(None, unused.values())):
+        lines.append(f"- Columns with no entry: {empty}.")
     return [*blocks, "\n".join(lines)]
 
 
@@ -156,20 +167,25 @@ def _joined(parts: Iterable[str]) -> str:
 
 
 def _count_header_rows(grid: list[list[str]]) -> int:
-    first = grid[0]
-    if any(cell.strip("*").endswith(":") or ": " in cell for cell in first) and not are_side_by_side(
-        first, []
-    ):
+    if len(grid) < 2 or not _is_header(grid[0], grid[1:]):
         return 0
-    if all(cell.startswith("**") for cell in first if cell) or are_side_by_side(first, grid[1:]):
-        spans = len({*first}) < len(first) and len(grid) > 2 and not any(map(_VALUE.search, grid[1][1:]))
-        return 1 + spans
+    # "Dose" across two columns has "Adult" and "Child" below it.
+    spans = any(one and one == other for one, other in pairwise(grid[0]))
+    return 1 + (spans and not any(map(_AMOUNT.search, grid[1])))
+
+
+def _is_header(first: list[str], body: list[list[str]]) -> bool:
+    if are_side_by_side(first, []):
+        return True
+    if any(cell.strip("*").endswith(":") or ": " in cell for cell in first):
+        return False
+    if all(cell.startswith("**") for cell in first if cell) or not first[0]:
+        return True
     if len(first) == 2:
-        return int(bool(_COLUMN_NAME.search(first[1])) and not _VALUE.search(first[1]) and len(first[1]) < 40)
-    if not any(map(_VALUE.search, first)) or not first[0] or _COLUMN_NAME.search(first[0]):
-        return 1
+        names_column = _COLUMN_NAME.search(first[1]) and len(first[1]) < 40 and not _AMOUNT.search(first[1])
+        return bool(names_column) or are_side_by_side(first, body)
     # "Drug | 1-5 years | 6-11 years" has numbers, where the rows below have doses.
-    return int(not any(re.search(r"\d ?(?:mg|mcg|g|m[lL]|units?|mmol)\b|^[\d.,]+$", cell) for cell in first))
+    return not any(map(_AMOUNT.search, first)) or bool(_COLUMN_NAME.search(first[0]))
 
 
 def are_side_by_side(names: Sequence[str], body: Sequence[Sequence[str]]) -> bool:

@@ -8,7 +8,7 @@ from itertools import groupby, pairwise
 
 from asktwice.core.source import Source
 from asktwice.sources.readers import ocr
-from asktwice.sources.readers.pdf.layout import Line, Table, in_reading_order, lines_of
+from asktwice.sources.readers.pdf.layout import Line, Table, in_reading_order, lines_of, under_header
 from asktwice.sources.readers.pdf.pages import Page, Run
 from asktwice.sources.readers.writing import BULLET, LOWER, RAISE, finished, heading, table
 
@@ -50,16 +50,20 @@ def sources_of(name: str, pages: list[Page]) -> Iterator[Source]:
     flow = _Flow(pages)
     blocks = {number: list(group) for number, group in groupby(flow.blocks(), lambda block: block.page)}
     above: list[_Block] = []
+    last = None
     for page in pages:
         place = f"{name}, page {page.number}" + f", {ocr.MARK}" * page.by_ocr
         if own := blocks.get(page.number):
             carried = [each for each in above if not own[0].level or 0 < each.level < own[0].level]
+            # A lead-in stands over its list, and over a sentence only if that is the next thing.
+            if own[0].item_at is None and own[0].last and _STOP.search(own[0].text):
+                carried = [each for each in carried if each.level or each.text.isupper() or each is last]
             if own[0].item_at is not None:
                 carried = [
                     each for each in carried if each.item_at is None or each.item_at < own[0].item_at - 3
                 ]
             yield Source(place, _written([*carried, *own]))
-            above = _standing_over(above, own)
+            above, last = _standing_over(above, own), own[-1]
         if asides := [text for aside in page.asides if (text := finished(aside))]:
             yield Source(place, "\n\n".join(asides))
 
@@ -70,9 +74,15 @@ def _set_margins_aside(pages: list[Page]) -> None:
     counts = Counter(key for runs in margins for key in {_repeating(run) for run in runs})
     seen = set()
     for page, runs in zip(pages, margins, strict=True):
-        for run in runs:
-            key = _repeating(run)
-            if not key[0] or counts[key] >= max(2, (len(pages) - 1) // 2):
+        keys = [_repeating(run) for run in runs]
+        # A chapter's title changes, and stands on the line of what does not.
+        heights = {
+            key[1]
+            for run, key in zip(runs, keys, strict=True)
+            if counts[key] >= max(2, (len(pages) - 1) // 3) or (not key[0] and str(page.number) in run.text)
+        }
+        for run, key in zip(runs, keys, strict=True):
+            if key[1] in heights:
                 page.runs.remove(run)
                 page.asides += [run.text] if key[0] and key not in seen else []
                 seen.add(key)
@@ -108,8 +118,13 @@ class _Flow:
 
     def blocks(self) -> list[_Block]:
         blocks: list[_Block] = []
+        items: list[Line | Table] = []
         for page in self._pages:
-            for at, item in enumerate(self._without_footnotes(page)):
+            cut, items = items[-1:], list(in_reading_order(page.runs, page.rules))
+            # With no borders, rows that go on from the last page show their columns only beside the header.
+            if cut and items and isinstance(cut[0], Table) and _width(items[0]) < _width(cut[0]):
+                items = list(in_reading_order(under_header(cut[0], page.runs), page.rules))
+            for at, item in enumerate(items := self._without_footnotes(page, items)):
                 if isinstance(item, Table):
                     goes_on = at == 0 and bool(blocks) and blocks[-1].last is None
                     blocks += [_Block(page.number, text) for text in self._table(item, page.number, goes_on)]
@@ -127,7 +142,7 @@ class _Flow:
                     block.level -= block.level > 1
         return [block for block in blocks if block.text]
 
-    def _without_footnotes(self, page: Page) -> list[Line | Table]:
+    def _without_footnotes(self, page: Page, items: list[Line | Table]) -> list[Line | Table]:
         """A footnote goes into the sentence that it qualifies."""
         marks = {
             mark
@@ -138,7 +153,7 @@ class _Flow:
         notes = self._notes[page.number] = {}
         kept: list[Line | Table] = []
         mark, last = "", None
-        for item in in_reading_order(page.runs, page.rules):
+        for item in items:
             if not isinstance(item, Line):
                 kept.append(item)
                 continue
@@ -262,6 +277,10 @@ class _Flow:
             for each in (finished(each, self._notes[page]) for each in texts)
         )
         return f"**{text}**" if text and all(line.bold for line in lines) else text
+
+
+def _width(item: Line | Table) -> int:
+    return len(item.rows[0]) if isinstance(item, Table) else 1
 
 
 def _is_full(line: Run, following: Run, edge: float) -> bool:

@@ -8,8 +8,10 @@ from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 
 from asktwice.sources.readers.pdf.pages import Box, Run
+from asktwice.sources.readers.writing import are_side_by_side
 
 _TOUCHING = 2.5
+_LEEWAY = 4
 _MOST_RULES = 3000
 _MOST_CELLS = 10_000
 _MOST_GUTTERS = 12
@@ -44,6 +46,18 @@ def in_reading_order(runs: list[Run], rules: list[Box]) -> Iterator[Line | Table
         table, runs = _ruled_table(grid, runs)
         items += [table] if table else []
     return _columns([*items, *runs], [rule for rule in rules if rule.right - rule.left > 20])
+
+
+def under_header(table: Table, runs: list[Run]) -> list[Run]:
+    """The runs of a page, below a copy of the header of the `table` if its rows go on there."""
+    header = [run for cell in table.rows[0] for run in cell]
+    first = [item for strip in _strips([*runs])[:1] for item in strip]
+    spans = _spans([[run for cell in row for run in cell] for row in table.rows])
+    fit = [sum(item.left < right and left < item.right for left, right in spans) == 1 for item in first]
+    if len(first) < 2 or not all(fit) or not header or any(run.text == header[0].text for run in runs[:3]):
+        return runs
+    shift = first[0].top - 0.6 * header[0].size - max(run.bottom for run in header)
+    return [*(replace(run, baseline=run.baseline + shift, order=-1) for run in header), *runs]
 
 
 def lines_of(runs: Iterable[Run]) -> list[Run]:
@@ -161,7 +175,7 @@ def _columns(items: list[Item], rules: list[Box]) -> Iterator[Line | Table]:
     found = (
         (_height(strips[first:last]), -x, first, last)
         for x, _ in starts.most_common(_MOST_GUTTERS)
-        for first, last in _column_bands(strips, x - 2)
+        for first, last in _column_bands(strips, x - _LEEWAY)
     )
     if not (best := max(found, default=None)):
         yield from _flow(strips, rules)
@@ -169,8 +183,8 @@ def _columns(items: list[Item], rules: list[Box]) -> Iterator[Line | Table]:
     _, x, first, last = best
     band = _flat(strips[first:last])
     left, right = (
-        [item for item in band if item.left < -x - 2],
-        [item for item in band if item.left >= -x - 2],
+        [item for item in band if item.left < -x - _LEEWAY],
+        [item for item in band if item.left >= -x - _LEEWAY],
     )
     for part in (_flat(strips[:first]), left, right, _flat(strips[last:])):
         yield from _columns(part, rules) if part else ()
@@ -180,7 +194,7 @@ def _column_bands(strips: list[Strip], x: float) -> Iterator[tuple[int, int]]:
     """The ranges of strips in which a gutter at `x` parts two columns, and not the cells of a table."""
     crossed = [
         -1,
-        *(at for at, strip in enumerate(strips) if any(i.left < x < i.right + 3 for i in strip)),
+        *(at for at, strip in enumerate(strips) if any(i.left < x < i.right + 1 for i in strip)),
         len(strips),
     ]
     for before, after in pairwise(crossed):
@@ -188,16 +202,18 @@ def _column_bands(strips: list[Strip], x: float) -> Iterator[tuple[int, int]]:
         cuts = [0, *_clean_cuts(clear), len(clear)]
         chunks = [_sides(_flat(clear[first:last]), x) for first, last in pairwise(cuts)]
         two_sided = [False, *(bool(left and right) for left, right in chunks), False]
-        for at, (left, right) in enumerate(chunks):
-            if (
-                two_sided[at + 1]
-                and not two_sided[at]
-                and not two_sided[at + 2]
-                and _drawn_as_columns(left, right)
-            ):
-                yield before + 1 + cuts[at], before + 1 + cuts[at + 1]
-        if clear and _run_on_as_columns(*_sides(_flat(clear), x)):
-            yield before + 1, after
+        drawn = [
+            (before + 1 + cuts[at], before + 1 + cuts[at + 1])
+            for at, chunk in enumerate(chunks)
+            if two_sided[at : at + 3] == [False, True, False] and _drawn_as_columns(*chunk)
+        ]
+        yield from drawn
+        if clear and not drawn and _run_on_as_columns(*_sides(_flat(clear), x)):
+            # A last short line on the left is more likely the heading of what follows.
+            last = clear[-1][-1]
+            is_heading = last.left < x and isinstance(last, Run) and not last.text.endswith(".")
+            is_heading = is_heading and last.top - clear[-2][0].bottom > last.bottom - last.top
+            yield before + 1, after - is_heading
 
 
 def _clean_cuts(strips: list[Strip]) -> list[int]:
@@ -217,7 +233,9 @@ def _drawn_as_columns(left: list[Item], right: list[Item]) -> bool:
     are_short = len(runs) == len(drawn) and all(len(run.text.split()) < 7 for run in runs)
     is_paired = {round(item.top) for item in right} <= {round(item.top) for item in left}
     values = [item for item in right if isinstance(item, Run) and item.text[0].isdigit()]
-    return not (are_short and is_paired and 2 * len(values) >= len(right) - 1 and values)
+    tops = [min(side, key=lambda item: item.top) for side in (left, right)]
+    has_header = are_side_by_side([top.text if isinstance(top, Run) else "" for top in tops], [])
+    return not (are_short and is_paired and (has_header or 2 * len(values) >= len(right) - 1 > 0))
 
 
 def _run_on_as_columns(left: list[Item], right: list[Item]) -> bool:
@@ -225,7 +243,9 @@ def _run_on_as_columns(left: list[Item], right: list[Item]) -> bool:
     widths, openings = [], []
     for side in (left, right):
         runs = sorted((item for item in side if isinstance(item, Run)), key=lambda run: run.top)
-        if sum(run.text[0].islower() and len(run.text.split()) > 3 for run in runs) < max(2, 0.3 * len(runs)):
+        if sum(run.text[0].islower() and len(run.text.split()) > 3 for run in runs) < max(
+            2, 0.25 * len(runs)
+        ):
             return False
         widths.append(max(run.right for run in runs) - min(run.left for run in runs))
         openings.append({round(run.top) for run in runs if not run.text[0].islower()})

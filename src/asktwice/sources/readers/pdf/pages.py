@@ -8,7 +8,8 @@ import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import compress, pairwise
+from statistics import median
 from typing import Any, NamedTuple
 
 import pypdfium2 as pdfium
@@ -78,6 +79,8 @@ class Run:
     bold: bool = False
     order: int = 0
     """Programs draw a column from top to bottom, and a table row by row."""
+    ends: list[float] = field(default_factory=list)
+    """For a single word, where each of its letters ends."""
 
     @property
     def top(self) -> float:
@@ -169,7 +172,8 @@ class _PageReader:
             words = by_turns.pop(self._turns, [])
             pictures = self._drawings(page, words)
             comments = list(self._annotations(page, words))
-            page.runs = _runs(self._unstruck(words, page.rules), page.rules)
+            self._strike_out(words, page.rules)
+            page.runs = _runs(words, page.rules)
             page.asides += [" ".join(word.text for word in each) for each in by_turns.values()]
             for text, box in comments:
                 _attach(text, box, page)
@@ -212,6 +216,7 @@ class _PageReader:
                     found.setdefault(turns, []).append(word := Run("", start, end, baseline, size, bold, at))
             word.text += letter
             word.right = end
+            word.ends += [end] * len(letter)
         text_page.close()
         for word in (word for words in found.values() for word in words):
             if _UNKNOWN.search(word.text):
@@ -320,32 +325,29 @@ class _PageReader:
             if raw.FPDFPathSegment_GetType(segment) == raw.FPDF_SEGMENT_LINETO and shorter < 1 and longer > 5:
                 yield box
 
-    def _unstruck(self, words: list[Run], rules: list[Box]) -> list[Run]:
+    def _strike_out(self, words: list[Run], rules: list[Box]) -> None:
+        """A word that is struck out keeps its place, and loses its letters."""
         level: dict[int, list[Box]] = {}
         for rule in rules:
             if rule.bottom - rule.top <= 3:
                 level.setdefault(round((rule.top + rule.bottom) / 2), []).append(rule)
-        kept: list[Run] = []
-        struck: list[Run] = []
-        for word in words:
-            heights = range(
-                math.ceil(word.baseline - 0.45 * word.size), int(word.baseline - 0.15 * word.size) + 1
-            )
-            through = [
-                r
-                for y in heights
-                for r in level.get(y, ())
-                if r.left - 2 < word.left and word.right < r.right + 2
-            ]
-            (struck if through else kept).append(word)
-            for rule in through:
-                if rule in rules:
-                    rules.remove(rule)
+        struck: list[str] = []
+        strokes: set[Box] = set()
+        for word in words if level else ():
+            low, high = word.baseline - 0.15 * word.size, word.baseline - 0.45 * word.size
+            through = [rule for y in range(math.ceil(high), int(low) + 1) for rule in level.get(y, ())]
+            if not through or len(word.ends) != len(word.text):
+                continue
+            # A tracked change may strike a part of a word: "105" where 10 became 5.
+            middles = [(start + end) / 2 for start, end in pairwise([word.left, *word.ends])]
+            crossing = [[rule for rule in through if rule.left < x < rule.right] for x in middles]
+            if any(crossing):
+                struck.append("".join(compress(word.text, crossing)))
+                word.text = "".join(compress(word.text, (not each for each in crossing)))
+                strokes.update(*crossing)
         if struck:
-            self._file.leave_out(
-                f'"{" ".join(word.text for word in struck)[:60]}" on page {self._number}', "struck out"
-            )
-        return kept
+            self._file.leave_out(f'"{" ".join(struck)[:60]}" on page {self._number}', "struck out")
+            rules[:] = [rule for rule in rules if rule not in strokes]
 
     def _annotations(self, page: Page, words: list[Run]) -> Iterator[tuple[str, Box]]:
         """Puts form fields among the words, and gives the comments."""
@@ -421,20 +423,24 @@ class _PageReader:
             return
         page.by_ocr, left, top = True, max(box.left, frame.left), max(box.top, frame.top)
         page.runs = [run for run in page.runs if not run.lies_in(box)]
+        placed = [
+            (text, Box(left + x0 / scale, top + y0 / scale, left + x1 / scale, top + y1 / scale))
+            for text, x0, y0, x1, y1 in lines
+        ]
+        page.rules += [
+            Box(x0 - 2, y0, x1 + 2, y1) if y0 == y1 else Box(x0, y0 - 2, x1, y1 + 2)
+            for text, (x0, y0, x1, y1) in placed
+            if not text
+        ]
         # A line's height tells of its letters, and not of its type size.
-        size = 0.8 * sorted(line.bottom - line.top for line in lines)[len(lines) // 2] / scale
-        for at, line in enumerate(lines):
-            baseline = top + (line.top + line.bottom) / 2 / scale + 0.3 * size
-            page.runs.append(
-                Run(
-                    line.text,
-                    left + line.left / scale,
-                    left + line.right / scale,
-                    baseline,
-                    size,
-                    order=order + at,
-                )
+        size = 0.75 * median(each.bottom - each.top for text, each in placed if text)
+        page.runs += [
+            Run(
+                text, each.left, each.right, (each.top + each.bottom) / 2 + 0.3 * size, size, order=order + at
             )
+            for at, (text, each) in enumerate(placed)
+            if text
+        ]
 
 
 def _upright(x: float, y: float, turns: int) -> tuple[float, float]:
@@ -466,7 +472,7 @@ def _runs(words: list[Run], rules: list[Box]) -> list[Run]:
         wide = [gap for gap in gaps if gap > 0.15 * line[0].size]
         # Justified text has wide gaps, all alike.
         is_justified = len(wide) > 1 and max(wide) < min(1.08 * min(wide), 2.5 * line[0].size)
-        is_justified &= sum(word.text[0].islower() for word in line) > len(line) / 2
+        is_justified &= sum(word.text[:1].islower() for word in line) > len(line) / 2
         start = 0
         for at, gap in enumerate(gaps, start=1):
             before, after = line[at - 1], line[at]
@@ -476,17 +482,17 @@ def _runs(words: list[Run], rules: list[Box]) -> list[Run]:
                 found.append(_joined(line[start:at]))
                 start = at
         found.append(_joined(line[start:]))
-    return found
+    return [run for run in found if run.text.strip(f"• {RAISE}{LOWER}") or run.text == "•"]
 
 
 def _joined(words: list[Run]) -> Run:
-    usual = max(words, key=lambda word: (round(word.size) if word.text[0].isalnum() else 0, len(word.text)))
+    usual = max(words, key=lambda word: (round(word.size) if word.text[:1].isalnum() else 0, len(word.text)))
     pieces = []
     for before, word in zip([words[0], *words], words, strict=False):
         is_raised = usual.baseline - word.baseline > 0.15 * usual.size and word.size < usual.size + 0.5
         pieces.append(" " * (word.left - before.right > 0.12 * usual.size))
         pieces.append(f"{RAISE}{word.text}{LOWER}" if is_raised and word.text != "•" else word.text)
-    text = "".join(pieces).replace(f"{LOWER} {RAISE}", " ")
+    text = squeezed("".join(pieces)).replace(f"{LOWER} {RAISE}", " ")
     bold = all(word.bold for word in words if word.size > usual.size - 1 and any(map(str.isalnum, word.text)))
     return Run(
         text, words[0].left, words[-1].right, usual.baseline, usual.size, bold and usual.bold, words[0].order

@@ -8,7 +8,7 @@ from pypdf import PdfWriter
 
 from asktwice.claims import cut_statements
 from asktwice.core.errors import InputError
-from asktwice.sources.readers import base
+from asktwice.sources.readers import base, ocr
 
 MARKDOWN = """---
 title: "Ward guide"
@@ -29,6 +29,11 @@ Use a spacer.
 
 ## Never sedate
 """
+
+
+@pytest.fixture(autouse=True)
+def without_ocr(monkeypatch):
+    monkeypatch.setattr(ocr, "is_available", lambda: False)
 
 
 def pdf(*pages, **passwords):
