@@ -2,7 +2,7 @@ import pytest
 
 from asktwice.core.assessment import Assessment, Sample, Step
 from asktwice.core.claim import Claim, Omission, Quotation, Words
-from asktwice.service.disclosure import WITHHELD, Display, disclosed
+from asktwice.service.disclosure import WARNING, WITHHELD, Display, disclosed
 from tests.service.harness import DOUBTFUL, PLAIN, chat, in_front_of, scripted, service
 from tests.support import faults
 from tests.support.script import doctor
@@ -96,6 +96,15 @@ def test_a_mark_points_at_the_wrong_words_inside_its_claim():
     marked = "Rest. [⚠ contradicted: ⟦Take⟧ ⟦810⟧ mg daily.]"
     for cut in range(len(reply)):
         assert display.edits.shown(reply, 0, cut) + display.edits.shown(reply, cut) == marked
+
+
+def test_a_doubt_that_arises_after_its_sentence_has_left_is_given_at_the_end():
+    reply, display = "Take 810 mg. Rest.", Display("mark")
+    claim = Claim(text="Take 810 mg.", start=0, end=12, status="supported")
+    display.settle(reply, [claim], claim.end)
+    late = Assessment(claims=[claim.model_copy(update={"status": "contradicted"})], checked=True)
+    display.finish(reply, [(0, len(reply))], late, is_safe=False)
+    assert display.edits.shown(reply) == f"{reply}\n\n{WARNING}[⚠ contradicted: Take 810 mg.]"
 
 
 def test_a_withheld_assessment_keeps_a_referral_to_emergency_care():

@@ -14,6 +14,7 @@ from tests.service.proxy.application import (
     ORDER,
     RIGHT,
     TOOL_CALL,
+    WITH_IMAGE,
     WRONG,
     Stream,
     ask,
@@ -57,6 +58,11 @@ def test_a_contradicted_dose_in_a_call_does_not_pass_withhold(application, guard
     application.say(calling(ORDER | {"dose": "81 mg daily"}), calling(ORDER))
     right, wrong = (ask(guarded("withhold"), **way) for _ in range(2))
     assert (right.calls, wrong.calls, wrong.text, "810 mg" in wrong.raw) == (True, False, WITHHELD, False)
+
+
+def test_an_order_that_could_not_be_checked_does_not_pass_withhold(application, guarded):
+    application.say(calling(ORDER))
+    assert not ask(guarded("withhold"), messages=WITH_IMAGE).calls
 
 
 def test_the_claims_of_a_call_follow_those_of_the_text(application, guarded, way):

@@ -35,7 +35,7 @@ from asktwice.service.proxy.calls import is_harmful, statements_in
 from asktwice.sources.chats import sources_of
 
 EARLIER_TURNS = "The server keeps earlier turns or a prompt of this chat, which the checks did not see."
-DOUBTED_CALL = "The sources do not bear out what a tool call says."
+DOUBTED_CALL = "What a tool call says did not pass its check."
 _CLAIM_END = re.compile(r"""[.!?][\])"'*_]{0,3}\s|[\n。！？]""")
 # Each draft is cut whole, so a long reply must grow by a share for that work to stay linear.
 _SHORT_DRAFT, _GROWTH = 10_000, 1.1
@@ -62,9 +62,10 @@ class _Checked(NamedTuple):
     @property
     def has_doubted_call(self) -> bool:
         calls = self.of_calls
-        return calls is not None and (
-            bool(calls.error or calls.cut_off) or any(is_harmful(c, calls.reply or "") for c in calls.claims)
-        )
+        if calls is None:
+            return False
+        is_incomplete = calls.error or calls.cut_off or not calls.checked
+        return bool(is_incomplete) or any(is_harmful(claim, calls.reply or "") for claim in calls.claims)
 
 
 class Guard:

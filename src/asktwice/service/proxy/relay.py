@@ -110,7 +110,10 @@ class Relay:
             slots = self._api.read(body, is_event=bool(whole_event))
             if whole_event or self._api.said:
                 return _Held(whole_event, body, slots)
-        raise _Unreadable(f"The upstream sent something other than a reply to {self._api.path}.")
+        raise self._not_a_reply()
+
+    def _not_a_reply(self) -> _Unreadable:
+        return _Unreadable(f"The upstream sent something other than a reply to {self._api.path}.")
 
     def _released(self) -> bytes:
         """The events whose text is settled, in order. One that runs past the last checked claim is parted."""
@@ -159,7 +162,10 @@ class Relay:
         bodies = [held.body for held in self._held if held.body is not None]
         screens = {index: verdict.screen for index, verdict in verdicts.items()}
         if self._mode == "withhold" or any(screen.is_revised for screen in screens.values()):
-            bodies = self._api.screened(bodies, screens)
+            try:
+                bodies = self._api.screened(bodies, screens)
+            except MALFORMED:
+                raise self._not_a_reply() from None
         found = {index: each.served.assessment.model_dump(mode="json") for index, each in verdicts.items()}
         worst = min(verdicts, key=lambda index: found[index]["decision"] == "accept")
         self._api.carry(bodies, found, found[worst])
