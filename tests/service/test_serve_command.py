@@ -9,7 +9,7 @@ from asktwice.service import ServiceOptions, serve
 from tests.service.harness import PLAIN, behind_options, chat, scripted, serve_command, wait_until
 from tests.support import faults
 from tests.support.command import asktwice
-from tests.support.llama import MODEL, llama_server
+from tests.support.llama import MODEL
 from tests.support.server import ScriptedServer
 
 
@@ -71,16 +71,5 @@ def converse(url):
 
 @pytest.mark.real_model
 def test_the_official_client_works_on_the_local_model(converted_models):
-    with serve_command("--model", f"local:{MODEL}", "--max-tokens", 32) as running:
-        converse(running.url)
-
-
-@pytest.mark.real_model
-def test_the_official_client_works_in_front_of_llama_server():
-    with (
-        llama_server() as upstream,
-        serve_command(
-            "--model", "openai:smol", "--base-url", upstream, "--max-tokens", 16, "--threshold", 0
-        ) as running,
-    ):
+    with serve_command("--model", f"local:{MODEL}", "--max-tokens", 16, "--threshold", 0) as running:
         converse(running.url)

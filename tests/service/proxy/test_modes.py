@@ -11,7 +11,9 @@ from tests.service.proxy.application import (
     TOOL_CALL,
     WITH_IMAGE,
     WRONG,
+    Stream,
     ask,
+    message_answer,
     response_of,
     said,
     unpointed,
@@ -40,6 +42,13 @@ def test_no_field_of_a_withheld_reply_holds_its_text(application, guarded, way):
     got = ask(guarded("withhold"), **way)
     assert ("810 mg" in got.raw, "Pantoprazole" in got.raw, got.calls) == (False, False, False)
     assert ('"stop_reason": "refusal"' if way["api"] == "messages" else "content_filter") in got.raw
+
+
+def test_under_withhold_no_text_leaves_in_an_event_of_an_unknown_kind(application, guarded):
+    start, *rest, stop, ended, last = message_answer({"stream": True}, {"content": RIGHT}).steps
+    unknown = {"type": "draft", "index": 0, "delta": {"type": "text_delta", "text": " Or 810 mg."}}
+    application.say(Stream([start, *rest, unknown, stop, ended, last]))
+    assert ask(guarded("withhold"), "messages", stream=True).text == RIGHT
 
 
 def test_under_withhold_an_accepted_reply_loses_its_thinking(application, guarded, way):

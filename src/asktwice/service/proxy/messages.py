@@ -178,6 +178,9 @@ def _gathered(events: Sequence[Json]) -> Json:
             message = message | delta | {"usage": (message.get("usage") or {}) | counted}
         elif event["type"] == "content_block_start":
             blocks[index] = deepcopy(event["content_block"])
+        elif event["type"] != "content_block_delta":
+            # It was not read, and so not checked.
+            continue
         elif field := _STREAMED_FIELDS.get(delta.get("type", "")):
             block = blocks.setdefault(index, {"type": "text"})
             block[field] = (block.get(field) or "") + delta[field]
