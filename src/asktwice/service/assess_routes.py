@@ -41,7 +41,7 @@ def assess_routes(queue: AssessorQueue) -> APIRouter:
     async def assess(row: Row, request: Request, response: Response, omissions: bool = False) -> Assessment:
         """Answer a question and check the answer, or check the row's own `reply`."""
         await _refuse_too_many_claims(row)
-        served = await while_connected(request, queue.assess(row))
+        served = await while_connected(request, queue.assess(row, omissions=omissions))
         response.headers.update(served.headers)
         return served.assessment
 
@@ -76,7 +76,9 @@ async def _events(
         # The assessor calls from its own thread.
         loop.call_soon_threadsafe(news.put_nowait, item)
 
-    working = asyncio.create_task(queue.assess(question, on_progress=tell))
+    working = asyncio.create_task(
+        queue.assess(question, on_progress=tell, on_claim=tell, omissions=omissions)
+    )
     working.add_done_callback(lambda _: tell(None))
     try:
         places = queue.assessor.settings.passages_in
