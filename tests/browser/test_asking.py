@@ -1,4 +1,6 @@
+import asyncio
 import re
+import threading
 
 import pytest
 from playwright.sync_api import expect
@@ -8,6 +10,7 @@ from asktwice.core.assessment import Assessment, Step
 from asktwice.core.claim import Omission, Quotation
 from asktwice.core.options import lettered_options
 from asktwice.core.retrieval import Passage
+from asktwice.testing import ScriptedModel
 from tests.browser.actions import (
     LAPTOP,
     ONE_WORKER,
@@ -20,7 +23,7 @@ from tests.browser.actions import (
     upload,
 )
 from tests.service.harness import DOUBTFUL, PLAIN, in_front_of, metric, scripted, service, wait_until
-from tests.support import faults
+from tests.support import faults, reading
 from tests.support.script import DOUBTFUL_STEP
 from tests.support.server import ScriptedServer
 from tests.view.examples import LONG_ANSWER, MARKUP, NOTE, SOURCE_SENTENCE, checked
@@ -76,6 +79,28 @@ def test_on_a_phone_the_doubted_dose_in_a_six_column_table_is_in_view(page):
         assert 0 < box["x"] < box["x"] + box["width"] < PHONE["width"]
         press(page.locator(".doubts"), "150 mg")
         expect(page.locator("td mark")).to_be_in_viewport(ratio=1)
+
+
+def test_claims_appear_as_they_are_checked_with_no_verdict_until_the_last(page):
+    go_on = threading.Event()
+    reply = f"{reading.FAITHFUL} Warfarin was stopped. Clinic is in 2 weeks. Aspirin starts on day 7."
+
+    class Slow(ScriptedModel):
+        async def complete(self, request):
+            if "Aspirin starts" in request.messages[-1].content.rpartition("Claim: ")[2]:
+                await asyncio.to_thread(go_on.wait, 120)
+            return await reading.reader().complete(request)
+
+    with service(Assessor(Slow(lambda _: ""))) as client:
+        page.goto(str(client.base_url))
+        page.uncheck("#omissions")
+        ask(page, reply=reply, source=reading.NOTE)
+        expect(page.locator(".reply .claim")).to_have_count(3)
+        expect(page.locator(".checking")).to_contain_text("No verdict yet")
+        expect(page.locator(".decision")).to_have_count(0)
+        expect(page.locator(".source")).to_have_text(reading.NOTE)
+        go_on.set()
+        expect(page.locator(".decision.accept")).to_contain_text("Checked against the sources. 4 claims")
 
 
 def test_markup_links_and_images_stay_text_and_fetch_nothing(page, tmp_path):
@@ -195,8 +220,10 @@ def test_the_next_patients_note_never_joins_the_last_unasked(page, url):
     page.locator("#source").press("End")
     page.keyboard.type(" Seen today.")
     expect(page.locator("#same-case")).to_be_hidden()
-    page.fill("#source", "He weighs 90 kg.")
-    expect(page.locator("#same-case")).to_be_visible()
+    page.keyboard.insert_text(other := "Another patient, in bed 9. He weighs 90 kg.")
+    press(page, "Use only the new")
+    expect(page.locator("#source")).to_have_value(f"{other}\n")
+    expect(page.locator("#files li")).to_have_count(0)
 
 
 def test_a_check_waits_for_an_upload_and_refuses_while_a_refused_file_is_listed(page, url):

@@ -10,9 +10,9 @@ const result = byId("result");
 let inFlight = null;
 let lastNews = 0;
 
-export function startAsking(onAssessed) {
+export function startAsking(service, onAssessed) {
   // A verdict must never stand under input that it is not about.
-  startForm(() => [result, byId("not-sent")].forEach((each) => fill(each)));
+  startForm(service, () => [result, byId("not-sent")].forEach((each) => fill(each)));
   form.addEventListener("keydown", (event) => {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();
   });

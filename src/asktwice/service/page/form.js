@@ -8,14 +8,16 @@ import { readOptions } from "./options.js";
 const STORED = "asktwice-input";
 const TEXTS = ["question", "options", "reply", "source"];
 // A file has a `name`, and once it is read `passages` or an `error`. A source is old once it has been in a
-// check. `omissions` is null until the user chooses.
-const EMPTY = { question: "", options: "", reply: "", source: "", kind: "open", files: [], sourceIsOld: false, omissions: null };
+// check, and `pasted` is what has since been pasted into an old one. `omissions` is null until the user chooses.
+const EMPTY = { question: "", options: "", reply: "", source: "", kind: "open", files: [], sourceIsOld: false, pasted: "", omissions: null };
 const LARGEST_FILE = 10 * 2 ** 20;
+const SHORTEST_NOTE = 40;
 
 const form = byId("ask-form");
 const uploads = new Map();
 let input = { ...EMPTY, ...JSON.parse(sessionStorage.getItem(STORED)) };
 let cleared = null;
+let hasReference;
 let onChange;
 
 /** The input cannot be checked as it is. `control` is where to mend it. */
@@ -26,15 +28,16 @@ export class NotReady extends Error {
   }
 }
 
-export function startForm(changed) {
-  onChange = changed;
+export function startForm(service, changed) {
+  [hasReference, onChange] = [service.has_sources, changed];
   form.addEventListener("input", ({ target }) => {
     if (target.id === "upload") addFiles(target.files);
     else change({ [target.id || target.name]: target.type === "checkbox" ? target.checked : target.value });
   });
-  byId("source").addEventListener("beforeinput", ({ target }) => {
-    // A corrected word leaves a note the same note. Typing or pasting over most of it does not.
+  byId("source").addEventListener("beforeinput", ({ target, data }) => {
+    // A corrected word leaves a note the same note. Writing over most of it, or pasting another beside it, does not.
     if (2 * (target.selectionEnd - target.selectionStart) >= target.value.trim().length) input.sourceIsOld = false;
+    else if (input.sourceIsOld && data?.length >= SHORTEST_NOTE) input.pasted += `${data}\n`;
   });
   form.addEventListener("dragover", (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
   form.addEventListener("drop", (event) => {
@@ -53,7 +56,7 @@ export function startForm(changed) {
   onClick("keep-old", () => change(markedOld(false), "submit"));
   onClick("drop-old", () => {
     const files = input.files.filter((file) => !file.old);
-    change({ files, source: input.sourceIsOld ? "" : input.source, sourceIsOld: false }, "submit");
+    change({ files, source: input.sourceIsOld ? input.pasted : input.source, sourceIsOld: false, pasted: "" }, "submit");
   });
   show();
 }
@@ -70,7 +73,7 @@ export async function readyInput(onWait) {
   }
   if (mixedSources()) throw new NotReady("Say first whether the earlier sources still belong.", "#same-case");
   if (!input.reply.trim() && !input.question.trim()) throw new NotReady("Paste a summary or an answer, or ask a question.", "#reply");
-  if (!input.question.trim() && !input.source.trim() && !input.files.length) {
+  if (!input.question.trim() && !input.source.trim() && !input.files.length && !hasReference) {
     throw new NotReady("Add the source to hold it against. With no source, give the question that it answers.", "#source");
   }
   const pasted = input.source.trim() && { name: "Pasted source", text: input.source };
@@ -94,12 +97,13 @@ const namesOf = (files) => files.map((file) => file.name).join(", ");
 
 function markedOld(old) {
   for (const file of input.files) file.old = old;
-  return { sourceIsOld: old && Boolean(input.source.trim()) };
+  return { sourceIsOld: old && Boolean(input.source.trim()), pasted: "" };
 }
 
 /** One patient's note must never join another's unasked. Gives the names of the old and the new sources. */
 function mixedSources() {
   const pasted = input.source.trim() ? [{ name: "the pasted source", old: input.sourceIsOld }] : [];
+  if (input.sourceIsOld && input.pasted) pasted.push({ name: "more text", old: false });
   const all = [...pasted, ...input.files.filter((file) => !file.error)];
   const [old, fresh] = [all.filter((each) => each.old), all.filter((each) => !each.old)];
   return old.length && fresh.length ? [namesOf(old), namesOf(fresh)] : null;

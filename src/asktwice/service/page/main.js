@@ -26,7 +26,7 @@ function start(service) {
 
   byId("views").hidden = !hasStore;
   byId("about").textContent = `${service.checker ? `Checker: ${service.checker}. ` : ""}Model: ${service.model}. What you check is ${hasStore ? "kept for review" : "not stored"}.`;
-  startAsking(count);
+  startAsking(service, count);
   addEventListener("hashchange", showView);
   setInterval(count, 1000 * COUNT_EVERY_SECONDS);
   showView();
