@@ -15,9 +15,10 @@ arguments = parser.parse_args()
 
 with sync_playwright() as playwright:
     browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-    page = browser.new_page(viewport={"width": 900, "height": 900}, device_scale_factor=1.5)
+    page = browser.new_page(viewport={"width": 1060, "height": 900}, device_scale_factor=1.5)
     page.goto(arguments.url)
     page.get_by_role("button", name="Fill in an example").click()
     page.locator("#submit").click()
     page.locator(".decision").wait_for(timeout=600_000)
+    page.locator(".quoted.current").wait_for()
     page.locator("#result .card").screenshot(path=Path(__file__).with_name("page.png"))

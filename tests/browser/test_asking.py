@@ -275,6 +275,16 @@ def test_typing_after_a_check_drops_the_verdict_alone_and_the_input_outlasts_a_r
     assert all(each.startswith(url) for each in fetched)
 
 
+def test_a_model_that_hangs_gets_one_try_and_the_page_says_that_nothing_was_checked(page):
+    with ScriptedServer() as upstream, service(in_front_of(upstream, timeout=1)) as client:
+        upstream.fault = faults.always(faults.HANG)
+        page.goto(str(client.base_url))
+        ask(page, PLAIN)
+        expect(page.locator(".decision")).to_contain_text("Nothing was checked")
+        expect(page.locator(".decision")).to_contain_text("The model did not respond")
+        expect(page.locator("#result")).to_contain_text("gave no answer in 1 s")
+
+
 @pytest.mark.real_model
 def test_with_the_real_checker_an_uploaded_word_file_leads_to_the_wrong_word(page, shared):
     with service(Assessor(checker="asktwice-fast")) as client:

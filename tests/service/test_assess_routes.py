@@ -97,3 +97,21 @@ def test_a_reply_with_its_source_is_checked_as_the_library_checks_it():
         claims = client.post("/v1/assess", json=row).json()["claims"]
     assert [claim["status"] for claim in claims] == ["supported", "contradicted"]
     assert claims == reading.check(reply, [reading.NOTE]).model_dump(mode="json")["claims"]
+
+
+@pytest.mark.parametrize(("on_review", "told"), [("warn", 2), ("withhold", 0)])
+def test_events_give_each_claim_as_it_is_checked_unless_the_reply_may_be_withheld(on_review, told):
+    row = {"context": reading.NOTE, "reply": f"{reading.FAITHFUL} Aspirin 810 mg daily starts on day 7."}
+    with service(Assessor(reading.reader()), on_review=on_review) as client:
+        *progress, last = events(client.post("/v1/assess/events?view=true", json=row))
+    claims = [event["claim"] for event in progress if "claim" in event]
+    assert len(claims) == told and claims == last["assessment"]["claims"]
+    assert ("810" in json.dumps([*progress, last])) == bool(told)
+
+
+def test_one_request_can_ask_for_omissions():
+    row = {"context": "Allergies: penicillin (anaphylaxis). Rest the knee.", "reply": "Rest the knee."}
+    with service(Assessor(reading.reader(lambda source, claim: claim in source))) as client:
+        plain, asked = (client.post(f"/v1/assess{query}", json=row).json() for query in ("", "?omissions=1"))
+    assert (plain["omissions"], asked["decision"]) == (None, "review")
+    assert "penicillin" in asked["omissions"][0]["text"]

@@ -50,7 +50,7 @@ def sources_html(sources: Sequence[Source], quotes: Iterable[tuple[str, Quote]])
     """Each quote comes with the key of what quotes it, which its line then lists in `data-keys`."""
     places: dict[int, list[tuple[int, int, str]]] = defaultdict(list)
     for key, quote in quotes:
-        if found := _place_of(quote, sources):
+        if found := place_of(quote, sources):
             number, start = found
             places[number].append((start, start + len(quote.text), key))
     return [_source_html(source.text, places[number]) for number, source in enumerate(sources)]
@@ -65,7 +65,7 @@ def _claim_wrapper(finding: Finding) -> Wrapper:
     return Wrapper("mark", classes, f"{key} {button}", must_show=True)
 
 
-def _place_of(quote: Quote, sources: Sequence[Source]) -> tuple[int, int] | None:
+def place_of(quote: Quote, sources: Sequence[Source]) -> tuple[int, int] | None:
     """By its place, since a note may repeat a line. A passage that was cut from a source has other places."""
     named = [number for number, source in enumerate(sources) if source.name == quote.source]
     for number in named:

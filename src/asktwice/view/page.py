@@ -10,7 +10,7 @@ from asktwice.core.source import Source
 from asktwice.prose.thinking import thinking_spans
 from asktwice.view.findings import Finding, Quote, claim_findings, step_findings
 from asktwice.view.html import inline_assets, templates
-from asktwice.view.marking import claim_html, reply_html, sources_html
+from asktwice.view.marking import claim_html, place_of, reply_html, sources_html
 
 _NO_PROOF = "This does not prove the answer: a model can make the same mistake twice."
 _FLAG = re.compile(r" \(--[\w-]+\)")
@@ -56,7 +56,7 @@ def assessment_view(
         verdict=None if unfinished else _verdict(assessment, findings, withheld, for_expert),
         tally=_tally(assessment, findings),
         reply=reply_html(reply, findings),
-        quoted=partial(claim_html, reply=reply),
+        quoted=partial(claim_html, place_of, reply=reply),
         thinking=[reply[start:end] for start, end in thinking_spans(reply)],
         chosen=[] if assessment.kind == "open" or not assessment.answer else assessment.answer.split(","),
         findings=findings,
@@ -65,6 +65,7 @@ def assessment_view(
         other_claims=claims if for_expert and findings is steps else [],
         other_steps=other_steps,
         sources=list(zip(sources, sources_html(sources, quotes), strict=True)),
+        has_line={key for key, quote in quotes if place_of(quote, sources)},
         turns=turns,
         withheld=withheld,
         for_expert=for_expert,

@@ -85,8 +85,11 @@ function marking(card, review, reviewer, onSaved) {
   }
 
   function saved(latest) {
+    const wasAtOdds = isAtOdds(mark);
     mark = ownMark(latest, reviewer);
     showMark();
+    // Another device's mark can make it so.
+    if (isAtOdds(mark) && !wasAtOdds) askIfRight();
     say(outcome(mark, latest));
     showTeam(latest);
     onSaved();
@@ -141,6 +144,7 @@ function changed(mark, { withdraw, claims = [], ...fields }) {
 
 const samePlace = (one) => (other) => one.start === other.start && one.end === other.end;
 const wrongClaims = (mark) => mark.claims.filter(({ correct }) => !correct).length;
+const isAtOdds = (mark) => mark.correct === true && wrongClaims(mark) > 0;
 const isBlank = ({ correct, claims, read_all }) => correct === null && !claims.length && !read_all;
 
 function outcome(mark, review) {

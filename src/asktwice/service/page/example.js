@@ -1,4 +1,4 @@
-// An invented note and its summary. The summary's dose of apixaban is wrong on purpose.
+// An invented note and its summary. On purpose, the summary has a wrong dose of apixaban and leaves out the allergy.
 
 export const EXAMPLE = {
   reply: `You were in hospital for three days with a fast, irregular heartbeat called atrial fibrillation.
@@ -9,7 +9,7 @@ export const EXAMPLE = {
 - Take bisoprolol 5 mg every morning.
 - Stop taking aspirin and ibuprofen.
 
-You are allergic to penicillin. Your GP will check your kidney function in two weeks. We wish you a smooth recovery.`,
+Your GP will check your kidney function in two weeks. We wish you a smooth recovery.`,
   source: `DISCHARGE NOTE
 84-year-old woman, 56 kg. Admitted for three days with palpitations.
 Diagnosis: new atrial fibrillation with a fast ventricular rate.
