@@ -324,6 +324,9 @@ def test_under_withhold_no_stored_answer_reaches_the_asker(page, tmp_path):
         ask(page, DOUBTFUL)
         expect(page.get_by_role("heading", name="Withheld")).to_be_visible()
         expect(page.locator("#waiting")).to_have_text("2")
+        ask(page, reply="Call 911 now. Then take aspirin 8100 mg.", source="Aspirin 81 mg.")
+        expect(page.locator(".decision")).to_contain_text("Call 911 now")
+        assert "8100" not in page.inner_text("#result")
         assert {type(value) for response in answered for value in response.json().values()} == {int}
 
         page.get_by_role("link", name="Review queue").click()

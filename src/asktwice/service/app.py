@@ -183,6 +183,7 @@ def _state_routes(queue: AssessorQueue) -> APIRouter:
             "model": shareable_name(queue.assessor.settings.model),
             "checker": queue.assessor.checker_name,
             "methods": queue.assessor.methods,
+            "has_sources": queue.assessor.settings.sources is not None,
             "proxy": queue.options.proxy,
             "on_review": queue.options.on_review,
             "audit_probability": queue.store.audit_probability if queue.store else None,

@@ -56,7 +56,7 @@ def assessment_view(
         verdict=None if unfinished else _verdict(assessment, findings, withheld, for_expert),
         tally=_tally(assessment, findings),
         reply=reply_html(reply, findings),
-        quoted=partial(claim_html, place_of, reply=reply),
+        quoted=partial(claim_html, reply=reply),
         thinking=[reply[start:end] for start, end in thinking_spans(reply)],
         chosen=[] if assessment.kind == "open" or not assessment.answer else assessment.answer.split(","),
         findings=findings,

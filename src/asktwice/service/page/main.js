@@ -25,7 +25,7 @@ function start(service) {
   }
 
   byId("views").hidden = !hasStore;
-  byId("about").textContent = `${service.checker ? `Checker: ${service.checker}. ` : ""}Model: ${service.model}. What you check is ${hasStore ? "kept for review" : "not stored"}.`;
+  byId("about").textContent = `Checker: ${service.checker}. Model: ${service.model}. What you check is ${hasStore ? "kept for review" : "not stored"}.`;
   startAsking(service, count);
   addEventListener("hashchange", showView);
   setInterval(count, 1000 * COUNT_EVERY_SECONDS);
