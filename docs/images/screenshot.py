@@ -19,6 +19,7 @@ with sync_playwright() as playwright:
     page.goto(arguments.url)
     page.get_by_role("button", name="Fill in an example").click()
     page.locator("#submit").click()
+    page.mouse.move(0, 0)
     page.locator(".decision").wait_for(timeout=600_000)
     page.locator(".quoted.current").wait_for()
     page.locator("#result .card").screenshot(path=Path(__file__).with_name("page.png"))

@@ -45,9 +45,9 @@ def assessment_view(
     # Claims that no check looked at are neither a pass nor a failure. Only an expert needs them, to mark.
     if not (for_expert or any(each.status != "unchecked" or each.reasons for each in findings)):
         findings = []
-    omissions = {f"left-out-{place}": each for place, each in enumerate(assessment.omissions or ())}
+    omissions = [(f"left-out-{place}", each) for place, each in enumerate(assessment.omissions or ())]
     quotes = [(str(finding.key), quote) for finding in findings for quote in finding.quotes]
-    quotes += [(key, Quote.of(omission.evidence)) for key, omission in omissions.items()]
+    quotes += [(key, Quote.of(omission.evidence)) for key, omission in omissions]
     reply = assessment.reply or ""
     view = templates("asktwice.view").get_template("assessment.html")
     return view.render(

@@ -106,6 +106,6 @@
     act(event.target);
   });
   addEventListener("beforeprint", () => {
-    for (const doubt of document.querySelectorAll(".in-doubt, .in-doubt > .finding")) doubt.open = true;
+    for (const doubt of document.querySelectorAll(".more, .in-doubt, .in-doubt > .finding")) doubt.open = true;
   });
 })();
