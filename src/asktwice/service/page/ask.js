@@ -114,5 +114,5 @@ function showTime(began) {
   byId("elapsed").textContent = `· ${secondsSince(began)} s`;
   if (!byId("slow").hidden || !byId("key-form").hidden || secondsSince(lastNews) < SLOW_SECONDS) return;
   byId("slow").hidden = false;
-  byId("slow").scrollIntoView({ block: "nearest" });
+  if (!result.firstChild) byId("slow").scrollIntoView({ block: "nearest" });
 }
