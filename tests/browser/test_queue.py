@@ -104,7 +104,7 @@ def test_nothing_is_assumed_from_a_claims_mark_and_no_mark_is_wiped(page, client
     mark_claim(page, "Protect the stomach", "right")
     read_all.check()
     read_all.uncheck()
-    expect(status).to_contain_text("Saved: marked wrong. Its claims count once")
+    expect(status).to_contain_text("Saved: marked wrong. Until you mark")
     expect(page.locator(".claim.first[data-mark]")).to_have_count(4)
     read_all.check()
     page.get_by_label("Note").fill("Tenfold.")

@@ -26,18 +26,14 @@ class Given(NamedTuple):
     @classmethod
     def of(cls, question: Question, history: Sequence[Message], passages_in: Sequence[str]) -> "Given":
         turns = [turn for message in question.messages or () for turn in _turns_in(message)]
-        if (
-            turns
-            and turns[-1].role == "assistant"
-            and turns[-1].text.strip() == (question.reply or "").strip()
-        ):
-            turns.pop()
-        if [turn.text.strip() for turn in turns] == [asked := question_in(question, passages_in)]:
-            turns = []
+        said = [(role, text.strip()) for role, text in turns]
+        if said[-1:] == [("assistant", (question.reply or "").strip())]:
+            del turns[-1], said[-1]
+        asked = question_in(question, passages_in)
+        if said in ([], [("user", asked)]):
+            turns = [Turn(*message) for message in history]
         sources = sources_of(question, history, passages_in)
-        return cls(
-            sources, turns or [Turn(*each) for each in history], None if asked == question.text else asked
-        )
+        return cls(sources, turns, None if asked == question.text else asked)
 
 
 class Entry(BaseModel):

@@ -143,7 +143,7 @@ function changed(mark, { withdraw, claims = [], ...fields }) {
 }
 
 const samePlace = (one) => (other) => one.start === other.start && one.end === other.end;
-const wrongClaims = (mark) => mark.claims.filter(({ correct }) => !correct).length;
+const wrongClaims = (mark) => (mark.claims ?? []).filter(({ correct }) => !correct).length;
 const isAtOdds = (mark) => mark.correct === true && wrongClaims(mark) > 0;
 const isBlank = ({ correct, claims, read_all }) => correct === null && !claims.length && !read_all;
 
@@ -152,9 +152,9 @@ function outcome(mark, review) {
   if (mark.correct === null) return "Saved so far. Mark the whole answer right or wrong to finish.";
   const saved = `Saved: marked ${mark.correct ? "right" : "wrong"}.`;
   if (review.disputed) return `${saved} Another reviewer disagrees.`;
-  if (!review.unfinished) return saved;
-  if (mark.correct || wrongClaims(mark)) return `${saved} Its claims count once you tick that you have read them all.`;
-  return `${saved} Until you mark the wrong claims and tick the box, all its claims count as wrong.`;
+  if (mark.correct) return review.unfinished ? `${saved} Its claims count once you tick that you have read them all.` : saved;
+  const isPlaced = !review.assessment.claims.length || (!review.unfinished && review.current_marks.some(wrongClaims));
+  return isPlaced ? saved : `${saved} Until you mark the wrong claims and tick the box, all its claims count as wrong.`;
 }
 
 /** The view numbers each claim by `data-key`. Returns the function that shows the marks that `marks()` gives. */
