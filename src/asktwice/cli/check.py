@@ -33,7 +33,6 @@ def command(
     from asktwice.checker import Checker, row_to_check
     from asktwice.cli.screen import show
     from asktwice.cli.terminal import print_json
-    from asktwice.core.source import Source
     from asktwice.sources.files import read_reply
 
     files = context_file or []
@@ -50,10 +49,10 @@ def command(
         show(assessment, checker.policy)
     if html:
         from asktwice.report.saving import save
+        from asktwice.sources.chats import sources_of
         from asktwice.view import assessment_page
 
-        sources = row.passages or ([Source("context", row.context)] if row.context else [])
-        save(html, assessment_page(assessment, sources))
+        save(html, assessment_page(assessment, sources_of(row, (), ())))
     if fail_on_review and assessment.decision == "review":
         raise typer.Exit(1)
 
