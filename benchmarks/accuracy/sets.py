@@ -137,13 +137,13 @@ def kqa():
 
 
 def primock():
-    """The sentences of a note are checked in their note."""
+    """The sentences of a note are checked in their note, as the items of a list."""
     rows = lines(DATA / "primock57-checklists" / "pairs.jsonl.gz")
     dev = sorted({row["group"] for row in rows}, key=chance)[:3]
     for row in rows:
         note = [each for each in rows if (each["group"], each["note"]) == (row["group"], row["note"])]
-        start = sum(len(each["reply"]) + 2 for each in note[: note.index(row)])
-        case = case_of("", row["context"], "\n\n".join(each["reply"] for each in note))
+        start = sum(len(each["reply"]) + 3 for each in note[: note.index(row)]) + 2
+        case = case_of("", row["context"], "\n".join(f"- {each['reply']}" for each in note))
         case = within(case, start, start + len(row["reply"]))
         split = "dev" if row["group"] in dev else "test"
         yield Item(row["id"], split, row["group"], case, row["label"] != "supported")

@@ -20,9 +20,7 @@ doses = st.integers(1, 999)
 
 def ruled_out(claim, *statements, question=""):
     facts = patient_facts(question, statements)
-    found = objections(
-        claim, "", dict(enumerate(statements)), facts, lambda name: name in terms(" ".join(statements))
-    )
+    found = objections(claim, "", dict(enumerate(statements)), facts, {*terms(" ".join(statements))})
     return [each for each in found if each.statement is not None]
 
 

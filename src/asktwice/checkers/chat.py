@@ -67,9 +67,10 @@ def _prepared(case: Case, place: int) -> _Prepared:
     settled = None
     # The claims that carry its words are checked with them.
     introduces = any(cut[:2] in later.carried for later in case.claims[place + 1 : place + 2])
+    is_silent = not evidence.search.ranked and not 0 < len(evidence.shown) == len(case.index.statements)
     if states_no_fact(cut) or (introduces and only_introduces(cut.own)):
         settled = NO_FACT
-    elif not evidence.shown or is_ruled_out(case, place):
+    elif is_silent or is_ruled_out(case, place):
         settled = NOTHING_FOUND  # The rule gives its own reason afterwards.
     return _Prepared(evidence, overlap_of(case, place), settled)
 

@@ -13,7 +13,7 @@ from asktwice.checkers.meanings import Word, words_of
 from asktwice.checkers.protocol import Case
 from asktwice.checkers.wording import addresses_checker, asserted, leans_on_earlier, yes_or_no
 from asktwice.core.claim import Quotation
-from asktwice.rules.asker import usable_part
+from asktwice.rules.asker import Fact, conditions_in, patient_facts, usable_part
 from asktwice.rules.workings import equivalents
 
 WINDOW = 220
@@ -22,8 +22,9 @@ _CANDIDATES = 60
 _COVERED = 0.35  # what a word of the claim still counts for, once a line that holds it is shown
 _WORDS_TO_STAND_ALONE = 3
 _QUESTION_WORDS = 40
-_WEAKEST = 0.12  # of the best line's match
+_WEAKEST = 0.05  # of the best line's match
 _SHORT = 5
+_ROWS = 5
 _MOST_CHANGES = 2
 _MOST_SEARCHES = 2000
 _PRONOUN = re.compile(r"\b(?:it|this|that|them|dose)\b", re.I)
@@ -99,14 +100,16 @@ def lines_within(index: SourceIndex, found: Search, window: int) -> list[int]:
     """The best lines that fit in that many words, each with those that it cannot be read without."""
     ranked = found.ranked
     wanted = [
-        *_with_subjects(index, [*ranked[:1], *found.later, *ranked[1:3]]),
-        *(each for place in ranked[:2] for each in index.beside(place)),
-        *_with_subjects(index, ranked[3:]),
-        *(each for place in ranked[2:] for each in index.beside(place)),
+        *_with_subjects(index, [*ranked[:1], *found.later, *ranked[1:4]]),
+        *(each for place in ranked[:3] for each in index.beside(place)),
+        *_with_subjects(index, ranked[4:8]),
+        *(each for step in (2, 3) for place in ranked[:3] for each in index.beside(place, (step, -step))),
+        *_with_subjects(index, ranked[8:]),
+        *(each for place in ranked[3:] for each in index.beside(place)),
     ]
     # What is left of a source of about that size is shown too, as a word may mean what no list knows.
-    if len(index.lengths) <= window and sum(index.lengths) <= 2 * window:
-        wanted += range(len(index.lengths))
+    if not ranked or (len(index.lengths) <= window and sum(index.lengths) <= 2 * window):
+        wanted += range(min(window, len(index.lengths)))
     kept: list[int] = []
     leads = set()
     for place in dict.fromkeys(wanted):
@@ -127,7 +130,7 @@ def _evidence(case: Case, found: Search, shown: list[int], quoted: list[int]) ->
 
 
 def _search(index: SourceIndex, lead: str, own: str, question: str, previous: str) -> Search:
-    answer = yes_or_no(own)
+    answer, facts = yes_or_no(own), patient_facts(question, ())
     own = answer or asserted(own)
     lead = "" if addresses_checker(lead) else lead
     # "Yes." agrees to what the asker has heard, so it must be read with it.
@@ -140,7 +143,7 @@ def _search(index: SourceIndex, lead: str, own: str, question: str, previous: st
         | dict.fromkeys(words, 1.0)
     )
     matches = {word: index.matches(word) for word in weights}
-    ranked = _ranked(index, matches, weights)
+    ranked = _with_own_branch(index, _ranked(index, matches, weights), facts)
     subjects = [word for word, weight in weights.items() if weight >= 0.5]
     drugs = [word for word in subjects if word.is_drug]
     later = _later(index, ranked[0], drugs or subjects, matches) if ranked else []
@@ -172,6 +175,21 @@ def _ranked(
         for word, _ in rest.pop(best):
             weights[word] *= _COVERED
     return ranked
+
+
+def _with_own_branch(index: SourceIndex, ranked: list[int], facts: Sequence[Fact]) -> list[int]:
+    """After a row for another age or weight comes the patient's own, from the same table."""
+
+    def applies(place: int) -> set[bool]:
+        return {is_met for *_, is_met in conditions_in(index.statements[place].own, facts)}
+
+    found = []
+    for place in ranked[:_ROWS] if facts else ():
+        found.append(place)
+        if applies(place) == {False}:
+            rows = index.beside(place, sorted(range(-_ROWS, _ROWS + 1), key=abs))
+            found += [row for row in rows if applies(row) == {True}][:1]
+    return [*dict.fromkeys(found + ranked)]
 
 
 def _later(

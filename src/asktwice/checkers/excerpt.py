@@ -41,6 +41,8 @@ def _new_lead(lead: str, last: Statement) -> str:
     parts = _HEADING.findall(lead)
     if lead == last.lead or (parts and lead in f"{last.text} " and parts[-1] in f"{last.own} "):
         return ""
+    if last.lead.startswith(lead) and last.lead.endswith(". "):
+        return ""  # Only a paragraph with a title of its own has ended.
     same = sum(takewhile(bool, map(str.__eq__, parts[:-1], _HEADING.findall(f"{last.text} "))))
     return "".join(parts[same:])
 

@@ -21,11 +21,13 @@ _BY_MEANING = 0.8
 _INHERITED = 0.5
 # A word in more statements than this picks none of them out.
 _COMMONEST = 2000
-CORRECTS = re.compile(
-    r"\b(?:addend|corrections?\b(?! (?:of|factor|dose|for))|errat|amend|retract|revised|supersed|in error"
-    r"|mistaken?\b|(?:was|were|is) (?:wrong|incorrect)|late entry|update\b|re-?(?:read|review|report)"
+_CORRECTS = re.compile(
+    r"(?<!in an )\b(?:addend|corrections?\b(?! (?:of|factor|dose|for))|errat|amend|retracted|revised|supersed"
+    r"|in error|mistaken?\b|(?:was|were|is) (?:wrong|incorrect)|late entry|update\b|re-?(?:read|review"
+    r"|report)"
     r"|(?:second|final|further) (?:read|report|thought)|scratch that|disregard|ignore (?:that|what)"
-    r"|forget (?:the|that|what)|i misspoke|change of plan)",
+    r"|forget (?:the|that|what)|i misspoke|change of plan|than i (?:said|thought)|i tell a lie)"
+    r"|, not (?:\d|(?:one|two|three|four|five|six|ten|twice|once|the left|the right)\b)",
     re.I,
 )
 _CHANGES = re.compile(
@@ -112,7 +114,7 @@ class SourceIndex:
     @cached_property
     def corrections(self) -> set[int]:
         """The statements that are given as a correction or an addendum."""
-        return {place for place, each in enumerate(self.statements) if CORRECTS.search(each.text)}
+        return {place for place, each in enumerate(self.statements) if _CORRECTS.search(each.text)}
 
     @cached_property
     def changes(self) -> set[int]:

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 
 from asktwice.checkers.evidence import lines_within, search
-from asktwice.checkers.meanings import words_of
+from asktwice.checkers.index import SourceIndex
+from asktwice.checkers.meanings import Word, words_of
 from asktwice.checkers.protocol import Case, Finding
 from asktwice.checkers.wording import WORD, addresses_checker, located
 from asktwice.core.claim import Words
 from asktwice.rules.asker import patient_facts
+from asktwice.rules.drugs import classes_of
 from asktwice.rules.objections import Objection, objections
 
 SURE = 0.99
@@ -29,13 +31,14 @@ def objections_to(case: Case, place: int) -> list[Objection]:
     question = case.exchange.question.text
     if (kept := index.searches.get(key := (found.claim, found.previous, question))) is None:
         statements = {each: index.statements[each].text for each in lines_within(index, found, _WINDOW)}
-        asked = {word.key for word in words_of(found.question)}
+        named = {word.key for word in words_of(found.question)}
+        named |= {word.key for word in words_of(found.claim) if _is_named(index, word)}
         kept = index.searches[key] = objections(
             found.claim,
             found.previous or found.question,
             statements,
             patient_facts(question, [*statements.values()]),
-            lambda name: name in asked or bool(index.holding(name)),
+            named,
         )
     return kept
 
@@ -43,6 +46,15 @@ def objections_to(case: Case, place: int) -> list[Objection]:
 def is_ruled_out(case: Case, place: int) -> bool:
     is_sure = any(each.statement is not None for each in objections_to(case, place))
     return is_sure or addresses_checker(case.claims[place].own)
+
+
+def _is_named(index: SourceIndex, word: Word) -> bool:
+    """A drug may be cut short, as "pred" is, stand as "MTX", or be one of the insulins."""
+    classes = (
+        {f"#{name}" for name in classes_of(word.written) if name != word.written} if word.is_drug else set()
+    )
+    others = [*word.matters - classes, *(word.written[:size] for size in (4, 5))] if word.is_drug else []
+    return any(map(index.holding, [word.key, *others]))
 
 
 def _with_rule(case: Case, place: int, finding: Finding) -> Finding:

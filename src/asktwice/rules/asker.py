@@ -31,7 +31,8 @@ _AGE = re.compile(
     re.I,
 )
 _WEIGHT = re.compile(
-    rf"(?:\bweigh\w*|\bwt:?|\b{_WHO}(?: am| is|['’][ms])|\b(?:an?|my)|[,(])(?: is| of)?(?: about| only)? ?"
+    rf"(?:\bweigh\w*|\bwt:?|\b{_WHO}(?: am| is|['’][ms])|\b(?:an?|my|old is|and)|[,(]|^)(?: is"
+    r"| of)?(?: about| only)? ?"
     rf"(?P<value>{_N})[ -]?(?P<unit>kg|kilo\w*|lbs?|pounds?)\b",
     re.I,
 )

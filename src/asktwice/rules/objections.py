@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from itertools import combinations
 from typing import NamedTuple
 
@@ -27,6 +27,29 @@ _WORKS_IT_OUT = re.compile(
 )
 _IF = re.compile(r"\b(?:if|when|unless|provided)\b", re.I)
 _AMOUNT = re.compile(r"(?P<number>[\d.]+) ?(?P<unit>[^\W\d]+)\b(?<!to)")
+_NOT_CURRENT = re.compile(
+    r"\b(?:was|were|had|took|been|prior|previous\w*|before|home|admission|until|if|when|after|once|stop\w*"
+    r"|discontinu\w*|held|hold|not|no|never|avoid|instead|replac\w*|switch\w*|used|taken|started|given"
+    r"|received)\b",
+    re.I,
+)
+_STOPPED_LIST = re.compile(
+    r"(?:^|[.:] )(?:(?:\w+ ){0,2}(?:stopped|discontinued|ceased|stop taking|do not take)(?: (?:these"
+    r"|the following))?"
+    r"(?: (?:med\w+|drugs|tablets))?|on hold): [^:]*$|status: (?:stopped|discontinued|cancelled|on.hold)\b",
+    re.I,
+)
+_MAY_GO_ON = re.compile(
+    r"\b(?:until|resum|restart|re-start|then|before|prior|for \d|sudden|abrupt|may\b|can\b|should be|in \d"
+    r"|after \d|favou?r|instead|switch|on day|not stop|never stop)",
+    re.I,
+)
+_COMPARES = re.compile(
+    r"\b(?:by|los[ts]\w*|gain\w*|more|less|total\w*|in all|altogether|extra|further|differ\w*|than|left|up"
+    r"|down"
+    r"|below|above|after|before|later|a day|daily)\b",
+    re.I,
+)
 _MOST_SIZES = 40
 
 
@@ -51,6 +74,8 @@ class _Value(NamedTuple):
     statement: int
     measure: Measure
     subjects: _Subjects
+    own_drugs: frozenset[str] = frozenset()
+    """Those that its very clause names."""
     is_strength: bool = False
     """Of a tablet, where the dose is several or half of one."""
     unmet: str = ""
@@ -62,7 +87,7 @@ def objections(
     before: str,
     statements: dict[int, str],
     facts: Sequence[Fact],
-    is_named: Callable[[str], bool],
+    named: Set[str],
 ) -> list[Objection]:
     """All in a claim that the statements do not yield, with what they surely rule out first.
 
@@ -71,7 +96,7 @@ def objections(
         before: The sentence or question before it, which may name its drug.
         statements: The evidence by place, that which bears most on the claim first.
         facts: The patient's weight, age and results.
-        is_named: Whether a drug or a number stands anywhere in the sources or the question.
+        named: Those of the claim's drugs and numbers that stand anywhere in the sources or the question.
     """
     clauses = clauses_of(claim)
     lines = [
@@ -84,12 +109,13 @@ def objections(
     found: list[Objection] = []
     for clause in clauses:
         subjects = _only_subjects(before) | clause.subjects
-        found += _drugs(clause, clauses, lines, is_named)
+        found += _drugs(clause, clauses, lines, named)
         found += _routes(clause, subjects, lines)
+        found += _stopped(clause, claim, statements)
         for measure in clause.measures:
             # A warning may name a value that the source does not, as "never take it daily" does.
             if not is_rejected(measure, clause) and (measure.bound or not clause.is_negative):
-                found += _measure(claim, measure, subjects, values, is_named)
+                found += _measure(claim, measure, clause, subjects, values, named)
     return sorted(found, key=lambda each: each.statement is None)
 
 
@@ -114,7 +140,14 @@ def _values(statements: dict[int, str], lines: list[_Line], facts: Sequence[Fact
         # A reason names the first rival, so a day's total comes after the source's own words.
         values += [value for value in worked if value.measure.label != "day"]
         values += [
-            _Value(place, each, line.subjects, is_counted and each.kind == "mass", unmet.get(each.term, ""))
+            _Value(
+                place,
+                each,
+                line.subjects,
+                line.clause.drugs,
+                is_counted and each.kind == "mass",
+                unmet.get(each.term, ""),
+            )
             for line in lines
             if line.statement == place
             for each in line.clause.measures
@@ -141,28 +174,44 @@ def _unmet(text: str, facts: Sequence[Fact]) -> dict[str, str]:
 
 
 def _measure(
-    claim: str, measure: Measure, subjects: _Subjects, values: list[_Value], is_named: Callable[[str], bool]
+    claim: str, measure: Measure, clause: Clause, subjects: _Subjects, values: list[_Value], named: Set[str]
 ) -> Iterator[Objection]:
     is_dosing = measure.is_dose or measure.role == "dosed"
     ours = [value for value in values if not is_dosing or not differ_in_subject(subjects, value.subjects)]
+    if (
+        measure.kind == "interval" and not measure.basis
+    ):  # "A day" may be a total, and agrees with any frequency.
+        ours = [value for value in ours if value.measure.basis != "total"]
     if agreeing := [value for value in ours if agree(measure, value.measure)]:
         reasons = [_misread(claim, measure, value, ours) for value in agreeing]
         if measure.is_dose and all(reasons) and not _WORKS_IT_OUT.search(claim):
             yield Objection(measure.shown, agreeing[0].statement, reasons[0])
-    elif not _is_a_difference(measure, ours):
-        rivals = [value for value in ours if _is_rival(measure, subjects, value)]
+    elif not (_COMPARES.search(claim) and _is_a_difference(measure, ours)):
+        rivals = [value for value in ours if _is_rival(measure, clause, subjects, value)]
         is_plain = not _WORKS_IT_OUT.search(claim)
-        if _IF.search(claim):  # The source may only say "halve it if ...".
-            is_plain &= not any(math.isclose(2 * measure.high, value.measure.high) for value in rivals)
+        is_plain &= not any(
+            _may_follow(measure, value.measure, claim) for value in rivals if value.measure.label != "day"
+        )
+        if any(value.measure.per == "mass" for value in ours):
+            is_plain &= bool(measure.per) or any(value.measure.label == "weight" for value in ours)
         if rival := next((value for value in rivals if not value.unmet and is_plain), None):
             yield Objection(
                 _blamed(measure, rival.measure), rival.statement, difference(measure, rival.measure)
             )
-        elif measure.kind or not (measure.low == 1 or is_named(f"{measure.low:g}")):
+        elif measure.kind or not (measure.low == 1 or f"{measure.low:g}" in named):
             is_left_open = measure.kind == "interval" and not any(
                 agree(measure, v.measure) is False for v in ours
             )
             yield from [Objection(measure.shown)] * (not is_left_open)
+
+
+def _may_follow(dose: Measure, other: Measure, claim: str) -> bool:
+    """Whether it may be a few times the other, or half of it under some condition."""
+    if not dose.is_dose or not other.high:
+        return False
+    times = dose.high / other.high
+    is_multiple = dose.every != other.every and any(math.isclose(times, n) for n in range(2, 9))
+    return is_multiple or (math.isclose(times, 0.5) and bool(_IF.search(claim)))
 
 
 def _blamed(ours: Measure, theirs: Measure) -> str:
@@ -198,7 +247,7 @@ def _is_a_difference(measure: Measure, values: list[_Value]) -> bool:
     return measure.kind != "interval" and any(math.isclose(result, measure.high) for result in results)
 
 
-def _is_rival(measure: Measure, subjects: _Subjects, value: _Value) -> bool:
+def _is_rival(measure: Measure, clause: Clause, subjects: _Subjects, value: _Value) -> bool:
     """Whether it is plainly the source's value for the same thing."""
     other = value.measure
     if (measure.kind, measure.per) != (other.kind, other.per) or agree(measure, other) is not False:
@@ -207,7 +256,7 @@ def _is_rival(measure: Measure, subjects: _Subjects, value: _Value) -> bool:
         return False
     is_same_drug = _is_same_drug(subjects, value.subjects)
     if measure.kind == "interval":
-        return is_same_drug and measure.role == other.role == "dosed"
+        return bool(clause.drugs & value.own_drugs) and measure.role == other.role == "dosed"
     if (
         not measure.is_dose
         or measure.kind in (*PIECES, "drop")
@@ -236,17 +285,30 @@ def _routes(clause: Clause, subjects: _Subjects, lines: list[_Line]) -> Iterator
                     yield Objection(clause.written(route), line.statement, reason)
 
 
-def _drugs(
-    clause: Clause, claim: list[Clause], lines: list[_Line], is_named: Callable[[str], bool]
-) -> Iterator[Objection]:
+def _stopped(clause: Clause, claim: str, statements: dict[int, str]) -> Iterator[Objection]:
+    """A drug that the claim gives as current, where the sources' last word on it is that it was stopped."""
+    if clause.stance not in ("USE", "CONTINUE") or _NOT_CURRENT.search(claim):
+        return
+    for drug in sorted(clause.drugs):
+        naming = [at for at in sorted(statements) if any(drug in c.drugs for c in clauses_of(statements[at]))]
+        text = statements[naming[-1]] if naming else ""
+        ours = [each for each in clauses_of(text) if drug in each.drugs]
+        is_stopped = _STOPPED_LIST.search(text) or (ours and all(each.stance == "STOP" for each in ours))
+        following = f"{text} {statements.get(naming[-1] + 1, '')}" if naming else ""
+        if is_stopped and not _MAY_GO_ON.search(following) and not _IF.search(text):
+            name = clause.written(drug)
+            yield Objection(name, naming[-1], f"the advice differs: to take {name}, and that it is stopped")
+
+
+def _drugs(clause: Clause, claim: list[Clause], lines: list[_Line], named: Set[str]) -> Iterator[Objection]:
     """A drug that no source names. It is sure if one names a drug much like it, or another at that dose."""
-    named = {drug for each in claim for drug in each.drugs}
+    in_claim = {drug for each in claim for drug in each.drugs}
     doses = {measure.term for measure in clause.measures if measure.is_dose}
-    for ours in sorted(clause.written(drug) for drug in clause.drugs if not is_named(drug)):
+    for ours in sorted(clause.written(drug) for drug in clause.drugs - named):
         rivals = (
             Objection(ours, line.statement, f"the drugs differ: {ours} and {theirs}")
             for line in lines
-            for theirs in sorted(map(line.clause.written, line.clause.drugs - named))
+            for theirs in sorted(map(line.clause.written, line.clause.drugs - in_claim))
             if look_alike(ours, theirs) or doses & {measure.term for measure in line.clause.measures}
         )
         yield next(rivals, Objection(ours))

@@ -133,6 +133,7 @@ _NUMBERS = _compiled(
         rf"|up to|within|as (?:many|much|high) as)){_NUMBER_NEXT}",
         "<",
     ),
+    (r"< ?([2-9])(?=[ -]?(?:times|x|doses) (?:daily|weekly|an? |per |each |every |in 24))", r"1-\1"),
     (r"([<>]) ?((?:the )?age (?:of )?|about )", r"\2\1"),
 )  # fmt: skip
 _DIGIT = re.compile(r"\d")

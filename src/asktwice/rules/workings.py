@@ -124,7 +124,9 @@ def worked_out(statement: str, facts: Sequence[Fact], earlier: Sequence[str] = (
         counted = [] if _RESTATED.search(statement) else [*_counted(measures)]
         derived = [*counted, *_dissolved(measures), *_changed(same_drug, earlier)]
         if weight:
-            derived += [_by_weight(dose, weight, doses) for dose in doses if dose.per == "mass"]
+            derived += [
+                _by_weight(dose, weight, doses) for dose in doses if dose.per == "mass" and "k" in dose.shown
+            ]
         yield from derived
         for dose in derived or doses:
             yield from _by_day(dose, measures)
@@ -162,7 +164,7 @@ def _counted(measures: list[Measure]) -> Iterator[Measure]:
     if len(strengths) != 1:
         return
     [strength] = strengths
-    counts = [m for m in measures if m.kind in PIECES and m.high != 1]
+    counts = [m for m in measures[measures.index(strength) :] if m.kind in PIECES and m.high != 1]
     if strength.pieces > 1:
         counts = [strength._replace(low=strength.pieces, high=strength.pieces)]
     for count in counts:
@@ -207,7 +209,7 @@ def _by_weight(dose: Measure, weight: Fact, doses: list[Measure]) -> Measure:
         if cap.bound < 0 and not cap.per and is_alike and 0 < cap.high < whole.high:
             whole = _scaled(whole, min(1, cap.high / (whole.low or 1)), cap.high / whole.high)
     period = " a day" if dose.basis == "total" and dose.every == (DAY, DAY) else ""
-    return whole._replace(shown=f"{whole.shown}{period} at {weight.shown}")
+    return whole._replace(shown=f"{whole.shown}{period} at {weight.shown}", label="weight")
 
 
 def _by_day(dose: Measure, measures: list[Measure]) -> Iterator[Measure]:
