@@ -9,7 +9,8 @@ The other sets take no part in any fit.
 import argparse
 
 import numpy as np
-from asktwice.uncertainty.methods.claim_belief import NAME, allowing_for_length, doubt_in, is_refuted
+from asktwice.checkers.belief import allowing_for_length, doubt_in, is_refuted
+from asktwice.core.claim import BELIEF
 from sklearn.model_selection import StratifiedKFold
 
 from asktwice.checkers.fits import fit_for
@@ -49,7 +50,7 @@ def facts(model, name):
     fits = (
         held_out_fits(claims, beliefs, wrong)
         if is_fitted_on
-        else [(shipped.belief, shipped.cutoffs[NAME])] * len(wrong)
+        else [(shipped.belief, shipped.cutoffs[BELIEF])] * len(wrong)
     )
     every, weighed = beliefs, [fit[0] for fit in fits]
     beliefs = [hurried(claim.text, *rest) for claim, *rest in zip(claims, every, weighed, strict=True)]
