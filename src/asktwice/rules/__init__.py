@@ -1,6 +1,6 @@
 """The medical rule: doses, routes, negations and the like, compared with no model."""
 
-from asktwice.rules.omissions import Omitted, omitted
+from asktwice.rules.dropped import Omitted, omitted
 from asktwice.rules.pairs import claim_conflict
 from asktwice.rules.tokens import terms
 

@@ -1,19 +1,43 @@
 """Cuts a text into clauses, each with its terms, its measures, what it denies and what it advises."""
 
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 
 from asktwice.prose.words import word_set
 from asktwice.rules.drugs import could_be_a_name
-from asktwice.rules.measures import Measure
-from asktwice.rules.parts import STANCES, parts_of, split_at, words_in
-from asktwice.rules.qualifiers import qualified_measures
-from asktwice.rules.rivals import INJECTED, SUBJECTS
+from asktwice.rules.measures import DAY, Measure
 from asktwice.rules.tokens import Token, is_english, tokens_of
+from asktwice.rules.vocabulary import INJECTED, ROUTES, SUBJECTS
 
 _NESTED = ({"child", "infant"}, {"adult", "elderly"})
 _DENIED_STANCE = {"STOP": "CONTINUE", "AVOID": "USE", "CONTINUE": "STOP", "USE": "AVOID", "": ""}
 _ADVISING = word_set("need best important told advised recommended try sure should better wise")
+_VERBS = word_set(
+    "is are was were has have had do does did can may must should will would could it they he she"
+)
+STANCES = ("STOP", "AVOID", "CONTINUE", "USE")
+_JOINING = word_set("or with plus versus vs")
+_DENYING_A_LIST = ("no", "denies", "denied", "negative for")
+_PREPOSITIONS = word_set("in on at for during after before with from to by")
+_TITLES = word_set(
+    "summary note notes letter report plan assessment instructions history exam examination findings "
+    "impression course results medications medicines advice warnings precautions review"
+)
+# A longer run without punctuation is cut, so that comparing two clauses takes bounded time.
+_MOST_TOKENS = 60
+_LIMITS = {"MAX": -1, "MIN": 1}
+_AGE_WORDS = ("age", "aged", "ages", "older", "younger")
+_PEOPLE = ("child", "adult", "infant", "women", "men")
+_REJECTING = re.compile(
+    r"\b(?:not|never|avoid|rather than|instead of)(?: (?:be|take|taken|give|given|use|a|the|dose|of))*$"
+)
+_CONDEMNING = re.compile(
+    r"(?:(?:of )?\w+ ){0,2}?(?:is|are|would|could|can|may|might|will)(?: (?:be|cause|an?|far|very|\w+ly))* "
+    r"(?:fatal|lethal|deadly|kill|death|toxic|overdose|dangerous|unsafe|harmful|wrong|incorrect|error|mistake"
+    r"|excessive|too|(?:liver|kidney) (?:damage|failure)|not (?:safe|correct|right|recommended))\b"
+)
 
 
 @dataclass
@@ -151,3 +175,219 @@ def differ_in_subject(first: dict[str, frozenset[str]], second: dict[str, frozen
         first[kind].isdisjoint(second[kind]) and first[kind] | second[kind] not in _NESTED
         for kind in first.keys() & second.keys()
     )
+
+
+def split_at(tokens: list[Token], marks: tuple[str, ...]) -> Iterator[list[Token]]:
+    """Each part begins with the mark that it was cut at."""
+    start = 0
+    for place, token in enumerate(tokens):
+        if place > start and (token.term in marks or ("AND" in marks and place - start >= _MOST_TOKENS)):
+            yield tokens[start:place]
+            start = place
+    if tokens[start:]:
+        yield tokens[start:]
+
+
+def parts_of(sentence: list[Token]) -> list[list[Token]]:
+    parts: list[list[Token]] = []
+    for part in split_at(_without_titles(sentence), ("AND", "BREAK", "IF", "WITHOUT", "LATER")):
+        if parts and len(parts[-1]) + len(part) <= _MOST_TOKENS and _goes_on(parts[-1], part):
+            parts[-1] += part
+        else:
+            parts.append(part)
+    return [item for part in parts for dosed in _by_drug(part) for item in _by_item(dosed)]
+
+
+def _without_titles(sentence: list[Token]) -> list[Token]:
+    """A carried heading such as "Discharge summary:" sets no condition on what stands under it."""
+    kept: list[Token] = []
+    start = 0
+    for end in [place for place, token in enumerate(sentence) if token.written == ":"]:
+        label = sentence[start:end]
+        written = {token.written for token in label}
+        if len(label) <= 8 and written & _TITLES and not written & _PREPOSITIONS:
+            label = [token for token in label if not token.term.islower() or _sets_apart(token)]
+        kept += label
+        start = end
+    return kept + sentence[start:]
+
+
+def _sets_apart(token: Token) -> bool:
+    return token.is_drug or token.term in (*SUBJECTS, *ROUTES, "allergy", "left", "right", "before", "after")
+
+
+def _by_drug(part: list[Token]) -> Iterator[list[Token]]:
+    """In "aspirin 81 mg with clopidogrel 75 mg", each dose is one drug's."""
+    start = 0
+    for place, token in enumerate(part):
+        if (
+            token.written in _JOINING
+            and _is_dosed_drug(part[start:place])
+            and _is_dosed_drug(part[place : place + 4])
+        ):
+            yield part[start:place]
+            start = place
+    yield part[start:]
+
+
+def _is_dosed_drug(tokens: list[Token]) -> bool:
+    return any(t.is_drug for t in tokens) and any(t.measure and t.measure.is_dose for t in tokens)
+
+
+def _by_item(part: list[Token]) -> list[list[Token]]:
+    """ "Avoid A, B or C in pregnancy" and "no A or B" say it of each item."""
+    openers = [
+        n for n, t in enumerate(part) if t.term in ("AVOID", "STOP", "USE") or t.written in _DENYING_A_LIST
+    ]
+    is_negative = any(token.term in ("NOT", "AVOID", "STOP") for token in part)
+    if (
+        not openers
+        or not is_negative
+        or any(token.measure or token.written in ("(", "between") for token in part)
+    ):
+        return [part]
+    start = openers[-1] + 1
+    end = next((n for n in range(start, len(part)) if part[n].written in _PREPOSITIONS), len(part))
+    items: list[list[Token]] = [[]]
+    for token in part[start:end]:
+        if token.term == "AND" or token.written == "or":
+            items.append([])
+        else:
+            items[-1].append(token)
+    return [part[:start] + item + part[end:] for item in items if words_in(item)] or [part]
+
+
+def _goes_on(left: list[Token], right: list[Token]) -> bool:
+    """Whether a comma or an "and" joins the items of a list, or a dose and its frequency."""
+    if all(token.term in ("AND", "END", "BREAK") for token in left):
+        return True
+    if right[0].term != "AND":
+        return False
+    if not _says_something(right):
+        return len(words_in(right)) <= 3 and (right[0].written != ":" or not _says_something(left))
+    if not _says_something(left):
+        opens_with_verb = right[1].written in _VERBS or right[1].term.isupper()
+        return len(words_in(left)) <= 3 and (right[0].written == ":" or not opens_with_verb)
+    kinds = [{token.measure.kind for token in part if token.measure} for part in (left, right)]
+    is_detail = all(token.term in ("", "as-needed") or token.term in ROUTES for token in right[1:])
+    return is_detail and not kinds[0] & kinds[1]
+
+
+def _says_something(part: list[Token]) -> bool:
+    return any(
+        token.measure
+        or token.written in _VERBS
+        or token.term in ("NOT", "WITHOUT", "ABSENT", "IF", "increase", "decrease", "left", "right", *STANCES)
+        for token in part
+    )
+
+
+def words_in(tokens: list[Token]) -> list[str]:
+    return [token.term for token in tokens if token.term and not token.term.isupper()]
+
+
+def qualified_measures(tokens: list[Token]) -> tuple[list[Measure], list[Token]]:
+    """The measures of a clause, and its tokens less any "not" that only turns a limit round."""
+    places = [place for place, token in enumerate(tokens) if token.measure]
+    if not places:
+        return [], tokens
+    marks = {token.term for token in tokens}
+    negator = next(
+        (place for place, token in enumerate(tokens) if token.term in ("NOT", "AVOID")), len(tokens)
+    )
+    measures, spent, start = [], None, 0
+    for place in places:
+        measure = tokens[place].measure
+        assert measure
+        before = tokens[start:place]
+        after = tokens[place + 1 : place + 3]
+        if measure.kind != "interval" or measure.basis == "":
+            measure = _qualified(measure, before, after, marks)
+            start = place + 1
+        if (
+            measure.bound > 0
+            and negator < place
+            and (measure.is_dose or measure.kind in ("time", "interval", ""))
+        ):
+            measure, spent = measure._replace(bound=-1), negator
+        measures.append(measure)
+    if spent is not None:
+        tokens = [token for place, token in enumerate(tokens) if place != spent and token.term != "USE"]
+    return _with_frequencies(measures, marks), tokens
+
+
+def _qualified(measure: Measure, before: list[Token], after: list[Token], marks: set[str]) -> Measure:
+    previous = before[-1] if before else Token("")
+    following = after[0] if after else Token("")
+    limits = [_LIMITS[token.term] for token in before if token.term in _LIMITS]
+    if following.term in _LIMITS and len(after) == 1:
+        limits.append(_LIMITS[following.term])
+    is_aged = any(token.written in _AGE_WORDS for token in before[-3:]) or (
+        previous.term in _PEOPLE and measure.bound
+    )
+    if is_aged and measure.kind in ("", "time") and not measure.per:
+        size = 1 if measure.kind else 360 * DAY
+        measure = measure._replace(kind="age", low=measure.low * size, high=measure.high * size)
+    if previous.written == "over" and measure.kind != "time":
+        limits.append(1)
+    role = measure.role
+    if measure.is_dose:
+        role = "later" if "LATER" in marks else "first" if "FIRST" in marks else ""
+        basis = (
+            "dose" if "EACH" in marks and following.term == "EACH" else "total" if "TOTAL" in marks else ""
+        )
+        measure = measure._replace(basis=measure.basis or basis)
+    elif measure.kind == "time" and not role:
+        role = "for" if previous.written in ("for", "x") or following.written == "course" else ""
+    elif not measure.kind:
+        role = following.term if following.term.islower() else ""
+    return measure._replace(
+        bound=measure.bound or (limits[-1] if limits else 0),
+        role=role,
+        label=next((token.term for token in reversed(before) if token.term.islower()), ""),
+        is_rough=measure.is_rough or previous.term == "ROUGH",
+    )
+
+
+def _with_frequencies(measures: list[Measure], marks: set[str]) -> list[Measure]:
+    """Joins each dose to the frequency that follows it, or else to the clause's first."""
+    intervals = [measure for measure in measures if measure.kind == "interval"]
+    is_daily = any(
+        m.every == (DAY, DAY) or (m.kind == "interval" and m.basis and m.low == DAY) for m in measures
+    )
+    dropped = [m for m in intervals if m.role == "divided" and not is_daily]
+    times_of_day = [m for m in intervals if m.role == "time of day"]
+    if times_of_day and (len(times_of_day) < len(intervals) or {"morning", "night"} <= marks):
+        dropped += times_of_day
+    measures = [measure for measure in measures if measure not in dropped]
+    intervals = [measure for measure in intervals if measure not in dropped]
+    is_divided = "TOTAL" in marks or any(not interval.basis for interval in intervals)
+    joined: list[Measure] = []
+    interval = intervals[0] if intervals else None
+    has_dose = any(measure.is_dose for measure in measures)
+    for measure in reversed(measures):
+        if measure.kind == "interval":
+            interval = measure
+            if measure.basis and (is_divided or any(other.bound for other in measures if other.is_dose)):
+                measure = measure._replace(basis="total")
+            measure = measure._replace(role="dosed" if has_dose else "")
+        elif measure.is_dose and interval and not measure.every:
+            measure = measure._replace(
+                every=(interval.low, interval.high),
+                basis=measure.basis or ("total" if interval.basis else ""),
+                shown=f"{measure.shown} {interval.shown}",
+            )
+        elif measure.is_dose and measure.every and measure.every[0] >= DAY:
+            joined.append(Measure("interval", *measure.every, measure.shown, basis="total", role="dosed"))
+        joined.append(measure)
+    return joined[::-1]
+
+
+def is_rejected(measure: Measure, clause: Clause) -> bool:
+    for place, token in enumerate(clause.tokens):
+        # "More than 4 g is toxic" upholds 4 g as the limit.
+        if token.measure and not token.measure.bound and token.measure[:3] == measure[:3]:
+            before = " ".join(t.written for t in clause.tokens[:place])
+            after = " ".join(t.written for t in clause.tokens[place + 1 :] if not t.measure)
+            return bool(_REJECTING.search(before) or _CONDEMNING.match(after))
+    return False

@@ -7,12 +7,10 @@ from itertools import combinations
 from typing import NamedTuple
 
 from asktwice.rules.asker import Fact, conditions_in, limits_in
-from asktwice.rules.clauses import Clause, clauses_of, differ_in_subject
-from asktwice.rules.corrections import is_rejected
+from asktwice.rules.clauses import Clause, clauses_of, differ_in_subject, is_rejected
 from asktwice.rules.drugs import look_alike
-from asktwice.rules.measures import Measure
-from asktwice.rules.rivals import ROUTES, overlaps
-from asktwice.rules.values import agree, difference, is_within_limit
+from asktwice.rules.measures import Measure, agree, difference, is_within_limit
+from asktwice.rules.vocabulary import ROUTES, overlaps
 from asktwice.rules.workings import PIECES, with_periods, worked_out
 
 _Subjects = dict[str, frozenset[str]]
@@ -182,6 +180,8 @@ def _measure(
         measure.kind == "interval" and not measure.basis
     ):  # "A day" may be a total, and agrees with any frequency.
         ours = [value for value in ours if value.measure.basis != "total"]
+    if salty := "salt" in claim.lower() and {v.statement for v in ours if v.measure.label == "salt"}:
+        ours = [value for value in ours if value.statement in salty] if measure.kind == "mass" else ours
     if agreeing := [value for value in ours if agree(measure, value.measure)]:
         reasons = [_misread(claim, measure, value, ours) for value in agreeing]
         if measure.is_dose and all(reasons) and not _WORKS_IT_OUT.search(claim):

@@ -4,16 +4,12 @@ import re
 from collections.abc import Iterator
 from itertools import product
 
-from asktwice.rules.clauses import Clause, clauses_of, differ_in_subject, dosed_names
-from asktwice.rules.corrections import is_rejected
+from asktwice.rules.clauses import Clause, clauses_of, differ_in_subject, dosed_names, is_rejected
 from asktwice.rules.drugs import could_be_a_name, look_alike
-from asktwice.rules.measures import Measure
-from asktwice.rules.opposites import has_term, rival_terms, rivalry
-from asktwice.rules.polarity import opposes, opposition
-from asktwice.rules.rivals import rivals_of
+from asktwice.rules.measures import Measure, agree, difference, is_far_from_limit, is_within_limit
+from asktwice.rules.opposites import has_term, opposes, opposition, rival_terms, rivalry
 from asktwice.rules.tokens import Token
-from asktwice.rules.values import agree, difference, is_far_from_limit, is_within_limit
-from asktwice.rules.vocabulary import term_of
+from asktwice.rules.vocabulary import rivals_of, term_of
 
 # Each is compared with every other, so only the first of a very long text are.
 _MOST_CLAUSES = 60

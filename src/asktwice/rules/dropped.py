@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from asktwice.rules.clauses import Clause, clauses_of, differ_in_subject, dosed_names
-from asktwice.rules.measures import Measure
-from asktwice.rules.values import agree
+from asktwice.rules.measures import Measure, agree
 
 _MOST_CANDIDATES = 200  # clauses of the reply that are searched for one thing
 _PHRASE_BREAK = re.compile(r"[,;.]\s+(?!\d)|\s(?:and|but)\s(?!\d|a half)|\n")
