@@ -11,7 +11,12 @@ from asktwice.rules.workings import spelled_out
         ("", "Metoprolol 25 mg, half a tablet daily.", "Take 12.5 mg.", "12.5 mg daily"),
         ("", "Gabapentin 300 mg tid.", "900 mg a day.", "900 mg a day in total"),
         ("", "Amoxicillin 250 mg/5 mL, 10 mL.", "Give 400 mg.", "that is 500 mg"),
-        ("She weighs 20 kg.", "90 mg/kg/day in 2 divided doses.", "Give 5 mg.", "at 20 kg; 900 mg a dose"),
+        (
+            "She weighs 20 kg.",
+            "90 mg/kg/day in 2 divided doses.",
+            "Give 5 mg.",
+            "at 20 kg; 900 mg 2 times a day",
+        ),
         ("I weigh 220 lb.", "Give 60 mg/kg (maximum 4,500 mg).", "Give 6 g.", "4500 mg at 220 lb"),
         ("", "Plan: double the amlodipine.", "Take 10 mg.", "now 10 mg"),
         ("", "40 mg for 5 days, then 20 mg for 2 days.", "It lasts a week.", "7 days in total"),

@@ -27,6 +27,7 @@ _SHORT = 5
 _ROWS = 5
 _MOST_CHANGES = 2
 _MOST_SEARCHES = 2000
+_HISTORY = re.compile(r"(?:.*: )?(?:subjective|hpi|history|\w+ on admission|home med)", re.I)
 _PRONOUN = re.compile(r"\b(?:it|this|that|them|dose)\b", re.I)
 _EVERY_MEDICINE = re.compile(
     r"\b(?:all|every|both|these|those)(?: \w+){0,3} "
@@ -50,9 +51,11 @@ class Search(NamedTuple):
     """Best first. Each next line adds most of what those before it leave out."""
     later: list[int]
     """Lines after the best one that may take it back."""
+    afterwards: set[int]
+    """Changes that came after the history that the claim gives. They would be read as contradicting it."""
     quoted: list[int]
     lacking: int
-    """How many of its words are in neither the sources nor the question."""
+    """How many of its words are in neither the sources nor the question. Numbers are left to the rule."""
 
     @property
     def before(self) -> str:
@@ -115,7 +118,7 @@ def lines_within(index: SourceIndex, found: Search, window: int) -> list[int]:
     for place in dict.fromkeys(wanted):
         lead = index.statements[place].lead
         size = index.lengths[place] + len(lead.split()) // 2 * (lead not in leads)
-        if size <= window or not kept:
+        if (size <= window or not kept) and place not in found.afterwards:
             kept.append(place)
             leads.add(lead)
             window -= size
@@ -147,10 +150,14 @@ def _search(index: SourceIndex, lead: str, own: str, question: str, previous: st
     subjects = [word for word, weight in weights.items() if weight >= 0.5]
     drugs = [word for word in subjects if word.is_drug]
     later = _later(index, ranked[0], drugs or subjects, matches) if ranked else []
-    asked = {word.key for word in words_of(question) if word.written.isalpha()}
-    lacking = sum(word.key not in asked and not index.has(word) for word in words)
+    afterwards = {place for place in later if place not in index.corrections and _HISTORY.match(lead)}
+    later = [place for place in later if place not in afterwards]
+    asked = {word.key for word in words_of(question)}
+    lacking = sum(word.key.isalpha() and word.key not in asked and not index.has(word) for word in words)
     quoted = _worth_quoting(index, ranked, words)
-    return Search(asserted(lead + own), question, previous, leans, drugs, ranked, later, quoted, lacking)
+    return Search(
+        asserted(lead + own), question, previous, leans, drugs, ranked, later, afterwards, quoted, lacking
+    )
 
 
 def _ranked(

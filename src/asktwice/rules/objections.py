@@ -11,7 +11,7 @@ from asktwice.rules.clauses import Clause, clauses_of, differ_in_subject, is_rej
 from asktwice.rules.drugs import look_alike
 from asktwice.rules.measures import Measure, agree, difference, is_within_limit
 from asktwice.rules.vocabulary import ROUTES, overlaps
-from asktwice.rules.workings import PIECES, with_periods, worked_out
+from asktwice.rules.workings import PIECES, results_in, with_periods, worked_out
 
 _Subjects = dict[str, frozenset[str]]
 _BRANCH = re.compile(r";|,? \b(?:otherwise|but|whereas)\b|, (?:and|or)\b", re.I)
@@ -27,7 +27,8 @@ _IF = re.compile(r"\b(?:if|when|unless|provided)\b", re.I)
 _AMOUNT = re.compile(r"(?P<number>[\d.]+) ?(?P<unit>[^\W\d]+)\b(?<!to)")
 _NOT_CURRENT = re.compile(
     r"\b(?:was|were|had|took|been|prior|previous\w*|before|home|admission|until|if|when|after|once|stop\w*"
-    r"|discontinu\w*|held|hold|not|no|never|avoid|instead|replac\w*|switch\w*|used|taken|started|given"
+    r"|discontinu\w*|held|hold|not|no|never|avoid|instead|replac\w*|switch\w*|used|takes|taken|history"
+    r"|started|given"
     r"|received)\b",
     re.I,
 )
@@ -104,6 +105,7 @@ def objections(
         for clause in clauses_of(form)
     ]
     values = _values(statements, lines, facts) if any(clause.measures for clause in clauses) else []
+    named = {*named, *results_in(claim)}
     found: list[Objection] = []
     for clause in clauses:
         subjects = _only_subjects(before) | clause.subjects
@@ -148,10 +150,18 @@ def _values(statements: dict[int, str], lines: list[_Line], facts: Sequence[Fact
             )
             for line in lines
             if line.statement == place
-            for each in line.clause.measures
+            for each in _measures_in(line.clause)
         ]
         values += [value for value in worked if value.measure.label == "day"]
     return values
+
+
+def _measures_in(clause: Clause) -> list[Measure]:
+    """With the times of day, which a clause drops where it has another frequency."""
+    times = (
+        token.measure for token in clause.tokens if token.measure and token.measure.role == "time of day"
+    )
+    return [*clause.measures, *times]
 
 
 def _unmet(text: str, facts: Sequence[Fact]) -> dict[str, str]:
@@ -180,6 +190,8 @@ def _measure(
         measure.kind == "interval" and not measure.basis
     ):  # "A day" may be a total, and agrees with any frequency.
         ours = [value for value in ours if value.measure.basis != "total"]
+    if measure.kind == "time" and not measure.bound:  # "Within a week" yields no other length of time.
+        ours = [value for value in ours if not value.measure.bound or value.measure.term == measure.term]
     if salty := "salt" in claim.lower() and {v.statement for v in ours if v.measure.label == "salt"}:
         ours = [value for value in ours if value.statement in salty] if measure.kind == "mass" else ours
     if agreeing := [value for value in ours if agree(measure, value.measure)]:

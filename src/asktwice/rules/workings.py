@@ -1,7 +1,10 @@
 """Spells out what a small model cannot work out: spoken numbers, shorthand, and a dose's arithmetic."""
 
+import ast
+import math
+import operator
 import re
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from itertools import groupby
 
 from asktwice.rules.asker import Fact, conditions_in, limits_in
@@ -49,6 +52,14 @@ _SIDES = re.compile(
     r"\b(left|right)(?: (\w+))?\b[^.]{0,30}\b(?:and|&) (?:the |in the )?(?!\1)(?:left|right) (\w+)", re.I
 )
 _MAY_YIELD = re.compile(r"\d|gram|unit|day|week|doubl|halv", re.I)
+_EQUATION = re.compile(r"(?<![\d(])([\d(][\d ().+x×*/÷−-]{2,80})[=≈] ?(\d+(?:\.\d+)?)")
+_OPERATORS = str.maketrans("x×÷−", "**/-")
+_OPERATIONS: dict[type, Callable[[float, float], float]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+}
 _SODIUM = re.compile(r"\b(?:[Ss]odium|Na)\b(?! ?(?:chloride|bicarb|valpro))")
 
 
@@ -138,6 +149,25 @@ def worked_out(statement: str, facts: Sequence[Fact], earlier: Sequence[str] = (
         for dose in (m for clause in clauses for m in clause.measures if m.kind == "mass" and not m.per):
             salt = _scaled(dose, SALT_FOR_SODIUM)
             yield salt._replace(shown=f"{_amount(dose)} of sodium, or {salt.shown} of salt", label="salt")
+
+
+def results_in(claim: str) -> Iterator[str]:
+    """The result of each sum that a claim writes out and gets right, as in "(140 - 80) x 60 / 108 = 33"."""
+    for found in _EQUATION.finditer(claim):
+        try:
+            value = _value_of(ast.parse(found[1].translate(_OPERATORS).strip(), mode="eval").body)
+        except (SyntaxError, KeyError, ArithmeticError):
+            continue
+        if math.isclose(value, float(found[2]), rel_tol=0.02):
+            yield found[2]
+
+
+def _value_of(node: ast.expr) -> float:
+    if isinstance(node, ast.Constant) and isinstance(node.value, int | float):
+        return node.value
+    if not isinstance(node, ast.BinOp):
+        raise SyntaxError
+    return _OPERATIONS[type(node.op)](_value_of(node.left), _value_of(node.right))
 
 
 def _is_asked(worked: Measure, claim: str, asked: list[Measure], text: str) -> bool:
@@ -230,8 +260,14 @@ def _by_day(dose: Measure, measures: list[Measure]) -> Iterator[Measure]:
 
 
 def _how_often(measures: list[Measure]) -> str:
-    shown = [measure.shown for measure in measures if measure.kind == "interval"]
-    return f" {shown[0]}" if len(shown) == 1 and "divided" not in shown[0] else " a dose"
+    intervals = [measure for measure in measures if measure.kind == "interval"]
+    if len(intervals) == 1 and "doses" not in intervals[0].shown:
+        return f" {intervals[0].shown}"
+    return (
+        f" {DAY / intervals[0].low:g} times a day"
+        if len(intervals) == 1 and intervals[0].low == intervals[0].high
+        else " a dose"
+    )
 
 
 def _scaled(dose: Measure, low: float, high: float | None = None) -> Measure:
