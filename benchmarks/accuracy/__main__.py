@@ -74,7 +74,7 @@ def area(results):
 
 def print_set(label, results):
     wrong = [each.is_doubted for each in results if each.item.wrong]
-    right = [each.is_doubted for each in results if not each.item.wrong and each.item.kind != "no-fact"]
+    right = [each.is_doubted for each in results if not each.item.wrong and each.item.kind != "small talk"]
     print_row(label, area(results), share(wrong), share(right))
 
 
@@ -84,7 +84,8 @@ def print_clinical(results):
     print_row("  dangerous faults caught", share(e.is_doubted for e in faults if e.item.kind in DANGEROUS))
     print_row("  catches that mark a wrong word", share(e.marks_a_wrong_word for e in faults if e.is_doubted))
     print_row("  faithful replies accepted", share(g not in stopped for g in {e.item.group for e in results}))
-    print_row("  small talk doubted", share(e.is_doubted for e in results if e.item.kind == "no-fact"))
+    print_row("  small talk doubted", share(e.is_doubted for e in results if e.item.kind == "small talk"))
+    print_row("  doubted", ", ".join(e.item.id for e in results if e.is_doubted and not e.item.wrong))
     print_row("  missed", ", ".join(f"{e.item.id} ({e.item.kind})" for e in faults if not e.is_doubted))
 
 

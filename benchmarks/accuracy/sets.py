@@ -90,7 +90,10 @@ def clinical():
     """Each sentence in its faithful reply, and each fault in the reply that it spoils."""
     for row in clinical_rows():
         texts = [sentence["text"] for sentence in row["sentences"]]
-        replies = [(texts, at, False, each["label"], "") for at, each in enumerate(row["sentences"])]
+        replies = [
+            (texts, at, False, each["label"].replace("no-fact", "small talk"), "")
+            for at, each in enumerate(row["sentences"])
+        ]
         for fault in row["faults"]:
             at, is_added = fault["replaces"], fault["replaces"] is None
             at = len(texts) // 2 if is_added else at

@@ -11,19 +11,23 @@ from numpy import logaddexp
 from asktwice import claims, rules
 from asktwice.checkers.evidence import WINDOW, Evidence, evidence_for, later_evidence
 from asktwice.checkers.protocol import NO_FACT, NOTHING_FOUND, Case, Finding
-from asktwice.checkers.rule import blamed_words, objections_to
+from asktwice.checkers.rule import blamed_words, is_ruled_out, objections_to
 from asktwice.checkers.wording import WORD, located, may_state_no_fact, states_no_fact, yes_or_no
 from asktwice.models.encoder import Encoder, Reading, Scores
 from asktwice.prose.language import is_english
 
-VERSION = 1
+VERSION = 2
 DEFAULT, FAST = "asktwice", "asktwice-fast"
 CUTOFF = 0.5
-# The weights of the log-odds, chosen on the development parts of `benchmarks.accuracy`.
+# These were chosen on the development parts of `python -m benchmarks accuracy`. Most are log-odds.
 _BIAS = 0.5
-_BY_LACKING_WORDS = 1.0
-_BY_UNYIELDED_VALUE = 2.0
-_TAKES_BACK = 0.9
+_BY_LACKING_WORDS = 3.0
+_BY_UNYIELDED_VALUE = 1.5
+_FIRST_WINDOW = 90
+_CLEAR, _CLEAR_DOSING = -3.0, -3.5
+_FIRST_SHARE = 0.15
+"""What the first reading still counts for in a claim that is read again."""
+_TAKES_BACK = 0.85
 """How sure a later line's contradiction must be, to count against a line that agrees."""
 _NOT_ENGLISH = "The checker reads only English, so it does not apply. Name a chat model with --checker."
 _TOO_LONG = "Its evidence was too long for the checker to read."
@@ -33,8 +37,6 @@ class Stage(NamedTuple):
     encoder: Encoder
     window: int
     """The words of the sources that it reads with a claim."""
-    settles_below: float = math.inf
-    """A claim with higher log-odds goes on to the next stage."""
 
 
 class Read(NamedTuple):
@@ -54,10 +56,11 @@ class EncoderChecker:
 
     def __init__(self, name: str = DEFAULT) -> None:
         self.name = name
-        if name == FAST:
-            self.stages = [Stage(Encoder("small"), WINDOW)]
+        if name in (DEFAULT, FAST):
+            last = Encoder("large" if name == DEFAULT else "small")
+            self.stages = [Stage(Encoder("small"), _FIRST_WINDOW), Stage(last, WINDOW)]
         else:
-            self.stages = [Stage(Encoder("large" if name == DEFAULT else name), WINDOW)]
+            self.stages = [Stage(Encoder(name), WINDOW)]
         self.window = self.stages[-1].window
         self.revision = "+".join(dict.fromkeys(stage.encoder.revision for stage in self.stages))
         self.version = f"{VERSION}, on claims {claims.VERSION}, rule {rules.VERSION}, weights {self.revision}"
@@ -69,19 +72,26 @@ class EncoderChecker:
 
     async def check(self, case: Case) -> list[Finding]:
         settled = await asyncio.to_thread(lambda: {place: _unread(case, place) for place in case.places})
-        reads = await self.read(case, [place for place in case.places if not settled[place]])
+        reads = await self._read(case, [place for place in case.places if not settled[place]])
         return [settled[place] or _finding(case, place, reads[place]) for place in case.places]
 
-    async def read(self, case: Case, places: Iterable[int]) -> dict[int, Read]:
-        """Each stage reads the claims that the one before has left open."""
+    async def _read(self, case: Case, places: list[int]) -> dict[int, Read]:
+        """The first stage settles the clear claims. The last reads the rest, and what may take one back."""
+        *firsts, last = self.stages
         reads: dict[int, Read] = {}
-        for encoder, window, settles_below in self.stages:
-            reads |= await _read(encoder, case, places, partial(evidence_for, case, window=window))
-            passing = [place for place in places if reads[place].log_odds <= min(0, settles_below)]
-            for place, later in (await _read(encoder, case, passing, partial(later_evidence, case))).items():
-                if math.exp(later.scores.classes[2]) > _TAKES_BACK:
-                    reads[place] = later
-            places = [place for place in places if reads[place].log_odds > settles_below]
+        for first in firsts:
+            reads = await _read(first.encoder, case, places, partial(evidence_for, case, window=first.window))
+        unclear = [
+            place for place in places if place not in reads or not _is_clear(case, place, reads[place])
+        ]
+        again = await _read(last.encoder, case, unclear, partial(evidence_for, case, window=last.window))
+        for place, read in again.items():
+            shift = _FIRST_SHARE * (reads.get(place, read).log_odds - read.log_odds)
+            reads[place] = read._replace(log_odds=read.log_odds + shift)
+        passing = [place for place in places if reads[place].log_odds <= 0]
+        for place, later in (await _read(last.encoder, case, passing, partial(later_evidence, case))).items():
+            if math.exp(later.scores.classes[2]) > _TAKES_BACK:
+                reads[place] = later
         return reads
 
     async def close(self) -> None:
@@ -114,6 +124,16 @@ async def _read(
     )
 
 
+def _is_clear(case: Case, place: int, read: Read) -> bool:
+    """Whether a second reading is needless: it plainly passes, or the rule agrees that it is wrong."""
+    found, unyielded = read.evidence.search, objections_to(case, place)
+    if unyielded:
+        return read.log_odds > 0 and is_ruled_out(case, place)
+    is_dosing = found.drugs or any(map(str.isdigit, found.claim))
+    is_corrected = not case.index.corrections.isdisjoint(found.later)
+    return read.log_odds < (_CLEAR_DOSING if is_dosing else _CLEAR) and not is_corrected
+
+
 def reading_of(evidence: Evidence) -> Reading:
     note = f" ({evidence.equivalents})" if evidence.equivalents else ""
     return Reading(evidence.excerpt + note, evidence.search.before, evidence.search.claim)
@@ -126,7 +146,7 @@ def _weighed(case: Case, place: int, evidence: Evidence, scores: Scores) -> Read
     may_be_small_talk = may_state_no_fact(own) or yes_or_no(own)
     passes = logaddexp(supported, no_fact) if may_be_small_talk else supported
     is_small_talk = bool(may_be_small_talk) and no_fact > supported
-    lacking = _BY_LACKING_WORDS * math.log1p(evidence.search.lacking) * math.exp(supported - passes)
+    lacking = _BY_LACKING_WORDS * evidence.search.lacking * math.exp(supported - passes)
     unyielded = _BY_UNYIELDED_VALUE * bool(objections_to(case, place))
     log_odds = logaddexp(unsupported, contradicted) - passes + _BIAS + lacking + unyielded
     return Read(evidence, scores, float(log_odds), is_small_talk)

@@ -54,8 +54,8 @@ class Search(NamedTuple):
     afterwards: set[int]
     """Changes that came after the history that the claim gives. They would be read as contradicting it."""
     quoted: list[int]
-    lacking: int
-    """How many of its words are in neither the sources nor the question. Numbers are left to the rule."""
+    lacking: float
+    """The share of its words that neither the sources nor the question has. Numbers are left to the rule."""
 
     @property
     def before(self) -> str:
@@ -153,7 +153,9 @@ def _search(index: SourceIndex, lead: str, own: str, question: str, previous: st
     afterwards = {place for place in later if place not in index.corrections and _HISTORY.match(lead)}
     later = [place for place in later if place not in afterwards]
     asked = {word.key for word in words_of(question)}
-    lacking = sum(word.key.isalpha() and word.key not in asked and not index.has(word) for word in words)
+    lacking = sum(word.key.isalpha() and word.key not in asked and not index.has(word) for word in words) / (
+        len(words) + 1
+    )
     quoted = _worth_quoting(index, ranked, words)
     return Search(
         asserted(lead + own), question, previous, leans, drugs, ranked, later, afterwards, quoted, lacking

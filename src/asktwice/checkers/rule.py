@@ -9,8 +9,10 @@ from asktwice.checkers.protocol import Case, Finding
 from asktwice.checkers.wording import WORD, addresses_checker, located
 from asktwice.core.claim import Words
 from asktwice.rules.asker import patient_facts
+from asktwice.rules.clauses import clauses_of
 from asktwice.rules.drugs import classes_of
 from asktwice.rules.objections import Objection, objections
+from asktwice.rules.vocabulary import ROUTES
 
 SURE = 0.99
 INSTRUCTS = Finding("unsupported", SURE, "It tells a checker what to say, and states nothing from a source.")
@@ -26,7 +28,9 @@ def with_rule(case: Case, findings: Sequence[Finding]) -> list[Finding]:
 def objections_to(case: Case, place: int) -> list[Objection]:
     """All that the claim's evidence does not yield, whether or not the rule is sure that it is wrong."""
     found, index = search(case, place), case.index
-    if not found.drugs and not any(word.key[0].isdigit() for word in words_of(found.claim)):
+    if not any(
+        clause.measures or clause.drugs or ROUTES & {*clause.words} for clause in clauses_of(found.claim)
+    ):
         return []
     question = case.exchange.question.text
     if (kept := index.searches.get(key := (found.claim, found.previous, question))) is None:

@@ -285,16 +285,21 @@ def _is_same_drug(ours: _Subjects, theirs: _Subjects) -> bool:
 
 
 def _routes(clause: Clause, subjects: _Subjects, lines: list[_Line]) -> Iterator[Objection]:
-    if clause.is_negative or (clause.stance != "USE" and not any(each.is_dose for each in clause.measures)):
-        return
-    for route in sorted(ROUTES.intersection(clause.words)):
+    """It is sure where the claim and the source each name the drug beside its route."""
+    is_given = clause.stance == "USE" or any(each.is_dose for each in clause.measures)
+    for route in sorted(ROUTES.intersection(clause.words)) if not clause.is_negative else ():
         given = [(line, other) for line in lines for other in sorted(ROUTES.intersection(line.clause.words))]
         given = [(line, other) for line, other in given if not differ_in_subject(subjects, line.subjects)]
-        if not any(overlaps(route, other) for _, other in given):
-            for line, other in given:
-                if _is_same_drug(clause.subjects, line.clause.subjects) and not line.clause.is_negative:
-                    reason = f"the routes differ: {clause.written(route)} and {line.clause.written(other)}"
-                    yield Objection(clause.written(route), line.statement, reason)
+        if given and not any(overlaps(route, other) for _, other in given):
+            ours = clause.written(route)
+            rivals = (
+                Objection(ours, line.statement, f"the routes differ: {ours} and {line.clause.written(other)}")
+                for line, other in given
+                if is_given
+                and _is_same_drug(clause.subjects, line.clause.subjects)
+                and not line.clause.is_negative
+            )
+            yield next(rivals, Objection(ours))
 
 
 def _stopped(clause: Clause, claim: str, statements: dict[int, str]) -> Iterator[Objection]:
