@@ -117,7 +117,8 @@ def _assessment(row: Json, history: list[Message], sources: list[str]) -> Json:
         added["hashes"] = Hashes.of(row["question"], options, history, sources, row.get("reply")).model_dump()
     statuses = [claim.get("status_before_policy") or claim["status"] for claim in row.get("claims", ())]
     if "grounded" not in row and {"supported", "contradicted", "unsupported"}.intersection(statuses):
-        added |= {"grounded": True, "faithfulness": statuses.count("supported") / len(statuses)}
+        share = None if "unchecked" in statuses else statuses.count("supported") / len(statuses)
+        added |= {"grounded": True, "faithfulness": share}
     if row.get("original"):
         added["original"] = _assessment(row["original"], history, sources)
     return row | added

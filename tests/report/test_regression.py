@@ -7,6 +7,7 @@ import pytest
 from scipy.stats import binomtest
 from typer.testing import CliRunner
 
+from asktwice import Assessor
 from asktwice.cli.main import app
 from asktwice.core.errors import InputError
 from asktwice.datasets import Dataset
@@ -82,6 +83,11 @@ def test_several_unlabelled_runs_are_reported_by_their_faithfulness(checked):
     sections = report([checked("old", rows(count=2)), checked("new", rows({1}, 2))]).sections(brief=True)
     assert [section.title for section in sections] == ["Faithfulness", "Cost a question"]
     assert [row[2].text for row in sections[0].blocks[0].rows] == ["100.0%", "75.0%"]
+
+
+def test_logged_replies_are_not_credited_to_a_model_that_never_ran(tmp_path):
+    made = run(log(tmp_path / "log.jsonl", rows(count=1)), tmp_path / "run", Assessor(checker=trusting())).run
+    assert report(made.path).sections()[0].blocks[0].startswith("Recorded replies on log.jsonl")
 
 
 def test_a_worse_run_fails_and_its_rows_are_shown_side_by_side(checked, command, tmp_path):

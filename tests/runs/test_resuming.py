@@ -44,6 +44,12 @@ def test_a_finished_run_costs_nothing_to_repeat(clinic, file, out):
     assert {path.name: path.read_bytes() for path in out.iterdir()} == before
 
 
+def test_a_resumed_run_keeps_methods_that_are_no_default(clinic, file, out):
+    run(Dataset(file, limit=2), out, clinic(methods=["two-phase", "built-in"], threshold=None))
+    run(file, out, clinic(threshold=None))
+    assert all({"two-phase", "option-shuffle"} <= row["scores"].keys() for row in stored(out))
+
+
 def test_raising_the_limit_does_only_the_new_rows_and_lowering_it_keeps_them(clinic, file, out):
     run(Dataset(file, limit=4), out, clinic())
     assert run(file, out, clinic()).new == 2

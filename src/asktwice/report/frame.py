@@ -21,7 +21,7 @@ Paths = str | Path | Iterable[str | Path]
 MISSING = "missing:"
 HAS_SPANS = "has_spans"
 QUESTION_HASH = "hash:question"
-WRITER = "reply:model"
+WRITER, SUPPLIED = "reply:model", "reply:supplied"
 COSTS = tuple(Cost.model_fields)
 _NOT_RUN = "it was not run on this question"
 _NOT_ALLOWED = "the question lacks what the method needs"
@@ -54,7 +54,7 @@ def load_results(paths: Paths, *, text: bool = False) -> pl.DataFrame:
             pl.lit(name, pl.String).alias("run"),
             pl.col(WRITER).fill_null(model_of(run, frame)).alias("model"),
             pl.lit(run.info.dataset, pl.String).alias("dataset"),
-            pl.exclude(HAS_SPANS, QUESTION_HASH, WRITER),
+            pl.exclude(HAS_SPANS, QUESTION_HASH, WRITER, SUPPLIED),
             *([pl.lit(run.info.variant).alias("variant")] if run.info.variant else []),
         )
         for name, run in open_runs(paths).items()
@@ -79,7 +79,10 @@ def open_runs(paths: Paths) -> dict[str, Run]:
 def model_of(run: Run, frame: pl.DataFrame) -> str:
     """The name that the run was given, or the one that all its rows give, or that of its --model."""
     writer = frame[WRITER][0] if frame[WRITER].n_unique() == 1 else None
-    return str(run.info.model_name or writer or run.info.setup.settings.get("model") or "none")
+    setup = run.info.setup
+    # A model that was never loaded had no part in a run on logged replies.
+    is_unused = len(frame) and frame[SUPPLIED].all() and "model" not in setup.revisions
+    return str(run.info.model_name or writer or (not is_unused and setup.settings.get("model")) or "none")
 
 
 def methods_in(frame: pl.DataFrame) -> list[str]:
@@ -155,6 +158,7 @@ def _scores_and_costs(assessment: Assessment) -> dict[str, Any]:
         HAS_SPANS: assessment.spans is not None,
         QUESTION_HASH: assessment.hashes and assessment.hashes.question,
         WRITER: assessment.model,
+        SUPPLIED: assessment.supplied_reply,
         **{cost: getattr(usage, cost) for cost in COSTS},
         **{MISSING + name: reason for name, reason in assessment.missing.items()},
         **{MISSING + name: _NOT_ALLOWED for name in assessment.not_applicable},
@@ -170,7 +174,7 @@ def _columns(methods: Collection[str]) -> dict[str, type[pl.DataType]]:
     return {
         **dict.fromkeys(methods, pl.Float64),
         **dict.fromkeys(COSTS, pl.Int64),
-        HAS_SPANS: pl.Boolean,
+        **dict.fromkeys((HAS_SPANS, SUPPLIED), pl.Boolean),
         **dict.fromkeys((QUESTION_HASH, WRITER), pl.String),
         **{MISSING + name: pl.String for name in methods},
         **{f"{cost}:{name}": pl.Int64 for name in methods for cost in COSTS},

@@ -271,9 +271,9 @@ def _counterpart(old: Assessment, claim: str | None) -> str | None:
 def _warnings(runs: tuple[Run, Run], only_old: int, only_new: int, steps: Sequence[float]) -> Iterator[str]:
     if only_old or only_new:
         yield f"Rows with no partner, which are left out: {only_old:,} old and {only_new:,} new."
-    old, new = ((run.info.policy, run.info.threshold) for run in runs)
+    old, new = ((run.info.policy, run.info.threshold, run.info.built_in_methods) for run in runs)
     if old != new:
-        yield "The runs were decided by different policies or thresholds, which changes the share accepted."
+        yield "The runs were decided by different rules or methods, which changes the share accepted."
     if 0 < sum(step > 0 for step in steps) < _FEWEST_TO_TELL:
         yield f"Under {_FEWEST_TO_TELL} worse rows cannot be told from noise. Read them."
 
