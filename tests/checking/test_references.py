@@ -52,11 +52,14 @@ def test_a_passage_from_a_file_that_was_read_in_part_bars_an_accept(check, conte
 
 
 @pytest.mark.real_model
-def test_each_shared_file_gives_its_expected_decisions_through_an_index(shared, tmp_path, converted_models):
-    folder, missed = shared / "cases/sources", []
-    for name, replies in json.loads((folder / "expected.json").read_bytes()).items():
-        build_index(folder / name, tmp_path / name)
-        with asktwice.Checker(sources=tmp_path / name) as checker:
-            results = {decision: checker.check(reply) for decision, reply in replies.items() if reply}
-        missed += [(name, each.claims) for decision, each in results.items() if each.decision != decision]
-    assert missed == []
+@pytest.mark.parametrize(
+    "name", ["openfda.json", "scanned-second-page.pdf", "two-columns.pdf", "medicines.csv"]
+)
+def test_a_shared_file_gives_its_expected_decisions_through_an_index(
+    name, shared, tmp_path, converted_models
+):
+    folder = shared / "cases/sources"
+    replies = json.loads((folder / "expected.json").read_bytes())[name]
+    build_index(folder / name, tmp_path / "index")
+    with asktwice.Checker(sources=tmp_path / "index") as checker:
+        assert all(checker.check(reply).decision == decision for decision, reply in replies.items() if reply)

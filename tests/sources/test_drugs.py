@@ -64,6 +64,19 @@ def test_the_context_names_the_drug_and_the_age_where_the_claim_does_not(found):
     assert found("Take warfarin 5 mg daily.", "What is Zorbex?") == set()
 
 
+def test_the_only_label_of_an_index_is_found_unnamed_and_a_range_of_years_is_a_childs(write, indexed):
+    only = label("EXAMPLOL", dosage="4-6 years: take 6 mL. Adults: take 9 mL for 1-2 years.")
+    index = indexed(write("label.json", json.dumps(only)), min_coverage=0)
+    assert ["6 mL" in each.text for each in index.search("A child takes 5 mL.")] == [True]
+    assert ["9 mL" in each.text for each in index.search("Take 5 mL.")] == [True]
+
+
+def test_the_best_passage_is_found_among_a_thousand_labels_of_one_drug(write, indexed):
+    labels = [label("EXAMPLOL", f"Examplol {n}", dosage=f"Take {n} mg daily.") for n in range(1100)]
+    index = indexed(write("labels.json", json.dumps({"results": labels})))
+    assert "Take 1077 mg" in index.search("Take examplol 1077 mg daily.")[0].text
+
+
 def test_a_section_is_found_by_what_people_call_it(found):
     assert found("What are the side effects of Zorbex?", count=1) == {31}
 

@@ -64,5 +64,11 @@ def test_a_labels_dose_is_for_the_age_group_that_its_subsection_last_named():
     assert [passage.ages for passage in cut_passages(text)] == [0]
 
 
+def test_a_row_of_a_labels_table_stays_whole_and_under_its_age_group():
+    rows = ["Weight: 9 kg; Dose: 4 mL.", "Weight: 20 kg; Dose: 6 mL."]
+    [passage] = cut_passages("# Directions\n\nThis is for children.\n\n- " + "\n- ".join(rows), True)
+    assert (passage.text.split("\n- ")[-2:], passage.ages) == (rows, Age.CHILD)
+
+
 def test_text_without_spaces_is_cut_too():
     assert max(map(len, texts("x" * 100_000))) < 6200

@@ -32,7 +32,9 @@ class Form(enum.IntFlag):
 
 _AGES = {
     Age.CHILD: r"child(?:ren)?|kids?|p(?:a?e)diatrics?|infants?|bab(?:y|ies)|newborns?|neonat\w+|toddlers?"
-    r"|adolescents?|teen(?:ager)?s?|(?:\d|1[0-7]).years?.old|\d+.(?:month|week).old",
+    r"|adolescents?|teen(?:ager)?s?|(?:\d|1[0-7]).years?.old|\d+.(?:month|week).old"
+    r"|(?<!for )(?<!every )(?<!within )(?<!after )(?<![\d.])"
+    r"(?:\d\d? ?(?:-|–|to) ?|under )(?:\d|1[0-7]) years",
     Age.ADULT: r"(?<!older )adults?|(?:1[89]|[2-5]\d|6[0-4]).years?.old",
     Age.OLD: r"elderly|geriatrics?|older (?:adults?|people|patients?)|(?:6[5-9]|[7-9]\d).years?.old",
 }

@@ -18,10 +18,10 @@ _SUBSECTION = re.compile(
 )
 # openFDA gives a section as one line, in which only capitals show where a subsection starts.
 _RUN_TOGETHER = re.compile(
-    r"((?<![^ ])(?!(?:and|or|of|in|for|with|to|see|the) )[a-z\d(][^ ]{0,30}(?<![:,])) "
+    r"((?<!\S)(?!(?:and|or|of|in|for|with|to|see|the) )[a-z\d(]\S{0,30}(?<![:,;])) "
     rf"(?={_SUBSECTION.pattern}|(?:Adults?|Pediatric|Geriatric)\b)"
 )
-_BY_WEIGHT = re.compile(r"(?:/|per )kg")
+_BY_WEIGHT_OR_ROW = re.compile(r"(?:/|per )kg|; [^:;]{1,40}: ")
 _STOPS = tuple(".!?。！？")
 
 
@@ -59,7 +59,7 @@ def _statements(text: str, by_age: bool) -> Iterator[_Statement]:
     ages, end = Age(0), 0
     for cut in cut_statements(text):
         # A new subsection does not go on with the children's doses before it.
-        is_new_subject = _SUBSECTION.match(cut.own) and not _BY_WEIGHT.search(cut.own)
+        is_new_subject = _SUBSECTION.match(cut.own) and not _BY_WEIGHT_OR_ROW.search(cut.own)
         ages = ages_in(cut.text) or (ages if by_age and not is_new_subject else Age(0))
         goes_on = "\n" not in text[end : cut.start]
         end = cut.end

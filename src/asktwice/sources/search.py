@@ -22,6 +22,7 @@ _LOOSE_FIT = 0.55
 _BM25_SHARE = 0.1
 _VERSION = 2
 _MOST_OF_ONE_DRUG = 100
+_MOST_COMPARED = 1000
 _CANDIDATES = 200
 # What people ask, in the words of the label's section that tells it.
 _SECTIONS = {
@@ -105,6 +106,11 @@ class Index:
         if not len(numbers):
             return numbers
         scores, coverage = self._by_words(query, labels, numbers)
+        if len(numbers) - len(self._others) > _MOST_COMPARED:
+            # A common drug has thousands of labels that say the same.
+            best = np.argpartition(-scores, _MOST_COMPARED)[:_MOST_COMPARED]
+            kept = np.union1d(best, np.flatnonzero(~self._in_label[numbers]))
+            numbers, scores, coverage = numbers[kept], scores[kept], coverage[kept]
         is_relevant = (coverage > 0) & (coverage >= self._min_coverage - 1e-5)
         if self._embedder:
             # Meaning alone blurs rare names, and takes one disease for another like it.
