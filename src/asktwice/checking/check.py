@@ -151,7 +151,7 @@ def _no_facts(cuts: Sequence[Cut], method: str) -> Checked:
 def _with_its_option(cut: Cut, question: Question) -> Cut:
     """A source knows nothing of "Answer: B", so the option's own words are checked."""
     for label in question.labels:
-        if is_verdict(f"Answer: {cut.own}", question, label) or is_verdict(cut.own, question, label):
+        if is_verdict(f"Answer: {cut.text}", question, label) or is_verdict(cut.text, question, label):
             said = question.options[label] if question.options else f"{label.capitalize()}."
             return cut._replace(text=said, own=said, carried=())
     return cut

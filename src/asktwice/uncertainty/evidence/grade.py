@@ -89,7 +89,7 @@ async def grade_open(evidence: Evidence, text: str, facts: list[str]) -> tuple[b
 
 
 def _conflicts(case: Case, place: int) -> bool:
-    """An NLI model overlooks much that our encoder sees, so the claim is held against its nearest line too."""
+    """An NLI model overlooks much, so the claim is also held against its nearest line by the rule."""
     found = search(case, place)
     nearest = [case.index.statements[each].text for each in found.ranked[:1]]
     shared = {*content_terms(found.claim)}.intersection(*map(content_terms, nearest))
