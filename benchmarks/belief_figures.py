@@ -9,13 +9,13 @@ The other sets take no part in any fit.
 import argparse
 
 import numpy as np
-from asktwice.checkers.belief import allowing_for_length, doubt_in, is_refuted
-from asktwice.core.claim import BELIEF
 from sklearn.model_selection import StratifiedKFold
 
+from asktwice.checkers.belief import allowing_for_length, doubt_in, is_refuted
 from asktwice.checkers.fits import fit_for
 from asktwice.claims import cut_claims
 from asktwice.core import defaults
+from asktwice.core.claim import BELIEF
 from asktwice.report.document import in_words
 from asktwice.report.figures import Share
 from asktwice.stats.auroc import auroc

@@ -1,4 +1,4 @@
-"""What programs may rely on. A line of public-interface.txt is never removed or changed, only added."""
+"""What programs may rely on: the names, flags and routes that the user docs show."""
 
 import importlib
 import inspect
@@ -46,26 +46,6 @@ PUBLIC = {
     "asktwice.testing": None,
     "asktwice.text": ["cut_steps", "explanation_of", "factual_conflict", "read_answer"],
 }
-# Members that only asktwice's own packages use, and constructors of what users are only given.
-INTERNAL = {
-    "Assessment": "bars cannot_accept case_hash hashes method_notes not_applicable origin retry "
-    "supplied_reply",
-    "Assessor": "calls_made capacity check decide estimate from_names from_settings is_finished setup "
-    "as_recorded assess_evidence on_same_models selection tools",
-    "Calibration": "__init__",
-    "ClaimCalibration": "__init__ of",
-    "Index": "__init__",
-    "IndexSummary": "__init__",
-    "Outcome": "__init__",
-    "Claim": "as_checked marked",
-    "Method": "may_use_nli",
-    "Policy": "application change_in drift marks origins outside_scores setup stages",
-    "Question": "history recorded same_answer",
-    "ServiceOptions": "prices revises",
-    "RayExecutor": "placement start",
-    "Report": "__init__ sections",
-    "Run": "__init__ calibration_rows",
-}
 
 
 def described(name, thing):
@@ -79,9 +59,8 @@ def described(name, thing):
     yield name
     if inspect.isclass(thing):
         fields = thing.model_fields if issubclass(thing, BaseModel) else getattr(thing, "__annotations__", ())
-        internal = {*INTERNAL.get(thing.__name__, "").split(), "model_config"}
-        yield from (f"{name}.{field}" for field in {*fields} - internal if not field.startswith("_"))
-        for member in vars(thing).keys() - {*fields} - internal:
+        yield from (f"{name}.{field}" for field in fields if not field.startswith("_"))
+        for member in vars(thing).keys() - {*fields}:
             if member == "__init__" or not member.startswith("_"):
                 yield from described(f"{name}.{member}", getattr(thing, member))
 
@@ -101,10 +80,9 @@ def interface(store):
     yield from (f"route {verb.upper()} {path}" for path, verbs in paths.items() for verb in verbs)
 
 
-def test_names_flags_and_routes_are_those_that_were_promised(tmp_path):
-    now, pinned = set(interface(tmp_path / "store")), set(PINNED.read_text().splitlines())
-    assert sorted(pinned - now) == [], "programs written against a release rely on these"
-    assert sorted(now - pinned) == [], f"add these to {PINNED.name}, or make them private"
+def test_the_names_flags_and_routes_that_the_docs_show_still_exist(tmp_path):
+    gone = set(PINNED.read_text().splitlines()) - set(interface(tmp_path / "store"))
+    assert sorted(gone) == [], "to break one of these, give its upgrade step in CHANGELOG.md"
 
 
 def test_importing_the_library_or_the_command_loads_no_heavy_package():

@@ -1,4 +1,4 @@
-"""Tells you when not to trust a language model's answer to a medical question."""
+"""Tells you when not to trust a language model's medical answer, and which words of it."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
