@@ -32,6 +32,7 @@ NAMES = {
         *("correct", "correctanswers", "groundtruthanswer", "groundtruths"),
     ),
     "several": ("several",),
+    "numbered": ("numbered",),
     "reference": ("reference", "referenceanswer freeformanswer"),
     "must_have": ("musthave",),
     "subject": ("subject", "subjectname", "specialty speciality", "category", "topic", "metainfo"),

@@ -45,6 +45,7 @@ _SHAPES: dict[str, Callable[[Any], bool]] = {
     "messages": lambda cell: messages_in(cell) is not None,
     "passages": lambda cell: isinstance(cells.structure(cell), list) and _parses(cells.context)(cell),
     "several": labels.is_verdict,
+    "numbered": labels.is_verdict,
     "answers": _parses(cells.answers),
     "scores": _parses(cells.scores),
     "model": _is_scalar,

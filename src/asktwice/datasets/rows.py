@@ -226,6 +226,7 @@ _READERS: dict[str, Callable[[Fields], Any]] = {
     "samples": _samples,
     "must_have": lambda fields: cells.texts(fields.cell("must_have"), "must_have"),
     "several": lambda fields: labels.verdict(fields.cell("several"), "several"),
+    "numbered": lambda fields: labels.verdict(fields.cell("numbered"), "numbered"),
     "correct": lambda fields: labels.verdict(fields.cell("correct")),
     "answers": lambda fields: cells.answers(_by_name(fields, "answers")),
     "scores": lambda fields: cells.scores(_by_name(fields, "scores")),
