@@ -21,8 +21,8 @@ DEFAULT, FAST = "asktwice", "asktwice-fast"
 CUTOFF = 0.5
 # These were chosen on the development parts of `python -m benchmarks accuracy`. Most are log-odds.
 _BIAS = 0.5
-_BY_LACKING_WORDS = 3.0
-_BY_UNYIELDED_VALUE = 1.5
+_BY_LACKING_WORDS = 2.5
+_BY_UNYIELDED_VALUE = 2.5
 _FIRST_WINDOW = 90
 _CLEAR, _CLEAR_DOSING = -3.0, -3.5
 _FIRST_SHARE = 0.15

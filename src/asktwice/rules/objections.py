@@ -210,11 +210,27 @@ def _measure(
             yield Objection(
                 _blamed(measure, rival.measure), rival.statement, difference(measure, rival.measure)
             )
-        elif measure.kind or not (measure.low == 1 or f"{measure.low:g}" in named):
-            is_left_open = measure.kind == "interval" and not any(
-                agree(measure, v.measure) is False for v in ours
-            )
-            yield from [Objection(measure.shown)] * (not is_left_open)
+        elif _is_new(measure, ours, named):
+            yield Objection(measure.shown)
+
+
+def _is_new(measure: Measure, values: list[_Value], named: Set[str]) -> bool:
+    """Whether it is worth a doubt that no value agrees. "Half" and "a month" are often only ways to speak."""
+    if not measure.kind:
+        return measure.low != 1 and f"{measure.low:g}" not in named
+    if measure.kind == "share":
+        sizes = [*dict.fromkeys(value.measure.high for value in values if value.measure.high)][:_MOST_SIZES]
+        ratios = (
+            each for low, high in combinations(sorted(sizes), 2) for each in (low / high, 1 - low / high)
+        )
+        return not measure.is_rough and not any(abs(ratio - measure.high) < 0.005 for ratio in ratios)
+    if measure.kind == "interval":
+        nearest = [*dict.fromkeys(value.statement for value in values)][:2]
+        is_opposed = any(
+            agree(measure, each.measure) is False for each in values if each.statement in nearest
+        )
+        return is_opposed and (measure.basis != "total" or measure.role == "dosed")
+    return measure.is_dose or measure.kind == "time" or any(f"{n:g}" not in named for n in measure.written)
 
 
 def _may_follow(dose: Measure, other: Measure, claim: str) -> bool:

@@ -46,7 +46,9 @@ _NUMBERED = "type|stage|grade|class|factor|phase|nerve|angiotensin|complex|chrom
 _PERIOD = "(?:second|minute|hour|day|week|month|year)"
 _Q_PERIODS = {"h": "hours", "d": "days", "w": "weeks", "mi": "minutes", "mo": "months"}
 _NUMBER_NEXT = r"(?= ?(?:(?:the )?age (?:of )?|about )?-?\d)"
-_DOSED = r"(?:(?<=\dmg)|(?<=\d mg)|(?<=\d g)|(?<=mcg)|(?<=units)|(?<=tablet)|(?<= po))"
+_DOSED = (
+    r"(?:(?<=\dmg)|(?<=\d mg)|(?<=\d g)|(?<=mcg)|(?<=units)|(?<=tablet)|(?<= po)|(?<= sc)|(?<= iv)|(?<= im))"
+)
 
 # Letter case tells a million units from a thousandth of one.
 _MEGAUNITS = re.compile(r"(?<=\d) ?MI?U\b(?!/)")
@@ -55,7 +57,7 @@ _SIDE = re.compile(
 )
 _AFTER_DOSE = {
     "od": "1 times daily", "pr": "rectally", "pv": "vaginally", "it": "intrathecally", "io": "intraosseously",
-    "ac": "before meals", "pc": "after meals",
+    "ac": "before meals", "om": "every morning", "pc": "after meals",
 }  # fmt: skip
 _EYES = {"od": "right eye", "os": "left eye", "ou": "both eyes"}
 _SIGNS = {"≥": ">", "≤": "<", "×": "x", "·": ".", "≈": "~", "⁻": "-", "º": "°", "‐": "-"}
@@ -108,11 +110,12 @@ _NUMBERS = _compiled(
     (r"(?<=\d),(?=\d{1,3}(?![\d,]))", "."),
     (r"(?<![\w.)])\.(?=\d)", "0."),
     (r"\b(\d{1,3}) ([1-7])/([2348])\b", lambda m: f"{int(m[1]) + int(m[2]) / int(m[3]):g}"),
+    (rf"\ban? (?=\d{{1,3}}[ -]{_PERIOD}\b)", ""),
     (r"\b(\d{1,3})k\b", r"\g<1>000"),
     (r" ?x ?10(?:\^|e)(\d{1,2})\b", r"e\1"),
     (r"\bq ?(\d{1,3}(?:-\d{1,3})?) ?(h|d|w|mi|mo)[a-z]{0,5}\b", lambda m: f"every {m[1]} {_Q_PERIODS[m[2]]}"),
     (r"\b(\d{1,2}(?:-\d{1,2})?)[ -](hour|week|month)ly", r"every \1 \2s"),
-    (rf"{_DOSED} (od|pr|pv|io|ac|pc|it(?=[.,;]|$))\b", lambda m: f" {_AFTER_DOSE[m[1]]}"),
+    (rf"{_DOSED} (od|om|pr|pv|io|ac|pc|it(?=[.,;]|$))\b", lambda m: f" {_AFTER_DOSE[m[1]]}"),
     (r"[ .](kg|min|h|day|l|ml)-1\b", r"/\1"),
     (r"(?:degrees? |° ?)(c|f)(?:elsius|entigrade|ahrenheit)?\b", r"°\1"),
     (r"mm hg|per cent|international unit|square met(?:er|re)|m\^2|m\(2\)", lambda m: {
