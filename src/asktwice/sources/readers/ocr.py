@@ -77,7 +77,7 @@ def lines_in(file: SourceFile, place: str, draw: Callable[[], "Image"]) -> list[
     cut = np.pad(grey[top : top + height, left : left + width], [(margin,), (_MARGIN,)], constant_values=255)
     with _LOCK:
         result = _engine()(cut)
-    lines, is_whole = [], bool(result.txts)
+    lines, is_whole = [], True
     for text, score, box in zip(result.txts, result.scores, result.boxes, strict=True) if result.txts else ():
         corners = (box + np.array([left - _MARGIN, top - margin])).clip(0).astype(int)
         (x0, y0), (x1, y1) = corners.min(axis=0).tolist(), corners.max(axis=0).tolist()
@@ -88,7 +88,9 @@ def lines_in(file: SourceFile, place: str, draw: Callable[[], "Image"]) -> list[
             padding = (y1 - y0) // 6
             lines.append(Line(_JOINED.sub(r"\g<0> ", text.strip()), x0 + padding, y0, x1 - padding, y1))
             is_whole &= not _may_be_misread(text, ink[y0 : y1 + 1, x0 : x1 + 1])
-    if not is_whole:
+    # It finds a letter or two in any pattern.
+    lines = lines if any(re.search(r"[^\W\d]{3}", line.text) for line in lines) else []
+    if not (lines and is_whole):
         file.could_not_read(f"{place} is a scan or a picture, and OCR could not make out all of it.")
     return lines and lines + _rules(ink)
 
