@@ -30,6 +30,16 @@ def texts(text):
     ("IRON 5 mg TABLETS\n\nTake one.", "IRON 5 mg TABLETS", "IRON 5 mg TABLETS: Take one."),
     ("Do not give. If ill.\n\nRest.", "Do not give.", "Do not give. If ill.", "Rest."),
     ("Iron helps. Zinc heals. Take it daily.", "Iron helps.", "Zinc heals.", "Take it daily."),
+    (
+        "Medicines we stopped\nIron\n\nYour new medicines\nZinc",
+        "Medicines we stopped: Iron",
+        "Your new medicines: Zinc",
+    ),
+    ("Discontinued\n\nIron\n\nActive\n\nZinc", "Discontinued: Iron", "Active: Zinc"),
+    ("Social history\nSmoker\nFamily Hx\nGout", "Social history: Smoker", "Family Hx: Gout"),
+    ("GIVEN UP\nIron\nBEGUN TODAY\nZinc", "GIVEN UP: Iron", "BEGUN TODAY: Zinc"),
+    ("STOPPED\nIron\nFOLIC ACID\n5 mg", "STOPPED: Iron", "STOPPED: FOLIC ACID: 5 mg"),
+    ("Asthma\nIron 5 mg\nGout\nZinc 9 mg", "Asthma: Iron 5 mg", "Gout: Zinc 9 mg"),
     ("For infants\nGive 1 mg.\n\nAdults need more.", "For infants: Give 1 mg.", "Adults need more."),
     ("TTO:\nIron 5 mg\n\nF/U: In a week.", "TTO: Iron 5 mg", "F/U: In a week."),
     (

@@ -17,6 +17,7 @@ _PRODUCT = re.compile(
     r"^[\w '-]+ \d[^:]* (?:tablets|capsules|suspension|solution|syrup|injection|cream|drops|patch(?:es)?)\b",
     re.I,
 )
+_OF_STATUS = re.compile(r"\b(?:STOP|START|CONTINU|DISCONTINU|CURRENT|NEW\b|NOW\b|TAKING)")
 _DENIES = re.compile(r"(?:no|not|nil|none|denies)\b", re.I)
 _MOST_WORDS = 10
 
@@ -35,15 +36,16 @@ def with_plain_headings(blocks: Iterable[B]) -> Iterator[B | Heading]:
     """`blocks`, with each paragraph that is a heading turned into one."""
     previous: object = None
     first_sections: set[str] = set()
+    last: Heading | None = None
     for block, following in itertools.pairwise(itertools.chain(blocks, [None])):
         assert block is not None
         heading = None
         if isinstance(block, Prose) and _names_product(block, previous, following):
             heading = Heading(_SUBJECT, block.words, is_plain=True)
         elif following is not None and isinstance(block, Prose) and _may_be_heading(block):
-            heading = _heading(block, previous, following, first_sections)
+            heading = _heading(block, previous, following, last, first_sections)
         yield heading or block
-        previous = heading or block
+        previous, last = heading or block, heading or last
 
 
 def _names_product(block: Prose, previous: object, following: object) -> bool:
@@ -70,7 +72,10 @@ def _may_be_heading(block: Prose) -> bool:
     )
 
 
-def _heading(block: Prose, previous: object, following: object, first_sections: set[str]) -> Heading | None:
+def _heading(
+    block: Prose, previous: object, following: object, last: Heading | None, first_sections: set[str]
+) -> Heading | None:
+    """`last` is the latest plain heading. `first_sections` are those that have opened a subject so far."""
     text, in_capitals = block.words.text, bool(_IN_CAPITALS.fullmatch(block.words.text))
     under = previous if isinstance(previous, Heading) else None
     below = following if isinstance(following, Prose) else None
@@ -93,9 +98,14 @@ def _heading(block: Prose, previous: object, following: object, first_sections: 
         if block.after_blank and (lower_below or not (below and below.after_blank)):
             return Heading(_OTHER if follows_a_heading else _CAPITALS, block.words, is_plain=True)
         if lower_below and not under and not (isinstance(previous, Prose) and previous.words.text.isupper()):
-            return Heading(_CAPITALS if is_title(text) else _OTHER, block.words, is_plain=True)
+            # It may be a drug's name in a list, which must keep its section.
+            in_section = last and names_section(last.words.text)
+            is_next = is_title(text) or _OF_STATUS.search(text) or not in_section
+            return Heading(_CAPITALS if is_next else _OTHER, block.words, is_plain=True)
         return None
-    if block.after_blank and below and below.kind == "paragraph" and not below.after_blank:
+    # "Gout" follows the drugs under "Asthma".
+    is_next = last and last.ends_at_blank and not is_title(last.words.text) and not under
+    if (block.after_blank or is_next) and below and below.kind == "paragraph" and not below.after_blank:
         said = below.words.text
         differs = is_finished(said) or AMOUNT.search(said) or LABEL.match(said)
         if is_title(text) or (differs and not _DENIES.match(text) and not states_something(text)):

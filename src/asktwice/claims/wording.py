@@ -97,16 +97,16 @@ _REQUEST = re.compile(
 )
 _ASKS_WHETHER = re.compile(r"\b(?:if|whether|ok|okay|or not|right)\b")
 _CONDITION = (
-    r"(?:past|previous|prior|current|regular|usual|home|new|old|active|inactive|resolved|stopped|held|ceased"
+    r"(?:your|past|previous|prior|current|regular|usual|home|new|old|active|inactive|resolved|stopped|held|ceased"
     r"|discontinued|withheld|suspended|changed|unchanged|continued|continuing|discharge|admission|known|other"
     r"|family|social|medical|surgical|drug|medication|physical|clinical|lab|laboratory|common|serious|rare"
     r"|possible|differential|final|chief|presenting|vital|adverse|side|patient|general|special|acute|repeat)"
 )
 _MEDICINES = r"(?:medications?|medicines?|meds|drugs|prescriptions)"
 _TOPIC = (
-    rf"(?:{_CONDITION} ){{0,3}}(?:history(?: of present(?:ing)? (?:illness|complaint))?|allergies"
-    rf"|{_MEDICINES}(?: (?:stopped|started|held|changed|(?:on|at) \w+"
-    r"|to (?:stop|start|avoid|continue|take)))?|intolerances"
+    rf"(?:{_CONDITION} ){{0,3}}(?:(?:history|hx)(?: of present(?:ing)? (?:illness|complaint))?|allergies"
+    rf"|{_MEDICINES}(?: (?:stopped|started|held|changed|discontinued|on|at|to|not|that|we|you)"
+    r"(?: [a-z]+){0,4})?|intolerances"
     r"|diagnos[ei]s|problems|problem list|complaints?|assessment|impression|plan|exam(?:ination)?|findings"
     r"|results|investigations|labs|vitals|signs|symptoms|effects|reactions|warnings|precautions|cautions"
     r"|(?:contra-?)?indications|interactions|directions|instructions|recommendations|dosage|administration"
@@ -117,9 +117,10 @@ _SECTION = re.compile(
     rf"{_TOPIC}(?:(?: and | ?[&/] ?|, ){_TOPIC}){{0,2}}(?: \(.{{1,40}}\))?"
     r"|(?:do not|don't) (?:use|take|give)(?: if| with)?|(?:stop|start|continue|keep) taking"
     r"|stop|stopped|discontinued|start|started|continue|unchanged|avoid|current|new|myths?|facts?|don'ts"
+    r"|(?:in)?active|(?:with)?held|on hold|ceased|(?:no longer|not|now|still|currently) taking"
 )
 _MAIN_SECTION = re.compile(
-    r"history|allerg|medic(?:ation|ine)s|meds|assessment|impression|plan|exam|pmh|^(?:continue|stop|start)"
+    r"history|hx|allerg|medic(?:ation|ine)s|meds|assessment|impression|plan|exam|pmh|^(?:continue|stop|start)"
 )
 _TITLE = re.compile(
     r"(?:what|when|why|how|who|if|things|reasons|signs|before|after|during|for)\b|.*\b(?:to avoid|not to)\b"
