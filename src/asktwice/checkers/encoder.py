@@ -9,7 +9,7 @@ from typing import NamedTuple
 from numpy import logaddexp
 
 from asktwice import claims, rules
-from asktwice.checkers.evidence import WINDOW, Evidence, evidence_for, later_evidence
+from asktwice.checkers.evidence import WINDOW, Evidence, evidence_for, later_evidence, lines_within, search
 from asktwice.checkers.protocol import NO_FACT, NOTHING_FOUND, Case, Finding
 from asktwice.checkers.rule import blamed_words, is_ruled_out, objections_to
 from asktwice.checkers.wording import WORD, located, may_state_no_fact, states_no_fact, yes_or_no
@@ -29,6 +29,10 @@ _FIRST_SHARE = 0.15
 """What the first reading still counts for in a claim that is read again."""
 _TAKES_BACK = 0.85
 """How sure a later line's contradiction must be, to count against a line that agrees."""
+_FOUND = "The checker found it in the sources."
+_NOT_FOUND = "The checker did not find it in the sources."
+_CONTRADICTED = "The checker found that the source says otherwise."
+_UNSURE = "The checker is not sure that the sources say all of it."
 _NOT_ENGLISH = "The checker reads only English, so it does not apply. Name a chat model with --checker."
 _TOO_LONG = "Its evidence was too long for the checker to read."
 
@@ -72,10 +76,10 @@ class EncoderChecker:
 
     async def check(self, case: Case) -> list[Finding]:
         settled = await asyncio.to_thread(lambda: {place: _unread(case, place) for place in case.places})
-        reads = await self._read(case, [place for place in case.places if not settled[place]])
+        reads = await self._in_stages(case, [place for place in case.places if not settled[place]])
         return [settled[place] or _finding(case, place, reads[place]) for place in case.places]
 
-    async def _read(self, case: Case, places: list[int]) -> dict[int, Read]:
+    async def _in_stages(self, case: Case, places: list[int]) -> dict[int, Read]:
         """The first stage settles the clear claims. The last reads the rest, and what may take one back."""
         *firsts, last = self.stages
         reads: dict[int, Read] = {}
@@ -104,11 +108,11 @@ def _unread(case: Case, place: int) -> Finding | None:
     cut = case.claims[place]
     if states_no_fact(cut):
         return NO_FACT
-    evidence = evidence_for(case, place)
+    shown = lines_within(case.index, search(case, place), WINDOW)
     # A short claim says too little of its language, so the claims beside it are heard too.
     around = " ".join(each.own for each in case.claims[max(0, place - 1) : place + 2])
     is_foreign = not is_english(cut.text) or (len(cut.own.split()) < 6 and not is_english(around))
-    if is_foreign or not is_english(evidence.excerpt):
+    if is_foreign or not is_english(" ".join(case.index.statements[each].own for each in shown)):
         return Finding("unchecked", None, _NOT_ENGLISH, note=_NOT_ENGLISH)
     return None
 
@@ -130,8 +134,9 @@ def _is_clear(case: Case, place: int, read: Read) -> bool:
     if unyielded:
         return read.log_odds > 0 and is_ruled_out(case, place)
     is_dosing = found.drugs or any(map(str.isdigit, found.claim))
-    is_corrected = not case.index.corrections.isdisjoint(found.later)
-    return read.log_odds < (_CLEAR_DOSING if is_dosing else _CLEAR) and not is_corrected
+    # The small model is weak on corrections, on small talk and on what a bare "Yes." agrees to.
+    is_hard = read.is_small_talk or yes_or_no(found.claim) or case.index.corrections.intersection(found.later)
+    return read.log_odds < (_CLEAR_DOSING if is_dosing else _CLEAR) and not is_hard
 
 
 def reading_of(evidence: Evidence) -> Reading:
@@ -162,23 +167,17 @@ def _finding(case: Case, place: int, read: Read) -> Finding:
     if doubt <= CUTOFF:
         if scores.unread:
             return Finding("unchecked", None, _TOO_LONG)
-        return Finding(
-            "supported", doubt, "The checker found it in the sources.", evidence=evidence.quotations
-        )
+        return Finding("supported", doubt, _FOUND, evidence=evidence.quotations)
     claim = evidence.search.claim
     words = located(case.exchange.reply or "", case.claims[place], claim, _wrong_words(claim, scores))
     if scores.doubt < 0.5 and (unyielded := objections_to(case, place)):
         words = blamed_words(case, place, unyielded[0], words)
     _, unsupported, contradicted, _ = scores.classes
-    if contradicted > unsupported and scores.doubt >= 0.5:
-        why = "The checker found that the source says otherwise."
-        return Finding("contradicted", doubt, why, words, evidence.quotations)
-    why = (
-        "did not find it in the sources"
-        if scores.doubt >= 0.5
-        else "is not sure that the sources say all of it"
-    )
-    return Finding("unsupported", doubt, f"The checker {why}.", words, evidence.quotations)
+    if scores.doubt < 0.5:
+        return Finding("unsupported", doubt, _UNSURE, words, evidence.quotations)
+    if contradicted > unsupported:
+        return Finding("contradicted", doubt, _CONTRADICTED, words, evidence.quotations)
+    return Finding("unsupported", doubt, _NOT_FOUND, words, evidence.quotations)
 
 
 def _wrong_words(claim: str, scores: Scores) -> list[tuple[int, int]]:

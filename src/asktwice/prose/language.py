@@ -5,17 +5,29 @@ import re
 from asktwice.prose.words import word_set
 
 _WORD = re.compile(r"[^\W\d_]+")
+_ACCENT = re.compile(r"[ß-öø-ɏ]")
 _ENGLISH = word_set(
     "the of and to is are was were be been with for that this it not or by from at on in an should may can "
     "have has if which you your take give daily every once twice"
 )
 # Short words of other languages in Latin script that are no English word or medical abbreviation.
 _FOREIGN = word_set(
-    "el la los las del una uno es son está que por para con sin cada pero se su en y de muy más día debe "
-    "puede le les des du une est sont et dans pour avec sans pas ne au aux sur qui ce cette il être jour "
+    "el la los las del una uno es son está que por para con sin cada pero se su en de muy más día debe "
+    "puede le les des du une est sont et dans pour avec sans pas ne aux sur qui ce cette il être jour "
     "fois doit der das dem den ein eine einer ist sind und nicht mit für von zu bei auf wird werden oder "
-    "im täglich sie não uma um é são com sem em da na ao mais dia deve pode vezes di che della sono het "
+    "täglich sie não uma um é são com sem em da ao mais dia deve pode vezes di che della sono het "
     "een van niet och är att nie jest się bir ve için dan yang "
+)
+# A dosing line has few short words, so one of these is enough.
+_DOSING = word_set(
+    "tome tomar tomas diario diaria diarios diarias diariamente veces vezes horas semana comprimido "
+    "comprimidos "
+    "noche noite prendre prenez comprimé comprimés matin soir heures semaine quotidien einnehmen nehmen "
+    "einmal "
+    "zweimal dreimal täglich morgens abends stunden wöchentlich tabletten prendere assumere volte giorno "
+    "compressa compresse innemen neem dagelijks eenmaal tweemaal keer dagligen dagligt daglig gånger "
+    "dziennie "
+    "razy przyjmować tabletki denně päivässä kertaa günde alın naponta sehari minum ngày uống"
 )
 _SAMPLE = 20_000
 
@@ -30,5 +42,8 @@ def is_english(text: str) -> bool:
     if other_script + greek > max(5, len(letters) / 4):
         return False
     lower = [word.lower() for word in words if not word.isupper()]
-    foreign = [word for word in lower if word in _FOREIGN]
-    return len(set(foreign)) < 2 or len(foreign) <= sum(word in _ENGLISH for word in lower)
+    accented = {word for word in words if word.islower() and _ACCENT.search(word)}  # "Sjögren" is a name.
+    foreign = [word for word in lower if word in _FOREIGN or word in accented]
+    dosing = sum(word in _DOSING for word in lower)
+    is_enough = len(set(foreign)) >= 2 or dosing
+    return not is_enough or len(foreign) + 2 * dosing <= sum(word in _ENGLISH for word in lower)
