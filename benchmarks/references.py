@@ -160,16 +160,16 @@ def speed(_):
         print(f"{summary.passages:,} passages")
     with Path(__file__).with_name("reworded-statements.csv").open(encoding="utf-8") as file:
         rows = [row for row in csv.DictReader(file) if row["topic"].islower()]
-    chance, times = random.Random(0), []
-    with open_index(folder) as index:
+    chance, times, found = random.Random(0), [], 0
+    # Random vectors are like nothing, so every passage of the right label must count as relevant.
+    with open_index(folder, min_coverage=0) as index:
         for row in rows:
             query = re.sub(row["topic"], chance.choice(names), row["statement"], flags=re.I)
             started = time.perf_counter()
-            index.search(query)
+            found += bool(index.search(query, 4, loose=True))
             times.append(1000 * (time.perf_counter() - started))
-    print(
-        f"{LABELS:,} labels, {len(times)} searches: median {np.median(times):.0f} ms, most {max(times):.0f}"
-    )
+    print(f"{LABELS:,} labels: {found} of {len(times)} searches found passages")
+    print(f"Median {np.median(times):.0f} ms, longest {max(times):.0f} ms")
 
 
 def main():
