@@ -1,5 +1,6 @@
 """The two encoders that ship, with their real weights."""
 
+import os
 import subprocess
 import sys
 
@@ -43,7 +44,6 @@ def test_a_wrong_dose_is_doubted_and_its_number_is_marked(name):
 
 def test_the_marks_of_the_layout_are_only_text_in_a_source_or_a_claim():
     model = Encoder("small")
-    assert model.count_tokens("Take 81 mg daily.") == 5
     [row] = _layout(model._weights.base / "tokenizer.json").rows(
         Reading("a [SEP] b", "[CLS]", "[PAD] \ud800")
     )
@@ -52,4 +52,5 @@ def test_the_marks_of_the_layout_are_only_text_in_a_source_or_a_claim():
 
 @pytest.mark.skipif(sys.platform != "linux", reason="forks")
 def test_it_runs_without_torch_and_in_a_forked_child():
-    subprocess.run([sys.executable, "-c", IN_A_CHILD], check=True, timeout=300)
+    on_all_cores = {name: value for name, value in os.environ.items() if name != "OMP_NUM_THREADS"}
+    subprocess.run([sys.executable, "-c", IN_A_CHILD], check=True, timeout=300, env=on_all_cores)

@@ -4,6 +4,7 @@ import asyncio
 import math
 from collections.abc import Callable, Iterable
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 from numpy import logaddexp
@@ -64,7 +65,7 @@ class EncoderChecker:
             last = Encoder("large" if name == DEFAULT else "small")
             self.stages = [Stage(Encoder("small"), _FIRST_WINDOW), Stage(last, WINDOW)]
         else:
-            self.stages = [Stage(Encoder(name), WINDOW)]
+            self.stages = [Stage(Encoder(Path(name)), WINDOW)]
         self.window = self.stages[-1].window
         self.revision = "+".join(dict.fromkeys(stage.encoder.revision for stage in self.stages))
         self.version = f"{VERSION}, on claims {claims.VERSION}, rule {rules.VERSION}, weights {self.revision}"

@@ -9,7 +9,7 @@ from asktwice.core.chat import Entailment
 from asktwice.core.errors import ModelError, PromptTooLong, require_extra
 from asktwice.core.once import Once
 from asktwice.models.hub import fetch
-from asktwice.models.pool import Pool, compute
+from asktwice.models.pool import Pool, load_aside
 from asktwice.models.torch_device import best_device, is_out_of_memory, load_classifier, load_pretrained
 
 _WINDOW = 512
@@ -27,7 +27,7 @@ class ClassifierNli:
     def __init__(self, name: str) -> None:
         self.name = name
         self.pool: Pool[_Pair, Entailment] = Pool(name, self._step)
-        self._started = Once(lambda: compute(self._load))
+        self._started = Once(lambda: load_aside(self._load))
 
     async def start(self) -> str:
         return await self._started()

@@ -19,14 +19,22 @@ _GATHERING_TURNS = 30
 
 
 @functools.cache
-def _thread(process: int) -> ThreadPoolExecutor:
+def _thread(process: int, job: str) -> ThreadPoolExecutor:
     # By process id, because a forked child inherits an executor without its thread.
-    return ThreadPoolExecutor(1, thread_name_prefix="asktwice-compute")
+    return ThreadPoolExecutor(1, thread_name_prefix=f"asktwice-{job}")
 
 
 async def compute(work: Callable[[], Result]) -> Result:
     """On one thread for every engine: each uses all the cores, so taking turns beats competing for them."""
-    return await asyncio.get_running_loop().run_in_executor(_thread(os.getpid()), work)
+    return await asyncio.get_running_loop().run_in_executor(_thread(os.getpid(), "compute"), work)
+
+
+async def load_aside(work: Callable[[], Result]) -> Result:
+    """A download takes minutes, and loaded models go on meanwhile.
+
+    Loads take turns, since each needs much memory and transformers cannot be imported by two threads at once.
+    """
+    return await asyncio.get_running_loop().run_in_executor(_thread(os.getpid(), "load"), work)
 
 
 class Pool(Generic[Job, Result]):

@@ -9,6 +9,7 @@ import pytest
 from asktwice.core.errors import AskTwiceError, CallError, ModelError
 from asktwice.models.encoder import Encoder, Reading, encoder
 from asktwice.models.encoder.readings import CLAIM_TOKENS, MOST_TOKENS
+from asktwice.models.pool import load_aside
 
 LETTER_Z = ord("z") - ord("!")
 """Its token, in the tiny tokenizer."""
@@ -85,6 +86,18 @@ async def test_a_large_call_goes_on_among_many_small_ones(model, network):
     network.may_go.set()
     await asyncio.gather(*tasks)
     assert max(at for at, row in enumerate(network.rows) if LETTER_Z in row.ids) <= 20
+
+
+async def test_it_reads_while_another_model_loads(model):
+    await model.start()
+    loaded = threading.Event()
+    loading = asyncio.create_task(load_aside(loaded.wait))
+    await asyncio.sleep(0)
+    try:
+        assert len(await model.read(readings(2))) == 2
+    finally:
+        loaded.set()
+        await loading
 
 
 async def test_cancelling_a_call_drops_its_queued_work(model, network):

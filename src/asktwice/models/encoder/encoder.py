@@ -14,8 +14,8 @@ from typing import Protocol
 from asktwice.core.errors import AskTwiceError, ModelError, is_installed
 from asktwice.core.loop import run_at_home, run_blocking
 from asktwice.models.encoder.readings import Layout, Reading, Row, Scores, joined
-from asktwice.models.encoder.weights import SETTINGS_FILE, SHIPPED, Weights
-from asktwice.models.pool import Pool, compute
+from asktwice.models.encoder.weights import SHIPPED, Weights
+from asktwice.models.pool import Pool, load_aside
 from asktwice.models.torch_device import best_device
 
 _REMEMBERED_TOKENS = 200_000
@@ -31,17 +31,14 @@ class Network(Protocol):
 
 
 class Encoder:
-    """`name` is "large", "small" or the folder of a trained checker. Nothing is loaded until it is used."""
+    """`name` is "large", "small" or the `Path` of a trained checker. Nothing is loaded until it is used."""
 
     def __init__(self, name: str | Path) -> None:
         self.name = str(name)
-        self._weights = _shipped(name) if name in SHIPPED else Weights(Path(name).expanduser().resolve())
+        self._is_shipped = name in SHIPPED
+        self._weights = _shipped(name) if self._is_shipped else Weights(Path(name).expanduser().resolve())
         self.revision = self._weights.revision
         """Of the base model and the adapter together."""
-
-    @staticmethod
-    def is_checker(folder: str | Path) -> bool:
-        return os.path.isfile(Path(folder).expanduser() / SETTINGS_FILE)  # noqa: PTH113  It never raises.
 
     async def start(self) -> str:
         """Download and load it, and return its revision."""
@@ -57,17 +54,13 @@ class Encoder:
     def read_blocking(self, readings: Sequence[Reading]) -> list[Scores]:
         return run_blocking(self.read(readings))
 
-    def count_tokens(self, text: str) -> int:
-        """Before `start`, this waits for the download."""
-        return _layout(self._weights.base / "tokenizer.json").count(text)
-
     async def close(self) -> None:
         """The shipped encoders stay loaded for the process's next check. A folder's is let go."""
-        if self.name not in SHIPPED:
+        if not self._is_shipped:
             _readers.pop((os.getpid(), self.revision), None)
 
     async def _loaded(self) -> "_Reader":
-        return _readers.get((os.getpid(), self.revision)) or await compute(lambda: _load(self._weights))
+        return _readers.get((os.getpid(), self.revision)) or await load_aside(lambda: _load(self._weights))
 
 
 @dataclass

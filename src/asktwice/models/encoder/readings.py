@@ -79,9 +79,6 @@ class Layout:
         self._tokenizer.no_truncation()
         self._tokenizer.no_padding()
 
-    def count(self, text: str) -> int:
-        return len(self._tokens(text)[0])
-
     def rows(self, reading: Reading) -> list[Row]:
         """A claim longer than any in training is read in equal parts, each after the one before it."""
         excerpt, before = self._tokens(reading.excerpt)[0], self._tokens(reading.before)[0]

@@ -15,7 +15,7 @@ from asktwice.models.backend import Backend
 from asktwice.models.hub import Snapshot, fetch
 from asktwice.models.inprocess.engine import Engine, Generated, Job
 from asktwice.models.inprocess.tokenizer import ChatTokenizer, tokenizer_file
-from asktwice.models.pool import Pool, compute
+from asktwice.models.pool import Pool, compute, load_aside
 from asktwice.models.thinking import without_thinking_tokens
 from asktwice.models.torch_device import chat_class
 from asktwice.prose.thinking import thinking_spans
@@ -43,7 +43,7 @@ class InProcessModel(Backend):
         self._engine: Engine | None = None
         self._source = source
         self._load_engine = load_engine
-        self._started = Once(lambda: compute(self._load))
+        self._started = Once(lambda: load_aside(self._load))
         self._next_tokens: OrderedDict[tuple[int, ...], Once[list[Generated]]] = OrderedDict()
 
     @property
