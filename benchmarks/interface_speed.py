@@ -23,7 +23,8 @@ import asktwice
 from asktwice.claims import cut_claims
 from benchmarks.measuring import ASKTWICE, DATA, measure, print_row
 
-WARM_UP = "Aspirin 81 mg od.", "Take 810 mg of aspirin daily."
+# The small model leaves this to the large one, so both have their first pass.
+WARM_UP = "Aspirin 81 mg od. Clinic in 2 weeks.", "Take aspirin with food every evening."
 
 
 def texts(claims, words):
