@@ -14,25 +14,8 @@ from pathlib import Path
 
 from benchmarks.measuring import ASKTWICE, print_row, spread
 
-WORDS = [
-    "give",
-    "the",
-    "dose",
-    "with",
-    "food",
-    "unless",
-    "renal",
-    "function",
-    "is",
-    "poor",
-    "and",
-    "review",
-    "serum",
-    "levels",
-    "after",
-    "two",
-    "weeks",
-]
+SENTENCE = "give the dose with food unless renal function is poor and review serum levels after two weeks"
+WORDS = SENTENCE.split()
 
 
 def write_bundle(path, megabytes):

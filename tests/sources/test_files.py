@@ -7,7 +7,6 @@ import pytest
 
 from asktwice.core.errors import InputError
 from asktwice.core.source import Source
-from asktwice.sources import files
 from asktwice.sources.files import read_bytes, read_string
 from asktwice.sources.readers import base
 from tests.support.sources import statements, unread, zipped
@@ -31,7 +30,14 @@ def test_plain_text_comes_back_untouched(text):
 
 
 @pytest.mark.parametrize(
-    "text", [ORDER, f"\n[{ORDER}]", f'{{"result": {ORDER}}}', "MSH|^~\\&|\nORC|DC\nRXE||^Warfarin"]
+    "text",
+    [
+        ORDER,
+        f"\n[{ORDER}]",
+        f"```json\n{ORDER}\n```",
+        f'{{"result": {ORDER}}}',
+        "MSH|^~\\&|\nORC|DC\nRXE||^Warfarin",
+    ],
 )
 def test_a_string_that_holds_a_record_is_read_and_keeps_its_citation(text):
     [source] = read_string(Source("context", text, "2", unread=("Page 2 is a scan.",)))
@@ -103,10 +109,41 @@ def test_a_file_that_expands_past_a_limit_is_refused(name, content, monkeypatch)
 
 
 def test_the_limit_on_text_does_not_count_markup(monkeypatch):
-    monkeypatch.setattr(files, "MOST_CHARACTERS", 10)
+    monkeypatch.setattr(base, "MOST_CHARACTERS", 10)
     assert statements("a.html", f"<p class='{'a' * 999}'>Rest.</p>") == ["Rest."]
     with pytest.raises(InputError, match="limit of 10 characters"):
         statements("a.html", "<p>Rest for a week.</p>")
+
+
+def test_text_that_repeats_a_long_header_is_refused_before_it_is_written():
+    with pytest.raises(InputError, match="20,000,000 characters"):
+        statements("a.csv", f"{'name ' * 2000},dose\n" + "a,1\n" * 20_000)
+
+
+def test_a_record_with_values_of_the_wrong_types_never_crashes():
+    chance = random.Random(0)
+    keys = (
+        "status code coding text reference value low repeat timing dosage doseAndRate component contained "
+        "name entry resource link section data url concept medication subject results openfda set_id warnings"
+    )
+    kinds = ["Bundle", "Patient", "MedicationRequest", "Observation", "Condition", "CarePlan", None]
+
+    def value(depth):
+        if depth == 0 or chance.random() < 0.3:
+            return chance.choice([None, True, 1, "", "a", [], {}, "Patient/1"])
+        fields = {key: value(depth - 1) for key in chance.sample(keys.split(), 5)}
+        return chance.choice([fields, [fields], fields | {"resourceType": chance.choice(kinds)}])
+
+    for _ in range(1500):
+        assert read_string(
+            Source(
+                "a",
+                json.dumps(
+                    {"resourceType": chance.choice(kinds), "a": 1}
+                    | dict(zip(chance.sample(keys.split(), 4), map(value, [3] * 4), strict=True))
+                ),
+            )
+        )
 
 
 def test_a_damaged_file_of_any_format_is_read_or_refused_and_never_crashes(shared):

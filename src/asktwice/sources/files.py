@@ -1,5 +1,6 @@
 """The one way to read a source: from a path, from an upload's bytes, or from a string that holds a record."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,12 +11,11 @@ from asktwice.core.errors import InputError
 from asktwice.core.source import Source
 from asktwice.sources import readers
 from asktwice.sources.readers import SUFFIXES
-from asktwice.sources.readers.base import MOST_BYTES, Revision, SourceFile, Unreadable
+from asktwice.sources.readers.base import MOST_BYTES, Revision, SourceFile, Unreadable, refuse_too_long
 
 __all__ = ["SUFFIXES", "read_bytes", "read_file", "read_path", "read_reply", "read_sources", "read_string"]
 
-MOST_CHARACTERS = 20_000_000
-"""Of the text that is read from one file. Its markup does not count."""
+_FENCED = re.compile(r"\s*```\w*\n([^`]*)```\s*")
 _MOST_REPLY_BYTES = 8 * 2**20
 
 
@@ -50,9 +50,10 @@ def read_bytes(content: bytes, name: str) -> list[Source]:
 
 def read_string(source: Source) -> list[Source]:
     """Reads a `source` whose text is a record, such as FHIR or HL7. Other text comes back untouched."""
-    if not (kind := readers.format_opening(source.text)):
+    text = fenced[1] if (fenced := _FENCED.fullmatch(source.text)) else source.text
+    if not (kind := readers.format_opening(text)):
         return [source]
-    file = SourceFile.of(source.name, source.text.lstrip("\ufeff").encode(errors="replace"))
+    file = SourceFile.of(source.name, text.lstrip("\ufeff").encode(errors="replace"))
     file.suffix, file.unread = readers.FORMATS[kind][0], list(source.unread)
     try:
         found = _sources_in(file, may_be_empty=True)
@@ -79,8 +80,7 @@ def _sources_in(file: SourceFile, may_be_empty: bool = False) -> list[Source]:
     for entry in readers.read(file):
         source = entry.source if isinstance(entry, Revision) else entry
         if source and source.text.strip():
-            if (size := size + len(source.text)) > MOST_CHARACTERS:
-                raise Unreadable(f"its text is over the limit of {MOST_CHARACTERS:,} characters. Split it.")
+            refuse_too_long(size := size + len(source.text))
             # A title stands over each statement. A file's name must not, and headings are in the text.
             stays = source.id and not source.text.startswith("#")
             found.append(source if stays else source._replace(title=None))

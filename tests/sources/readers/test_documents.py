@@ -80,6 +80,11 @@ def test_a_word_file_gives_the_dose_that_its_reader_sees(middle, text):
     assert statements("a.docx", docx(run("Give ") + middle + run(" mg."))) == [f"Give {text} mg."]
 
 
+def test_words_in_a_shape_of_an_unknown_kind_are_kept():
+    shape = f"<w:r><w:pict><v:oval><w:p>{run('STOP warfarin.')}</w:p></v:oval></w:pict></w:r>"
+    assert statements("a.docx", docx(run("Rest.") + shape)) == ["Rest.", "STOP warfarin."]
+
+
 def test_a_text_box_is_read_and_a_picture_is_reported(monkeypatch):
     monkeypatch.setattr(ocr, "is_available", lambda: False)
     box = f"<v:textbox><w:txbxContent><w:p>{run('STOP warfarin.')}</w:p></w:txbxContent></v:textbox>"

@@ -34,6 +34,20 @@ def test_a_unit_in_a_header_goes_beside_its_number():
     ]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "unit,dose,drug\nmg,30,Codeine\nmcg,125,Digoxin",
+        "drug,dose\n,(mg)\nCodeine,30\nMorphine,10",
+        "Details,Values,\ndrug,dose,unit\nCodeine,30,mg\nMorphine,10,mg",
+        "Exported:,2025-01-01\nBy:,Ward 4\n\ndrug,dose,unit\nCodeine,30,mg",
+    ],
+    ids=["unit first", "row of units", "grouped", "details above"],
+)
+def test_a_dose_finds_its_unit_however_the_header_is_laid_out(text):
+    assert says(statements("a.csv", text), "drug: Codeine", "dose: 30 mg")
+
+
 def test_each_table_on_a_sheet_keeps_its_own_title_and_header():
     found = statements("a.csv", "Stopped,\ndrug,dose\nWarfarin,5 mg\n,\nResults,\ntest,value\nINR,4.1")
     assert says(found, "Stopped", "drug: Warfarin") and says(

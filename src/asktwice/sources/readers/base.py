@@ -1,7 +1,7 @@
 """What every reader takes and gives, and the limits that all of them keep."""
 
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePath
@@ -15,6 +15,8 @@ MOST_BYTES = 128 * 2**20
 """Of a file or a record that is held in memory whole, once unpacked."""
 MOST_PARTS = 3_000_000
 """Its elements, values or cells. Each takes far more memory than the bytes that spell it."""
+MOST_CHARACTERS = 20_000_000
+"""Of the text that is read from one file. Its markup does not count."""
 MOST_EXPANSION = 100
 """A corpus that is read record by record may be larger, up to this many times its packed size."""
 
@@ -77,7 +79,7 @@ class SourceFile:
 
     def omissions(self) -> list[str]:
         """A sentence for each reason in `left_out`."""
-        return [f"Left out, {reason}: {some_of(places)}." for reason, places in self.left_out.items()]
+        return [f"Left out, {reason}: {_some_of(places)}." for reason, places in self.left_out.items()]
 
     def read_bytes(self) -> bytes:
         with self.open() as stream:
@@ -122,7 +124,20 @@ def refuse_too_many(parts: int, limit: int | None = None) -> None:
         raise Unreadable(f"it is over the limit of {limit:,} elements, values or cells. Split it.")
 
 
-def some_of(places: list[str]) -> str:
+def refuse_too_long(characters: int) -> None:
+    if characters > MOST_CHARACTERS:
+        raise Unreadable(f"its text is over the limit of {MOST_CHARACTERS:,} characters. Split it.")
+
+
+def limited(pieces: Iterable[str]) -> Iterator[str]:
+    """For text that repeats a header or a note, and so may grow far faster than its file."""
+    size = 0
+    for piece in pieces:
+        refuse_too_long(size := size + len(piece))
+        yield piece
+
+
+def _some_of(places: list[str]) -> str:
     return ", ".join(places[:5]) + (f" and {len(places) - 5:,} more" if len(places) > 5 else "")
 
 

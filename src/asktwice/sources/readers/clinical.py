@@ -40,7 +40,9 @@ _UNITS = {
     "1": "",
 }
 _MONTHS = "January February March April May June July August September October November December"
-_DATE = re.compile(r"(\d{4})-?(0[1-9]|1[0-2])-?([0-3]\d)(?:T?([0-2]\d):?([0-5]\d)[\d:.]*)?(?:Z|[+-][\d:]+)?")
+_DATE = re.compile(
+    r"(\d{4})-?(0[1-9]|1[0-2])-?([0-3]\d)(?:[T ]?([0-2]\d):?([0-5]\d)[\d:.]*)?(?:Z|[+-][\d:]+)?"
+)
 
 
 def medicine(status: str, drug: str) -> str:

@@ -5,13 +5,15 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import islice
+from itertools import accumulate, islice
 
 from asktwice.core.source import Source
 from asktwice.sources.readers.base import MOST_BYTES, SourceFile, Unreadable, refuse_too_many
 from asktwice.sources.readers.writing import finished, table, words_of
 
 _SEPARATORS = ("\t", ";", "|", ",")
+_AMOUNT = re.compile(r"[\d.,]+ ?(?:m[gcl]\w*)?", re.I)
+_UNIT = re.compile(r"[(\[]?(?:-|%|(?:[mµμnk]|mc)?(?:g|mol|[lL])(?:/\w+)?|units|years)[)\]]?")
 _STATED_SEPARATOR = re.compile(r'"?sep=(.)"?\n', re.I)
 
 
@@ -48,7 +50,7 @@ def sheet_blocks(file: SourceFile, rows: Iterable[Sequence[str]]) -> list[str]:
         if filled == 1 and (after_blank or not grid):
             titles.append(next(filter(None, row)))
             continue
-        if titles or (len(grid) == 1 and after_blank and filled > len({*grid[0]} - {""})):
+        if titles or (after_blank and grid and filled > max(len({*each} - {""}) for each in grid[:5])):
             is_header = not any(re.search(r"^\W*\d|\d ?m[gcl]", cell, re.I) for cell in row)
             if is_header or not grid:
                 blocks += [*_table(grid), *(title.rstrip(":.") + ":" for title in titles[-1:])]
@@ -67,13 +69,22 @@ def sheet_blocks(file: SourceFile, rows: Iterable[Sequence[str]]) -> list[str]:
 
 
 def _table(grid: list[list[str]]) -> list[str]:
-    if not grid:
-        return []
-    is_header = not any(re.fullmatch(r"[\d.,]+ ?(?:m[gcl]\w*)?", cell, re.I) for cell in grid[0])
-    if is_header and len(grid) > 1:
-        names = [words_of(name) for name in grid[0]]
-        return table([names if row == grid[0] else row for row in grid], 1, fills_down=False)
-    return table(grid, fills_down=False)
+    if len(grid) < 2 or any(map(_AMOUNT.fullmatch, grid[0])):
+        return table(grid, fills_down=False)
+    header, *body = grid
+    names, second = [words_of(name) for name in header], body[0] + [""] * len(header)
+    if len(body) > 1 and not any(character.isdigit() for cell in second for character in cell):
+        # A header may have a second row, of units or of the names under a group's.
+        if all(_UNIT.fullmatch(cell) for cell in second if cell):
+            names = [
+                f"{a} ({b.strip('()[]')})" if b.strip("-") else a for a, b in zip(names, second, strict=False)
+            ]
+            del body[0]
+        elif all(second[: len(names)]) and (not all(names[1:]) or len({*names}) < len(names)):
+            groups = accumulate(names, lambda left, name: name or left)
+            names = [f"{group} {words_of(name)}".strip() for group, name in zip(groups, second, strict=False)]
+            del body[0]
+    return table([names, *(row for row in body if row != header)], 1, fills_down=False)
 
 
 def _evenness(text: str, separator: str) -> tuple[bool, int]:

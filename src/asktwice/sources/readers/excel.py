@@ -18,7 +18,7 @@ from asktwice.sources.readers.writing import LOWER, RAISE, footnote, heading, se
 
 _MOST_CELLS = 1_000_000
 _RANGE = re.compile(rb'<(?:\w+:)?(?:mergeCell|hyperlink)\s[^<>]*?\bref=["\']([A-Z$\d:]+)')
-_UNCALCULATED = re.compile(rb"(?:</f>|<f [^<>]*/>)(?:<v ?/>|<v></v>)?</c>")
+_UNCALCULATED = re.compile(rb'<c (?![^<>]*t="str")[^<>]*><f[^<>]*(?:/>|>[^<>]*</f>)(?:<v ?/>|<v></v>)?</c>')
 _DRAWN_TEXT = re.compile(rb"<a:t>|<xdr:pic>")
 _LITERAL = re.compile(r'"([^"]*)"|\\(.)')
 
@@ -53,7 +53,7 @@ def _inspect(file: SourceFile, archive: zipfile.ZipFile) -> None:
             left, top, right, bottom = range_boundaries(area.decode())
             parts += ((right or 2**14) - (left or 1) + 1) * ((bottom or 2**20) - (top or 1) + 1)
         refuse_too_many(parts, _MOST_CELLS)
-        if _UNCALCULATED.search(markup.replace(b' t="str"><f', b"><g")) and b' t="str"' not in markup:
+        if _UNCALCULATED.search(markup):
             file.could_not_read(f"{file.name} has formulas with no saved result. Open it and save it again.")
         if name.startswith("xl/drawings/") and _DRAWN_TEXT.search(markup):
             file.could_not_read(f"{file.name} has a picture or a text box, which was not read.")

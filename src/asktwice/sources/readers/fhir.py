@@ -131,16 +131,14 @@ class _Chart:
     def __init__(self, file: SourceFile, given: list[Resource]) -> None:
         self._file = file
         self._known: dict[str, Resource] = {}
-        self._current: Resource = {}
+        self._current: Resource = {"resourceType": "Bundle"}
         self._following = False
         self.documents: list[Source] = []
         self.resources = [each for resource in given for each in self._unbundled(resource, None)]
-        self._patients = sum(resource["resourceType"] == "Patient" for resource in self.resources)
-        subjects = {_get(each.get("subject") or each.get("patient"), "reference") for each in self.resources}
-        self._has_several = (
-            self._patients > 1
-            or len({str(each).rpartition("/")[2].rpartition(":")[2] for each in subjects if each}) > 1
-        )
+        patients = sum(resource["resourceType"] == "Patient" for resource in self.resources)
+        subjects = (_get(each.get("subject") or each.get("patient"), "reference") for each in self.resources)
+        ids = {re.split("[/:]", str(subject))[-1] for subject in subjects if subject}
+        self._has_several = patients > 1 or len(ids) > 1
 
     def _unbundled(self, resource: Any, address: Any) -> Iterator[Resource]:
         if not is_resource(resource):
@@ -227,7 +225,9 @@ class _Chart:
 
     def _subject(self, kind: str, rest: Resource) -> str:
         keys = [key for key in rest if key.startswith("medication")] if kind in _MEDICINES else []
-        keys += ["code", "vaccineCode", "substance", "title", "description", "type"]
+        keys += ["code", "vaccineCode", "substance", "title", "description", "type"] + ["category"] * (
+            kind not in _SECTIONS
+        )
         key = next((key for key in keys if key in rest), None)
         given = rest.pop(key) if key else None
         if name := self.words(given):
@@ -260,7 +260,11 @@ class _Chart:
             status = "dispensed"
         elif adherence := _code(_get(rest.get("adherence"), "code")):
             status = {"taking": "active", "not-taking": "not-taken"}.get(adherence, adherence)
-        return clinical.medicine("stopped" if status == "ended" else status, f"{drug} {how}".strip())
+        status = "stopped" if status == "ended" else status
+        # "Take one daily" is a sentence of its own, and must not come before the status.
+        if how[:1].isupper():
+            return f"{clinical.medicine(status, drug)}; as prescribed: {how}"
+        return clinical.medicine(status, f"{drug} {how}".strip())
 
     def _dosage(self, dosage: Any) -> str:
         if not isinstance(dosage, dict):
@@ -320,6 +324,8 @@ class _Chart:
             return re.sub(
                 r" \((?:disorder|finding|procedure|situation|substance)\)$", "", _units_lowered(str(shown))
             )
+        if keys <= {"concept", "reference"} and not isinstance(value.get("reference"), str):
+            return self.words(value.get("concept")) or self.words(value.get("reference"))
         if "reference" in keys and not isinstance(value["reference"], dict):
             return self._referred(str(value["reference"])) or _units_lowered(str(value.get("display", "")))
         if "value" in keys and keys <= {"value", "unit", "code", "system", "comparator"}:
@@ -345,11 +351,7 @@ class _Chart:
                 )
         if "url" in keys and (inner := ", ".join(self._details(value))):
             return f"{words_of(str(value['url']).rpartition('/')[2]).replace('-', ' ')}: {inner}"
-        return (
-            ", ".join(self._details((value.get("concept") and {"code": value["concept"]}) or value))
-            if "reference" not in keys or "concept" in keys
-            else self.words(value["reference"])
-        )
+        return ", ".join(self._details(value))
 
     def _timing(self, timing: Resource) -> str:
         repeat = dict(timing["repeat"]) if isinstance(timing.get("repeat"), dict) else {}

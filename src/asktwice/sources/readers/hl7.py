@@ -95,6 +95,10 @@ class _Segment:
         )
         return ", ".join(filter(None, texts))
 
+    def unit(self, number: int) -> str:
+        code = self(number)
+        return clinical.unit(code if code and not code.isdecimal() else self.words(number))
+
     def text(self, number: int) -> str:
         return "\n".join(" ".join(filter(None, parts)) for parts in self.repeats(number)).strip()
 
@@ -150,6 +154,8 @@ class _Chart:
         self.documents: list[Source] = []
         self._orders: dict[str, _Order] = {}
         self._order = _Order()
+        # Of the message in hand: its last pharmacy segment, its test's date, and its last result's name.
+        self._kind = self._when = self._last = ""
 
     def add(self, segments: list[_Segment]) -> None:
         self._order, self._when, self._last = _Order(), "", ""
@@ -212,7 +218,7 @@ class _Chart:
             "",
             "999",
         ):
-            order.dose = f"{amount} {clinical.unit(segment(unit) or segment.words(unit))}".strip()
+            order.dose = f"{amount} {segment.unit(unit)}".strip()
         order.notes += [segment.words(instructions)]
         if segment.kind == "RXE":
             self._timing(segment, 1)
@@ -223,8 +229,6 @@ class _Chart:
             order.notes += [segment(3) and f"on {clinical.date(segment(3))}", segment.words(18)]
         elif segment.kind == "RXD":
             order.status = "dispensed" if order.status == "active" else order.status
-
-    _kind = ""
 
     def _timing(self, segment: _Segment, number: int) -> None:
         if often := segment(number, 2).partition("&")[0]:
@@ -279,7 +283,7 @@ class _Chart:
         elif name or obx.text(5):
             value = obx.words(5) if kind in ("CE", "CWE", "CNE") else obx.text(5)
             value = clinical.date(value) if kind in ("DT", "TS", "DTM") else value
-            amount = f"{value} {clinical.unit(obx(6) or obx.words(6))}".strip() if value else ""
+            amount = f"{value} {obx.unit(6)}".strip() if value else ""
             when = clinical.date(obx(14)) or self._when
             details = [
                 obx(7) and f"reference range {obx(7)}",

@@ -11,7 +11,7 @@ from asktwice.core.decoding import encoding_of
 from asktwice.core.errors import InputError
 from asktwice.core.source import Source
 from asktwice.sources.readers import base, fhir, format_opening, openfda, read_attached
-from asktwice.sources.readers.base import SourceFile, Unreadable, refuse_too_many
+from asktwice.sources.readers.base import SourceFile, Unreadable, limited, refuse_too_many
 from asktwice.sources.readers.writing import rows_of_fields, words_of
 
 if TYPE_CHECKING:
@@ -133,7 +133,7 @@ def _records(file: SourceFile, unit: str, rows: Iterator[tuple[int, Any]]) -> It
         )
     else:
         walk = _Walk(file, resources)
-        if blocks := [block for _, row in others for block in walk.blocks(row, "")]:
+        if blocks := list(limited(block for _, row in others for block in walk.blocks(row, ""))):
             yield Source(file.name, "\n".join(blocks), title=file.title)
         yield from walk.documents
     yield from fhir.read_resources(file, resources)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from lxml.etree import _Element as Element
 
-from asktwice.sources.readers.base import SourceFile, refuse_too_many
+from asktwice.sources.readers.base import SourceFile, refuse_too_long, refuse_too_many
 from asktwice.sources.readers.mathml import formula
 from asktwice.sources.readers.writing import (
     BULLET,
@@ -55,7 +55,7 @@ class Markup:
 
     def __init__(self, file: SourceFile, root: Element) -> None:
         self._file = file
-        self._cells = 0
+        self._cells = self._inlined = 0
         self._notes = {
             key: note
             for note in root.iter("{*}fn", "{*}footnote")
@@ -151,6 +151,8 @@ class Markup:
                 self._in_note = True
                 text = self.text(note).removeprefix(self.text(note.find("label")))
                 self._in_note = False
+                self._inlined += len(text)
+                refuse_too_long(self._inlined)
                 return footnote(text)
             case "input" if element.get("type", "").lower() in ("checkbox", "radio"):
                 return f" {UNTICKED if element.get('checked') is None else TICKED} "

@@ -10,7 +10,7 @@ from lxml.etree import _Element as Element
 
 from asktwice.core.source import Source
 from asktwice.sources.readers import html, ocr
-from asktwice.sources.readers.base import SourceFile, Unreadable, refuse_too_many
+from asktwice.sources.readers.base import SourceFile, Unreadable, refuse_too_long, refuse_too_many
 from asktwice.sources.readers.writing import footnote, sections, squeezed
 from asktwice.sources.readers.xml import count_parts, name_of
 
@@ -18,12 +18,13 @@ _W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 _EMBED = "{http://schemas.openxmlformats.org/officeDocument/2006/relationships}embed"
 _MOST_PARTS = 1_000_000
 _EMUS_IN_A_POINT = 12_700
-_STYLES = "p[style-name='Title'] => h1:fresh\np[style-name^='toc'] => !\n"
+_STYLES = "p[style-name='Title'] => h1:fresh\n"
 _STYLES += "".join(f"p.Level{level} => h{level}:fresh\n" for level in range(1, 7))
 _STYLES += "".join(
     f"p[style-name='List Bullet {n}'] => {'ul > li > ' * (n - 1)}ul > li:fresh\n" for n in (2, 3)
 )
 _STYLES += "p[style-name^='List Bullet'] => ul > li:fresh"
+_WORD = re.compile(r"[A-Za-z]{3,}")
 _NOTES = {"footnote": "footnotes", "endnote": "endnotes", "comment": "comments"}
 _UNREAD = {"altChunk": "an inserted document", "OLEObject": "an embedded object", "relIds": "a diagram"}
 _UNREAD |= {"chart": "a chart"}
@@ -58,7 +59,22 @@ def read(file: SourceFile) -> list[Source]:
         if re.search(r"[^\W\d]", re.sub(r"(?i)\b(?:page|of)\b", "", text := _text(paragraph)))
     ]
     body = sections(file.name, html.blocks_of(file, page.value), file.title)
+    body += sections(f"{file.name}, other text", _passed_over(parts[main], page.value), file.title)
     return body + sections(f"{file.name}, header or footer", dict.fromkeys(margins), file.title) + pictures
+
+
+def _passed_over(body: Element, page: str) -> list[str]:
+    """The paragraphs that the converter dropped, such as those of a kind of shape that it does not know."""
+    shown = re.sub("<[^<>]*>", "", page)
+    kept = {*_WORD.findall(shown)}
+    found = []
+    for paragraph in body.iter(f"{_W}p"):
+        is_deleted = next(paragraph.iter(f"{_W}moveFrom"), None) is not None
+        words = _WORD.findall(_text(paragraph))
+        is_inner = next(paragraph.iterdescendants(f"{_W}p"), None) is None
+        if is_inner and not is_deleted and any(word not in kept and word not in shown for word in words):
+            found.append(_text(paragraph))
+    return list(dict.fromkeys(found))
 
 
 def _parsed(content: bytes) -> Element:
@@ -70,13 +86,15 @@ def _parsed(content: bytes) -> Element:
 
 def _prepare(file: SourceFile, body: Element, parts: dict[str, Element]) -> None:
     """Rewrites what the converter would drop or misread as things that it knows."""
+    size = 0
     for kind, part in _NOTES.items():
         notes = {each.get(f"{_W}id"): each for each in parts.get(f"word/{part}.xml", ())}
         for reference in list(body.iter(f"{_W}{kind}Reference")):
             run, note = reference.getparent(), notes.get(reference.get(f"{_W}id"))
             if run is not None and note is not None:
                 run.remove(reference)
-                run.addnext(_run(footnote(" ".join(map(_text, note.iter(f"{_W}p"))), kind)))
+                run.addnext(_run(text := footnote(" ".join(map(_text, note.iter(f"{_W}p"))), kind)))
+                refuse_too_long(size := size + len(text))
     for element in list(body.iter()):
         name, parent = name_of(element), element.getparent()
         if parent is None:

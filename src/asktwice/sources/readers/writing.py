@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 
 from asktwice.core.source import Source
+from asktwice.sources.readers.base import refuse_too_long
 
 RAISE, LOWER = "\x02", "\x03"
 """Readers put raised text between these marks, and `finished` decides what it means."""
@@ -20,6 +21,7 @@ _INVERTED = re.compile(r"(?<![^\W\d])(?:[cdkmµμ]?[mgLl]|s|min|h|d|day|mol)$")
 _ISOTOPE = re.compile(r"\d{1,3}m?(?:Tc|I|F|C|H|P|Ga|Lu|Ra|Y|In|Tl|Co|Cr|Sr|Cu|Xe)\b")
 _BOX = re.compile(f"([{UNTICKED}□❑{TICKED}☑]) ?([^{UNTICKED}□❑{TICKED}☑\n]*)")
 _NOTE_AFTER_STOP = re.compile(r"([.!?])\s*( \((?:footnote|endnote|note|comment): [^()]*\))")
+_LONGEST_INLINED = 600
 _INVISIBLE = re.compile("[\u00ad\u200b\ufeff\x00-\x08\x0b-\x1f]")
 _HEADING = re.compile(r"(#{1,6}) (.*)")
 BULLET = re.compile(r"(?:[•◦▪‣●○■·\uf0a7\uf0b7] ?|[-–—*] )(?=\S)")
@@ -37,7 +39,8 @@ _COLUMN_NAME = re.compile(
 )
 _AMOUNT = re.compile(r"\d ?(?:mg|mcg|µg|g|m[lL]|units?|mmol)\b|^[<>\d.,/ ]+$")
 _UNIT = re.compile(r"(.*?)[ _-]?(?:units?|uom)(?: of measure)?", re.I)
-_NUMBER = re.compile(r"[<>≤≥~=]* ?[−-]?[\d.,/ –-]*\d")
+_NUMBER = re.compile(r"[<>≤≥~=]* ?[−-]?[\d.,/ –-]*\d(?:[eE][+-]?\d+)?")
+_MEASURE = re.compile(r"dos[ae]|value|result|amount|strength", re.I)
 _NAMED_UNIT = re.compile(
     r"(.+?)(?: ?\((?:in )?|[_ ])((?:[mµμnk]|mc)?(?:g|mol|[lL]|Eq)(?:/[\w/]+)?|%|units)\)?"
 )
@@ -75,7 +78,8 @@ def _lowered(raised: re.Match[str], notes: Mapping[str, str]) -> str:
         return gap + raised[1]
     if mark in ("o", "0") and after[:1] in ("C", "F"):
         return "°"
-    if before.strip() and (found := [notes[each] for each in re.split(r", ?", mark) if each in notes]):
+    found = [notes[each] for each in re.split(r", ?", mark) if each in notes]
+    if before.strip() and 0 < sum(map(len, found)) < _LONGEST_INLINED:
         return footnote(" ".join(found)) + end
     return f" [{mark.strip('[]()')}]" + (end or " " * after[:1].isalnum())
 
@@ -140,9 +144,10 @@ def table(
             blocks.append("\n".join([f"{name.rstrip(':')}:", *(f"- {line}" for line in lines)]))
         return blocks
     lines, indent = [], ""
+    refuse_too_long(sum(len(name) for row in body for name, cell in zip(names, row, strict=True) if cell))
     unused = dict(enumerate(names))
     for above, row in pairwise([[""], *body]):
-        if fills_down and count and not row[0] and not _is_group(above):
+        if fills_down and count and not row[0] and len(above[0]) < 200 and not _is_group(above):
             row[0] = above[0]
         # A row with one text across it, as "Children" or "Stopped", stands over the rows below.
         if row[0] and _is_group(row):
@@ -237,13 +242,15 @@ def _field(name: str, cell: str) -> str:
 
 
 def _with_units(names: list[str], row: list[str]) -> list[tuple[str, str]]:
-    """The filled cells under their names. A number takes the unit of the next column, or of its header."""
+    """The filled cells under their names. A number takes its unit from another column, or from its header."""
     names, row = list(names), list(row)
     for at, name in enumerate(names):
         if row[at] and (unit := _UNIT.fullmatch(name)) and not _NUMBER.fullmatch(row[at]):
             numbers = [n for n in range(len(row)) if _NUMBER.fullmatch(row[n])]
             named = [n for n in numbers if unit[1] and names[n].lower().startswith(unit[1].lower())]
-            for number in (named or [n for n in numbers if n == at - 1])[:1]:
+            beside = [n for n in numbers if n == at - 1]
+            measured = [n for n in numbers if _MEASURE.search(names[n])]
+            for number in (named or beside or measured)[:1]:
                 row[number], row[at] = f"{row[number]} {row[at]}", ""
     for at, name in enumerate(names):
         if _NUMBER.fullmatch(row[at]) and (unit := _NAMED_UNIT.fullmatch(name)):
@@ -256,8 +263,11 @@ def sections(name: str, blocks: Iterable[str], title: str | None = None) -> list
     found: list[Source] = []
     above: list[str] = []
     body: list[str] = []
+    size = 0
 
     def close(next_level: int) -> None:
+        nonlocal size
+        refuse_too_long(size := size + sum(map(len, above)))
         # A heading with nothing under it, often a warning, is its own text.
         if body or (above and _level(above[-1]) >= next_level):
             trail = [line.partition(" ")[2] for line in above]

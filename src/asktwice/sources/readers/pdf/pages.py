@@ -194,21 +194,21 @@ class _PageReader:
         refuse_too_many(count := text_page.count_chars(), _MOST_ON_A_PAGE)
         found: dict[int, list[Run]] = {}
         word: Run | None = None
-        drawn, style, unknown = b"", (0.0, False, 0), 0
+        edges, unknown = (0.0, 0.0), 0
         for at in range(count):
             code = raw.FPDFText_GetUnicode(handle, at)
             if (letter := _SPELLINGS.get(code) or chr(min(code, 0x10FFFF))).isspace():
                 word = None
                 continue
-            source = raw.FPDFText_GetTextObject(handle, at)
+            unknown += code > 127 and raw.FPDFText_HasUnicodeMapError(handle, at) == 1
             raw.FPDFText_GetLooseCharBox(handle, at, rect)
-            if is_new := bytes(source) != drawn:
-                drawn, style = bytes(source), self._style(handle, at, source)
-                unknown += raw.FPDFText_HasUnicodeMapError(handle, at) == 1 and not letter.isascii()
-            size, bold, turns = style
-            start, end = ((rect.left, rect.right), (rect.bottom, rect.top))[turns % 2]
-            start, end = (-end, -start) if turns > 1 else (start, end)
-            if word is None or is_new or not -size < start - word.right < 0.3 * size:
+            start, end = rect.left, rect.right
+            # A letter as high as the last has its style, which is slow to ask for.
+            is_alike, edges = edges == (rect.top, rect.bottom), (rect.top, rect.bottom)
+            if not (word and is_alike and -word.size < start - word.right < 0.3 * word.size):
+                size, bold, turns = self._style(handle, at)
+                start, end = (rect.bottom, rect.top) if turns % 2 else (start, end)
+                start, end = (-end, -start) if turns in (2, 3) else (start, end)
                 raw.FPDFText_GetCharOrigin(handle, at, x, y)
                 baseline = _upright(x.value, y.value, turns)[1]
                 goes_on = word and abs(size - word.size) < 0.3 and abs(baseline - word.baseline) < 0.15 * size
@@ -226,11 +226,11 @@ class _PageReader:
             self._file.could_not_read(f"{self._place} has letters in a font that does not say what they are.")
         return found
 
-    def _style(self, handle: Any, at: int, source: Any) -> tuple[float, bool, int]:
+    def _style(self, handle: Any, at: int) -> tuple[float, bool, int]:
         matrix, name = raw.FS_MATRIX(), ctypes.create_string_buffer(200)
         raw.FPDFText_GetMatrix(handle, at, matrix)
         raw.FPDFText_GetFontInfo(handle, at, name, len(name), None)
-        mode = raw.FPDFTextObj_GetTextRenderMode(source)
+        mode = raw.FPDFTextObj_GetTextRenderMode(raw.FPDFText_GetTextObject(handle, at))
         self._is_hidden |= mode == raw.FPDF_TEXTRENDERMODE_INVISIBLE
         size = abs(raw.FPDFText_GetFontSize(handle, at)) * math.hypot(matrix.c, matrix.d)
         bold = bool(_BOLD_FONT.search(name.value)) or mode == raw.FPDF_TEXTRENDERMODE_FILL_STROKE
@@ -238,22 +238,25 @@ class _PageReader:
         # A slanted watermark is kept apart from the text that it crosses.
         return max(size, 1.0), bold, round(angle) % 4 if abs(angle - round(angle)) < 0.2 else 4
 
-    def _objects(self) -> Iterator[tuple[Any, Any]]:
+    def _objects(self, form: Any = None, matrix: Any = None) -> Iterator[tuple[Any, Any]]:
         """Each picture and path, with the matrix of the forms that hold it."""
-        matrices = [pdfium.PdfMatrix()]
-        wanted = [raw.FPDF_PAGEOBJ_FORM, raw.FPDF_PAGEOBJ_IMAGE, raw.FPDF_PAGEOBJ_PATH]
-        for count, each in enumerate(self._page.get_objects(wanted)):
-            refuse_too_many(count, _MOST_ON_A_PAGE)
-            del matrices[each.level + 1 :]
-            if each.type == raw.FPDF_PAGEOBJ_FORM:
-                matrices.append(each.get_matrix().multiply(matrices[-1]))
-            else:
-                yield each, matrices[-1]
+        count = raw.FPDFFormObj_CountObjects if form else raw.FPDFPage_CountObjects
+        get = raw.FPDFFormObj_GetObject if form else raw.FPDFPage_GetObject
+        holder, matrix = (form or self._page).raw, matrix or pdfium.PdfMatrix()
+        for at in range(count(holder)):
+            # Browsers draw each letter as an object, and wrapping those would take most of the time.
+            if raw.FPDFPageObj_GetType(handle := get(holder, at)) != raw.FPDF_PAGEOBJ_TEXT:
+                each = pdfium.PdfObject(handle, page=self._page)
+                if each.type == raw.FPDF_PAGEOBJ_FORM:
+                    yield from self._objects(each, each.get_matrix().multiply(matrix))
+                else:
+                    yield each, matrix
 
     def _drawings(self, page: Page, words: list[Run]) -> list[Box]:
         """Adds the ruled lines and drawn bullets. Gives the places of pictures that may hold text."""
         pictures, shapes = [], 0
-        for each, matrix in self._objects():
+        for count, (each, matrix) in enumerate(self._objects()):
+            refuse_too_many(count, _MOST_ON_A_PAGE)
             box = self._box(*matrix.on_rect(*each.get_bounds()))
             width, height = box.right - box.left, box.bottom - box.top
             if each.type == raw.FPDF_PAGEOBJ_IMAGE:
