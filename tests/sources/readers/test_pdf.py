@@ -31,6 +31,7 @@ def no_ocr(monkeypatch):
         ("Restart on day 10^2^.", "Restart on day 10 [2]."),
         ("Give 5 mg^12,13^ daily.", "Give 5 mg [12,13] daily."),
         ("Below 50 x 10^9^/L.", "Below 50 x 10^9/L."),
+        ("×10^9^/L", "×10^9/L"),
         ("It is 10^-3^ in all.", "It is 10^-3 in all."),
         ("Give 75 mg/m^2^ weekly.", "Give 75 mg/m^2 weekly."),
         ("On the 2^nd^ day, check Ca^2+^ again.", "On the 2nd day, check Ca2+ again."),
@@ -90,6 +91,17 @@ def test_a_dose_stays_under_its_own_header_beside_empty_cells(by_column):
         "Drug: Codeine; Adult: 30 mg.",
         "Drug: Ondansetron; Child: 4 mg.",
     ]
+
+
+@pytest.mark.parametrize("size", [11, 13])
+def test_two_tables_with_a_heading_between_keep_their_own_headers(size):
+    drugs = rows(
+        100, (72, 260, 330), ("Medicine", "Morning", "Night"), ("Bisoprolol 2.5 mg tablets", "1", "2")
+    )
+    results = rows(156, (72, 140, 260), ("Test", "Result", "Unit"), ("Sodium", "139", "mmol/L"))
+    assert "Results: Test: Sodium; Result: 139 mmol/L." in seen(
+        drugs + at(72, 138, "Results", size, True) + results
+    )
 
 
 def test_labels_and_values_are_not_taken_for_a_header():

@@ -9,7 +9,8 @@ from itertools import accumulate, islice
 
 from asktwice.core.source import Source
 from asktwice.sources.readers.base import MOST_BYTES, SourceFile, Unreadable, refuse_too_many
-from asktwice.sources.readers.writing import finished, table, words_of
+from asktwice.sources.readers.tables import table
+from asktwice.sources.readers.writing import finished, words_of
 
 _SEPARATORS = ("\t", ";", "|", ",")
 _AMOUNT = re.compile(r"[\d.,]+ ?(?:m[gcl]\w*)?", re.I)
@@ -53,8 +54,8 @@ def sheet_blocks(file: SourceFile, rows: Iterable[Sequence[str]]) -> list[str]:
         if titles or (after_blank and grid and filled > max(len({*each} - {""}) for each in grid[:5])):
             is_header = not any(re.search(r"^\W*\d|\d ?m[gcl]", cell, re.I) for cell in row)
             if is_header or not grid:
-                blocks += [*_table(grid), *(title.rstrip(":.") + ":" for title in titles[-1:])]
-                blocks[len(blocks) - bool(titles) : len(blocks) - bool(titles)] = titles[:-1]
+                # The last title stands over the table.
+                blocks += [*_table(grid), *titles[:-1], *(f"{title.rstrip(':.')}:" for title in titles[-1:])]
                 grid = []
             else:
                 grid += [[title] * len(grid[0]) for title in titles]
@@ -81,7 +82,7 @@ def _table(grid: list[list[str]]) -> list[str]:
             ]
             del body[0]
         elif all(second[: len(names)]) and (not all(names[1:]) or len({*names}) < len(names)):
-            groups = accumulate(names, lambda left, name: name or left)
+            groups: Iterable[str] = accumulate(names, lambda left, name: name or left)
             names = [f"{group} {words_of(name)}".strip() for group, name in zip(groups, second, strict=False)]
             del body[0]
     return table([names, *(row for row in body if row != header)], 1, fills_down=False)

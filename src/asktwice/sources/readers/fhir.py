@@ -263,7 +263,7 @@ class _Chart:
         status = "stopped" if status == "ended" else status
         # "Take one daily" is a sentence of its own, and must not come before the status.
         if how[:1].isupper():
-            return f"{clinical.medicine(status, drug)}; as prescribed: {how}"
+            return f"{clinical.medicine(status, drug)}; directions{' had been' * (status != 'active')}: {how}"
         return clinical.medicine(status, f"{drug} {how}".strip())
 
     def _dosage(self, dosage: Any) -> str:
@@ -281,6 +281,10 @@ class _Chart:
             if isinstance(each, dict)
             for key, value in each.items()
             if key != "type"
+        ]
+        parts = [
+            f"({part.removesuffix('.0')} at a time)" if part.replace(".", "").isdecimal() else part
+            for part in parts
         ]
         parts += [self.words(rest.pop("route", None)), self.words(rest.pop("timing", None))]
         need = rest.pop("asNeededCodeableConcept", None) or rest.pop("asNeededFor", None)

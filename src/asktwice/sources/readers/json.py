@@ -12,7 +12,8 @@ from asktwice.core.errors import InputError
 from asktwice.core.source import Source
 from asktwice.sources.readers import base, fhir, format_opening, openfda, read_attached
 from asktwice.sources.readers.base import SourceFile, Unreadable, limited, refuse_too_many
-from asktwice.sources.readers.writing import rows_of_fields, words_of
+from asktwice.sources.readers.tables import row_of_fields
+from asktwice.sources.readers.writing import words_of
 
 if TYPE_CHECKING:
     from lxml.etree import _Element as Element
@@ -180,7 +181,7 @@ class _Walk:
         fields: list[tuple[str, str]] = []
         below: list[tuple[str, Any]] = []
         self._gather(value, "", fields, below)
-        yield from (re.sub("^- ", lambda _: f"- {lead}", line) for line in rows_of_fields(fields))
+        yield from (re.sub("^- ", lambda _: f"- {lead}", line) for line in row_of_fields(fields))
         # The first few fields say whose list follows.
         owner = "".join(f"{name}: {text}; " for name, text in fields[:3] if len(text) < 60)
         for name, entries in below:

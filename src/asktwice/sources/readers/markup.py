@@ -7,6 +7,7 @@ from lxml.etree import _Element as Element
 
 from asktwice.sources.readers.base import SourceFile, refuse_too_long, refuse_too_many
 from asktwice.sources.readers.mathml import formula
+from asktwice.sources.readers.tables import table
 from asktwice.sources.readers.writing import (
     BULLET,
     LOWER,
@@ -17,7 +18,6 @@ from asktwice.sources.readers.writing import (
     footnote,
     heading,
     squeezed,
-    table,
 )
 from asktwice.sources.readers.xml import name_of
 

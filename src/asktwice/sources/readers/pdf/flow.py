@@ -9,8 +9,9 @@ from itertools import groupby, pairwise
 from asktwice.core.source import Source
 from asktwice.sources.readers import ocr
 from asktwice.sources.readers.pdf.layout import Line, Table, in_reading_order, lines_of, under_header
-from asktwice.sources.readers.pdf.pages import Page, Run
-from asktwice.sources.readers.writing import BULLET, LOWER, RAISE, finished, heading, table
+from asktwice.sources.readers.pdf.words import Page, Run
+from asktwice.sources.readers.tables import table
+from asktwice.sources.readers.writing import BULLET, LOWER, RAISE, finished, heading
 
 _NUMBERED = re.compile(r"\(?(?:\d{1,2}|[a-z])[.)] (?=\S)")
 _PAGE_NUMBER = re.compile(r"\b(?:page|p\.) ?\d+(?: ?(?:of|/) ?\d+)?|^\W*\d+(?: ?(?:of|/) ?\d+)?\W*$", re.I)

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 
-from asktwice.sources.readers.pdf.pages import Box, Run
-from asktwice.sources.readers.writing import are_side_by_side
+from asktwice.sources.readers.pdf.words import Box, Run
+from asktwice.sources.readers.tables import are_side_by_side
 
 _TOUCHING = 2.5
 _LEEWAY = 4
@@ -291,9 +291,20 @@ def _table_end(rows: list[list[Run]], start: int) -> int:
             break
         gap, size = min(run.top for run in row) - max(run.bottom for run in above), row[0].size
         widened = _spans([row], columns)
-        if gap > max(2.5 * size, 1.3 * pitch) or len(widened) < 2 or size > 1.15 * above[0].size:
+        if (
+            gap > max(2.5 * size, 1.3 * pitch)
+            or len(widened) < 2
+            or size > 1.05 * max(run.size for run in rows[start])
+        ):
             break
-        is_alone = len(_spans([row])) < 2
+        is_alone = len(own := _spans([row])) < 2
+        # Another table has a header of its own, or other columns.
+        is_header = (
+            not is_alone and all(run.bold for run in row) and not all(run.bold for run in rows[end - 1])
+        )
+        is_split = any(sum(a < right and left < b for a, b in own) > 1 for left, right in columns)
+        if at > start + 1 and (is_header or (is_split and at > end)):
+            break
         if is_alone and any(
             sum(run.left < right and left < run.right for left, right in columns) > 1 for run in row
         ):

@@ -7,24 +7,23 @@ import threading
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 from itertools import compress, pairwise
 from statistics import median
-from typing import Any, NamedTuple
+from typing import Any
 
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
 from asktwice.sources.readers import ocr
 from asktwice.sources.readers.base import SourceFile, Unreadable, refuse_too_many
-from asktwice.sources.readers.writing import LOWER, RAISE, TICKED, UNTICKED, footnote, squeezed
+from asktwice.sources.readers.pdf.words import Box, Page, Run, attach_comment, runs_of
+from asktwice.sources.readers.writing import TICKED, UNTICKED, squeezed
 
 MOST_PAGES = 5_000
 _MOST_ON_A_PAGE = 100_000
 # PDFium must not be called from two threads at once.
 _LOCK = threading.RLock()
 _BOLD_FONT = re.compile(rb"bold|black|heavy|demi|-medi\b|cmbx|-b[do]?\b", re.I)
-_MARKER = re.compile(r"[•◦▪‣●○■·☐☒☑□*–-]|\(?(?:\d{1,2}|[a-z]|[ivx]{2,4})[.)]")
 # Word leaves Symbol's and Wingdings' characters in the private area, and PDFium marks a line's hyphen.
 _SPELLINGS = {
     **{
@@ -56,54 +55,6 @@ _DRAWN = {
     raw.FPDF_ANNOT_STAMP: "a stamp",
     raw.FPDF_ANNOT_FILEATTACHMENT: "an attachment",
 }
-
-
-class Box(NamedTuple):
-    """In points, with y running down the page as it is read."""
-
-    left: float
-    top: float
-    right: float
-    bottom: float
-
-
-@dataclass(slots=True)
-class Run:
-    """Words that follow each other on one line."""
-
-    text: str
-    left: float
-    right: float
-    baseline: float
-    size: float
-    bold: bool = False
-    order: int = 0
-    """Programs draw a column from top to bottom, and a table row by row."""
-    ends: list[float] = field(default_factory=list)
-    """For a single word, where each of its letters ends."""
-
-    @property
-    def top(self) -> float:
-        return self.baseline - 0.7 * self.size
-
-    @property
-    def bottom(self) -> float:
-        return self.baseline + 0.15 * self.size
-
-    def lies_in(self, box: Box) -> bool:
-        middle = self.baseline - 0.3 * self.size
-        return box.left <= (self.left + self.right) / 2 <= box.right and box.top <= middle <= box.bottom
-
-
-@dataclass(slots=True)
-class Page:
-    number: int
-    frame: Box
-    runs: list[Run] = field(default_factory=list)
-    rules: list[Box] = field(default_factory=list)
-    asides: list[str] = field(default_factory=list)
-    """Text that is in no column: comments, and words set at another angle."""
-    by_ocr: bool = False
 
 
 def read_pages(file: SourceFile) -> tuple[str, list[Page]]:
@@ -173,10 +124,10 @@ class _PageReader:
             pictures = self._drawings(page, words)
             comments = list(self._annotations(page, words))
             self._strike_out(words, page.rules)
-            page.runs = _runs(words, page.rules)
+            page.runs = runs_of(words, page.rules)
             page.asides += [" ".join(word.text for word in each) for each in by_turns.values()]
             for text, box in comments:
-                _attach(text, box, page)
+                attach_comment(text, box, page)
             for number, picture in enumerate(pictures):
                 self._scan(page, picture, len(words) + number * 10_000)
             return page
@@ -455,60 +406,3 @@ def _string(call: Callable[..., int], *arguments: Any) -> str:
     buffer = ctypes.create_string_buffer(size)
     call(*arguments, ctypes.cast(buffer, ctypes.POINTER(raw.FPDF_WCHAR)), size)
     return squeezed(buffer.raw.decode("utf-16-le", "replace").rstrip("\0"))
-
-
-def _runs(words: list[Run], rules: list[Box]) -> list[Run]:
-    """Joins the words of a line, up to a wide gap or a table's border, and marks those that are raised."""
-    lines: list[list[Run]] = []
-    for word in words:
-        last = lines[-1][-1] if lines else None
-        size = max(word.size, last.size) if last else 0
-        if last and abs(word.baseline - last.baseline) < 0.7 * size and word.left > last.right - 0.6 * size:
-            lines[-1].append(word)
-        else:
-            lines.append([word])
-    borders = [rule for rule in rules if rule.bottom - rule.top > rule.right - rule.left]
-    found = []
-    for line in lines:
-        crossing = [rule.left for rule in borders if rule.top < line[0].baseline - 1 < rule.bottom]
-        gaps = [after.left - before.right for before, after in pairwise(line)]
-        wide = [gap for gap in gaps if gap > 0.15 * line[0].size]
-        # Justified text has wide gaps, all alike.
-        is_justified = len(wide) > 1 and max(wide) < min(1.08 * min(wide), 2.5 * line[0].size)
-        is_justified &= sum(word.text[:1].islower() for word in line) > len(line) / 2
-        start = 0
-        for at, gap in enumerate(gaps, start=1):
-            before, after = line[at - 1], line[at]
-            is_marker = at - start == 1 and _MARKER.fullmatch(before.text) and gap < 3 * after.size
-            is_wide = gap > 0.85 * max(before.size, after.size) and not is_justified and not is_marker
-            if is_wide or any(before.right - 2 < x < after.left for x in crossing):
-                found.append(_joined(line[start:at]))
-                start = at
-        found.append(_joined(line[start:]))
-    return [run for run in found if run.text.strip(f"• {RAISE}{LOWER}") or run.text == "•"]
-
-
-def _joined(words: list[Run]) -> Run:
-    usual = max(words, key=lambda word: (round(word.size) if word.text[:1].isalnum() else 0, len(word.text)))
-    pieces = []
-    for before, word in zip([words[0], *words], words, strict=False):
-        is_raised = usual.baseline - word.baseline > 0.15 * usual.size and word.size < usual.size + 0.5
-        pieces.append(" " * (word.left - before.right > 0.12 * usual.size))
-        pieces.append(f"{RAISE}{word.text}{LOWER}" if is_raised and word.text != "•" else word.text)
-    text = squeezed("".join(pieces)).replace(f"{LOWER} {RAISE}", " ")
-    bold = all(word.bold for word in words if word.size > usual.size - 1 and any(map(str.isalnum, word.text)))
-    return Run(
-        text, words[0].left, words[-1].right, usual.baseline, usual.size, bold and usual.bold, words[0].order
-    )
-
-
-def _attach(comment: str, box: Box, page: Page) -> None:
-    """A comment goes into the line that it marks, or else into the lines that name what it names."""
-    marked = [run for run in page.runs if run.top < box.bottom and box.top < run.bottom]
-    marked = [run for run in marked if run.left < box.right + 30 and box.left < run.right + 30][:1]
-    named = {*re.findall(r"[^\W\d]{6,}", comment.lower())}
-    naming = [run for run in page.runs if named & {*re.findall(r"[^\W\d]{6,}", run.text.lower())}]
-    for run in marked or (naming if len(naming) < 4 else []):
-        stop = "." * run.text.endswith(".")
-        run.text = run.text.removesuffix(".") + footnote(comment, "comment") + stop
-    page.asides.append(f"Comment: {comment}")
