@@ -143,7 +143,7 @@ def test_the_real_checker_runs_on_a_fresh_ray_that_keeps_to_loopback_and_leaves_
                     addresses |= {c.laddr.ip for c in child.net_connections() if c.status == "LISTEN"}
             time.sleep(0.5)
     assert process.returncode == 0
-    assert [row["faithfulness"] for row in stored(tmp_path / "run")] == [1, 0.5]
+    assert [row["claims"][0]["status"] for row in stored(tmp_path / "run")] == ["supported", "contradicted"]
     assert (tmp_path / "run/sources.jsonl").read_text().count("each morning") == 2
     assert any("MapWorker" in command for command in commands)
     assert not any("dashboard.py" in command for command in commands)
