@@ -4,7 +4,7 @@ python -m benchmarks regression [--time CHECKER]
 
 Each simulated build writes 200 replies of 8 facts afresh. The checker sends a share of the good ones to
 review, and calls a fifth of those contradicted. It catches 95% of the wrong ones, and calls 80% of those
-contradicted. The timing is of the command, on the 200 answers of RAGTruth that are nearest to 150 words.
+contradicted. The timing is of the command, on RAGTruth's 200 longest answers, of 150 words on average.
 """
 
 import argparse
@@ -45,7 +45,7 @@ def failed_builds(false_alarms: float, wrong_rows: int, builds: int) -> int:
 
 def time_a_run(checker: str) -> None:
     rows = map(json.loads, (DATA / "ragtruth-qa/answers.jsonl").read_text(encoding="utf-8").splitlines())
-    rows = sorted(rows, key=lambda row: abs(len(row["reply"].split()) - 150))[:ROWS]
+    rows = sorted(rows, key=lambda row: -len(row["reply"].split()))[:ROWS]
     with tempfile.TemporaryDirectory() as folder:
         lines = (
             json.dumps({name: row[name] for name in ("id", "question", "context", "reply")}) for row in rows
