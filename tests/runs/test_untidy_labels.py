@@ -96,6 +96,13 @@ def test_a_report_counts_such_an_answer_among_a_policys_misses(tmp_path):
     assert (figures.decisions.missed.count, figures.claim_level) == (4, None)
 
 
+@pytest.mark.parametrize(("correct", "is_clean"), [(None, True), (True, True), (False, False)])
+def test_a_reply_with_no_readable_answer_is_clean_only_if_nobody_called_it_wrong(tmp_path, correct, is_clean):
+    run = scored([answered(1, reply=REPLY, options=EXAM["options"], correct=correct)], tmp_path / "run")
+    [answer] = Labelled(run, of_claims=True).answers
+    assert (next(run.assessments()).answer, answer["by-number"].lowest_wrong == np.inf) == (None, is_clean)
+
+
 def greeting(number, **labels):
     claims = [Claim(text="Be well.", start=0, end=8, status="no-fact")]
     claims += [Claim(text="Take 5 mg.", start=9, end=19, status="supported", scores={"a": 0.1})] * (

@@ -44,8 +44,11 @@ class Answer(NamedTuple):
 
 def is_unpointed(row: Assessment) -> bool:
     """Whether no person called it right or pointed out an error, so that any claim may be the wrong one."""
-    is_right = row.correct and not row.graded_by
-    return not is_right and not any(span.is_error for span in row.spans or ())
+    marks = {span.is_error for span in row.spans or ()}
+    if row.correct is None:
+        # A reply with no readable answer, such as a refusal, has no verdict, and its spans speak for it.
+        return row.spans is None or (None in marks and True not in marks)
+    return True not in marks and not (row.correct and not row.graded_by)
 
 
 def allowed_misses(answers: int, goal: Goal) -> int:
