@@ -111,7 +111,7 @@ def are_side_by_side(names: Sequence[str], body: Sequence[Sequence[str]]) -> boo
 
 
 def _row(names: list[str], row: list[str]) -> list[str]:
-    """As a list item, with further items below it for each cell that is too long to join it."""
+    """As a list item, or as several if a cell holds a list or a long text."""
     fields = _with_units(names, row)
     if not any(names):
         cells = list(dict.fromkeys(cell for _, cell in fields))
@@ -135,7 +135,12 @@ def _row(names: list[str], row: list[str]) -> list[str]:
     lines = []
     for name, cell in long:
         lead = "; ".join(one_sentence(part).rstrip(":") for part in (opening, name) if part)
-        lines += [f"- {lead}:", *(f"  {_as_item(line)}" for line in cell.splitlines() if line.strip())]
+        items = [_as_item(line) for line in cell.splitlines() if line.strip()]
+        # Each of a few short items says its whole row, so that no quotation of it lacks its condition.
+        if len(lead) < 120 and all(item[0] == "-" and item[-1] != ":" and len(item) < 200 for item in items):
+            lines += [f"- {record(f'{lead}: {item[2:]}')}" for item in items]
+        else:
+            lines += [f"- {lead}:", *(f"  {item}" for item in items)]
     return lines
 
 
