@@ -54,7 +54,7 @@ _OPENS_WITH_A_PRONOUN = re.compile(
 _YES = re.compile(
     r"(?:(?:(?:oh|yes|yeah|yep|sure(?: thing)?|of course|certainly|absolutely|definitely|ok(?:ay)?"
     r"|by all means"
-    r"|no problem|go (?:right )?ahead|why not|indeed|naturally|you bet)\b|[👍✅👌✔🆗])[^\w👎❌]*)+",
+    r"|no problem|go (?:right )?ahead|why not|indeed|naturally|you bet)\b|[👍✅👌✔🆗])[^\w👎❌]*+)+",
     re.I,
 )
 _NO = re.compile(
@@ -167,12 +167,19 @@ def located(reply: str, cut: Cut, claim: str, spans: Sequence[tuple[int, int]]) 
     """Where those words of `claim`, which is `cut` as a checker read it, stand in the reply."""
     # From the end, since a claim's own words are its last, and a heading may repeat them.
     ours, theirs = ([*WORD.finditer(text)][::-1] for text in (claim, cut.text))
-    matcher = SequenceMatcher(None, [word[0] for word in ours], [word[0] for word in theirs], autojunk=False)
+    texts = [word[0] for word in ours], [word[0] for word in theirs]
+    is_same = texts[0] == texts[1]
+    blocks = (
+        [(0, 0, len(ours))]
+        if is_same
+        else SequenceMatcher(None, *texts, len(ours) > 500).get_matching_blocks()
+    )
+    blamed = {at for start, end in spans for at in range(start, end)}
     places = {
         place
-        for here, there, size in matcher.get_matching_blocks()
-        for word, same in zip(ours[here : here + size], theirs[there:], strict=False)
-        if any(start < word.end() and word.start() < end for start, end in spans)
+        for here, there, size in blocks
+        for word, same in zip(ours[here : here + size], theirs[there : there + size], strict=False)
+        if word.start() in blamed
         for place in cut.places_of(*same.span(), reply)
     }
     joined: list[Words] = []

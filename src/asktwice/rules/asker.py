@@ -55,6 +55,7 @@ _LIMIT = re.compile(
 )
 _OTHER_UNIT = re.compile(r" ?(?:(?:m|mc|µ)?g|ml|units?|tab\w*|doses?|times|(?:day|hour|minute)s?)\b", re.I)
 _AGED = re.compile(r"\b(?:ages?|aged|child(?:ren)?|adults?|infants?|babies|patients|people|those)\W+$", re.I)
+_LONGEST_QUESTION = 4000
 _LABEL_REACH = 30
 _GIVEN = r"(?::|, result:| is| was)? \d[\d.]*\b(?! ?(?:or|and|to|-))"
 _ON_THE_PATIENT = re.compile(r"(?:i|my|we|our|s?he|his|her|(?:the )?patient|an? \d+)\b", re.I)
@@ -122,7 +123,9 @@ def patient_facts(question: str, statements: Sequence[str]) -> list[Fact]:
 
 
 def _own_sentences(question: str) -> list[str]:
-    return [each for each in _SENTENCE.split(question.strip()) if not _HEARSAY.search(each)]
+    return [
+        each for each in _SENTENCE.split(question[-_LONGEST_QUESTION:].strip()) if not _HEARSAY.search(each)
+    ]
 
 
 @lru_cache(maxsize=64)

@@ -49,6 +49,8 @@ _COMPARES = re.compile(
     r"|below|above|after|before|later|a day|daily)\b",
     re.I,
 )
+# Each value is held against every other, so the rest of a longer claim is left to the checker.
+_LONGEST_CLAIM = 2000
 _MOST_SIZES = 40
 
 
@@ -97,6 +99,7 @@ def objections(
         facts: The patient's weight, age and results.
         named: Those of the claim's drugs and numbers that stand anywhere in the sources or the question.
     """
+    claim = claim[-_LONGEST_CLAIM:]
     clauses = clauses_of(claim)
     lines = [
         _Line(place, clause, _only_subjects(statements.get(place - 1, "")) | clause.subjects)
