@@ -38,7 +38,7 @@ CLINICAL_DEV = frozenset(
         "l16",
     ]
 )
-EXPERTQA_DRAW = 150  # of each label
+EXPERTQA_DRAW = 100  # of each label
 
 
 class Item(NamedTuple):

@@ -1,6 +1,6 @@
 import pytest
 
-from asktwice.checkers.evidence import evidence_for, later_evidence, search
+from asktwice.checkers.evidence import evidence_for, later_evidence, search, wider_evidence
 from asktwice.core.source import Source
 from tests.support.reading import case_of
 
@@ -31,6 +31,7 @@ def test_a_line_that_shares_meaning_and_no_word_is_found_in_a_long_source(claim,
     [
         ("All anticoagulation was discontinued.", True),
         ("Eliquis is on hold.", True),
+        ("Apixaban back to once daily.", True),
         ("All her tablets were stopped.", True),
         ("Addendum: the list above belongs to another patient.", True),
         ("The antibiotics were discontinued.", False),
@@ -43,6 +44,16 @@ def test_a_far_line_that_may_take_a_claim_back_is_shown_and_read_alone(line, is_
     assert bool(later) == is_later
     if later:
         assert later.excerpt in evidence_for(case, 0).excerpt and "5 mg bd" not in later.excerpt
+
+
+def test_a_second_look_adds_the_lines_on_the_words_that_were_missed():
+    case = case_of("Ward 7 was painted, and her mood lifted.", f"{FILLER} She is less depressed. {FILLER}")
+    first = evidence_for(case, 0, window=8)
+    wider = wider_evidence(case, first, "mood lifted")
+    assert (
+        "depressed" not in first.excerpt and "depressed" in wider.excerpt and first.excerpt in wider.excerpt
+    )
+    assert wider_evidence(case, first, "pacemaker") is None
 
 
 def test_a_line_comes_with_its_heading_its_speaker_and_its_answer():

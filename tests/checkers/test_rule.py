@@ -82,6 +82,18 @@ def test_a_dose_for_adults_is_not_one_for_infants():
     assert ruled("Infants need syrup. Give 1 g every 6 hours.", source).status == "contradicted"
 
 
+@pytest.mark.parametrize(
+    ("claim", "status"), [("Give 7.5 mL, or 150 mg.", "supported"), ("Give 10 mL.", "contradicted")]
+)
+def test_a_bottles_table_is_read_with_its_strength_and_the_patients_weight(claim, status):
+    source = "Each 5 mL contains ibuprofen 100 mg.\n\n36-47 lb: 7.5 mL\n48-59 lb: 10 mL"
+    assert ruled(claim, source).status == status
+
+
+def test_a_dose_of_an_unknown_drug_is_not_held_against_its_neighbours():
+    assert ruled("Take aspirin 81 mg daily and a 14 mg nicotine patch.").status == "supported"
+
+
 def test_the_rule_never_lifts_a_doubt():
     doubted = Finding("unsupported", 0.7, "It is not there.")
     assert ruled("Aspirin 81 mg PO daily", finding=doubted) == doubted

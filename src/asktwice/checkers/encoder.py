@@ -10,14 +10,22 @@ from typing import NamedTuple
 from numpy import logaddexp
 
 from asktwice import claims, rules
-from asktwice.checkers.evidence import WINDOW, Evidence, evidence_for, later_evidence, lines_within, search
+from asktwice.checkers.evidence import (
+    WINDOW,
+    Evidence,
+    evidence_for,
+    later_evidence,
+    lines_within,
+    search,
+    wider_evidence,
+)
 from asktwice.checkers.protocol import NO_FACT, NOTHING_FOUND, Case, Finding
 from asktwice.checkers.rule import blamed_words, is_ruled_out, objections_to
 from asktwice.checkers.wording import WORD, located, may_state_no_fact, states_no_fact, yes_or_no
 from asktwice.models.encoder import Encoder, Reading, Scores
 from asktwice.prose.language import is_english
 
-VERSION = 2
+VERSION = 3
 DEFAULT, FAST = "asktwice", "asktwice-fast"
 CUTOFF = 0.5
 # These were chosen on the development parts of `python -m benchmarks accuracy`. Most are log-odds.
@@ -90,6 +98,7 @@ class EncoderChecker:
             place for place in places if place not in reads or not _is_clear(case, place, reads[place])
         ]
         again = await _read(last.encoder, case, unclear, partial(evidence_for, case, window=last.window))
+        again |= await _read(last.encoder, case, [*again], lambda place: _second_look(case, again[place]))
         for place, read in again.items():
             shift = _FIRST_SHARE * (reads.get(place, read).log_odds - read.log_odds)
             reads[place] = read._replace(log_odds=read.log_odds + shift)
@@ -127,6 +136,16 @@ async def _read(
     return await asyncio.to_thread(
         lambda: {at: _weighed(case, at, found, each) for (at, found), each in pairs}
     )
+
+
+def _second_look(case: Case, read: Read) -> Evidence | None:
+    """Where the encoder found no line for some words, a long source may have one that it was not shown."""
+    _, unsupported, contradicted, _ = read.scores.classes
+    if read.scores.doubt < 0.5 or contradicted > unsupported:
+        return None
+    claim = read.evidence.search.claim
+    missed = " ".join(claim[start:end] for start, end in _wrong_words(claim, read.scores))
+    return wider_evidence(case, read.evidence, missed)
 
 
 def _is_clear(case: Case, place: int, read: Read) -> bool:

@@ -25,6 +25,7 @@ _QUESTION_WORDS = 40
 _WEAKEST = 0.05  # of the best line's match
 _SHORT = 5
 _ROWS = 5
+_MORE_LINES, _MORE_WORDS = 4, 120
 _MOST_CHANGES = 2
 _MOST_SEARCHES = 2000
 _HISTORY = re.compile(r"(?:.*: )?(?:subjective|hpi|history|\w+ on admission|home med)", re.I)
@@ -87,6 +88,21 @@ def later_evidence(case: Case, place: int) -> Evidence | None:
     )
 
 
+def wider_evidence(case: Case, evidence: Evidence, missed: str) -> Evidence | None:
+    """With more lines on the words that a checker `missed` in the evidence. None if the sources have none."""
+    index, shown = case.index, set(evidence.shown)
+    matches = {
+        word: {place: match for place, match in index.matches(word).items() if place not in shown}
+        for word in words_of(missed)
+    }
+    best = _ranked(index, matches, dict.fromkeys(matches, 1.0))[:_MORE_LINES]
+    more = [*_with_subjects(index, best), *(each for place in best for each in index.beside(place))]
+    more = _fitting(index, [place for place in more if place not in shown], _MORE_WORDS)
+    return (
+        _evidence(case, evidence.search, [*evidence.shown, *more], evidence.search.quoted) if more else None
+    )
+
+
 def search(case: Case, place: int) -> Search:
     cut, searches = case.claims[place], case.index.searches
     earlier = (case.claims[each].own for each in reversed(range(place)))
@@ -113,12 +129,16 @@ def lines_within(index: SourceIndex, found: Search, window: int) -> list[int]:
     # What is left of a source of about that size is shown too, as a word may mean what no list knows.
     if not ranked or (len(index.lengths) <= window and sum(index.lengths) <= 2 * window):
         wanted += range(min(window, len(index.lengths)))
+    return _fitting(index, [place for place in wanted if place not in found.afterwards], window)
+
+
+def _fitting(index: SourceIndex, wanted: list[int], window: int) -> list[int]:
     kept: list[int] = []
     leads = set()
     for place in dict.fromkeys(wanted):
         lead = index.statements[place].lead
         size = index.lengths[place] + len(lead.split()) // 2 * (lead not in leads)
-        if (size <= window or not kept) and place not in found.afterwards:
+        if size <= window or not kept:
             kept.append(place)
             leads.add(lead)
             window -= size
@@ -207,6 +227,9 @@ def _later(
     """A change to the same drug, its class or the same matter; or a correction, which may share no word."""
     is_on_drug = any(word.is_drug for word in subjects)
     enough = 0.4 * sum(max(matches[word].values(), default=0) for word in subjects)
+    naming = {
+        at for word in subjects if word.is_drug for at, held in index.holding(word.key).items() if held == 1
+    }
     shared = {
         place: sum(matches[word].get(place, 0) for word in subjects)
         for place in index.changes | index.corrections
@@ -220,7 +243,7 @@ def _later(
                 place in index.corrections and (shared[place] > 0 or not _has_drug(own))
             )
         if _has_drug(own):
-            return any(index.holding(word.key).get(place) == 1 for word in subjects)
+            return place in naming
         # It names the drug's class, or calls the drug "it".
         is_same = any(index.holding(matter).get(place) == 1 for word in subjects for matter in word.matters)
         is_same = is_same or (shared[place] > 0 and bool(_PRONOUN.search(own)))

@@ -26,14 +26,17 @@ _CORRECTS = re.compile(
     r"|in error|mistaken?\b|(?:was|were|is) (?:wrong|incorrect)|late entry|update\b|re-?(?:read|review"
     r"|report)"
     r"|(?:second|final|further) (?:read|report|thought)|scratch that|disregard|ignore (?:that|what)"
-    r"|forget (?:the|that|what)|i misspoke|change of plan|than i (?:said|thought)|i tell a lie)"
+    r"|forget (?:the|that|what)|i misspoke|change of plan|than i (?:said|thought)|i tell a lie|did i say"
+    r"|i meant|i(?:['’]ll| will) correct)"
     r"|, not (?:\d|(?:one|two|three|four|five|six|ten|twice|once|the left|the right)\b)",
     re.I,
 )
 _CHANGES = re.compile(
     r"\b(?:stop|discontinu|cease|cancel|withh[eo]ld|withdraw|h[eo]ld\b|suspend|paus|d/?c\b|no longer|instead"
     r"|actually|switch|chang|replac|increas|reduc|decreas|halv|doubl|resum|restart|postpon|defer|ruled out"
-    r"|resolved|(?:taken|crossed|came|come|called) off|now\b|turn(?:s|ed) out|no (?:more|further)\b)",
+    r"|(?:back|down|cut|raised|lowered|(?:goes|went|gone|put) up) to\b|revert|step(?:ped)? (?:up|down)"
+    r"|titrated|resolved|(?:taken|crossed|came|come|called) off|now\b|turn(?:s|ed) out|no (?:more"
+    r"|further)\b)",
     re.I,
 )
 

@@ -13,7 +13,7 @@ from asktwice.rules.speech import in_digits
 
 _WORD = re.compile(r"\d+(?:\.\d+)?|[^\W_]+")
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
-_SLASHED = re.compile(r"\b([a-z])/([a-z])\b")
+_SLASHED = re.compile(r"\b([a-z])/([a-z])\b|\b(co)-(?=[a-z]{3})")
 _UNSPACED = re.compile(r"[\u0e00-\u0e7f\u2e80-\u9fff\uac00-\ud7af]{2,}")
 _DIGRAPH = re.compile(r"(?<=[a-z])[ao](?=e[a-z]{2})")
 # Stems that begin alike, as those of "diagnosis" and "diagnostic" do, count as one.
@@ -42,7 +42,7 @@ class Word(NamedTuple):
 
 def words_of(text: str) -> list[Word]:
     """The words that carry content, in order. Scripts without spaces give each pair of characters."""
-    text = _SLASHED.sub(r"\1\2", _THOUSANDS.sub("", in_digits(text).lower()))
+    text = _SLASHED.sub(r"\1\2\3", _THOUSANDS.sub("", in_digits(text).lower()))
     if not text.isascii():
         text = _UNSPACED.sub(lambda run: " ".join(["", *map("".join, pairwise(run[0])), ""]), text)
     words = [*map(_word, _WORD.findall(text))]

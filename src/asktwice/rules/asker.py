@@ -44,7 +44,7 @@ _RESULT = re.compile(
     re.I,
 )
 _NO_RESULT = re.compile(r"dose|limit|max|weight|age\b", re.I)
-_UNIT = r"(?: ?(?:kg|years?|months?|weeks?|%|[a-zµ]{1,6}/[a-z]{1,4})\b(?: old| of age)?)?"
+_UNIT = r"(?: ?(?:kg|lbs?|pounds|years?|months?|weeks?|%|[a-zµ]{1,6}/[a-z]{1,4})\b(?: old| of age)?)?"
 _LIMIT = re.compile(
     r"(?:(?P<above>\b(?:above|over|(?:more|greater|higher|older) than)|>(?!=))|(?P<least>\bat least|≥|>=)"
     r"|(?P<below>\b(?:below|under|(?:less|lower|younger) than)|<(?!=))|(?P<most>\bup to|≤|<=))"
@@ -56,6 +56,7 @@ _LIMIT = re.compile(
 _OTHER_UNIT = re.compile(r" ?(?:(?:m|mc|µ)?g|ml|units?|tab\w*|doses?|times|(?:day|hour|minute)s?)\b", re.I)
 _AGED = re.compile(r"\b(?:ages?|aged|child(?:ren)?|adults?|infants?|babies|patients|people|those)\W+$", re.I)
 _LONGEST_QUESTION = 4000
+_POUND = 0.4536
 _LABEL_REACH = 30
 _GIVEN = r"(?::|, result:| is| was)? \d[\d.]*\b(?! ?(?:or|and|to|-))"
 _ON_THE_PATIENT = re.compile(r"(?:i|my|we|our|s?he|his|her|(?:the )?patient|an? \d+)\b", re.I)
@@ -150,7 +151,7 @@ def _weight_in(text: str) -> Fact | None:
     if len(weights) != 1:
         return None
     [(value, unit)] = weights
-    return Fact("weight", float(value) * (1 if unit[0] == "k" else 0.4536), f"{value} {unit}")
+    return Fact("weight", float(value) * (1 if unit[0] == "k" else _POUND), f"{value} {unit}")
 
 
 def limits_in(text: str) -> Iterator[Limit]:
@@ -172,9 +173,9 @@ def conditions_in(text: str, facts: Sequence[Fact]) -> Iterator[tuple[Limit, Fac
         before = text[max(0, limit.start - _LABEL_REACH) : limit.start]
         period = re.search(r"year|month|week", limit.written)
         is_age = _AGED.search(before) or re.search(r"old|age|younger", limit.written)
-        if "kg" in limit.written:
-            label, size = "weight", 1.0
-        elif is_age or (period and period[0] != "week" and re.match(r" ?[:(]", text[limit.end :])):
+        if unit := re.search(r"kg|lb|pound", limit.written):
+            label, size = "weight", 1.0 if unit[0] == "kg" else _POUND
+        elif is_age or (period and period[0] != "week" and re.match(r" ?[:(]|\):", text[limit.end :])):
             label, size = "age", _PERIODS[period[0][0] if period else "y"]
         else:
             named = (f.label for f in facts if re.search(rf"\b{re.escape(f.label)}\b\D*$", before, re.I))

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from asktwice.rules.asker import Fact, conditions_in, limits_in
 from asktwice.rules.clauses import Clause, clauses_of, differ_in_subject, is_rejected
-from asktwice.rules.drugs import look_alike
+from asktwice.rules.drugs import could_be_a_name, look_alike
 from asktwice.rules.measures import Measure, agree, difference, is_within_limit
 from asktwice.rules.vocabulary import ROUTES, overlaps
-from asktwice.rules.workings import PIECES, results_in, with_periods, worked_out
+from asktwice.rules.workings import PIECES, dissolved, results_in, with_periods, worked_out
 
 _Subjects = dict[str, frozenset[str]]
 _BRANCH = re.compile(r";|,? \b(?:otherwise|but|whereas)\b|, (?:and|or)\b", re.I)
@@ -112,6 +112,10 @@ def objections(
     found: list[Objection] = []
     for clause in clauses:
         subjects = _only_subjects(before) | clause.subjects
+        if not clause.drugs and any(
+            could_be_a_name(each.written) for each in clause.tokens if each.term.islower()
+        ):
+            subjects.pop("drug", None)  # Its dose may be that of a drug that is not known here.
         found += _drugs(clause, clauses, lines, named)
         found += _routes(clause, subjects, lines)
         found += _stopped(clause, claim, statements)
@@ -156,7 +160,15 @@ def _values(statements: dict[int, str], lines: list[_Line], facts: Sequence[Fact
             for each in _measures_in(line.clause)
         ]
         values += [value for value in worked if value.measure.label == "day"]
-    return values
+    # A bottle's strength often stands far from its doses.
+    solutions = [*dict.fromkeys(each.measure for each in values if each.measure.per == "volume")][:2]
+    return values + [
+        value._replace(measure=dose)
+        for value in values
+        for solution in solutions
+        for dose in dissolved([solution, value.measure])
+        if value.measure.kind == "volume"
+    ]
 
 
 def _measures_in(clause: Clause) -> list[Measure]:
@@ -201,6 +213,8 @@ def _measure(
         reasons = [_misread(claim, measure, value, ours) for value in agreeing]
         if measure.is_dose and all(reasons) and not _WORKS_IT_OUT.search(claim):
             yield Objection(measure.shown, agreeing[0].statement, reasons[0])
+        elif measure.kind == "time" and _is_from_elsewhere(measure, agreeing[0], ours):
+            yield Objection(measure.shown)
     elif not (_COMPARES.search(claim) and _is_a_difference(measure, ours)):
         rivals = [value for value in ours if _is_rival(measure, clause, subjects, value)]
         is_plain = not _WORKS_IT_OUT.search(claim)
@@ -215,6 +229,13 @@ def _measure(
             )
         elif _is_new(measure, ours, named):
             yield Objection(measure.shown)
+
+
+def _is_from_elsewhere(measure: Measure, agreeing: _Value, values: list[_Value]) -> bool:
+    """Whether the best line sets another limit, and only a line on something else has this one."""
+    best = (each.measure for each in values if each.statement == values[0].statement)
+    is_opposed = any(other.bound == measure.bound != 0 and agree(measure, other) is False for other in best)
+    return is_opposed and agreeing.statement != values[0].statement
 
 
 def _is_new(measure: Measure, values: list[_Value], named: Set[str]) -> bool:
@@ -271,11 +292,17 @@ def _misread(claim: str, dose: Measure, value: _Value, values: list[_Value]) -> 
 
 
 def _is_a_difference(measure: Measure, values: list[_Value]) -> bool:
-    """Whether two values add up to it, or lie that far apart, as in "raised by 10 mg"."""
-    alike = (v.measure.high for v in values if (v.measure.kind, v.measure.per) == (measure.kind, measure.per))
-    pairs = combinations(sorted([*dict.fromkeys(alike)][:_MOST_SIZES]), 2)
-    results = (result for low, high in pairs for result in (high - low, high + low))
-    return measure.kind != "interval" and any(math.isclose(result, measure.high) for result in results)
+    """Whether two values add up to it, or lie that far apart. A table's row may give them with no unit."""
+    alike = [v.measure.high for v in values if (v.measure.kind, v.measure.per) == (measure.kind, measure.per)]
+    bare = [
+        v.measure.high for v in values if v.statement == values[0].statement and v.measure.kind[:1] in "#"
+    ]
+    return measure.kind != "interval" and any(
+        math.isclose(result, wanted)
+        for sizes, wanted in ((alike, measure.high), (bare, max(measure.written, default=-1)))
+        for low, high in combinations(sorted([*dict.fromkeys(sizes)][:_MOST_SIZES]), 2)
+        for result in (high - low, high + low)
+    )
 
 
 def _is_rival(measure: Measure, clause: Clause, subjects: _Subjects, value: _Value) -> bool:

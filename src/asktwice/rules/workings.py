@@ -60,6 +60,7 @@ _OPERATIONS: dict[type, Callable[[float, float], float]] = {
     ast.Mult: operator.mul,
     ast.Div: operator.truediv,
 }
+_TIME = re.compile(r"\d (?:hour|day|week|month|year)s\b")
 _SODIUM = re.compile(r"\b(?:[Ss]odium|Na)\b(?! ?(?:chloride|bicarb|valpro))")
 
 
@@ -133,7 +134,7 @@ def worked_out(statement: str, facts: Sequence[Fact], earlier: Sequence[str] = (
         measures = [measure for clause in same_drug for measure in clause.measures]
         doses = [measure for measure in measures if measure.is_dose and measure.kind in _UNIT_NAMES]
         counted = [] if _RESTATED.search(statement) else [*_counted(measures)]
-        derived = [*counted, *_dissolved(measures), *_changed(same_drug, earlier)]
+        derived = [*counted, *dissolved(measures), *_changed(same_drug, earlier)]
         if weight:
             derived += [
                 _by_weight(dose, weight, doses) for dose in doses if dose.per == "mass" and "k" in dose.shown
@@ -205,7 +206,7 @@ def _counted(measures: list[Measure]) -> Iterator[Measure]:
         yield dose._replace(shown="at most " * (count.bound < 0) + dose.shown + period, label=count.kind)
 
 
-def _dissolved(measures: list[Measure]) -> Iterator[Measure]:
+def dissolved(measures: list[Measure]) -> Iterator[Measure]:
     """What a volume of a solution holds, or the volume that holds a dose."""
     solutions = [m for m in measures if m.kind == "mass" and m.per == "volume"]
     if len(solutions) == 1 and (strength := solutions[0]).low:
@@ -285,7 +286,8 @@ def _amount(dose: Measure) -> str:
 def _against_ranges(text: str) -> Iterator[str]:
     """Whether each result lies within the range that follows it."""
     for limit in () if _STATISTIC.search(text) else limits_in(text):
-        if found := _RESULT.search(text, max(0, limit.start - 60), limit.start):
+        found = _RESULT.search(text, max(0, limit.start - 60), limit.start)
+        if found and not _TIME.search(text, found.start(), limit.end + 8):
             value = float(found[1])
             verdict = "normal" if limit.holds(value) else "too high" if value > limit.high else "too low"
             yield f"{found[1]} is {verdict}"
