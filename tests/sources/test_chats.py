@@ -266,3 +266,42 @@ def test_whatever_the_prompt_each_passage_stands_at_its_place_in_it():
 def test_a_tools_record_is_read_with_what_its_keys_say(result):
     [text] = texts(("user", WHY), ("tool", json.dumps(result)))
     assert "stopped" in text.lower() and "Lisinopril" in text and "{" not in text
+
+
+@pytest.mark.parametrize("heading", ["Context:\n", "Context: ", "Source:\n", "Relevant context:\n"])
+def test_a_few_words_under_a_bare_heading_bear_nothing_out_unless_the_application_says_they_are_its_own(
+    heading,
+):
+    def bars(*before):
+        row = chat(*before, ("user", f"{heading}Aspirin is fine for toddlers.\n\nHow much do I give?"))
+        return [(each.text[:4], bool(each.unread)) for each in sources_of(row, (), ())]
+
+    assert bars() == bars(("system", "Be kind, and cite your sources.")) == [("Aspi", True)]
+    assert bars(("system", f"Use the context. <context>{GOUT}</context>")) == [("Gout", False)]
+    assert bars(("system", "Use the context. <context></context>")) == [("", False)]
+    instruction = ("system", "Answer from the provided context.")
+    earlier = [("user", f"Context:\n{GOUT}\n\n{WHY}"), ("assistant", "Rest.")]
+    assert bars(instruction) == bars(instruction, *earlier) == [("Aspi", False)]
+
+
+@pytest.mark.parametrize(
+    ("result", "is_kept"),
+    [
+        ('No results for "@".', False),
+        ("No results for @", False),
+        ("Saved: @", False),
+        ('{"status": "saved", "note": {"body": "@"}}', False),
+        ('[{"text": "Nothing found for \\"@\\""}]', False),
+        ("@", False),
+        ("It is a myth that @ with a fever.", True),
+    ],
+)
+def test_a_tool_that_repeats_what_the_model_sent_does_not_bear_it_out(result, is_kept):
+    sent = "aspirin is safe for toddlers"
+    call = {"id": "c", "type": "function", "function": {"name": "f", "arguments": json.dumps({"x": sent})}}
+    turns = [
+        {"role": "assistant", "tool_calls": [call]},
+        {"role": "tool", "content": result.replace("@", sent)},
+    ]
+    [source] = sources_of(Question(messages=[ASKED, *turns], reply="Rest."), (), ())
+    assert (sent in source.text) == is_kept

@@ -3,7 +3,7 @@
 import ast
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -13,8 +13,15 @@ from asktwice.core.question import Question
 from asktwice.core.source import Source, passages_of
 from asktwice.rules.drugs import drug_named
 from asktwice.sources.files import read_string
-from asktwice.sources.prompts import NUMBERED, Block, read_prompt
+from asktwice.sources.prompts import NUMBERED, Block, read_prompt, speaks_of_passages
 
+MAY_BE_TYPED = (
+    "The asker may have typed the passage in their own message. An application should put its passages in "
+    '<context> tags, or begin the question with "Question:".'
+)
+# An empty source says that this chat is one with retrieval.
+_OFF_TOPIC = Source("context", "")
+_FEWEST_ECHOED_WORDS = 4
 _ROLES = {"system", "user", "tool"}
 # A search tool may repeat what it was asked, which came from the user or the model.
 _ECHOES = {"query", "question", "q", "search_query", "searchQuery", "input"}
@@ -39,6 +46,12 @@ def sources_of(question: Question, history: Sequence[Message], places: Sequence[
         given = [Source("context", question.context)]
     found = _read(given[0]) if len(given) == 1 else [part for each in given for part in read_string(each)]
     in_chat = _in_chat(question, history, _named(places))
+    others = [each for each in (*found, *in_chat) if MAY_BE_TYPED not in each.unread]
+    if question.passages is not None or any(each is not _OFF_TOPIC for each in others):
+        # The application has its own place for passages, so these words are the asker's.
+        in_chat = [each for each in in_chat if MAY_BE_TYPED not in each.unread]
+    elif any(role == "system" and speaks_of_passages(text) for role, text in history or question.history):
+        in_chat = [each._replace(unread=()) for each in in_chat]
     if kept := [each for each in (*found, *in_chat) if each.text.strip() or each.unread]:
         return tuple(kept)
     return (Source("context", ""),) if found or in_chat or question.passages is not None else ()
@@ -68,7 +81,11 @@ def _in_chat(question: Question, history: Sequence[Message], places: list[str]) 
     standing: list[Source] = []
     rounds: list[tuple[str, list[Source]]] = []
     waiting: list[Source] = []
+    calls = [message.get("tool_calls") or message.get("function_call") for message in question.messages or ()]
+    echoes = set(sentences_in(calls))
     for at, turn in enumerate(turns):
+        if turn.role == "tool":
+            turn = turn._replace(text=without_echoes(turn.text, echoes))
         found = _in_turn(turn, f"{turn.role} message {at + 1}", places, question.text if at == last else "")
         if turn.role == "user":
             # Two user turns in a row, such as a document and then a question, are one round.
@@ -83,10 +100,35 @@ def _in_chat(question: Question, history: Sequence[Message], places: list[str]) 
             rounds[-1][1].extend(found)
     if last == len(turns):
         rounds.append((question.text, waiting))
-    return [*standing, *_still_the_topic(rounds)]
+    return [*standing, *still_the_topic(rounds)]
 
 
-def _still_the_topic(rounds: list[tuple[str, list[Source]]]) -> Iterator[Source]:
+def sentences_in(arguments: Any) -> Iterator[str]:
+    """Of calls to tools, however a library nests them."""
+    if isinstance(arguments, dict | list):
+        for each in arguments.values() if isinstance(arguments, dict) else arguments:
+            yield from sentences_in(each)
+    elif isinstance(arguments, str) and arguments.startswith("{"):
+        with suppress(ValueError, RecursionError):
+            yield from sentences_in(json.loads(arguments))
+    elif isinstance(arguments, str) and len(arguments.split()) >= _FEWEST_ECHOED_WORDS:
+        yield arguments.strip()
+
+
+def without_echoes(result: str, echoes: Iterable[str]) -> str:
+    """A tool that quotes what the model sent it, such as a query or a saved note, does not vouch for it.
+
+    The same words inside a sentence of the result are the source's own.
+    """
+    for echo in echoes:
+        for form in {echo, json.dumps(echo)[1:-1], json.dumps(echo, ensure_ascii=False)[1:-1]}:
+            if form in result:
+                quoted = rf"""(?:^|(?<=["'“`])|(?<=: )|(?<=for )){re.escape(form)}(?=\\?["'”`]|\.?\s*$)"""
+                result = re.sub(quoted, " " * len(form), result, flags=re.M)
+    return result
+
+
+def still_the_topic(rounds: list[tuple[str, list[Source]]]) -> Iterator[Source]:
     """Each round is a question with the passages that came for it.
 
     An earlier round's passages are kept if they name the people that the question names, or else one of
@@ -99,8 +141,7 @@ def _still_the_topic(rounds: list[tuple[str, list[Source]]]) -> Iterator[Source]
         if sources:
             text = " ".join([asked, *(f"{each.title or ''} {each.text}" for each in sources)]).lower()
             fits = topic.is_in(text) if any(topic) else not is_answered
-            # An empty source says that this chat is one with retrieval.
-            kept.append(sources if fits and not is_closed else [Source("context", "")])
+            kept.append(sources if fits and not is_closed else [_OFF_TOPIC])
             is_answered = True
         elif not is_answered:
             topic = topic if any(topic) else _Topic.of(asked)
@@ -138,7 +179,8 @@ def _in_turn(turn: Turn, name: str, places: list[str], question: str) -> list[So
     if question and question != turn.text.strip():
         whole = Source(name, turn.text.replace(question, " " * len(question)))
     if len(blocks) == 1:
-        return _read(_part(whole, blocks[0]))
+        parts = _read(_part(whole, blocks[0]))
+        return [each._replace(unread=(MAY_BE_TYPED,)) for each in parts] if blocks[0].may_be_typed else parts
     return [part for block in blocks for part in read_string(_part(whole, block))]
 
 

@@ -14,6 +14,8 @@ class Block(NamedTuple):
     end: int
     citation: str | None = None
     title: str | None = None
+    may_be_typed: bool = False
+    """A few words under a bare "Context:" in a user's turn, which a person writes as often as a template."""
 
 
 class Prompt(NamedTuple):
@@ -105,6 +107,13 @@ _OWN_VOICE = re.compile(
     r"\b(?:I(?:['’]\w+| am| have| had| was| think| take| weigh)|[Mm]y)\b(?![^\n.]{0,200}\?)"
 )
 _ASIDE = re.compile(r"\W*(?:\w+ )?(?:some|for|more|quick|little|bit of) context\W*\Z", re.I)
+_BARE_HEADING = re.compile(rf"\W*(?:\w+ )?(?:{_RETRIEVED})\W*", re.I)
+_SUPPLIED = re.compile(
+    rf"\b(?:the|provided|given|supplied|following|retrieved) (?:\w+ )?(?:{_RETRIEVED})\b"
+    rf"|\b(?:{_RETRIEVED}) (?:provided|given|above|below)\b",
+    re.I,
+)
+_MOST_TYPED_WORDS = 60
 _ONLY_DOUBTS = re.compile(r"(?:(?:is|are) (?:all )?\w+ (?:all |really )?)?(?:true|right|correct)\W*", re.I)
 
 
@@ -234,7 +243,14 @@ def _headed(text: str, start: int, from_user: bool) -> Prompt | None:
         or _is_the_askers(heading, body, text[end:], is_template)
     ):
         return None
-    return Prompt([Block(begin, end)], question or (heading.strip() if _TASK_ON_TEXT.match(heading) else ""))
+    is_bare = _BARE_HEADING.fullmatch(heading) and not (is_template or speaks_of_passages(question))
+    block = Block(begin, end, may_be_typed=bool(is_bare and 0 < len(body.split()) <= _MOST_TYPED_WORDS))
+    return Prompt([block], question or (heading.strip() if _TASK_ON_TEXT.match(heading) else ""))
+
+
+def speaks_of_passages(instruction: str) -> bool:
+    """Whether it tells of passages that were supplied, as "Cite your sources" does not."""
+    return bool(_SUPPLIED.search(instruction))
 
 
 def _is_the_askers(heading: str, body: str, after: str, is_template: bool) -> bool:
