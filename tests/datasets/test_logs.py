@@ -473,6 +473,35 @@ TRACES = {
         ],
         [step("SPAN", None, None)],
     ),
+    "Gemini's instruction": (
+        {"contents": ASK, "config": {"system_instruction": f"<context>{FACT}</context>"}},
+        {"candidates": [{"content": THOUGHT}]},
+        [step("SPAN", None, None)],
+    ),
+    "tools that Gemini's client ran": (
+        {"contents": ASK},
+        {"candidates": [{"content": THOUGHT}], "automatic_function_calling_history": GEMINI},
+        [step("SPAN", None, None)],
+    ),
+    "a prompt that is one text": (
+        [{"role": "user", "content": ASK}],
+        REPLY,
+        [step("GENERATION", {"args": [f"Context:\n{FACT}\nQuestion: {ASK}"]}, REPLY)],
+    ),
+    "steps that only call a tool": (
+        None,
+        None,
+        [
+            step("GENERATION", CHAT, response(item("Wait."), {"type": "function_call", "call_id": "c"}), "a"),
+            step("GENERATION", CHAT, [CALLED | {"role": "assistant"}], "b"),
+            step("GENERATION", [*CHAT, {"type": "function_call_output", "output": FACT}], SAID),
+        ],
+    ),
+    "a tool that only hands the answer on": (
+        ASK,
+        REPLY,
+        [step("TOOL", "gout", FACT), step("TOOL", {"answer": "So it is, then."}, "So it is, then.", "final")],
+    ),
     "definitions and calls logged as tools": (
         None,
         None,

@@ -10,6 +10,7 @@ from asktwice.core.messages import broke_off, response_broke_off, turns_of
 from asktwice.datasets.cells import is_blank, parse_json, structure
 from asktwice.datasets.names import fold
 from asktwice.sources.chats import is_about_a_tool
+from asktwice.sources.prompts import read_prompt
 
 _QUESTION = (
     "question",
@@ -22,6 +23,7 @@ _QUESTION = (
     "prompt",
     "text",
 )
+_INSTRUCTIONS = ("system", "instructions", "system_instruction", "systemInstruction")
 _HISTORY = ("chat_history", "history")
 _REPLY = ("answer", "reply", "response", "output", "result", "message", "completion", "content", "text")
 _CONTEXT = ("context", "contexts", "retrieved_contexts", "source_documents", "documents", "docs")
@@ -36,7 +38,7 @@ _ROLES = {
 # Items of OpenAI's Responses API that stand among its messages, and that nobody reads.
 _SILENT = ("reasoning", "_call", "_list_tools", "_approval_request", "_approval_response", "item_reference")
 # A part's type, or the key that holds it, without case or punctuation.
-_CALL_PARTS = {"tooluse", "toolcall", "functioncall"}
+_CALL_PARTS = {"tooluse", "toolcall", "functioncall", "function"}
 _RESULT_PARTS = {"toolresult", "toolcallresponse", "functionresponse"}
 _ENDING_KEYS = ("finish_reason", "finishReason", "done_reason", "stop_reason", "stopReason")
 
@@ -99,6 +101,10 @@ def answered(returned: Any, most_tokens: object = None) -> dict[str, Any]:
 def exchanged(given: Any, returned: Any) -> dict[str, Any]:
     """Both halves of a call. One that only calls a tool has None for its reply."""
     asking = asked(given)
+    # A completion's prompt is a template that holds the passages, as a user's turn may be.
+    prompt = asking.get("question")
+    if "messages" not in asking and isinstance(prompt, str) and read_prompt(prompt, from_user=True).blocks:
+        asking["messages"] = [{"role": "user", "content": asking.pop("question")}]
     answer = answered(returned, given.get("max_output_tokens") if isinstance(given, Mapping) else None)
     # A response, or an agent, may return only the turns that it added.
     if "messages" in answer and not has_role("user", answer["messages"]):
@@ -116,12 +122,17 @@ def _of_object(returned: Mapping[str, Any]) -> dict[str, Any]:
         return _of_messages([message])
     if isinstance(choices := first_of(returned, ("choices", "generations", "candidates")), list) and choices:
         first, *others = map(answered, choices[0] if isinstance(choices[0], list) and choices[0] else choices)
+        # Gemini's client runs tools by itself, and returns their results with the reply.
+        if history := messages_in(returned.get("automatic_function_calling_history")):
+            first["messages"] = [turn for turn in history if turn["role"] == "tool"]
         samples = [other["reply"] for other in others if isinstance(other.get("reply"), str)]
         return {**first, "samples": samples} if samples else first
     state = messages_in(returned.get("messages"))  # An agent's, with its tools' results.
     if (inner := first_of(returned, _REPLY)) is not None:
         # A response that ran out of tokens while it reasoned has items, and no message among them.
         is_silent = returned.get("object") == "response" and not messages_in(inner)
+        if returned.get("object") == "response" and isinstance(inner, list) and any(map(_is_call, inner)):
+            return {}
         return {"reply": None} if is_silent else {**({"messages": state} if state else {}), **answered(inner)}
     if state:
         return {"reply": None, **_of_messages(state), "messages": state}
@@ -143,7 +154,9 @@ def _of_messages(messages: Messages) -> dict[str, Any]:
 
 
 def _earlier_turns(given: Mapping[str, Any]) -> Messages:
-    system = first_of(given, ("system", "instructions", "system_instruction"))
+    config = given.get("config")  # Gemini's
+    system = first_of({**config, **given} if isinstance(config, Mapping) else given, _INSTRUCTIONS)
+    system = system.get("parts") if isinstance(system, Mapping) else system
     opening = [{"role": "system", "content": system}] if isinstance(system, str | list) else []
     return [*opening, *(messages_in(first_of(given, _HISTORY)) or ())]
 
@@ -224,6 +237,10 @@ def _with_results(entry: Any) -> Any:
         found = first_of(entry, ("results", "output"))
         return entry if found is None else {"role": "tool", "content": found}
     return entry
+
+
+def _is_call(item: Any) -> bool:
+    return isinstance(item, Mapping) and item.get("type") in ("function_call", "custom_tool_call")
 
 
 def _is_silent(entry: Any) -> bool:

@@ -9,11 +9,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from asktwice.core.errors import InputError
+from asktwice.core.messages import turns_of
 from asktwice.core.source import Source
 from asktwice.datasets import limits
 from asktwice.datasets.calls import answered, asked, decoded, exchanged, has_role
 from asktwice.datasets.cells import is_blank
-from asktwice.sources.chats import tool_result
+from asktwice.sources.chats import sentences_in, tool_result, without_echoes
 
 Step = Mapping[str, Any]
 
@@ -65,6 +66,7 @@ class Traces:
                 trace.parents.add(_parent(step))
             if _kind(step) in _LOOKUPS or _is_named_as_lookup(step):
                 kept = {key: step.get(key) for key in ("id", "name", "starttime")}
+                kept["sent"] = list(sentences_in(_input(step)))
                 trace.lookups.append(self._held({**kept, "type": _kind(step), "output": _output(step)}))
         # A model's call is needed only where a step above it is the one that is checked.
         above = {id: trace for id, trace in self._traces.items() if trace.best in (_OF_TRACE, _OF_TOP_TASK)}
@@ -93,11 +95,13 @@ class Traces:
         added = {key: call[key] for key in ("cut_off", "model") if call.get(key) and not own.get(key)}
         messages = own.get("messages") or []
         # The model's own prompt holds the passages that it was shown.
-        if len(call.get("messages") or ()) > len(messages) and has_role("user", call["messages"]):
+        if has_role("user", call.get("messages") or []) and len(call["messages"]) >= len(messages):
+            if messages and "question" not in own and (last := turns_of(messages[-1:])):
+                added |= {"question": last[0].text} if last[0].role == "user" else {}
             messages = added["messages"] = call["messages"]
         if "context" not in own and not has_role("tool", messages):
             lookups = [lookup for lookup in trace.lookups if _informs(lookup, step, trace)]
-            found = [each for lookup in lookups for each in found_by(lookup["name"], lookup["output"])]
+            found = [each for one in lookups for each in found_by(one["name"], one["output"], one["sent"])]
             added |= {"context": found} if found else {}
         return added
 
@@ -156,7 +160,7 @@ def _informs(lookup: Step, step: Step, trace: _Trace) -> bool:
     return not (is_chain or (began and ended and str(began) > str(ended)))
 
 
-def found_by(tool: Any, output: Any) -> list[dict[str, Any]]:
+def found_by(tool: Any, output: Any, sent: Iterable[str] = ()) -> list[dict[str, Any]]:
     """What a tool returned, as passages of a row's context."""
     if output is None:
         return []
@@ -165,7 +169,8 @@ def found_by(tool: Any, output: Any) -> list[dict[str, Any]]:
     if isinstance(output, Mapping) and output.get("type") == "tool":
         output = output.get("content")
     text = output if isinstance(output, str) else json.dumps(output, ensure_ascii=False, default=str)
-    return [each.as_object() | {"citation": None} for each in tool_result(Source(str(tool or "tool"), text))]
+    whole = Source(str(tool or "tool"), without_echoes(text, sent))
+    return [each.as_object() | {"citation": None} for each in tool_result(whole)]
 
 
 def _is_named_as_lookup(step: Step) -> bool:
