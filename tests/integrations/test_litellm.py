@@ -149,6 +149,11 @@ def test_a_context_reaches_the_guardrail_and_not_the_model(application, gateway,
     assert (got.calls, got.text, b"Warfarin" in application.received[0].raw) == (False, WITHHELD, False)
 
 
+def test_an_api_whose_answers_cannot_be_checked_is_refused(gateway):
+    with pytest.raises(openai.BadRequestError, match="cannot check this API"):
+        gateway.official.completions.create(model="app", prompt="How much?", **fields("chat", "withhold"))
+
+
 @ways
 def test_no_reply_passes_while_the_service_is_down(application, gateway, stream):
     application.say(WRONG)

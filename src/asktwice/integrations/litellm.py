@@ -27,6 +27,8 @@ _OF_THE_REQUEST = (
     *("model", "messages", "system", "input", "instructions", "max_output_tokens", "previous_response_id"),
     *("conversation", "prompt", "response_format", "text", "output_config", "output_format"),
 )
+# These give answers too, in forms that the service does not read.
+_UNCHECKED_CALLS = ("text_completion", "generate_content")
 _TIMEOUT_SECONDS = 300
 
 
@@ -47,7 +49,11 @@ class Guardrail(CustomGuardrail):  # type: ignore[misc]
         # Not in the request's metadata, which the gateway logs even where it hides messages.
         self._contexts: WeakKeyDictionary[object, object] = WeakKeyDictionary()
 
-    async def async_pre_call_hook(self, data: Json, **_: Any) -> Json:
+    async def async_pre_call_hook(self, data: Json, call_type: str, **_: Any) -> Json:
+        if any(kind in call_type for kind in _UNCHECKED_CALLS) and not await self._only_annotates():
+            raise HTTPException(
+                400, "asktwice cannot check this API. Use Chat Completions, Responses or Messages."
+            )
         if "asktwice" in data:
             self._contexts[data["litellm_logging_obj"]] = data.pop("asktwice")
         return data
@@ -66,7 +72,7 @@ class Guardrail(CustomGuardrail):  # type: ignore[misc]
         self, response: AsyncIterator[Any], request_data: Json, **_: Any
     ) -> AsyncIterator[Any]:
         """Under `annotate` the tokens pass as they come. Under the other modes the stream waits."""
-        flows = (await self._call("GET", "/v1/service")).json()["on_review"] == "annotate"
+        flows = await self._only_annotates()
         api, events, sent = None, [], 0
         async for chunk, body in _events(response):
             if (api := api or _api_of(body)) is None:
@@ -88,6 +94,9 @@ class Guardrail(CustomGuardrail):  # type: ignore[misc]
                 # The gateway drops a last chunk of usage that the client did not ask for.
                 verdict = {"asktwice": guarded[-1]["asktwice"]} if _is_closing(body) else {}
                 yield ModelResponseStream(**body | verdict)
+
+    async def _only_annotates(self) -> bool:
+        return bool((await self._call("GET", "/v1/service")).json()["on_review"] == "annotate")
 
     async def _guard(self, api: str, data: Json, reply: Json | list[Json]) -> httpx.Response:
         request = {name: data[name] for name in _OF_THE_REQUEST if name in data}
