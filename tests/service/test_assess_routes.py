@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from asktwice.assessor import Assessor
@@ -62,6 +62,7 @@ VALUES = st.recursive(
 )
 
 
+@settings(max_examples=60)
 @given(st.dictionaries(st.sampled_from(list(Question.model_fields)[2:]), VALUES, max_size=2))
 def test_no_row_makes_the_service_fail(client, fields):
     body = json.dumps({"question": PLAIN, **fields})

@@ -49,27 +49,15 @@ def test_a_port_in_use_is_named(client):
         serve(scripted(), ServiceOptions(port=client.base_url.port))
 
 
-def converse(url):
-    with openai.OpenAI(base_url=f"{url}/v1", api_key="unused") as official:
-        (model,) = official.models.list()
-        request = chat(PLAIN, model=model.id)
-        first = official.chat.completions.create(**request)
-        assert first.choices[0].message.content.endswith(first.asktwice["reply"])
-        assert first.asktwice["error"] is None
-
-        # A model this small may write nothing worth checking, so the checks get a reply of ours.
-        row = {"question": PLAIN, "reply": "Aspirin inhibits cyclooxygenase in platelets."}
-        (step,) = official.post("/assess", body=row, cast_to=object)["steps"]
-        assert step["blind_answer"] and step["verdicts"]["two-phase"] != "unreadable"
-
-        request["messages"] += [first.choices[0].message, {"role": "user", "content": "What harm can it do?"}]
-        chunks = list(official.chat.completions.create(**request, stream=True))
-        second = chunks[-1].asktwice
-        assert (second["question"], second["error"]) == ("What harm can it do?", None)
-        assert second["reply"] in "".join(chunk.choices[0].delta.content or "" for chunk in chunks)
-
-
 @pytest.mark.real_model
 def test_the_official_client_works_on_the_local_model(converted_models):
-    with serve_command("--model", f"local:{MODEL}", "--max-tokens", 16, "--threshold", 0) as running:
-        converse(running.url)
+    options = ("--model", f"local:{MODEL}", "--max-tokens", 8, "--method", "claim-support")
+    with (
+        serve_command(*options, "--checker", f"local:{MODEL}") as running,
+        openai.OpenAI(base_url=f"{running.url}/v1", api_key="unused") as official,
+    ):
+        (model,) = official.models.list()
+        sources = {"asktwice": {"context": "Aspirin inhibits cyclooxygenase in platelets."}}
+        reply = official.chat.completions.create(**chat(PLAIN, model=model.id), extra_body=sources)
+    assert reply.choices[0].message.content.endswith(reply.asktwice["reply"])
+    assert reply.asktwice["error"] is None

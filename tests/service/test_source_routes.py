@@ -21,7 +21,7 @@ def test_a_text_file_becomes_a_passage_that_an_answer_is_checked_against(client,
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("note.txt", b" \n", "no text"),
+        ("note.txt", b" \n", "it is empty"),
         ("note.txt", b"word " * 300_000, "the limit is 500,000"),
     ],
     ids=["empty", "long"],

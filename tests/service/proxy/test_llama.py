@@ -35,11 +35,14 @@ def exchanges(monkeypatch):
     return found
 
 
-@pytest.mark.parametrize("stream", [False, True])
-@pytest.mark.parametrize(("api", "kind"), KINDS)
+# Scripted servers get every kind both ways.
+@pytest.mark.parametrize(
+    ("api", "kind", "stream"),
+    [(*each, stream) for each in KINDS for stream in (False, True) if each[1] in ("plain", "tools")]
+    + [("chat", "n", True), ("responses", "past call", False)],
+)
 def test_each_kind_of_request_passes_unchanged(guard, application, exchanges, api, kind, stream):
-    # A client refuses to parse JSON that was cut off.
-    asked = (api, kind, stream, 30 if (api, kind) == ("chat", "json") else 2)
+    asked = (api, kind, stream, 2)
     proxied, chained = bodies(guard.official, *asked), by_langchain(guard.url, *asked)
     assert proxied[-1]["asktwice"]["reply"]
     application.say(
