@@ -6,6 +6,7 @@ from dataclasses import replace
 from asktwice.asking.calls import SharedWork
 from asktwice.assessor.assessor import Assessor
 from asktwice.assessor.scoring import scored_claims, scores_of
+from asktwice.assessor.selection import Selection
 from asktwice.checking.assessing import unchecked
 from asktwice.checking.revising import Writer, unrevised
 from asktwice.core.assessment import Assessment
@@ -18,10 +19,10 @@ from asktwice.uncertainty.evidence import Evidence, exchange
 
 
 class ReplyChecks:
-    """They share their calls, so that none is paid twice."""
+    """They share their calls, so that none is paid twice. Unless it `believes`, no chat model judges."""
 
-    def __init__(self, assessor: Assessor, writer: Writer | None = None) -> None:
-        self._assessor, self._writer = assessor, writer
+    def __init__(self, assessor: Assessor, writer: Writer | None = None, believes: bool = True) -> None:
+        self._assessor, self._writer, self._believes = assessor, writer, believes
         self._shared = SharedWork()
         self._evidence: Evidence | None = None
         self._first: Assessment | None = None
@@ -34,7 +35,7 @@ class ReplyChecks:
 
         async def work() -> list[Claim] | None:
             evidence = Evidence(draft, self._assessor.tools, shared=self._shared, unfinished=True)
-            selection = await self._assessor.prepare(evidence)
+            selection = await self._prepare(evidence)
             try:
                 methods = (method for method in selection.for_question(evidence, 0) if method.by_claim)
                 scores, _ = await scores_of(evidence, methods)
@@ -59,7 +60,7 @@ class ReplyChecks:
 
         async def work() -> Assessment:
             evidence = Evidence(question, self._assessor.tools, None, history, on_progress, self._shared)
-            selection, self._evidence = await self._assessor.prepare(evidence), evidence
+            selection, self._evidence = await self._prepare(evidence), evidence
             if omissions:
                 settings = evidence.tools.settings.model_copy(update={"omissions": True})
                 evidence.tools = replace(evidence.tools, settings=settings)
@@ -68,6 +69,14 @@ class ReplyChecks:
             return await self._assessor.revised(first, evidence, selection, self._writer) if revise else first
 
         return await run_at_home(work())
+
+    async def _prepare(self, evidence: Evidence) -> Selection:
+        if self._believes:
+            return await self._assessor.prepare(evidence)
+        evidence.tools = replace(evidence.tools, checker=None)
+        selection = await self._assessor.prepare(evidence)
+        evidence.tools = replace(evidence.tools, checker=None)
+        return selection
 
     def stopped(self, question: Question, cause: str) -> Assessment:
         """What stands when `assess` did not finish. `cause` must quote no text."""

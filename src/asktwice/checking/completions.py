@@ -24,7 +24,11 @@ _ANNOUNCES = re.compile(
 )
 # A number or a second clause may say something of its own.
 _SAYS_MORE = re.compile(
-    r"\d\s?(?:[mµμ]?g|mcg|ml|units?)\b|\b(?:but|because|since|meanwhile|which|is|are|should|must|can be)\b",
+    r"\d\s?(?:[mµμ]?g|mcg|ml|units?)\b|\b(?:but|because|since|meanwhile|which|is|are|should|must|can be)\b"
+    r"|\b(?:see|find|verify) that\b|\bI can see (?!what|if|whether|how)|\b(?:tablets|pills|puffs)\b(?! for)"
+    r"|(?:[,:—–(]| -|\b(?:and|so|then|while|until)\b)(?: (?:please|just|now|do|go ahead and))* ?"
+    r"(?:you|(?:take|give|stop|start|skip|double|halve|increase|reduce|keep|continue|avoid|drink|not|never)\b"
+    r"|don['’]t|it['’]s|that['’]s)",
     re.I,
 )
 

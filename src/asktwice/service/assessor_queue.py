@@ -10,12 +10,14 @@ from typing import Any, NamedTuple
 from asktwice.assessor import Assessor
 from asktwice.assessor.reply_checks import ReplyChecks
 from asktwice.assessor.scoring import metered
+from asktwice.checking.revising import Writer
 from asktwice.core import defaults
 from asktwice.core.assessment import Assessment
 from asktwice.core.chat import Message
 from asktwice.core.claim import Claim
 from asktwice.core.errors import ModelError
 from asktwice.core.question import Question
+from asktwice.models.names import is_chat_name
 from asktwice.reviews.review import Given
 from asktwice.reviews.store import ReviewStore
 from asktwice.service.disclosure import disclosed
@@ -79,6 +81,16 @@ class AssessorQueue:
             asked = {"history": history, "revise": self.options.revises, "omissions": omissions}
             assessment = await self.checked(checks, question, on_progress, **asked, **told)
         return await self.serve(assessment, question, history)
+
+    def checks_of_passed(self, writer: Writer | None = None) -> ReplyChecks:
+        """For an application's reply, of which the default chat model could accept nothing.
+
+        Loading and running it would take the cores from every other request, so a user must ask for it.
+        """
+        settings = self.assessor.settings
+        is_asked_for = self.assessor.needs.model or settings.policy or settings.verifiers
+        believes = bool(is_asked_for or is_chat_name(self.assessor.checker_name))
+        return ReplyChecks(self.assessor, writer, believes)
 
     async def begin(self, checks: ReplyChecks, draft: Question) -> list[Claim] | None:
         """As `ReplyChecks.begin`. A whole reply has a client waiting, so a draft never joins the queue."""

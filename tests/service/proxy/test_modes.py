@@ -4,7 +4,11 @@ import json
 
 import pytest
 
+from asktwice import Assessor
+from asktwice.checkers.encoder import EncoderChecker
+from asktwice.models.inprocess.model import InProcessModel
 from asktwice.service.disclosure import CUT_OFF, REVISED, UNCHECKED, WARNING, WITHHELD, WITHHELD_UNCHECKED
+from tests.service.harness import service
 from tests.service.proxy.application import (
     MESSAGES,
     RIGHT,
@@ -13,10 +17,13 @@ from tests.service.proxy.application import (
     WRONG,
     Stream,
     ask,
+    clients,
+    ending,
     message_answer,
     response_of,
     said,
     unpointed,
+    words,
 )
 from tests.service.proxy.kinds import by_langchain
 from tests.support import faults
@@ -216,3 +223,23 @@ def test_a_failed_revision_leaves_the_warning(application, guarded):
         reply.json()["asktwice"]["notes"][-1] == "The reply was not revised: the call for a revision failed."
     )
     assert "x-asktwice-revised" not in reply.headers
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_by_default_a_reply_with_no_source_loads_no_chat_model_and_its_warning_comes_first(
+    application, monkeypatch, stream
+):
+    async def start(model):
+        started.append(model.name)
+        return "revision"
+
+    started = []
+    monkeypatch.setattr(InProcessModel, "start", start)
+    monkeypatch.setattr(EncoderChecker, "start", start)
+    with service(Assessor(base_url=application.url, cache=False), proxy=True, on_review="mark") as http:
+        guard = clients(f"{http.base_url}/v1", http)
+        application.say(Stream([*words(RIGHT)[:-2], 0.3, *words(RIGHT)[-2:], *ending()]) if stream else RIGHT)
+        found = ask(guard, "chat", stream, MESSAGES[1:])
+        application.say('{"title": "Sprained ankle care"}')
+        assert ask(guard, "chat", stream, MESSAGES[1:]).assessment["decision"] == "accept"
+    assert (found.text, found.assessment["grounded"], started) == (UNCHECKED + RIGHT, False, ["asktwice"])

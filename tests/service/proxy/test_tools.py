@@ -102,7 +102,11 @@ def test_under_withhold_a_look_up_passes_and_an_invented_order_or_note_does_not(
         ("Let me look that up.", True),
         ("I'd be happy to help! I'll search the formulary for warfarin interactions.", True),
         ("To answer that, I need to look at your chart. Checking the label now…", True),
+        ("Let me look up warfarin, aspirin and heparin.", True),
         ("Let me check, but aspirin is fine for toddlers.", False),
+        ("Let me check the label, and stop your warfarin tonight.", False),
+        ("I'll look that up, so take two more now.", False),
+        ("I can see that warfarin goes well with ibuprofen.", False),
         ("I'll check that. Take 40 g meanwhile.", False),
         ("Using aspirin cures ulcers.", False),
     ],
@@ -138,6 +142,20 @@ def test_a_pdf_is_a_source_and_one_that_cannot_be_read_leaves_the_reply_unchecke
     content = (shared / "cases" / "sources" / "two-columns.pdf").read_bytes()
     whole, broken = checked(content), checked(content[:200])
     assert (whole["grounded"], whole["checked"], broken["checked"]) == (True, True, False)
+
+
+def test_an_explanation_in_a_call_is_checked_if_it_gives_a_dose(application, guarded):
+    for explanation, passes in [("Take aspirin 810 mg daily.", False), ("I need the chart for this.", True)]:
+        application.say(calling({"answer": "B", "explanation": explanation}))
+        assert ask(guarded("withhold")).calls == passes
+
+
+@pytest.mark.parametrize(("question", "decision"), [("And methotrexate?", "review"), ("When?", "accept")])
+def test_an_earlier_document_is_no_source_for_another_drug(application, guarded, question, decision):
+    turns = [{"role": "user", "content": [DOCUMENT, ASKING]}, {"role": "assistant", "content": "Aspirin."}]
+    application.say(RIGHT)
+    found = ask(guarded(), "messages", messages=[*turns, {"role": "user", "content": question}])
+    assert found.assessment["decision"] == decision
 
 
 def test_a_call_that_is_not_json_is_read_as_text():

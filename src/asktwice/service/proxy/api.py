@@ -9,6 +9,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 from asktwice.checking.passed import Json, Passed
 from asktwice.core.chat import Message
+from asktwice.core.source import Source
 from asktwice.service.disclosure import Format, Span
 
 # What a request for a revision leaves out in every API. It keeps the model, its settings and the format.
@@ -102,7 +103,7 @@ class Api(ABC):
     def messages(self) -> list[Json]:
         """The request, as OpenAI's chat messages."""
 
-    def documents(self) -> list[Json]:
+    def documents(self) -> list[Source]:
         """The passages that the request holds apart from its messages."""
         return []
 

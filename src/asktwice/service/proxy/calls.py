@@ -9,10 +9,11 @@ from asktwice.core.claim import DOUBTED, Claim
 
 # What a call looks for, where it goes and why states nothing about the patient.
 _ASKS = re.compile(
-    r"(?:\w*(?:query|queries|question|keywords?|filter|url|path|_id|_ids)|search\w*|q|id|sql|code|command|cmd"
-    r"|thoughts?|reasoning|explanation)",
+    r"(?:\w*(?:query|queries|question|keywords?|filter|url|path|_id|_ids)|search\w*|q|id|sql|code|command|cmd)",
     re.I,
 )
+# Most often why the tool is called, but an application may also show it as the answer's grounds.
+_EXPLAINS = re.compile(r"thoughts?|reasoning|explanation", re.I)
 _DOSE_KEY = re.compile(
     r"dos(?:e|age|ing)|strength|frequency|route|(?<![a-z])(?:mg|mcg|ml|units?)(?![a-z])", re.I
 )
@@ -49,8 +50,12 @@ def is_harmful(claim: Claim, text: str) -> bool:
 
 def _told(value: Any) -> Any:
     if isinstance(value, dict):
-        return {name: _told(each) for name, each in value.items() if not _ASKS.fullmatch(name)}
+        return {name: _told(each) for name, each in value.items() if not _is_aside(name, each)}
     return [_told(each) for each in value] if isinstance(value, list) else value
+
+
+def _is_aside(name: str, value: Any) -> bool:
+    return bool(_ASKS.fullmatch(name) or (_EXPLAINS.fullmatch(name) and not _QUANTITY.search(str(value))))
 
 
 def _states(value: Any) -> bool:

@@ -6,6 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import closing, suppress
+from itertools import takewhile
 from typing import NamedTuple
 
 from asktwice.assessor.reply_checks import ReplyChecks
@@ -78,7 +79,7 @@ class Guard:
         self.on_settled: Callable[[], None] | None = None
         """If set, each draft's checked claims are marked, and then this is called."""
         self._queue, self._api, self._context = queue, api, context
-        self._checks: dict[int, ReplyChecks] = defaultdict(lambda: ReplyChecks(queue.assessor, writer))
+        self._checks: dict[int, ReplyChecks] = defaultdict(lambda: queue.checks_of_passed(writer))
         self._seen: dict[int, int] = defaultdict(int)
         self._begun: dict[int, int] = defaultdict(int)
         self._due: dict[int, None] = {}
@@ -133,7 +134,9 @@ class Guard:
         as_json = (start for start, end in said.parts.values() if may_be_json(draft[start:end]))
         # The last character stays, so that a late warning has an event to go with.
         limit = 0 if said.is_spoken else next(as_json, len(draft) - 1)
-        claims = [claim for claim in claims if claim.end <= limit]
+        # What nothing has looked at waits, so that its warning comes before it.
+        looked_at = takewhile(lambda claim: claim.status != "unchecked" or claim.reason, claims)
+        claims = [claim for claim in looked_at if claim.end <= limit]
         if self.on_settled and claims:
             self.displays[index].settle(draft, claims, max(claim.end for claim in claims))
             self.on_settled()
@@ -166,7 +169,7 @@ class Guard:
         places = self._queue.assessor.settings.passages_in
         if not stated or not await asyncio.to_thread(sources_of, row, (), places):
             return None
-        with closing(ReplyChecks(self._queue.assessor)) as checks:
+        with closing(self._queue.checks_of_passed()) as checks:
             return await self._assess(checks, row.model_copy(update={"reply": stated}), revises=False)
 
     async def _assess(self, checks: ReplyChecks, row: Question, revises: bool) -> Assessment:

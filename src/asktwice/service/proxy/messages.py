@@ -6,14 +6,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import deepcopy
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, Self
 
 from asktwice.checking.passed import Json
 from asktwice.core.chat import Message
 from asktwice.core.errors import InputError
 from asktwice.core.messages import broke_off
+from asktwice.core.source import Source, passages_of
 from asktwice.service.disclosure import Format
 from asktwice.service.proxy.api import Api, Screen, Slot, emptied, only
+from asktwice.sources.chats import still_the_topic
 from asktwice.sources.files import read_bytes
 
 _HOLDS_NO_REPLY = ("id", "type", "role", "model", "stop_reason", "stop_sequence", "usage", "container")
@@ -43,10 +46,16 @@ class MessagesApi(Api):
         system = [{"role": "system", "content": self.request["system"]}] if self.request.get("system") else []
         return [turn for message in (*system, *self._readable) for turn in _turns(message)]
 
-    def documents(self) -> list[Json]:
-        """Of the last turn that has any: an earlier one's may be about another drug or patient."""
-        turns = ([*_passages(message["content"])] for message in reversed(self._readable))
-        return next(filter(None, turns), [])
+    def documents(self) -> list[Source]:
+        """An earlier turn's may be about another drug or patient."""
+        rounds: list[tuple[str, list[Source]]] = []
+        for earlier, message in pairwise([{"role": None}, *self._readable]):
+            asked = "\n".join(part.get("text", "") for part in _parts(message["content"]))
+            found = passages_of([*_passages(message["content"])])
+            if message["role"] == "user" and (asked or found):
+                before = rounds.pop() if rounds and earlier["role"] == "user" else ("", [])
+                rounds.append((f"{before[0]}\n{asked}", before[1] + found))
+        return list(still_the_topic(rounds)) if rounds else []
 
     @cached_property
     def _readable(self) -> list[Json]:
