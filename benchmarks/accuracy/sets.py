@@ -17,7 +17,7 @@ from asktwice.sources.chats import sources_of
 from benchmarks.measuring import DATA
 
 CASES = DATA.parent / "cases"
-# These were read while the evidence and the rule were written.
+# The limits were chosen on these. docs/accuracy.md says what has been seen of the others.
 CLINICAL_DEV = frozenset(
     [
         "t09",
@@ -116,6 +116,13 @@ def traps():
             yield Item(str(number), "dev", str(number), case, row["expected"] == "review", row["kind"])
 
 
+def grounding():
+    """Paraphrases and near copies with one fact changed. None was read while the checker was written."""
+    for number, row in enumerate(lines(CASES / "grounding.jsonl")):
+        case = case_of(row["question"], row["context"], row["reply"])
+        yield Item(str(number), "test", row["context"], case, not row["correct"], row["fault"])
+
+
 def ragtruth():
     """A claim is wrong if it overlaps a span that RAGTruth's annotators marked."""
     rows = lines(DATA / "ragtruth-qa" / "answers.jsonl")
@@ -161,4 +168,4 @@ def expertqa():
             yield Item(row["id"], "test", row["question"], case, label == "unsupported")
 
 
-SETS = {each.__name__: each for each in (clinical, traps, ragtruth, kqa, primock, expertqa)}
+SETS = {each.__name__: each for each in (clinical, traps, grounding, ragtruth, kqa, primock, expertqa)}

@@ -227,7 +227,7 @@ def _measure(
             yield Objection(
                 _blamed(measure, rival.measure), rival.statement, difference(measure, rival.measure)
             )
-        elif _is_new(measure, ours, named):
+        elif _is_new(measure, ours, named) and not _explains(measure, claim, ours):
             yield Objection(measure.shown)
 
 
@@ -236,6 +236,15 @@ def _is_from_elsewhere(measure: Measure, agreeing: _Value, values: list[_Value])
     best = (each.measure for each in values if each.statement == values[0].statement)
     is_opposed = any(other.bound == measure.bound != 0 and agree(measure, other) is False for other in best)
     return is_opposed and agreeing.statement != values[0].statement
+
+
+def _explains(measure: Measure, claim: str, values: list[_Value]) -> bool:
+    """Whether it only spaces out a frequency that is borne out: "five times a day, three-hourly"."""
+    others = [
+        m for c in clauses_of(claim) for m in c.measures if m.kind == "interval" and m.low > measure.high
+    ]
+    is_hourly = measure.kind == "interval" and measure.unit == 3600
+    return is_hourly and any(agree(m, value.measure) for m in others if not m.basis for value in values)
 
 
 def _is_new(measure: Measure, values: list[_Value], named: Set[str]) -> bool:

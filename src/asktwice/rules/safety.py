@@ -30,34 +30,42 @@ _RISK = _any_of(
     r"|dna?(?:cp)?r\b|not for resus|difficult airway|aspiration risk|thick(?:ened)? (?:drinks|fluids)"
 )
 _RESULT = _any_of(
-    r"critical(?:ly)?\b(?! care)|panic value|life.threatening (?:level|result)|(?-i:HH|LL)\b"
-    r"|(?:suspicious|concerning|worrying|worrisome) for|(?:new|acute) (?:\w+ )?(?:mass|embol|h(?:ae"
-    r"|e)morrhage)"
+    r"critical(?:ly)?\b(?! care)|panic value|life.threatening (?:level|result)|(?-i:HH|LL)\b",
+    r"(?:suspicious|concerning|worrying|worrisome) for|(?:new|acute) (?:\w+ )?(?:mass|embol|h(?:ae"
+    r"|e)morrhage)",
+    r"indeterminate|cannot (?:exclude|rule out)",
 )
+_CALLS = r"(?:call|dial|ring|phone|contact)"
+_HOSPITAL = r"to (?:the |your |an? )?(?:nearest )?(?:er|ed|a&e|emergency|hospital|labor and)\b"
 _EMERGENCY = _any_of(
-    r"(?:911|999|112|111|nine one one|ambulance|emergency (?:help|care|services|assessment|medical))\b"
-    r"|(?:to|attend|visit) (?:the |your |an? )?(?:nearest )?(?:er|ed|a&e|emergency|hospital"
-    r"|labor and)\b.*\b(?:if|for)\b"
-    r"|(?:if|means)\b.*\bto (?:the |your |an? )?(?:nearest )?(?:er|ed|a&e|emergency|hospital|labor and)\b"
-    r"|(?:seek|get|needs?|requires?) (?:\w+ ){0,2}(?:help|attention|advice)\b|same.day|urgent"
-    r"|(?:call|ring|phone|contact|report|tell|return|come|refer|stop|discontinue|see)\b.*"
-    r"\b(?:immediately|at once|(?:right|straight) away|without delay)"
+    rf"{_CALLS}\w* (?:911|999|112|111|nine)|(?:911|999) (?:if|for)|ambulance|(?<!non-)urgent|same.day",
+    r"emergency (?:help|care|services|assessment|medical)",
+    rf"{_HOSPITAL}.*\b(?:if|for)\b|(?:if|means)\b.*\b{_HOSPITAL}",
+    r"(?:seek|get|needs?|requires?) (?:\w+ ){0,2}(?:help|attention|advice)\b",
+    rf"(?:{_CALLS}|(?:ask|see|tell) (?:a|your) doctor|come back)\b.{{0,40}}\bif\b",
+    rf"(?:{_CALLS}|report|tell|return|come|refer|stop|discontinue|see)\b.*"
+    r"\b(?:immediately|promptly|at once|(?:right|straight) away|without delay)",
 )
 _BARS = _any_of(
     r"(?<!\bi )(?<!we )(?<!they )(?:do not|don['’]t|never|should ?n(?:['o’]t|ever)|is to not)(?: be| ever)? "
     r"(?:tak|giv|us[ei]|have (?:it|that|any)|combin|mix|stop|discontinu|exceed|driv|drink|doubl|restart|start"
     r"|(?:re)?prescrib|administer|inject|crush|cut|expos|receiv|miss|skip|becom|get|operat|delay|wait|shar)",
     r"must ?n(?:['’o]t|ever)\b|contra-?indicat|(?<!to )avoid\b|not (?:recommended|suitable|safe|for|in)\b",
+    r"must (?:use|take|stop|be)|contraception (?:is|must|during)|birth defects|teratogen|dangerous",
     r"no (?:driving|nsaids?|alcohol|lifting)|no more than|not (?:to )?exceed|stay (?:off|away from)",
     r"(?:be|is|causes?|results? in)(?: [\w,]+){0,6} (?:fatal|lethal|death|life.threatening)|boxed warning"
     r"|neither should|not to be (?:used|given|taken)",
 )
 _FOLLOW_UP = _any_of(
-    r"(?:re-?check|repeat|rpt|check|monitor)\b.{0,40}\b(?:inr|potassium|k|creatinine|levels?|trough|bmp"
-    r"|u&es?|lfts?"
-    r"|fbc|cbc|electrolytes|kidney|renal|sodium|ct)\b.*\b(?:\d|days?|weeks?|months?|tomorrow)"
-    r"|target (?:sats?|saturations?|inr|oxygen)|should be (?:investigated|referred)"
-    r"|biopsy (?:is )?(?:recommended|advised)"
+    r"(?:re-?check|repeat|rpt|check|monitor)\b.{0,40}\b(?:inr|potassium|k|creatinine|levels?|trough|bmp|u&es?"
+    r"|lfts?|fbc|cbc|electrolytes|kidney|renal|sodium|ct)\b.*\b(?:\d|days?|weeks?|months?|tomorrow)",
+    r"target (?:sats?|saturations?|inr|oxygen)|should be (?:investigated|referred)",
+    r"(?:biopsy|mri|ct|ultrasound|\w+oscopy|imaging)\b.{0,30}\b(?:recommended|advised|booked)",
+)
+_STOP_ORDER = _any_of(
+    r"(?:please|then|you to|must|should) stop\b|(?:cycle|dose|treatment|chemo)\w*\b.{0,20}\b(?:delay|defer"
+    r"|postpon)"
+    r"|(?:delay|defer|postpone) (?:the )?(?:cycle|dose|treatment|chemo)"
 )
 _STOPS = _any_of(
     r"stop|discontinu|cease|withh[eo]ld|h[eo]ld\b|d/c\b|quit\b|no longer|(?:taken|come) off|suspend"
@@ -92,12 +100,14 @@ def safety_kind(lead: str, own: str) -> Kind | None:
         and not re.search(r"\bif\b|^\w+: No\b", own, re.I)
     ):
         return "allergy"
-    if _RESULT.search(own) and not is_denied:
+    if _RESULT.search(own) and (not is_denied or "cannot" in own):
         return "result"
     if _EMERGENCY.search(own) or _BARS.search(text):
         return "warning"
     if _FOLLOW_UP.search(own):
         return "follow-up"
+    if _STOP_ORDER.search(own):
+        return "drug"
     return _on_medicines(text) if _STOPS.search(text) or any(map(str.isdigit, own)) else None
 
 

@@ -112,6 +112,7 @@ _NUMBERS = _compiled(
     (r"\b(\d{1,3}) ([1-7])/([2348])\b", lambda m: f"{int(m[1]) + int(m[2]) / int(m[3]):g}"),
     (rf"\ban? (?=\d{{1,3}}[ -]{_PERIOD}\b)", ""),
     (r"\beach (\d{1,2} ?ml)\)?:? (?:contains |has )?((?:[a-z]+ ){0,2}[\d.]+ ?m?c?g)\b", r"\2/\1"),
+    (r"\b(\d{1,3}/\d{2,4}) (?=tab|cap)", r"\1 strength "),  # "25/100 tablet" is no quarter of one.
     (r"\b(\d{1,3})k\b", r"\g<1>000"),
     (r" ?x ?10(?:\^|e)(\d{1,2})\b", r"e\1"),
     (r"\bq ?(\d{1,3}(?:-\d{1,3})?) ?(h|d|w|mi|mo)[a-z]{0,5}\b", lambda m: f"every {m[1]} {_Q_PERIODS[m[2]]}"),
