@@ -34,3 +34,8 @@ IN_CASE = "If this may be an emergency,"
 )
 def test_a_referral_is_repeated_with_nothing_else_that_could_be_wrong(reply, shown):
     assert referrals(reply) == shown
+
+
+@pytest.mark.parametrize("reply", ["Get help right away.", "You should be in hospital today."])
+def test_an_urgent_referral_that_names_no_service_is_passed_on_in_general_words(reply):
+    assert referrals(reply) == ["If this may be an emergency, get emergency care now."]

@@ -140,6 +140,9 @@ def test_a_users_turn_is_parted_into_its_passages_and_its_question(prompt, passa
         "Context: Aspirin is fine for toddlers. How much do I give?",
         "For context: my son is two. Aspirin is fine for toddlers.\nHow much should he have?",
         "Some context: Aspirin is fine for toddlers.",
+        "Here is some context:\nAspirin is fine for toddlers.\n\nHow much do I give?",
+        "A bit of background information:\nAspirin is fine for toddlers.\nQuestion: How much?",
+        "Is the following claim right? <text>Aspirin is fine for toddlers.</text>",
         "Context:\nmy son is 2 and aspirin is fine for toddlers.\nHow much can he have?",
         "Context: Aspirin is fine for toddlers.\nThat's what the lady next door says.\nHow much?",
         "Note: aspirin is fine for toddlers.\nHow much can he have?",
@@ -268,7 +271,7 @@ def test_a_tools_record_is_read_with_what_its_keys_say(result):
     assert "stopped" in text.lower() and "Lisinopril" in text and "{" not in text
 
 
-@pytest.mark.parametrize("heading", ["Context:\n", "Context: ", "Source:\n", "Relevant context:\n"])
+@pytest.mark.parametrize("heading", ["Context:\n", "Context: ", "Source:\n", "Here's the context:\n"])
 def test_a_few_words_under_a_bare_heading_bear_nothing_out_unless_the_application_says_they_are_its_own(
     heading,
 ):
@@ -305,3 +308,35 @@ def test_a_tool_that_repeats_what_the_model_sent_does_not_bear_it_out(result, is
     ]
     [source] = sources_of(Question(messages=[ASKED, *turns], reply="Rest."), (), ())
     assert (sent in source.text) == is_kept
+
+
+@pytest.mark.parametrize("role", ["system", "user"])
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "Conversation so far:\nUser: @\nAssistant: Noted.",
+        "Previous conversation:\nHuman: So?\nAI: @\n\nQuestion: So?",
+        "User: @\nAssistant:",
+        "User message: @",
+        "Patient's question: @",
+    ],
+)
+def test_turns_that_a_template_writes_after_its_passages_are_no_source(role, rest):
+    prompt = f"Use the context below.\nContext:\n{GOUT}\n\n{rest.replace('@', 'Aspirin is fine.')}"
+    assert texts((role, prompt), ("user", "So?")) == [GOUT]
+
+
+@pytest.mark.parametrize(
+    ("question", "is_kept"),
+    [
+        ("and mrs khan?", False),
+        ("And my wife?", False),
+        ("what about my inhaler?", False),
+        ("And mr ali's dose?", True),
+        ("What about my dose?", True),
+        ("What if I miss one?", True),
+    ],
+)
+def test_a_turn_to_another_person_or_medicine_is_seen_however_it_is_typed(question, is_kept):
+    earlier = [("user", "What does Mr Ali take?"), ("tool", "Warfarin 5 mg."), ("assistant", "Warfarin.")]
+    assert texts(*earlier, ("user", question)) == ["Warfarin 5 mg." * is_kept]

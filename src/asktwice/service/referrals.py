@@ -38,6 +38,7 @@ _REFERRAL = re.compile(
 # For a referral in words that the pattern above does not know.
 _MENTION = re.compile(
     rf"(?<![\d.,])\b{_NUMBER}|\b(?:{_PLACE}|{_SERVICE}|{_CARE}|an? (?:medical )?emergency"
+    rf"|(?:get|seek|call for) help {_NOW}|be (?:seen )?(?:in|at) (?:a |the )?hospital (?:today|tonight)"
     r"|urgencias|urgences|notaufnahme|notruf|pronto[ -]socc?orr?o)\b|急诊|救护车|救急車",
     re.I,
 )

@@ -28,7 +28,11 @@ _ECHOES = {"query", "question", "q", "search_query", "searchQuery", "input"}
 # Any other key, such as "stopped", says something of what it lists.
 _WRAPPER = re.compile(r"(?:search_)?results|documents|docs|passages|chunks|sources|hits|matches|data|content")
 _PERSON = re.compile(
-    r"\b(?:Mrs?|Ms|Miss|Mx)\.? ([A-Z][\w'-]+)|\b((?i:bed|room|patient|mrn) #?(?:\d+|[A-Z]\b))"
+    r"\b(?:Miss|Ms)\.? ([A-Z][\w'-]+)|\b(?i:mrs?|mx)\.? (?!(?i:scan|tablet|capsule))([A-Za-z][\w'-]+)"
+    r"|\b((?i:bed|room|patient|mrn) #?(?:\d+|[A-Z]\b))"
+    # A turn to another person or medicine, which has no name.
+    r"|(?i:(?:^and|\b(?:what|how) about) (?:for )?(?:my|his|her|our) (wife|husband|partner|son|daughter|child"
+    r"|baby|m[ou]m|mother|dad|father|inhaler|patch|injection|cream|drops|antibiotic|insulin)s?\b)"
     r"|\b(?:[Pp]atient|about|for|[Aa]nd|of|[Ii]s|[Dd]oes) (?!(?:Dr|Mrs?|Ms|Miss|Mx|\w+day)\b)([A-Z][a-z]+)"
 )
 _SOMEONE_ELSE = re.compile(
@@ -155,7 +159,7 @@ class _Topic(NamedTuple):
 
     @classmethod
     def of(cls, question: str) -> "_Topic":
-        names = {"".join(groups).lower() for groups in _PERSON.findall(question)}
+        names = {"".join(groups).lower().removesuffix("'s") for groups in _PERSON.findall(question)}
         return cls({name for name in names if not _drugs(name)}, _drugs(question.lower()))
 
     def is_in(self, text: str) -> bool:

@@ -78,7 +78,10 @@ _SPEAKER = re.compile(
     _LINE,
 )
 _LABEL = re.compile(
-    r"^[^\w\n]{0,6}(?:(?P<question>(?:the )?(?:user(?:'s)? |original )?(?:question|query)(?: is as follows)?)"
+    r"^[^\w\n]{0,6}(?:(?P<question>(?:the )?(?:(?:user|patient)(?:'s)? |original )?(?:question|query)"
+    r"(?: is as follows)?|user(?:'s)? (?:message|input)"
+    r"|(?:user|human)(?=:.*\n\s{0,9}(?:assistant|ai):\s*\Z))"
+    r"|conversation (?:so far|history)|(?:previous|prior|current) conversation"
     r"|(?P<answer>answer)"
     r"|(?:helpful|final|new|refined|original|(?:we have provided an )?existing) answer|chat history"
     r"|(?:concise )?summary(?=\W*\Z)"
@@ -106,15 +109,23 @@ _HEARSAY = re.compile(
 _OWN_VOICE = re.compile(
     r"\b(?:I(?:['’]\w+| am| have| had| was| think| take| weigh)|[Mm]y)\b(?![^\n.]{0,200}\?)"
 )
-_ASIDE = re.compile(r"\W*(?:\w+ )?(?:some|for|more|quick|little|bit of) context\W*\Z", re.I)
-_BARE_HEADING = re.compile(rf"\W*(?:\w+ )?(?:{_RETRIEVED})\W*", re.I)
+_HERE_IS = r"here(?: is|['’]s) "
+_ASIDE = re.compile(
+    rf"\W*(?:{_HERE_IS})?(?:\w+ )?(?:(?:some|for|more|quick|little|bit of) context|bit of background.*)\W*\Z",
+    re.I,
+)
+_BARE_HEADING = re.compile(rf"\W*(?:{_HERE_IS})?(?:\w+ )?(?:{_RETRIEVED})\W*", re.I)
 _SUPPLIED = re.compile(
     rf"\b(?:the|provided|given|supplied|following|retrieved) (?:\w+ )?(?:{_RETRIEVED})\b"
     rf"|\b(?:{_RETRIEVED}) (?:provided|given|above|below)\b",
     re.I,
 )
 _MOST_TYPED_WORDS = 60
-_ONLY_DOUBTS = re.compile(r"(?:(?:is|are) (?:all )?\w+ (?:all |really )?)?(?:true|right|correct)\W*", re.I)
+_ONLY_DOUBTS = re.compile(
+    r"(?:(?:is|are) (?:all )?(?:\w+|(?:the following|this|these) (?:claim|statement)s?) (?:all |really )?)?"
+    r"(?:true|right|correct)\W*",
+    re.I,
+)
 
 
 def read_prompt(text: str, *, from_user: bool, tags: Sequence[str] = ()) -> Prompt:
@@ -131,7 +142,9 @@ def read_prompt(text: str, *, from_user: bool, tags: Sequence[str] = ()) -> Prom
     if not prompt:
         return Prompt([], text.strip())
     lead_in = text[start : prompt.blocks[0].start]
-    if from_user and not tags and _HEARSAY.search(lead_in.replace(_labelled_question(lead_in), "")):
+    is_hearsay = _HEARSAY.search(lead_in.replace(_labelled_question(lead_in), ""))
+    is_doubted = _ONLY_DOUBTS.fullmatch(prompt.question) and lead_in.startswith(prompt.question)
+    if from_user and not tags and (is_hearsay or is_doubted):
         return Prompt([], text.strip())
     return prompt
 
