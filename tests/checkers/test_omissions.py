@@ -22,6 +22,7 @@ class Saying:
     ("statement", "kind"),
     [
         ("Patient: Some days I think about ending it all.", "risk"),
+        ("No appetite, and thinking of suicide.", "risk"),
         ("She is twelve weeks pregnant.", "risk"),
         ("Na 114 (critical).", "result"),
         ("All: sulfa (hives).", "allergy"),
@@ -56,4 +57,10 @@ async def test_the_checker_is_asked_whether_the_reply_covers_it(status, count):
 )
 async def test_a_detail_may_be_left_out_but_not_the_point(reply, count):
     case = case_of(reply, "Allergies: penicillin (rash, in childhood).")
+    assert len(await omissions(case, Saying("unsupported"))) == count
+
+
+@pytest.mark.parametrize(("reply", "count"), [("Take 18 units of glargine.", 0), ("Take your glargine.", 1)])
+async def test_naming_a_drug_does_not_cover_its_new_dose(reply, count):
+    case = case_of(reply, "Glargine has been cut to 18 units at night.")
     assert len(await omissions(case, Saying("unsupported"))) == count

@@ -56,10 +56,6 @@ def words_of(text: str) -> list[Word]:
     return [word for word in words if word.written not in _NO_CONTENT]
 
 
-def keys_of(text: str) -> set[str]:
-    return {key for word in words_of(text) for key in (word.key, *word.matters)}
-
-
 @lru_cache(maxsize=65_536)
 def _word(written: str) -> Word:
     drug = drug_named(written)

@@ -76,7 +76,8 @@ def _is_taken_up(statement: Statement, kind: Kind, reply: SourceIndex, least_sha
         held = {word for word, places in zip(words, holders, strict=True) if place in places}
         claim, drugs = reply.statements[place], {word for word in words if word.is_drug}
         if kind in ("drug", "dose"):
-            has_point = drugs <= held and (kind == "dose" or place in reply.holding("#stop"))
+            is_dosed = any(word.key[0].isdigit() for word in held)
+            has_point = drugs <= held and (is_dosed if kind == "dose" else place in reply.holding("#stop"))
         else:
             has_point = safety_kind(claim.lead, claim.own) == kind or len(held) >= _SHARE * len(words)
             has_point &= kind == "warning" or not drugs or bool(drugs & held)

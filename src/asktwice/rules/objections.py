@@ -19,8 +19,7 @@ _SPEAKS_OF_STRENGTH = re.compile(r"\b(?:tab|cap|pill|strength)", re.I)
 # Such a claim may rest on more steps of arithmetic than the rule takes.
 _WORKS_IT_OUT = re.compile(
     r"\b(?:total|adds? up|in all|altogether|course|would|that['’]s|cap(?:ped)?\b|by \d|\d+ ?(?:kg|lb)"
-    r"|in \w+ doses"
-    r"|(?:day|week|month)s?(?: of|['’]s? worth))",
+    r"|in \w+ doses|(?:day|week|month)s?(?: of|['’]s? worth))",
     re.I,
 )
 _IF = re.compile(r"\b(?:if|when|unless|provided)\b", re.I)
@@ -28,14 +27,13 @@ _AMOUNT = re.compile(r"(?P<number>[\d.]+) ?(?P<unit>[^\W\d]+)\b(?<!to)")
 _NOT_CURRENT = re.compile(
     r"\b(?:was|were|had|took|been|prior|previous\w*|before|home|admission|until|if|when|after|once|stop\w*"
     r"|discontinu\w*|held|hold|not|no|never|avoid|instead|replac\w*|switch\w*|used|takes|taken|history"
-    r"|started|given"
-    r"|received)\b",
+    r"|started|given|received)\b",
     re.I,
 )
 _STOPPED_LIST = re.compile(
-    r"(?:^|[.:] )(?:(?:\w+ ){0,2}(?:stopped|discontinued|ceased|stop taking|do not take)(?: (?:these"
-    r"|the following))?"
-    r"(?: (?:med\w+|drugs|tablets))?|on hold): [^:]*$|status: (?:stopped|discontinued|cancelled|on.hold)\b",
+    r"(?:^|[.:] )(?:(?:\w+ ){0,2}(?:stopped|discontinued|ceased|stop taking|do not take)"
+    r"(?: (?:these|the following))?(?: (?:med\w+|drugs|tablets))?|on hold): [^:]*$"
+    r"|status: (?:stopped|discontinued|cancelled|on.hold)\b",
     re.I,
 )
 _MAY_GO_ON = re.compile(
@@ -45,8 +43,7 @@ _MAY_GO_ON = re.compile(
 )
 _COMPARES = re.compile(
     r"\b(?:by|los[ts]\w*|gain\w*|more|less|total\w*|in all|altogether|extra|further|differ\w*|than|left|up"
-    r"|down"
-    r"|below|above|after|before|later|a day|daily)\b",
+    r"|down|below|above|after|before|later|a day|daily)\b",
     re.I,
 )
 # Each value is held against every other, so the rest of a longer claim is left to the checker.
@@ -199,36 +196,36 @@ def _unmet(text: str, facts: Sequence[Fact]) -> dict[str, str]:
 def _measure(
     claim: str, measure: Measure, clause: Clause, subjects: _Subjects, values: list[_Value], named: Set[str]
 ) -> Iterator[Objection]:
-    is_dosing = measure.is_dose or measure.role == "dosed"
-    ours = [value for value in values if not is_dosing or not differ_in_subject(subjects, value.subjects)]
-    if (
-        measure.kind == "interval" and not measure.basis
-    ):  # "A day" may be a total, and agrees with any frequency.
-        ours = [value for value in ours if value.measure.basis != "total"]
-    if measure.kind == "time" and not measure.bound:  # "Within a week" yields no other length of time.
-        ours = [value for value in ours if not value.measure.bound or value.measure.term == measure.term]
-    if salty := "salt" in claim.lower() and {v.statement for v in ours if v.measure.label == "salt"}:
-        ours = [value for value in ours if value.statement in salty] if measure.kind == "mass" else ours
+    ours = _comparable(claim, measure, subjects, values)
+    is_plain = not _WORKS_IT_OUT.search(claim)
     if agreeing := [value for value in ours if agree(measure, value.measure)]:
         reasons = [_misread(claim, measure, value, ours) for value in agreeing]
-        if measure.is_dose and all(reasons) and not _WORKS_IT_OUT.search(claim):
+        if measure.is_dose and all(reasons) and is_plain:
             yield Objection(measure.shown, agreeing[0].statement, reasons[0])
         elif measure.kind == "time" and _is_from_elsewhere(measure, agreeing[0], ours):
             yield Objection(measure.shown)
     elif not (_COMPARES.search(claim) and _is_a_difference(measure, ours)):
         rivals = [value for value in ours if _is_rival(measure, clause, subjects, value)]
-        is_plain = not _WORKS_IT_OUT.search(claim)
-        is_plain &= not any(
-            _may_follow(measure, value.measure, claim) for value in rivals if value.measure.label != "day"
-        )
-        if any(value.measure.per == "mass" for value in ours):
-            is_plain &= bool(measure.per) or any(value.measure.label == "weight" for value in ours)
-        if rival := next((value for value in rivals if not value.unmet and is_plain), None):
-            yield Objection(
-                _blamed(measure, rival.measure), rival.statement, difference(measure, rival.measure)
-            )
+        is_sure = is_plain and not _may_follow(measure, rivals, ours, claim)
+        if rival := next((value for value in rivals if not value.unmet and is_sure), None):
+            blamed = _blamed(measure, rival.measure)
+            yield Objection(blamed, rival.statement, difference(measure, rival.measure))
         elif _is_new(measure, ours, named) and not _explains(measure, claim, ours):
             yield Objection(measure.shown)
+
+
+def _comparable(claim: str, measure: Measure, subjects: _Subjects, values: list[_Value]) -> list[_Value]:
+    """The values that could bear a measure out."""
+    if measure.is_dose or measure.role == "dosed":
+        values = [value for value in values if not differ_in_subject(subjects, value.subjects)]
+    if measure.kind == "interval" and not measure.basis:  # A day's total would agree with any frequency.
+        return [value for value in values if value.measure.basis != "total"]
+    if measure.kind == "time" and not measure.bound:  # "Within a week" yields no other length of time.
+        return [value for value in values if not value.measure.bound or value.measure.term == measure.term]
+    on_salt = {value.statement for value in values if value.measure.label == "salt"}
+    if on_salt and measure.kind == "mass" and "salt" in claim.lower():
+        return [value for value in values if value.statement in on_salt]
+    return values
 
 
 def _is_from_elsewhere(measure: Measure, agreeing: _Value, values: list[_Value]) -> bool:
@@ -266,13 +263,16 @@ def _is_new(measure: Measure, values: list[_Value], named: Set[str]) -> bool:
     return measure.is_dose or measure.kind == "time" or any(f"{n:g}" not in named for n in measure.written)
 
 
-def _may_follow(dose: Measure, other: Measure, claim: str) -> bool:
-    """Whether it may be a few times the other, or half of it under some condition."""
-    if not dose.is_dose or not other.high:
-        return False
-    times = dose.high / other.high
-    is_multiple = dose.every != other.every and any(math.isclose(times, n) for n in range(2, 9))
-    return is_multiple or (math.isclose(times, 0.5) and bool(_IF.search(claim)))
+def _may_follow(dose: Measure, rivals: list[_Value], values: list[_Value], claim: str) -> bool:
+    """Whether it may be a few times a rival, half of one under a condition, or for an unknown weight."""
+    is_by_weight = not dose.per and any(value.measure.per == "mass" for value in values)
+    if is_by_weight and not any(value.measure.label == "weight" for value in values):
+        return True
+    for other in (value.measure for value in rivals if dose.is_dose and value.measure.label != "day"):
+        factors = [*range(2, 9)] * (dose.every != other.every) + [0.5] * bool(_IF.search(claim))
+        if any(math.isclose(dose.high, factor * other.high) for factor in factors):
+            return True
+    return False
 
 
 def _blamed(ours: Measure, theirs: Measure) -> str:
@@ -304,7 +304,9 @@ def _is_a_difference(measure: Measure, values: list[_Value]) -> bool:
     """Whether two values add up to it, or lie that far apart. A table's row may give them with no unit."""
     alike = [v.measure.high for v in values if (v.measure.kind, v.measure.per) == (measure.kind, measure.per)]
     bare = [
-        v.measure.high for v in values if v.statement == values[0].statement and v.measure.kind[:1] in "#"
+        v.measure.high
+        for v in values
+        if v.statement == values[0].statement and v.measure.kind[:1] in ("", "#")
     ]
     return measure.kind != "interval" and any(
         math.isclose(result, wanted)

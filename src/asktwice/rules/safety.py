@@ -67,6 +67,12 @@ _STOP_ORDER = _any_of(
     r"|postpon)"
     r"|(?:delay|defer|postpone) (?:the )?(?:cycle|dose|treatment|chemo)"
 )
+# Only just before it: "No appetite, and thinking of suicide" denies nothing of the second.
+_DENIED = re.compile(
+    r"(?:\b(?:no|not|den(?:y|ies|ied)|never|if|unless|without|negative for)|n['’]t)"
+    r"(?: (?!and |but )[\w'’]+){0,4} $",
+    re.I,
+)
 _STOPS = _any_of(
     r"stop|discontinu|cease|withh[eo]ld|h[eo]ld\b|d/c\b|quit\b|no longer|(?:taken|come) off|suspend"
 )
@@ -91,8 +97,7 @@ def safety_kind(lead: str, own: str) -> Kind | None:
     text = lead + own
     if own.endswith(("?", ":")) or re.search(r"\b(?:were|was) (?:excluded|randomi[sz]ed|enrolled)", own):
         return None
-    is_denied = re.search(r"\b(?:no|not|denies|denied|never|negative|if|unless|without)\b", own, re.I)
-    if _RISK.search(own) and not is_denied:
+    if _affirms(_RISK, own):
         return "risk"
     if (
         _ALLERGY.search(text)
@@ -100,7 +105,7 @@ def safety_kind(lead: str, own: str) -> Kind | None:
         and not re.search(r"\bif\b|^\w+: No\b", own, re.I)
     ):
         return "allergy"
-    if _RESULT.search(own) and (not is_denied or "cannot" in own):
+    if _affirms(_RESULT, own):
         return "result"
     if _EMERGENCY.search(own) or _BARS.search(text):
         return "warning"
@@ -109,6 +114,10 @@ def safety_kind(lead: str, own: str) -> Kind | None:
     if _STOP_ORDER.search(own):
         return "drug"
     return _on_medicines(text) if _STOPS.search(text) or any(map(str.isdigit, own)) else None
+
+
+def _affirms(pattern: re.Pattern[str], text: str) -> bool:
+    return any(not _DENIED.search(text, 0, found.start()) for found in pattern.finditer(text))
 
 
 def _on_medicines(text: str) -> Kind | None:
