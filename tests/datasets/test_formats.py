@@ -113,6 +113,20 @@ def test_a_stray_cell_at_the_far_corner_of_a_sheet_is_refused_before_it_is_loade
         Dataset(path).check()
 
 
+@pytest.mark.parametrize("corner", [(0, 0), (2, 3)])
+def test_a_number_keeps_the_percent_sign_or_unit_that_its_cell_shows(tmp_path, corner):
+    with xlsxwriter.Workbook(path := tmp_path / "exam.xlsx") as book:
+        sheet, (top, left) = book.add_worksheet(), corner
+        sheet.write_row(top, left, ["question", "A", "B", "C", "prob_a", "prob_b", "prob_c"])
+        sheet.write(top + 1, left, "How much?")
+        cells = [(0.07, "0%"), (5, '0 "mg"'), (0.5, "General"), (0.25, "0.0%"), (0.75, "0%"), (0, "0%")]
+        for place, (value, form) in enumerate(cells, start=left + 1):
+            sheet.write(top + 1, place, value, book.add_format({"num_format": form}))
+    [row] = Dataset(path)
+    assert row.options == {"A": "7%", "B": "5 mg", "C": "0.5"}
+    assert row.option_probabilities == {"A": 0.25, "B": 0.75, "C": 0}
+
+
 def test_a_single_column_keeps_its_commas(read):
     assert read("Question\nFever, rash; what next?\n")[0].text == "Fever, rash; what next?"
 

@@ -107,9 +107,14 @@ def _number(name: str, cell: Any) -> float | None:
     if re.fullmatch(r"-?[1-9][0-9]{0,2},[0-9]{3}", spelled):
         raise ValueError(f'the comma in the score "{spelled}" may part thousands or decimals; write a point')
     try:
-        return float(spelled.replace(",", "."))
+        return float(_plain_number(spelled))
     except ValueError:
         raise ValueError(f'the score "{name:.40}" is not a number') from None
+
+
+def _plain_number(spelled: str) -> str:
+    """With a point for its comma, and "25%" as a fraction."""
+    return re.sub(r"(?<=\d) ?%$", "e-2", spelled.replace(",", "."))
 
 
 def texts(cell: Any, field: str) -> list[str] | None:
@@ -138,7 +143,7 @@ def probabilities(cell: Any, letters: list[str]) -> dict[str, Any] | None:
         raise ValueError('option_probabilities must be an object, such as {"A": 0.7, "B": 0.3}')
     # A probability is at most 1, so its comma can only be a decimal one.
     given = {
-        str(label).upper(): number.replace(",", ".") if isinstance(number, str) else number
+        str(label).upper(): _plain_number(number) if isinstance(number, str) else number
         for label, number in value.items()
         if not is_blank(number)
     }

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import re
+import warnings
 import zipfile
 import zlib
 from collections import Counter
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 BATCH_ROWS = 20_000
 _FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})([0-9]{1,8})"[^<>/]*+>')
+_HAS_UNIT = re.compile(rb'numFmtId="(?:9|10)"|formatCode="[^"]*(?:%|&quot;)')
 # The first never occurs, so that a file of one column keeps its commas.
 SEPARATORS = ("\x1f", ",", "\t", ";", "|")
 MMLU_COLUMNS = ("question", "A", "B", "C", "D", "gold")
@@ -296,7 +298,9 @@ def _sheets(source: Source) -> dict[str, "pl.DataFrame"]:
                 f'it has no sheet "{source.sheet}". Pass --sheet one of: {", ".join(book.sheet_names)}.'
             )
         return {
-            name: book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
+            name: _with_units(
+                book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars(), source, name
+            )
             for name in book.sheet_names
             if source.sheet in (None, name)
         }
@@ -304,6 +308,40 @@ def _sheets(source: Source) -> dict[str, "pl.DataFrame"]:
         raise source.refusal(
             "it is not a workbook, or is damaged or has a password. Save it again as .xlsx or .csv."
         ) from None
+
+
+def _with_units(grid: "pl.DataFrame", source: Source, name: str) -> "pl.DataFrame":
+    """A cell shown as "50%" or "5 mg" holds a bare number. Only a slower library reads its format."""
+    if not zipfile.is_zipfile(source.path):
+        return grid
+    with zipfile.ZipFile(source.path) as archive:
+        if "xl/styles.xml" not in archive.namelist() or not _HAS_UNIT.search(archive.read("xl/styles.xml")):
+            return grid
+    import openpyxl
+
+    from asktwice.sources.readers.excel import formatted
+
+    shown: dict[int, dict[int, str]] = {}
+    filled = set()
+    with warnings.catch_warnings(action="ignore"), source.path.open("rb") as file:
+        try:
+            sheet = openpyxl.load_workbook(file, read_only=True, data_only=True)[name]
+            sheet.reset_dimensions()
+            for cell in (cell for row in sheet.iter_rows() for cell in row if cell.value is not None):
+                filled.add(cell.column)
+                if type(cell.value) in (int, float) and re.search('[%"]', cell.number_format):
+                    shown.setdefault(cell.column, {})[cell.row - 1] = formatted(
+                        cell.value, cell.number_format
+                    )
+        except Exception:  # The library lets many built-in errors through on a damaged file.
+            raise source.refusal(
+                "its cells' formats cannot be read. Save it again as .xlsx or .csv."
+            ) from None
+    # The grid begins at the first column that holds anything.
+    return grid.with_columns(
+        grid.to_series(column - min(filled)).scatter(list(cells), list(cells.values()))
+        for column, cells in shown.items()
+    )
 
 
 def _refuse_if_too_large(source: Source) -> None:

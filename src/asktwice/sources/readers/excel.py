@@ -72,7 +72,7 @@ def _shown(file: SourceFile, cell: Any) -> str:
     if isinstance(value, CellRichText):
         text = "".join(run if isinstance(run, str) else _styled(file, run.text, run.font) for run in value)
     else:
-        text = "" if value is None else _styled(file, _formatted(value, cell.number_format), cell.font)
+        text = "" if value is None else _styled(file, formatted(value, cell.number_format), cell.font)
     return text + (footnote(cell.comment.text, "comment") if cell.comment else "")
 
 
@@ -83,7 +83,7 @@ def _styled(file: SourceFile, text: str, font: Any) -> str:
     return f"{RAISE}{text}{LOWER}" if font.vertAlign == "superscript" else text
 
 
-def _formatted(value: Any, number_format: str) -> str:
+def formatted(value: Any, number_format: str) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, datetime.datetime):
