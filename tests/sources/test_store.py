@@ -3,15 +3,18 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from functools import partial
 
 import pytest
 
+from asktwice import sources
 from asktwice.core.errors import InputError
 from asktwice.core.retrieval import Passage
-from asktwice.sources import build_index, open_index
+from asktwice.sources import open_index
 from tests.support.paths import ROOT
 
 EXAMPLE = ROOT / "tests/formats/index-v1"
+build_index = partial(sources.build_index, embedder=None)
 
 
 def contents(folder):
@@ -95,7 +98,9 @@ def test_a_killed_builds_draft_does_not_stay(name, copy, write):
         f"Draft.add_passage = lambda *_: os.kill(os.getpid(), signal.{name}); main()"
     )
     corpus = write("a.txt", "Rest.")
-    assert subprocess.run([sys.executable, "-c", program, "index", corpus, "--out", copy]).returncode
+    assert subprocess.run(
+        [sys.executable, "-c", program, "index", corpus, "--words-only", "--out", copy]
+    ).returncode
     assert len(contents(copy)) == 1 + (name == "SIGKILL")
     build_index(corpus, copy)
     assert list(contents(copy)) == ["index.sqlite"]

@@ -104,8 +104,8 @@ def _heading(
             return Heading(_CAPITALS if is_next else _OTHER, block.words, is_plain=True)
         return None
     # "Gout" follows the drugs under "Asthma".
-    is_next = last and last.ends_at_blank and not is_title(last.words.text) and not under
-    if (block.after_blank or is_next) and below and below.kind == "paragraph" and not below.after_blank:
+    is_sibling = last and last.ends_at_blank and not is_title(last.words.text) and not under
+    if (block.after_blank or is_sibling) and below and below.kind == "paragraph" and not below.after_blank:
         said = below.words.text
         differs = is_finished(said) or AMOUNT.search(said) or LABEL.match(said)
         if is_title(text) or (differs and not _DENIES.match(text) and not states_something(text)):

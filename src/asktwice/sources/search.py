@@ -116,7 +116,8 @@ class Index:
             # Meaning alone blurs rare names, and takes one disease for another like it.
             fit = self._store.likeness(self._embedder.embed([query])[0], numbers) + coverage / 2
             is_relevant |= fit >= least + (self._min_coverage - MIN_COVERAGE) / 2
-            scores = fit + _BM25_SHARE * scores / (scores.max() or 1)
+            scores *= _BM25_SHARE / (scores.max() or 1)
+            scores += fit
         relevant = np.flatnonzero(is_relevant)
         return numbers[relevant[np.argsort(-scores[relevant], kind="stable")[:_CANDIDATES]]]
 
