@@ -8,6 +8,7 @@ from typing import Generic, Protocol, TypeVar
 
 from asktwice.core.chat import ChatModel, Completion, Feature, Request
 from asktwice.core.errors import BudgetReached
+from asktwice.models.thinking import with_thinking_marked
 
 Wrapped = TypeVar("Wrapped", bound=ChatModel)
 
@@ -58,6 +59,9 @@ class ModelWrapper(Generic[Wrapped]):
 
 class SuppliedModel(ModelWrapper[ChatModel], Backend):
     """A user's own model object, of which nothing but `ChatModel` is asked."""
+
+    async def complete(self, request: Request) -> list[Completion]:
+        return list(map(with_thinking_marked, await super().complete(request)))
 
 
 async def all_of(calls: Iterable[Awaitable[list[Completion]]]) -> list[Completion]:

@@ -1,0 +1,11 @@
+from asktwice.models.backend import SuppliedModel
+from asktwice.prose.thinking import shown_text
+from asktwice.testing import ScriptedModel
+from tests.support.calls import request
+
+
+async def test_thinking_that_a_users_model_never_opened_is_not_taken_for_its_reply():
+    [completion] = await SuppliedModel(ScriptedModel(lambda _: "Or 40 g?</think>Take 4 g.")).complete(
+        request()
+    )
+    assert shown_text(completion.text) == "Take 4 g."
