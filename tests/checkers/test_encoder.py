@@ -81,6 +81,12 @@ def test_a_doubted_claim_has_its_wrong_words_as_places_in_the_reply_and_its_line
     assert wrong.evidence[0].text == "Pantoprazole 40 mg PO bid for 8 weeks."
 
 
+def test_a_claim_that_is_taken_back_quotes_the_correction(checker):
+    source = "Apixaban 5 mg BD. Rest well. Addendum: apixaban should read 2.5 mg BD."
+    [claim] = checker.check("Take apixaban 5 mg twice a day.", context=source).claims
+    assert claim.status == "contradicted" and claim.evidence[-1].text.startswith("Addendum")
+
+
 def test_the_end_of_a_claim_that_is_longer_than_the_window_is_read(checker):
     claim = "Take aspirin 81 mg daily, " + "and take pantoprazole twice a day for 8 weeks, " * 25
     assert statuses(checker.check(f"{claim}and have your spleen removed.", context=NOTE)) != ["supported"]

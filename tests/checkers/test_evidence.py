@@ -63,6 +63,12 @@ def test_a_line_comes_with_its_heading_its_speaker_and_its_answer():
     assert "any fever?\npatient: no." in excerpt("He has a fever.", talk).lower()
 
 
+def test_a_line_is_quoted_with_a_heading_that_turns_its_meaning():
+    case = case_of("Take verapamil. Take apixaban.", "STOP\nVerapamil 120 mg\n\nSTART\nApixaban 5 mg")
+    quoted = [[each.text for each in evidence_for(case, place).quotations] for place in case.places]
+    assert quoted == [["STOP", "Verapamil 120 mg"], ["Apixaban 5 mg"]]
+
+
 def test_a_dose_comes_with_the_sentence_that_names_its_drug():
     source = f"{FILLER} Folic acid protects you. Take one tablet every day. {FILLER}"
     assert "Folic acid protects you.\nTake one tablet" in excerpt(

@@ -196,7 +196,10 @@ def _finding(case: Case, place: int, read: Read) -> Finding:
     if scores.doubt < 0.5:
         return Finding("unsupported", doubt, _UNSURE, words, evidence.quotations)
     if contradicted > unsupported:
-        return Finding("contradicted", doubt, _CONTRADICTED, words, evidence.quotations)
+        # The line that is nearest to the claim may be the very one that was taken back.
+        later = [case.index.statements[each].quotation for each in evidence.search.later[:1]]
+        quoted = [*dict.fromkeys([*evidence.quotations, *later])]
+        return Finding("contradicted", doubt, _CONTRADICTED, words, quoted)
     return Finding("unsupported", doubt, _NOT_FOUND, words, evidence.quotations)
 
 

@@ -148,7 +148,7 @@ def _fitting(index: SourceIndex, wanted: list[int], window: int) -> list[int]:
 def _evidence(case: Case, found: Search, shown: list[int], quoted: list[int]) -> Evidence:
     statements = case.index.statements
     excerpt = excerpt_of(case, shown, found.claim, found.drugs)
-    quotations = [statements[each].quotation for each in quoted]
+    quotations = [*dict.fromkeys(each for place in quoted for each in statements[place].quotations)]
     return Evidence(found, shown, excerpt, equivalents(found.claim, excerpt.split("\n")), quotations)
 
 

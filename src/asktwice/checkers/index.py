@@ -31,6 +31,10 @@ _CORRECTS = re.compile(
     r"|, not (?:\d|(?:one|two|three|four|five|six|ten|twice|once|the left|the right)\b)",
     re.I,
 )
+_TURNS = re.compile(
+    r"\b(?:stop|discontinu|ceased|h[eo]ld\b|allerg|family|not\b|n['’]t\b|never|avoid|contraindicat|myth)",
+    re.I,
+)
 _CHANGES = re.compile(
     r"\b(?:stop|discontinu|cease|cancel|withh[eo]ld|withdraw|h[eo]ld\b|suspend|paus|d/?c\b|no longer|instead"
     r"|actually|switch|chang|replac|increas|reduc|decreas|halv|doubl|resum|restart|postpon|defer|ruled out"
@@ -50,6 +54,8 @@ class Statement(NamedTuple):
     lead: str
     """The headings, the speaker or the question that give it its meaning."""
     own: str
+    heading: tuple[int, int] | None = None
+    """The place of a heading that turns its meaning, as "Stopped medicines" does."""
 
     @property
     def text(self) -> str:
@@ -57,9 +63,20 @@ class Statement(NamedTuple):
 
     @property
     def quotation(self) -> Quotation:
-        name, text, offset = self.source.name, self.source.text, self.source.start
+        return self._quoted(self.start, self.end)
+
+    @property
+    def quotations(self) -> list[Quotation]:
+        """With that heading, without which the line would seem to say the opposite."""
+        return [self._quoted(*self.heading), self.quotation] if self.heading else [self.quotation]
+
+    def _quoted(self, start: int, end: int) -> Quotation:
+        source = self.source
         return Quotation(
-            source=name, start=offset + self.start, end=offset + self.end, text=text[self.start : self.end]
+            source=source.name,
+            start=source.start + start,
+            end=source.start + end,
+            text=source.text[start:end],
         )
 
 
@@ -130,7 +147,8 @@ def _statements_of(source: Source) -> Iterator[Statement]:
     for cut in cut_statements(source.text):
         lead = title + cut.text.removesuffix(cut.own)
         if len(cut.own) <= _LONGEST:
-            yield Statement(source, cut.start, cut.end, lead, cut.own)
+            turning = (place for place in cut.carried if _TURNS.search(source.text, *place))
+            yield Statement(source, cut.start, cut.end, lead, cut.own, next(turning, None))
         else:
             # Text with no full stops must still fit an excerpt.
             for piece in _PIECE.finditer(source.text, cut.start, cut.end):

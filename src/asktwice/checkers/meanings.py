@@ -13,7 +13,7 @@ from asktwice.rules.speech import in_digits
 
 _WORD = re.compile(r"\d+(?:\.\d+)?|[^\W_]+")
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
-_SLASHED = re.compile(r"\b([a-z])/([a-z])\b|\b(co)-(?=[a-z]{3})")
+_SLASHED = re.compile(r"\b([a-z])[/&]([a-z]s?)\b|\b(co)-(?=[a-z]{3})")
 _UNSPACED = re.compile(r"[\u0e00-\u0e7f\u2e80-\u9fff\uac00-\ud7af]{2,}")
 _DIGRAPH = re.compile(r"(?<=[a-z])[ao](?=e[a-z]{2})")
 # Stems that begin alike, as those of "diagnosis" and "diagnostic" do, count as one.

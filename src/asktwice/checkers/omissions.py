@@ -11,8 +11,10 @@ from asktwice.claims import MOST_CLAIMS, Cut
 from asktwice.core.claim import Omission
 from asktwice.core.question import Question
 from asktwice.core.source import Source
+from asktwice.rules.clauses import clauses_of
 from asktwice.rules.safety import Kind, safety_kind
 from asktwice.rules.speech import in_plain_numbers, without_hesitation
+from asktwice.rules.workings import with_periods
 
 _BLANK = Cut(0, 0, "", "", (), states_no_fact=True)
 _SHARE = 0.6
@@ -76,7 +78,7 @@ def _is_taken_up(statement: Statement, kind: Kind, reply: SourceIndex, least_sha
         held = {word for word, places in zip(words, holders, strict=True) if place in places}
         claim, drugs = reply.statements[place], {word for word in words if word.is_drug}
         if kind in ("drug", "dose"):
-            is_dosed = any(word.key[0].isdigit() for word in held)
+            is_dosed = any(each.is_dose for clause in clauses_of(claim.text) for each in clause.measures)
             has_point = drugs <= held and (is_dosed if kind == "dose" else place in reply.holding("#stop"))
         else:
             has_point = safety_kind(claim.lead, claim.own) == kind or len(held) >= _SHARE * len(words)
@@ -88,5 +90,5 @@ def _is_taken_up(statement: Statement, kind: Kind, reply: SourceIndex, least_sha
 
 
 def _as_claim(statement: Statement) -> Cut:
-    own = in_plain_numbers(without_hesitation(statement.own))
+    own = with_periods(in_plain_numbers(without_hesitation(statement.own)))
     return Cut(0, 0, statement.lead + own, own, ())

@@ -73,7 +73,7 @@ def _with_rule(case: Case, place: int, finding: Finding) -> Finding:
                 doubt=max(SURE, finding.doubt or 0),
                 reason=f"Between the claim and the source, {found.reason}.",
                 wrong_words=blamed_words(case, place, found, finding.wrong_words),
-                evidence=[case.index.statements[found.statement].quotation],
+                evidence=case.index.statements[found.statement].quotations,
             )
     return finding
 
