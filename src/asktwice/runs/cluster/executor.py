@@ -149,14 +149,20 @@ def session(address: str | None, cpus: int | None) -> Iterator[None]:
                 tempfile.TemporaryDirectory(prefix="ray", ignore_cleanup_errors=True)
             )
             stack.callback(ray.shutdown)
-            ray.init(
-                "local",
-                num_cpus=cpus,
-                object_store_memory=OBJECT_STORE_BYTES,
-                include_dashboard=False,
-                _temp_dir=folder,
-                **quiet,
-            )
+            try:
+                ray.init(
+                    "local",
+                    num_cpus=cpus,
+                    object_store_memory=OBJECT_STORE_BYTES,
+                    include_dashboard=False,
+                    _temp_dir=folder,
+                    **quiet,
+                )
+            # Ray raises a bare Exception if its node takes over 30 seconds to start.
+            except Exception as error:
+                raise ModelError(
+                    f"Ray did not start: {error} Try again when the machine is less busy."
+                ) from None
         else:
             stack.callback(ray.shutdown)
             try:
