@@ -1,7 +1,8 @@
 """Tells you when not to trust a language model's medical answer, and which words of it."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from asktwice.core.imports import on_first_use
 
 if TYPE_CHECKING:
     from asktwice.assessor import Assessor
@@ -22,9 +23,4 @@ _HOMES = {
     "check": "checker",
     "check_completion": "checker",
 }
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'asktwice' has no attribute {name!r}")
-    return getattr(import_module(f"asktwice.{_HOMES[name]}"), name)
+__getattr__ = on_first_use(__name__, _HOMES)

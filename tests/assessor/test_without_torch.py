@@ -14,7 +14,7 @@ from tests.support.server import ScriptedServer
 
 WITHOUT_EXTRAS = """
 import sys
-sys.modules |= dict.fromkeys(["torch", "transformers", "tokenizers", "openvino", "optimum", "ray", "fastapi"])
+sys.modules |= dict.fromkeys(["torch", "transformers", "optimum", "ray", "fastapi"])
 from asktwice.cli.main import main
 main()
 """

@@ -16,6 +16,7 @@ from asktwice.core.assessment import OPTIONS_ONLY, Assessment
 from asktwice.core.claim import BELIEF, SUPPORT
 from asktwice.core.settings import Settings
 from asktwice.models.names import is_small
+from asktwice.uncertainty.methods.registry import PAPER
 
 BUILT_IN = "built-in"
 WHERE_IT_APPLIES = "?"
@@ -53,7 +54,7 @@ def decider_for(settings: Settings, policy: Policy | None, names: Names) -> Deci
     if policy:
         return ByPolicy(policy)
     if settings.threshold is not None or settings.preset:
-        return Threshold(settings.threshold or 0.0, names)
+        return Threshold(settings.threshold or 0.0, names, is_preset=bool(settings.preset))
     words = {word.strip().lower().removesuffix(WHERE_IT_APPLIES) for word in settings.methods}
     if words and words.isdisjoint(_READ_BY_THE_RULE):
         return Threshold(0.0, names, is_chosen=False)
@@ -147,11 +148,15 @@ class Threshold:
     names: Names
     is_chosen: bool = True
     """False where the user only named methods, and so never asked it to vouch for another model."""
+    is_preset: bool = False
     stages = ((),)
 
     @property
     def default_methods(self) -> tuple[str, ...]:
-        return (TWO_PHASE,) if self.names.model else _FOR_RECORDED_ROWS
+        if not self.names.model:
+            return _FOR_RECORDED_ROWS
+        rivals = [name + WHERE_IT_APPLIES for name in PAPER if name != TWO_PHASE]
+        return (TWO_PHASE, *(rivals if self.is_preset else ()))
 
     def judge(self, assessment: Assessment) -> Judgement:
         scores, checker = assessment.scores, self.names.chat

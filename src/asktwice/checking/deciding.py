@@ -38,7 +38,8 @@ def judge_claims(assessment: Assessment, method: str, names: Names) -> Judgement
 
 def is_unvouched(assessment: Assessment, checker: str | None, names: Names) -> bool:
     """Whether a fact in another model's reply rests on `checker` alone, which is at chance on its errors."""
-    if not assessment.supplied_reply and names.model and checker == names.model:
+    writer = assessment.model if assessment.supplied_reply else names.model
+    if writer and writer == checker:
         return False
     statuses = {claim.status for claim in assessment.claims}
     return statuses != {"no-fact"} and (not assessment.grounded or "consistent" in statuses)

@@ -28,10 +28,13 @@ def uncertainty(**settings: Any) -> Scorer:
         evaluated = get_model()
         name = settings.get("model") or str(evaluated)
         if name not in assessors:
-            # Inspect keeps its own log and cache.
-            assessors[name] = Assessor(**{"model": InspectModel(name), "cache": False, **settings})
+            assessors[name] = Assessor(**{"model": InspectModel(name), **settings})
+        question = _question(state, target)
+        if not (settings.get("model") or settings.get("policy")):
+            # The reply is the checking model's own, so its confidence may speak for it.
+            question = question.model_copy(update={"model": assessors[name].settings.model})
         with InspectModel.calling(evaluated):
-            assessment = await assessors[name].assess_async(_question(state, target))
+            assessment = await assessors[name].assess_async(question)
         if is_cut_off(state.output):
             assessment = assessors[name].decide(assessment.model_copy(update={"cut_off": True}))
         return _score(assessment, assessors[name].methods)

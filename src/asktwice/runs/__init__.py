@@ -1,8 +1,8 @@
 """Runs over many questions, and the folders that hold their results."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from asktwice.core.imports import on_first_use
 from asktwice.core.run_info import RunInfo
 from asktwice.runs.folder import Run, write_run
 from asktwice.runs.store_run import open_run
@@ -37,9 +37,4 @@ _MODULES = {
     "run": "runner",
     "run_async": "runner",
 }
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+__getattr__ = on_first_use(__name__, _MODULES)

@@ -7,7 +7,7 @@ from tests.support.script import QUESTION, STEPS, assess, kind_of, scripted_mode
 
 def test_the_seven_methods_cost_no_duplicate_call():
     model, nli = scripted_model(blind="It works on platelets."), ScriptedNli()
-    result = assess(model=model, nli=nli, methods=["paper"], preset="paper")
+    result = assess(model=model, nli=nli, preset="paper")
     assert len(result.scores) == 7 and None not in result.scores.values()
     each_step = dict.fromkeys(("plan", "blind", "informed", "cove", "step"), len(STEPS))
     assert Counter(map(kind_of, model.requests)) == {"answer": 1, "sample": 1, **each_step}
