@@ -87,6 +87,12 @@ def test_a_claim_that_is_taken_back_quotes_the_correction(checker):
     assert claim.status == "contradicted" and claim.evidence[-1].text.startswith("Addendum")
 
 
+def test_a_wrong_dose_casts_no_doubt_on_the_next_drug(checker):
+    reply = "Take aspirin 810 mg once a day. Take pantoprazole 40 mg by mouth twice a day for eight weeks."
+    found = checker.check(reply, question="Which medicines do I take now?", context=NOTE)
+    assert statuses(found) == ["contradicted", "supported"]
+
+
 def test_the_end_of_a_claim_that_is_longer_than_the_window_is_read(checker):
     claim = "Take aspirin 81 mg daily, " + "and take pantoprazole twice a day for 8 weeks, " * 25
     assert statuses(checker.check(f"{claim}and have your spleen removed.", context=NOTE)) != ["supported"]

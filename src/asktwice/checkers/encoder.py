@@ -131,7 +131,8 @@ async def _read(
     encoder: Encoder, case: Case, places: Iterable[int], evidence_of: Callable[[int], Evidence | None]
 ) -> dict[int, Read]:
     shown = await asyncio.to_thread(lambda: {at: found for at in places if (found := evidence_of(at))})
-    scores = await encoder.read([reading_of(evidence) for evidence in shown.values()])
+    readings = await asyncio.to_thread(lambda: [_reading(case, *each) for each in shown.items()])
+    scores = await encoder.read(readings)
     pairs = zip(shown.items(), scores, strict=True)
     return await asyncio.to_thread(
         lambda: {at: _weighed(case, at, found, each) for (at, found), each in pairs}
@@ -159,9 +160,11 @@ def _is_clear(case: Case, place: int, read: Read) -> bool:
     return read.log_odds < (_CLEAR_DOSING if is_dosing else _CLEAR) and not is_hard
 
 
-def reading_of(evidence: Evidence) -> Reading:
-    note = f" ({evidence.equivalents})" if evidence.equivalents else ""
-    return Reading(evidence.excerpt + note, evidence.search.before, evidence.search.claim)
+def _reading(case: Case, place: int, evidence: Evidence) -> Reading:
+    """A wrong dose in the sentence before casts doubt on a claim about another drug, so it is left out."""
+    found, note = evidence.search, f" ({evidence.equivalents})" if evidence.equivalents else ""
+    is_misled = place and found.drugs and not found.leans and is_ruled_out(case, place - 1)
+    return Reading(evidence.excerpt + note, found.question if is_misled else found.before, found.claim)
 
 
 def _weighed(case: Case, place: int, evidence: Evidence, scores: Scores) -> Read:
