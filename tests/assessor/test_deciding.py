@@ -6,10 +6,12 @@ import pytest
 
 from asktwice import AskTwiceError, Assessor, Question
 from asktwice.assessor.deciding import SMALL_CHECKER
+from asktwice.calibration.policy import Policy, Stage
 from asktwice.checkers.fits import FIT_UNUSED, fit_for
 from asktwice.checking.deciding import NO_SOURCES
 from asktwice.core import defaults
 from asktwice.core.errors import CallError
+from asktwice.core.setup import Setup
 from asktwice.testing import Completion, Entailment, ScriptedModel, ScriptedNli
 from tests.support.reading import reader
 from tests.support.script import DOUBTFUL_STEP, QUESTION, STEPS, assess, doctor, scripted_model
@@ -289,3 +291,16 @@ def test_a_threshold_or_other_methods_decide_by_two_phase(settings):
     result = assess(QUESTION, sure_of("Aspirin", 0.99), **{"threshold": None, **settings})
     assert result.reasons[0] == "the two-phase level, 1.00, is over the threshold of 0"
     assert "option-shuffle-soft" not in result.scores
+
+
+def test_no_policy_accepts_a_claim_that_the_sources_contradict_however_loose_its_limit(tmp_path):
+    stages = (Stage(methods=("claim-support",), threshold=1),)
+    fitted = {"kinds": ("open",), "origins": ("supplied",), "setup": Setup(), "stages": stages}
+    Policy(max_error=0.2, confidence=0.95, **fitted).save(path := tmp_path / "policy.json")
+    decisions = [
+        judged(
+            Question(reply=f"Take aspirin {dose} mg.", context="Take aspirin 81 mg."), reader(), policy=path
+        )
+        for dose in (81, 810)
+    ]
+    assert [(each.decision, each.calibrated) for each in decisions] == [("accept", True), ("review", True)]

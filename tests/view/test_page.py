@@ -51,7 +51,8 @@ def test_the_banner_quotes_the_claim_most_in_doubt_once_and_names_no_method():
 
 def test_a_reason_that_only_repeats_the_title_gives_way_to_the_sources_words():
     found = checked()
-    found.claims = [each.model_copy(update={"reason": "The source says otherwise."}) for each in found.claims]
+    claims = [each.model_copy(update={"reason": "The source says otherwise."}) for each in found.claims]
+    found = found.model_copy(update={"claims": claims})
     assert f"300 mg daily {NOTE.name}: {SOURCE_SENTENCE}" in banner(found)
 
 

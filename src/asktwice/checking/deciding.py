@@ -23,8 +23,10 @@ _FAULTS = {
 
 def judge_claims(assessment: Assessment, method: str, names: Names) -> Judgement:
     """Accepts only if every claim passed the check by `method`, and nothing else bars the reply."""
-    # The sentence on an unchecked claim already says why the claims have no score.
-    is_explained = any(claim.reason and claim.doubt is None for claim in assessment.claims)
+    # The sentence on the worst claim already says what bars this method.
+    is_explained = any(
+        c.status == "contradicted" or (c.reason and c.doubt is None) for c in assessment.claims
+    )
     reasons = [*_on_worst_claim(assessment), *assessment.bars([] if is_explained else [method])]
     if assessment.scores.get(method) is None:
         return Judgement("review", reasons, notes=assessment.method_notes.get(method, ()))

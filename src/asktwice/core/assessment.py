@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
 
-from asktwice.core.claim import Claim, Omission
+from asktwice.core.claim import SUPPORT, Claim, Omission
 from asktwice.core.exchange import Origin
 from asktwice.core.hashes import Hashes
 from asktwice.core.question import Kind
@@ -191,6 +191,10 @@ class Assessment(BaseModel):
                 reasons.append(f"{method} has no score: {self.missing.get(method, 'it was not run')}")
             elif method in self.cannot_accept:
                 reasons.append(f"{method} cannot accept: {self.cannot_accept[method]}")
+            elif method == SUPPORT and any(
+                claim.as_checked().status == "contradicted" for claim in self.claims
+            ):
+                reasons.append("the sources contradict a claim")
         return reasons
 
     def without_text(self) -> Self:
