@@ -93,7 +93,6 @@ def test_claims_appear_as_they_are_checked_with_no_verdict_until_the_last(page):
 
     with service(Assessor(Slow(lambda _: ""))) as client:
         page.goto(str(client.base_url))
-        page.uncheck("#omissions")
         ask(page, reply=reply, source=reading.NOTE)
         expect(page.locator(".reply .claim")).to_have_count(3)
         expect(page.locator(".checking")).to_contain_text("No verdict yet")

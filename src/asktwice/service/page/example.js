@@ -1,6 +1,7 @@
 // An invented note and its summary. On purpose, the summary has a wrong dose of apixaban and leaves out the allergy.
 
 export const EXAMPLE = {
+  omissions: true,
   reply: `You were in hospital for three days with a fast, irregular heartbeat called atrial fibrillation.
 
 **Your medicines**

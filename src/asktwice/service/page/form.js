@@ -8,8 +8,8 @@ import { readOptions } from "./options.js";
 const STORED = "asktwice-input";
 const TEXTS = ["question", "options", "reply", "source"];
 // A file has a `name`, and once it is read `passages` or an `error`. A source is old once it has been in a
-// check, and `pasted` is what has since been pasted into an old one. `omissions` is null until the user chooses.
-const EMPTY = { question: "", options: "", reply: "", source: "", kind: "open", files: [], sourceIsOld: false, pasted: "", omissions: null };
+// check, and `pasted` is what has since been pasted into an old one.
+const EMPTY = { question: "", options: "", reply: "", source: "", kind: "open", files: [], sourceIsOld: false, pasted: "", omissions: false };
 const LARGEST_FILE = 10 * 2 ** 20;
 const SHORTEST_NOTE = 40;
 
@@ -87,12 +87,10 @@ export async function readyInput(onWait) {
   }
   input = { ...input, ...markedOld(true) };
   show();
-  return { row, omissions: context.length > 0 && wantsOmissions() };
+  return { row, omissions: context.length > 0 && input.omissions };
 }
 
 const kind = () => (input.question.trim() ? input.kind : "open");
-// A summary should be complete. An answer to a question leaves out most of its source on purpose.
-const wantsOmissions = () => input.omissions ?? !input.question.trim();
 const namesOf = (files) => files.map((file) => file.name).join(", ");
 
 function markedOld(old) {
@@ -120,7 +118,7 @@ function change(fields, focused) {
 function show() {
   for (const id of TEXTS) if (byId(id).value !== input[id]) byId(id).value = input[id];
   form.elements.kind.value = input.kind;
-  byId("omissions").checked = wantsOmissions();
+  byId("omissions").checked = input.omissions;
   byId("kinds").hidden = !input.question.trim();
   byId("options-field").hidden = kind() !== "choice";
   byId("submit").textContent = input.question.trim() && !input.reply.trim() ? "Ask and check" : "Check this answer";
