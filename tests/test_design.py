@@ -3,6 +3,7 @@
 import ast
 import graphlib
 
+from asktwice import Assessment
 from asktwice.uncertainty.methods import list_methods
 from tests.support.paths import ROOT
 
@@ -21,6 +22,18 @@ def test_only_the_rules_that_decide_know_a_method_by_name():
     texts = [node.value for node in found if isinstance(node, ast.Constant)]
     named = {name for name in names for text in texts if text == name or ("-" in name and name in str(text))}
     assert named == set()
+
+
+def test_nothing_assigns_to_a_field_of_an_assessment():
+    written = [
+        f"{path.name}:{node.lineno}"
+        for path, node in nodes("assessor", "checkers", "checking", "uncertainty", "runs")
+        if isinstance(node, ast.Attribute)
+        and isinstance(node.ctx, ast.Store)
+        and node.attr in Assessment.model_fields
+        and ast.unparse(node.value) != "self"
+    ]
+    assert written == []
 
 
 def test_no_module_imports_itself_through_others():

@@ -26,9 +26,9 @@ def test_the_verdict_comes_first_then_the_marked_answer_then_the_why(shown):
 
 
 def test_the_wrong_words_are_marked_inside_their_claim(shown):
-    reply = "Take aspirin 810 mg daily. We hope this helps!"
+    reply = "Take aspirin 810 mg daily. I hope this helps!"
     text = shown(Question(reply=reply, context="Start aspirin 81 mg daily."), reader())
-    assert "[!1: Take aspirin >>810<< mg daily.] We hope this helps!" in text
+    assert "[!1: Take aspirin >>810<< mg daily.] I hope this helps!" in text
     assert "The sources support 0 of 1 claims" in text
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
+from pydantic import BaseModel, Field, FiniteFloat
 
 from asktwice.core.claim import SUPPORT, Claim, Omission
 from asktwice.core.exchange import Origin
@@ -85,8 +85,6 @@ class Usage(Cost):
 
 class Assessment(BaseModel):
     """What was found about one reply: its claims, its scores, and whether an expert should look at it."""
-
-    model_config = ConfigDict(frozen=True)
 
     id: str | None = None
     question: str | None = None

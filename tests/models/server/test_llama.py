@@ -70,6 +70,7 @@ async def test_a_prompt_past_the_window_is_refused_with_both_sizes(model):
 
 def test_ask_answers_and_checks_its_steps(url):
     options = ["--option", "Liver", "--option", "Pancreas", "--max-tokens", 48, "--json"]
+    options += ["--method", "two-phase"]
     served = ["--model", "openai:smol", "--base-url", url, "--nli", "cross-encoder/nli-deberta-v3-small"]
     done = asktwice("ask", "Which organ makes insulin?", *options, *served)
     assert done.returncode == 0, done.stderr
