@@ -17,6 +17,7 @@ from scipy.special import expit, logit
 from sklearn.linear_model import LogisticRegression
 
 from asktwice.calibration.risk import risk_curve
+from asktwice.checkers import fits
 from asktwice.checkers.belief import (
     MOST_CLAIMS_FORGIVEN,
     Belief,
@@ -25,12 +26,11 @@ from asktwice.checkers.belief import (
     log_odds_of,
     may_skip_question,
 )
-from asktwice.checkers.fits import BeliefWeights, Cutoff, Fit, Shortcut
+from asktwice.checkers.fits import BeliefWeights, Cutoff, Fit, Shortcut, fit_for
 from asktwice.core import defaults
 from asktwice.core.claim import BELIEF
 from asktwice.runs import open_run
 from asktwice.stats.auroc import auroc, auroc_interval
-from asktwice.uncertainty.methods import fitted
 from benchmarks import mmlu
 from benchmarks.beliefs import stored
 from benchmarks.measuring import ROOT
@@ -163,8 +163,9 @@ def main():
     abstracts = ROOT / "benchmarks" / "table1" / f"{name}-pubmedqa"
     method = "option-probability"
     yes_no = {method: fit_options(open_run(abstracts).assessments(), method)} if abstracts.exists() else {}
-    fit = Fit(belief=weights, cutoffs={BELIEF: of_claims, **cutoffs}, yes_no=yes_no)
-    Path(fitted.__file__).with_name(f"{name}.json").write_text(fit.model_dump_json() + "\n")
+    support = earlier.support if (earlier := fit_for(model)) else None
+    fit = Fit(belief=weights, support=support, cutoffs={BELIEF: of_claims, **cutoffs}, yes_no=yes_no)
+    Path(fits.__file__).with_name(f"{name}.json").write_text(fit.model_dump_json() + "\n")
 
 
 if __name__ == "__main__":

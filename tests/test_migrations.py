@@ -16,8 +16,7 @@ from asktwice import Assessor, Question
 from asktwice.calibration import Policy
 from asktwice.cli.main import app
 from asktwice.core.errors import InputError
-from asktwice.core.run_info import RunInfo
-from asktwice.core.setup import Setup
+from asktwice.core.setup import RunInfo, Setup
 from asktwice.report import import_labels, report
 from asktwice.reviews.store import ReviewStore
 from asktwice.runs import calibrate, open_run, rescore, run

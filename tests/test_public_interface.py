@@ -60,7 +60,7 @@ def described(name, thing):
     if inspect.isclass(thing):
         fields = thing.model_fields if issubclass(thing, BaseModel) else getattr(thing, "__annotations__", ())
         yield from (f"{name}.{field}" for field in fields if not field.startswith("_"))
-        for member in vars(thing).keys() - {*fields}:
+        for member in {*vars(thing), *({"close"} & {*dir(thing)})} - {*fields}:
             if member == "__init__" or not member.startswith("_"):
                 yield from described(f"{name}.{member}", getattr(thing, member))
 

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from pydantic import BaseModel
 
@@ -13,16 +13,23 @@ from asktwice.asking.calls import Calls
 from asktwice.checkers.index import refuse_long_sources
 from asktwice.checking import check as checking
 from asktwice.checking.assessing import MEDIA, unchecked
-from asktwice.checking.completions import NO_TEXT, TOOL_CALLS, only_calls_tools, with_tool_calls
 from asktwice.checking.models import Models, settings_of
-from asktwice.checking.passed import Json, passed_in, row_of
+from asktwice.checking.passed import (
+    NO_TEXT,
+    TOOL_CALLS,
+    Json,
+    only_calls_tools,
+    passed_in,
+    row_of,
+    with_tool_calls,
+)
 from asktwice.checking.revising import revised
 from asktwice.claims import cut_claims
 from asktwice.core.assessment import Assessment
 from asktwice.core.chat import ChatModel
 from asktwice.core.errors import InputError, ModelError
 from asktwice.core.exchange import Exchange
-from asktwice.core.loop import run_at_home, run_blocking
+from asktwice.core.loop import HoldsModels, run_blocking, run_on_model_loop
 from asktwice.core.messages import has_media
 from asktwice.core.question import Question
 from asktwice.core.source import Source
@@ -41,7 +48,7 @@ Files = Sequence[str | os.PathLike[str]]
 _ROWS_AT_ONCE = 32
 
 
-class Checker:
+class Checker(HoldsModels):
     """Checks replies, and keeps its models loaded between them. Use it in a `with` or `async with` block.
 
     Args:
@@ -100,7 +107,7 @@ class Checker:
         """As `check` with `reply`, `question`, `context`, `context_files` and `revise`, for async code."""
         row = await asyncio.to_thread(row_to_check, reply, question, context, context_files)
         self._refuse_unsuited(row)
-        return await run_at_home(self._check(row, revise))
+        return await run_on_model_loop(self._check(row, revise))
 
     def check_many(self, rows: Any) -> list[Assessment]:
         """Check all of `rows`, and return their assessments in order.
@@ -180,10 +187,6 @@ class Checker:
             self._assessor = Assessor(**self._options)
         return self._assessor
 
-    def close(self) -> None:
-        """Free the models. The checker cannot be used again."""
-        run_blocking(self.close_async())
-
     async def close_async(self) -> None:
         """As `close`, for async code."""
         self._is_closed = True
@@ -191,19 +194,7 @@ class Checker:
             await self._assessor.close_async()
         if self._process == os.getpid():
             closed = [each for each in self._objects if each and self._assessor]
-            await run_at_home(self._models.close(but=closed))
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self.close_async()
+            await run_on_model_loop(self._models.close(but=closed))
 
 
 def check(

@@ -5,7 +5,7 @@ from typer.testing import CliRunner
 
 from asktwice import Question
 from asktwice.cli.main import app
-from asktwice.core.run_info import RunInfo
+from asktwice.core.setup import RunInfo
 from asktwice.reviews.marks import ClaimMark, Mark
 from asktwice.reviews.review import Given
 from asktwice.reviews.store import ReviewStore

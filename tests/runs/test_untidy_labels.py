@@ -11,8 +11,7 @@ from asktwice.calibration.policy import Policy, Stage
 from asktwice.core.assessment import Assessment
 from asktwice.core.claim import Claim
 from asktwice.core.errors import InputError
-from asktwice.core.run_info import RunInfo
-from asktwice.core.setup import Setup
+from asktwice.core.setup import RunInfo, Setup
 from asktwice.core.span import Span
 from asktwice.report import export_labels, import_labels, report
 from asktwice.reviews.marks import ClaimMark, Mark

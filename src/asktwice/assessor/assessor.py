@@ -24,9 +24,8 @@ from asktwice.core import defaults
 from asktwice.core.assessment import Assessment, Cost
 from asktwice.core.chat import ChatModel, Message, NliModel
 from asktwice.core.errors import InputError, ModelError, Unscorable
-from asktwice.core.loop import run_at_home, run_blocking
+from asktwice.core.loop import HoldsModels, Once, run_blocking, run_on_model_loop
 from asktwice.core.messages import has_media
-from asktwice.core.once import Once
 from asktwice.core.question import Question
 from asktwice.core.settings import Settings
 from asktwice.core.setup import Setup
@@ -53,7 +52,7 @@ class Needs(NamedTuple):
     encoder: bool = False
 
 
-class Assessor:
+class Assessor(HoldsModels):
     """Answers and checks questions. A model loads at `start`, or with the first question that needs it.
 
     `model` answers: "local:ID", "hf:ID", "openai:NAME", "none", or an object like those of
@@ -207,7 +206,7 @@ class Assessor:
                 await self._models.encoder.start()
             return started.setup
 
-        return await run_at_home(work())
+        return await run_on_model_loop(work())
 
     async def _start(self, with_model: bool) -> _Started:
         tools, selection, revisions = self._models.tools, self._selected, {}
@@ -274,7 +273,7 @@ class Assessor:
             first = await self.assess_evidence(evidence, selection)
             return await self.revised(first, evidence, selection) if revise else first
 
-        return await run_at_home(work())
+        return await run_on_model_loop(work())
 
     async def assess_evidence(self, evidence: Evidence, selection: Selection) -> Assessment:
         """Once prepared, and on the models' event loop."""
@@ -344,24 +343,8 @@ class Assessor:
         samples = ["samples"] if any("samples" in method.needs for method in left) else []
         return estimate(evidence, [*samples, *(kind for method in left for kind in method.calls)], cached)
 
-    def close(self) -> None:
-        """Free the models. The assessor cannot be used again."""
-        run_blocking(self.close_async())
-
     async def close_async(self) -> None:
         """As `close`, for async code."""
         self._closed.set()
         if self._process == os.getpid():
-            await run_at_home(self._models.close(but=self._borrowed))
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self.close_async()
+            await run_on_model_loop(self._models.close(but=self._borrowed))

@@ -12,7 +12,7 @@ from asktwice.checking.revising import Writer, unrevised
 from asktwice.core.assessment import Assessment
 from asktwice.core.chat import Message
 from asktwice.core.claim import Claim
-from asktwice.core.loop import run_at_home
+from asktwice.core.loop import run_on_model_loop
 from asktwice.core.messages import has_media
 from asktwice.core.question import Question
 from asktwice.uncertainty.evidence import Evidence, exchange
@@ -45,7 +45,7 @@ class ReplyChecks:
             finally:
                 evidence.close()
 
-        return None if has_media(draft.messages or ()) else await run_at_home(work())
+        return None if has_media(draft.messages or ()) else await run_on_model_loop(work())
 
     async def assess(
         self,
@@ -68,7 +68,7 @@ class ReplyChecks:
             first = self._first = await self._assessor.assess_evidence(evidence, selection)
             return await self._assessor.revised(first, evidence, selection, self._writer) if revise else first
 
-        return await run_at_home(work())
+        return await run_on_model_loop(work())
 
     async def _prepare(self, evidence: Evidence) -> Selection:
         if self._believes:

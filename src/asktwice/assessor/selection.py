@@ -15,7 +15,7 @@ from asktwice.models.names import shareable_name
 from asktwice.uncertainty.evidence import Evidence
 from asktwice.uncertainty.evidence.sample import FEWEST_SAMPLES
 from asktwice.uncertainty.methods import Method, registry
-from asktwice.uncertainty.methods.registry import brought_by
+from asktwice.uncertainty.methods.registry import methods_of_row
 
 FEATURES: dict[Feature, str] = {
     "logprobs": "log-probabilities",
@@ -118,7 +118,7 @@ class Selection:
         """Up to a stage of the decider, or for all of them."""
         groups = [[m for m in group if applies(m, evidence)] for group in self.alternatives]
         found = [
-            *brought_by(evidence),
+            *methods_of_row(evidence),
             *self.named,
             *(m for m in self.implied if applies(m, evidence)),
             *next(filter(None, groups), []),
@@ -132,7 +132,7 @@ class Selection:
         question, tools = evidence.question, evidence.tools
         if tools.model is None or question.reply is None or question.labels:
             return tools.model is not None
-        free = {method.name for method in brought_by(evidence)}
+        free = {method.name for method in methods_of_row(evidence)}
         is_asked = tools.checker is tools.model and not states_nothing(question.reply, question.text)
         return any(
             not method.by_claim or (is_asked and "model" in method.needs)

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from asktwice.asking.calls import Calls
 from asktwice.asking.verdicts import Probability, led_probability, numbered_verdicts, probability
-from asktwice.checkers.doubt import Overlap, is_fitted, overlap, weigh
+from asktwice.checkers.doubt import Overlap, overlap, weigh, weights_for
 from asktwice.checkers.evidence import Evidence, evidence_for, lines_within, search
 from asktwice.checkers.excerpt import excerpt_of
 from asktwice.checkers.protocol import NO_FACT, NOTHING_FOUND, Case, Finding, each_claim
@@ -150,7 +150,7 @@ class _Questions:
             "equivalents": evidence.equivalents,
         }
         # A led prompt has all but the claim in its shared beginning. The fits were made with it.
-        may_be_led = is_in_process or is_fitted(shareable_name(self.model.name))
+        may_be_led = is_in_process or weights_for(shareable_name(self.model.name))
         leads = may_be_led and calls.tools.prompts.may_use_form(prompt, "led")
         led = await led_probability(calls, prompt, "Yes", "No", **fields) if leads else None
         return led or await probability(calls, prompt, "Yes", "No", **fields)

@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Collection, Sequence
-from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
-from pydantic import BaseModel
+from asktwice.checkers.fits import SupportWeights, fit_for
 
-FOLDER = Path(__file__).parent / "fitted"
-WORDS_ALONE = "words-alone"
-CAUTIOUS_CUTOFF = 0.3
+_WORDS_ALONE = SupportWeights(
+    bias=-4.316,
+    checker=0,
+    overlap={"count_lacking": 1.074, "share_scattered": 2.332, "new_number": 0.732},
+    cutoff=0.3,
+)
 _SUREST_NO = 0.0001
 # A small checker says yes to most plausible additions, so a surer yes counts for no more.
 _SUREST_YES = 0.95
@@ -53,46 +54,21 @@ def _beginning(term: str) -> str:
     return term[:_BEGINNING] if term.isalpha() else term
 
 
-class Weights(BaseModel):
-    """Of the log-odds that a claim is not supported."""
-
-    bias: float
-    checker: float
-    overlap: dict[str, float]
-    cutoff: float = CAUTIOUS_CUTOFF
-    """A claim passes with a doubt up to this."""
-
-    def doubt(self, supported: float, overlap: Overlap) -> float:
-        words = sum(weight * getattr(overlap, name) for name, weight in self.overlap.items())
-        doubt = 1 / (1 + math.exp(-(self.bias + self.checker * odds_against(supported) + words)))
-        return max(doubt, self.cutoff + 0.01) if self.checker and supported < _LEAST_TO_PASS else doubt
-
-
 def weigh(supported: float, overlap: Overlap, model: str | None) -> tuple[float, bool]:
     """The doubt, and whether the claim passes. For a model with no weights, the worse signal decides."""
-    if weights := _weights_for(model or ""):
-        doubt = weights.doubt(supported, overlap)
+    if weights := weights_for(model or ""):
+        least = weights.cutoff + 0.01 if supported < _LEAST_TO_PASS else 0
+        doubt = max(_weighed(weights, supported, overlap), least)
         return doubt, doubt <= weights.cutoff
-    doubt = max(1 - supported, _fitted()[WORDS_ALONE].doubt(supported, overlap))
-    return doubt, doubt <= CAUTIOUS_CUTOFF
+    doubt = max(1 - supported, _weighed(_WORDS_ALONE, supported, overlap))
+    return doubt, doubt <= _WORDS_ALONE.cutoff
 
 
-def is_fitted(model: str) -> bool:
-    return _weights_for(model) is not None
+def weights_for(model: str) -> SupportWeights | None:
+    return fit.support if (fit := fit_for(model)) else None
 
 
-def _weights_for(model: str) -> Weights | None:
-    return _fitted().get(model.replace(":", "/").rpartition("/")[2].lower())
-
-
-def odds_against(supported: float) -> float:
-    """As a logarithm."""
+def _weighed(weights: SupportWeights, supported: float, overlap: Overlap) -> float:
     held = min(max(supported, _SUREST_NO), _SUREST_YES)
-    return math.log((1 - held) / held)
-
-
-@cache
-def _fitted() -> dict[str, Weights]:
-    return {
-        path.stem.lower(): Weights.model_validate_json(path.read_bytes()) for path in FOLDER.glob("*.json")
-    }
+    words = sum(weight * getattr(overlap, name) for name, weight in weights.overlap.items())
+    return 1 / (1 + math.exp(-(weights.bias + weights.checker * math.log((1 - held) / held) + words)))

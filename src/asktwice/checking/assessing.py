@@ -89,7 +89,7 @@ def unchecked(
     return decided(known, Judgement("review", [f"Nothing was checked: {cause}."]))
 
 
-def barred(assessment: Assessment, reason: str) -> Assessment:
+def sent_to_review(assessment: Assessment, reason: str) -> Assessment:
     """For a turn that holds more than the text that was checked."""
     return decided(assessment, Judgement("review", [*assessment.reasons, reason], notes=assessment.notes))
 

@@ -8,8 +8,9 @@ import asyncio
 import os
 import sys
 import threading
-from collections.abc import Coroutine
-from typing import Any, TypeVar
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any, Generic, Self, TypeVar
 
 T = TypeVar("T")
 
@@ -26,7 +27,7 @@ if sys.platform != "win32":
     os.register_at_fork(after_in_child=_after_fork)
 
 
-def _home() -> asyncio.AbstractEventLoop:
+def _model_loop() -> asyncio.AbstractEventLoop:
     # By process id, because a forked child inherits the loop without its thread.
     with _lock:
         if os.getpid() not in _loops:
@@ -37,15 +38,55 @@ def _home() -> asyncio.AbstractEventLoop:
 
 def run_blocking(work: Coroutine[Any, Any, T]) -> T:
     """Run on the background loop and wait. Ctrl-C cancels the work."""
-    future = asyncio.run_coroutine_threadsafe(work, _home())
+    future = asyncio.run_coroutine_threadsafe(work, _model_loop())
     try:
         return future.result()
     finally:
         future.cancel()
 
 
-async def run_at_home(work: Coroutine[Any, Any, T]) -> T:
+async def run_on_model_loop(work: Coroutine[Any, Any, T]) -> T:
     """Run on the background loop from any loop. Cancelling the caller cancels the work."""
-    if asyncio.get_running_loop() is _home():
+    if asyncio.get_running_loop() is _model_loop():
         return await work
-    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, _home()))
+    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, _model_loop()))
+
+
+class HoldsModels(ABC):
+    """Closes at the end of a `with` or `async with` block."""
+
+    @abstractmethod
+    async def close_async(self) -> None:
+        """As `close`, for async code."""
+
+    def close(self) -> None:
+        """Free the models. It cannot be used again."""
+        run_blocking(self.close_async())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close_async()
+
+
+class Once(Generic[T]):
+    """Remembers a success. After a failure, the next caller tries again."""
+
+    def __init__(self, work: Callable[[], Awaitable[T]]) -> None:
+        self._work = work
+        self._lock = asyncio.Lock()
+        self._done: list[T] = []
+
+    async def __call__(self) -> T:
+        if not self._done:
+            async with self._lock:
+                if not self._done:
+                    self._done.append(await self._work())
+        return self._done[0]

@@ -1,4 +1,4 @@
-"""All that decides what scores mean, as run folders and policies record it."""
+"""What a run folder or a policy records, so that its scores can be reproduced. It holds no text or key."""
 
 import json
 from collections.abc import Container, Mapping
@@ -9,6 +9,7 @@ from asktwice.core.claim import SUPPORT
 
 QUICK_CHECKS = "checks_without_thinking"
 """The setting that says whether a server was asked not to think in short checks."""
+FORMAT = 3
 
 
 class Setup(BaseModel):
@@ -50,3 +51,32 @@ class Setup(BaseModel):
             for key in old
             if key in new and old[key] != new[key]
         ]
+
+
+class RunInfo(BaseModel):
+    format: int = FORMAT
+    """Of the folder as it was found."""
+    asktwice_version: str | None = None
+    dataset: str = ""
+    """The input's name."""
+    model_name: str | None = None
+    """What reports call the model whose replies these are."""
+    variant: str | None = None
+    """Tells this run from others of the same model and dataset, as with another prompt."""
+    fingerprint: str | None = None
+    """A hash of the input and of how it was read."""
+    questions: int | None = None
+    """How many results the folder has once its last run is complete."""
+    skipped_rows: int = 0
+    setup: Setup
+    methods: tuple[str, ...] = ()
+    """Those that run wherever they apply. The built-in rule's differ from one question to the next."""
+    built_in_methods: bool = False
+    """Whether those of the built-in rule have run too."""
+    threshold: float | None = 0.0
+    """Null where none was given."""
+    policy: dict[str, JsonValue] | None = None
+    """A copy of the policy that made the decisions."""
+    no_text: bool = False
+    omissions: bool = False
+    """Whether what the replies leave out was checked too."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from asktwice.core.chat import Entailment
 from asktwice.core.errors import ModelError, PromptTooLong, require_extra
-from asktwice.core.once import Once
+from asktwice.core.loop import Once
 from asktwice.models.hub import fetch
 from asktwice.models.pool import Pool, load_aside
 from asktwice.models.torch_device import best_device, is_out_of_memory, load_classifier, load_pretrained

@@ -17,7 +17,7 @@ from asktwice.core.assessment import Assessment
 from asktwice.core.claim import SUPPORT
 from asktwice.core.errors import InputError
 from asktwice.core.records import explain
-from asktwice.core.run_info import RunInfo
+from asktwice.core.setup import RunInfo
 from asktwice.core.span import marked_wrong
 from asktwice.core.storage import check_format
 from asktwice.report.faithfulness import measure

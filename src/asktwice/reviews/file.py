@@ -9,8 +9,7 @@ from pydantic import BaseModel, ValidationError
 
 from asktwice import migrations
 from asktwice.core.errors import InputError
-from asktwice.core.run_info import RunInfo
-from asktwice.core.setup import Setup
+from asktwice.core.setup import RunInfo, Setup
 from asktwice.core.storage import check_format
 from asktwice.reviews.marks import Mark, verdicts
 from asktwice.reviews.review import Entry, Review

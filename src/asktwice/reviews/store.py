@@ -15,7 +15,7 @@ from asktwice.core.assessment import Assessment
 from asktwice.core.chat import Message
 from asktwice.core.errors import InputError
 from asktwice.core.messages import Turn
-from asktwice.core.run_info import RunInfo
+from asktwice.core.setup import RunInfo
 from asktwice.core.source import Source, joined
 from asktwice.core.storage import private_folder
 from asktwice.reviews.file import (

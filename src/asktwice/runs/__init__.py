@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from asktwice.core.imports import on_first_use
-from asktwice.core.run_info import RunInfo
+from asktwice.core.setup import RunInfo
 from asktwice.runs.folder import Run, write_run
 from asktwice.runs.store_run import open_run
 

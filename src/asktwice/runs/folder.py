@@ -18,8 +18,7 @@ from asktwice.core.errors import InputError
 from asktwice.core.hashes import Hashes
 from asktwice.core.question import Question
 from asktwice.core.records import explain
-from asktwice.core.run_info import FORMAT, RunInfo
-from asktwice.core.setup import Setup
+from asktwice.core.setup import FORMAT, RunInfo, Setup
 from asktwice.core.source import Source
 from asktwice.core.span import Span
 from asktwice.core.storage import check_format, private_folder, write_whole

@@ -11,8 +11,7 @@ from typing import Any, NamedTuple
 
 from asktwice.core.errors import InputError
 from asktwice.core.question import Question
-from asktwice.core.run_info import RunInfo
-from asktwice.core.setup import Setup
+from asktwice.core.setup import RunInfo, Setup
 from asktwice.datasets import Dataset
 from asktwice.reviews import stored_info
 from asktwice.runs.store_run import StoreRun, open_run

@@ -12,7 +12,7 @@ from asktwice.assessor import Assessor
 from asktwice.assessor.scoring import with_standing_failures
 from asktwice.core.assessment import Assessment
 from asktwice.core.question import Question
-from asktwice.core.run_info import FORMAT
+from asktwice.core.setup import FORMAT
 from asktwice.runs.executors import Job
 from asktwice.runs.folder import RESULTS, StoredSources, decode, encode, numbered, open_private
 

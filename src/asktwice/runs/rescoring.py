@@ -24,9 +24,8 @@ from asktwice.core.errors import InputError, Unscorable
 from asktwice.core.exchange import case_hash
 from asktwice.core.loop import run_blocking
 from asktwice.core.question import Question
-from asktwice.core.run_info import FORMAT, RunInfo
 from asktwice.core.settings import Settings
-from asktwice.core.setup import QUICK_CHECKS, Setup
+from asktwice.core.setup import FORMAT, QUICK_CHECKS, RunInfo, Setup
 from asktwice.models.names import is_chat_name
 from asktwice.runs.folder import LABELS, SOURCES, Run, StoredSources, asked_in, write_run
 from asktwice.runs.journal import Tally

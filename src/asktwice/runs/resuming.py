@@ -14,8 +14,7 @@ from asktwice.assessor.deciding import BUILT_IN, WHERE_IT_APPLIES
 from asktwice.core.assessment import Assessment, Cost, Usage
 from asktwice.core.errors import InputError
 from asktwice.core.question import Question
-from asktwice.core.run_info import RunInfo
-from asktwice.core.setup import Setup
+from asktwice.core.setup import RunInfo, Setup
 from asktwice.core.storage import private_folder
 from asktwice.runs.folder import INFO, Label, Run, label_key, read_info, read_labels
 from asktwice.runs.store_run import StoreRun

@@ -11,7 +11,7 @@ from pathlib import Path
 from asktwice.assessor import Assessor
 from asktwice.core.assessment import Assessment
 from asktwice.core.errors import AskTwiceError, BudgetReached, InputError, ModelError
-from asktwice.core.run_info import RunInfo
+from asktwice.core.setup import RunInfo
 from asktwice.runs.executors import Executor, LocalExecutor, Workers
 from asktwice.runs.folder import RESULTS, SOURCES, Run, StoredSources, read_labels, write_info, write_labels
 from asktwice.runs.inputs import Input, Source, checked_input, store_at, with_panel

@@ -18,7 +18,7 @@ from asktwice.assessor import Assessor
 from asktwice.assessor.assessor import Needs
 from asktwice.core import defaults
 from asktwice.core.errors import InputError
-from asktwice.core.run_info import RunInfo
+from asktwice.core.setup import RunInfo
 from asktwice.models.names import shareable_name
 from asktwice.reviews import stored_info
 from asktwice.reviews.store import ReviewStore, check_store

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Protocol
 
 from asktwice.core.errors import AskTwiceError, ModelError, is_installed
-from asktwice.core.loop import run_at_home, run_blocking
+from asktwice.core.loop import run_blocking, run_on_model_loop
 from asktwice.models.encoder.readings import Layout, Reading, Row, Scores, joined
 from asktwice.models.encoder.weights import SHIPPED, Weights
 from asktwice.models.pool import Pool, load_aside
@@ -49,7 +49,7 @@ class Encoder:
         """Scores in order. Give a reply's readings in one call: calls take turns, not readings."""
         if not readings:
             return []
-        return await run_at_home((await self._loaded()).pool.submit(_Call(readings)))
+        return await run_on_model_loop((await self._loaded()).pool.submit(_Call(readings)))
 
     def read_blocking(self, readings: Sequence[Reading]) -> list[Scores]:
         return run_blocking(self.read(readings))

@@ -10,7 +10,7 @@ import numpy as np
 
 from asktwice.core.chat import Completion, Feature, Request
 from asktwice.core.errors import PromptTooLong, require_extra
-from asktwice.core.once import Once
+from asktwice.core.loop import Once
 from asktwice.models.backend import Backend
 from asktwice.models.hub import Snapshot, fetch
 from asktwice.models.inprocess.engine import Engine, Generated, Job

@@ -9,7 +9,7 @@ from typing import Any
 
 from asktwice.core.chat import Completion, Request, ShortCheck
 from asktwice.core.errors import ModelError, PromptTooLong
-from asktwice.core.once import Once
+from asktwice.core.loop import Once
 from asktwice.models.backend import all_of
 from asktwice.models.server import tokens as server_tokens
 from asktwice.models.server.client import Client

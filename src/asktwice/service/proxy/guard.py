@@ -10,15 +10,16 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from asktwice.assessor.reply_checks import ReplyChecks
-from asktwice.checking.assessing import barred, noted, unchecked
-from asktwice.checking.completions import (
+from asktwice.checking.assessing import noted, sent_to_review, unchecked
+from asktwice.checking.passed import (
     NO_TEXT,
     TOOL_CALLS,
+    Passed,
     only_announce,
     only_calls_tools,
+    row_of,
     with_tool_calls,
 )
-from asktwice.checking.passed import Passed, row_of
 from asktwice.checking.revising import Writer
 from asktwice.claims import finished_claims
 from asktwice.core.assessment import Assessment, Cost
@@ -229,4 +230,4 @@ def _of_turn(checked: _Checked, passed: Passed) -> Assessment:
         "usage": both[0].usage.model_copy(update=dict(Cost.total(each.usage for each in both))),
     }
     turn = both[0].model_copy(update=joined)
-    return barred(turn, DOUBTED_CALL) if checked.has_doubted_call else with_tool_calls(turn, passed)
+    return sent_to_review(turn, DOUBTED_CALL) if checked.has_doubted_call else with_tool_calls(turn, passed)

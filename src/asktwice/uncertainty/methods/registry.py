@@ -108,7 +108,7 @@ def outside_scores(question: Question) -> dict[str, float]:
     }
 
 
-def brought_by(evidence: Evidence) -> list[Method]:
+def methods_of_row(evidence: Evidence) -> list[Method]:
     found = [_constant(name, score) for name, score in outside_scores(evidence.question).items()]
     has_panel = evidence.question.labels and not evidence.tools.verifiers and members(evidence)
     return [*found, describe(PANEL)] if has_panel else found
