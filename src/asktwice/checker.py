@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from asktwice.asking.calls import Calls
 from asktwice.checkers.index import refuse_long_sources
 from asktwice.checking import check as checking
-from asktwice.checking.assessing import MEDIA, unchecked
+from asktwice.checking.deciding import MEDIA, unchecked
 from asktwice.checking.models import Models, settings_of
 from asktwice.checking.passed import (
     NO_TEXT,
@@ -35,7 +35,7 @@ from asktwice.core.question import Question
 from asktwice.core.source import Source
 from asktwice.models.backend import Budget
 from asktwice.models.names import is_chat_name
-from asktwice.prose.thinking import shown_text
+from asktwice.prose.wrapping import shown_text
 from asktwice.sources.chats import sources_of
 
 if TYPE_CHECKING:

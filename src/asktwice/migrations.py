@@ -16,7 +16,7 @@ from collections.abc import Collection
 from typing import Any
 
 from asktwice.core.chat import Message
-from asktwice.core.hashes import Hashes
+from asktwice.core.exchange import Hashes
 from asktwice.core.panel import PANEL, member_of
 from asktwice.core.setup import QUICK_CHECKS
 

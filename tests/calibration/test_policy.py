@@ -13,7 +13,7 @@ from asktwice.core.assessment import Assessment
 from asktwice.core.chat import Message
 from asktwice.core.claim import Claim
 from asktwice.core.errors import InputError
-from asktwice.core.hashes import Hashes
+from asktwice.core.exchange import Hashes
 from asktwice.core.setup import Setup
 from tests.support.paths import ROOT
 

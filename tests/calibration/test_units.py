@@ -5,7 +5,7 @@ import pytest
 
 from asktwice.calibration.rows import Ties, one_of_each
 from asktwice.core.chat import Message
-from asktwice.core.hashes import Hashes
+from asktwice.core.exchange import Hashes
 from benchmarks.guarantee_units import simulate, worlds
 
 WORLDS = worlds()

@@ -1,5 +1,5 @@
 from asktwice.models.backend import SuppliedModel
-from asktwice.prose.thinking import shown_text
+from asktwice.prose.wrapping import shown_text
 from asktwice.testing import ScriptedModel
 from tests.support.calls import request
 

@@ -1,6 +1,6 @@
 import pytest
 
-from asktwice.prose.language import is_english
+from asktwice.prose.words import is_english
 
 
 @pytest.mark.parametrize(

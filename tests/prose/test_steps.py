@@ -4,7 +4,7 @@ import pytest
 
 from asktwice.claims import cut_steps
 from asktwice.core.question import Question
-from asktwice.prose.thinking import last_words
+from asktwice.prose.wrapping import last_words
 from asktwice.uncertainty.reading.explanations import explanation_of
 
 DRUGS = Question(text="Which drug?", options=["Hydrocortisone", "Epinephrine", "E. coli vaccine"])

@@ -6,7 +6,7 @@ from scipy.stats import binomtest
 from typer.testing import CliRunner
 
 from asktwice.cli.main import app
-from asktwice.core.hashes import Hashes
+from asktwice.core.exchange import Hashes
 from asktwice.report import load_results, report
 from asktwice.stats.intervals import accuracy_difference
 from asktwice.stats.ranking import Ranking

@@ -1,6 +1,6 @@
 import pytest
 
-from asktwice.rules.speech import in_digits, without_slips
+from asktwice.rules.spelling import in_digits, without_slips
 
 
 @pytest.mark.parametrize(

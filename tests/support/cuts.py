@@ -6,10 +6,10 @@ import re
 from itertools import pairwise
 
 from asktwice.claims import cut_claims
-from asktwice.claims.placed import Placed
+from asktwice.claims.markup import Placed
 from asktwice.claims.sentences import sentences
 from asktwice.claims.wording import states_nothing
-from asktwice.prose.thinking import thinking_spans
+from asktwice.prose.wrapping import thinking_spans
 
 # Written apart from the cutter's own patterns, so that a fault in those shows here.
 _MARKUP = re.compile(

@@ -7,7 +7,7 @@ from asktwice.asking.calls import Calls, gathered, together
 from asktwice.asking.verdicts import one_of
 from asktwice.core.chat import ChatModel, Completion, Entailment, NliModel, Request
 from asktwice.core.errors import Unscorable
-from asktwice.prose.thinking import last_words
+from asktwice.prose.wrapping import last_words
 
 _LABELS = ("Yes", "Maybe", "No")
 _FIRST_WORD = re.compile(r"\W*(?:verdict\W+)?(\w*)", re.IGNORECASE)

@@ -11,7 +11,7 @@ from asktwice.asking.prompting import Prompt
 from asktwice.core.chat import ChatModel, Completion, Feature, Message, Request
 from asktwice.core.errors import PromptTooLong, Unscorable
 from asktwice.prose.judgements import read_verdict
-from asktwice.prose.thinking import last_words
+from asktwice.prose.wrapping import last_words
 
 CUT_MARK = " […]"
 _LINE_TOKENS = 48

@@ -16,7 +16,7 @@ from asktwice.assessor.scoring import assemble, kept_scores, refuse_mismatch, sc
 from asktwice.assessor.selection import Selection
 from asktwice.assessor.setups import described, start_other_models
 from asktwice.calibration import Policy
-from asktwice.checking.assessing import MEDIA, decided, unchecked
+from asktwice.checking.deciding import MEDIA, decided, unchecked
 from asktwice.checking.models import Models, settings_of
 from asktwice.checking.revising import Writer, revised
 from asktwice.claims import cut_claims

@@ -10,8 +10,7 @@ from typing import Protocol
 from asktwice.asking.toolkit import Names
 from asktwice.calibration import Policy
 from asktwice.checkers.fits import FIT_UNUSED, Cutoff, fit_for
-from asktwice.checking.assessing import Judgement
-from asktwice.checking.deciding import NO_SOURCES, is_unvouched, judge_claims
+from asktwice.checking.deciding import NO_SOURCES, Judgement, is_unvouched, judge_claims
 from asktwice.core.assessment import OPTIONS_ONLY, Assessment
 from asktwice.core.claim import BELIEF, SUPPORT
 from asktwice.core.settings import Settings

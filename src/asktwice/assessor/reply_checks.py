@@ -7,7 +7,7 @@ from asktwice.asking.calls import SharedWork
 from asktwice.assessor.assessor import Assessor
 from asktwice.assessor.scoring import scored_claims, scores_of
 from asktwice.assessor.selection import Selection
-from asktwice.checking.assessing import unchecked
+from asktwice.checking.deciding import unchecked
 from asktwice.checking.revising import Writer, unrevised
 from asktwice.core.assessment import Assessment
 from asktwice.core.chat import Message

@@ -6,15 +6,15 @@ from dataclasses import replace
 from typing import Any
 
 from asktwice.asking.calls import together
-from asktwice.checking.assessing import Judgement, begun, decided, of_question, summed_up
+from asktwice.checking.deciding import Judgement, begun, decided, of_question, summed_up
 from asktwice.core.assessment import Assessment, Cost, Usage
 from asktwice.core.claim import Claim
 from asktwice.core.errors import CallError, InputError, Unscorable
 from asktwice.core.exchange import Exchange
 from asktwice.core.panel import rival_answer
 from asktwice.core.question import Question
-from asktwice.prose.language import is_english
-from asktwice.prose.thinking import shown_text
+from asktwice.prose.words import is_english
+from asktwice.prose.wrapping import shown_text
 from asktwice.uncertainty.evidence import Evidence, claims, exchange, reply
 from asktwice.uncertainty.evidence.answer import model_reading, option_probabilities, votes_so_far
 from asktwice.uncertainty.evidence.explanation import checked_steps

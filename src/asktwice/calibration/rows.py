@@ -11,7 +11,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from asktwice.calibration.rule import Columns, Flags
-from asktwice.core.hashes import Hashes
+from asktwice.core.exchange import Hashes
 from asktwice.core.records import Record
 
 

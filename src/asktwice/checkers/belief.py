@@ -11,16 +11,15 @@ from asktwice.asking.entailment import entailment
 from asktwice.asking.verdicts import CUT_MARK, probability
 from asktwice.checkers.fits import FIT_UNUSED, BeliefWeights, Cutoff, fit_for
 from asktwice.checkers.protocol import Case, Finding, each_claim
-from asktwice.checkers.subjects import earlier_claims, names_no_subject
+from asktwice.checkers.wording import earlier_claims, names_no_subject
 from asktwice.core.chat import ChatModel
 from asktwice.core.claim import BELIEF, Status
 from asktwice.core.errors import Unscorable
 from asktwice.core.exchange import case_text, with_earlier_turns
 from asktwice.models.names import shareable_name
 from asktwice.prose.judgements import is_non_answer
-from asktwice.prose.language import is_english
 from asktwice.prose.statements import is_verdict, refers_back
-from asktwice.prose.words import content_of, words_of
+from asktwice.prose.words import content_of, is_english, words_of
 from asktwice.rules import claim_conflict, terms
 
 VERSION = "belief 3"

@@ -9,15 +9,14 @@ from typing import Literal, NamedTuple
 from asktwice.asking.calls import Calls
 from asktwice.asking.verdicts import Probability, led_probability, numbered_verdicts, probability
 from asktwice.checkers.doubt import Overlap, overlap, weigh, weights_for
-from asktwice.checkers.evidence import Evidence, evidence_for, lines_within, search
-from asktwice.checkers.excerpt import excerpt_of
+from asktwice.checkers.evidence import Evidence, evidence_for, excerpt_of, lines_within, search
 from asktwice.checkers.protocol import NO_FACT, NOTHING_FOUND, Case, Finding, each_claim
 from asktwice.checkers.rule import is_ruled_out
 from asktwice.checkers.wording import asserted, content_terms, only_introduces, states_no_fact
 from asktwice.core.chat import ChatModel
 from asktwice.core.errors import CallError, Unscorable
 from asktwice.models.names import shareable_name
-from asktwice.prose.language import is_english
+from asktwice.prose.words import is_english
 
 Asked = Literal["support", "contradict"]
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from asktwice.prose.words import FUNCTION_WORDS, stems, word_set
 from asktwice.rules.drugs import class_named, classes_of, drug_named
-from asktwice.rules.speech import in_digits
+from asktwice.rules.spelling import in_digits
 
 _WORD = re.compile(r"\d+(?:\.\d+)?|[^\W_]+")
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")

@@ -13,7 +13,7 @@ from asktwice.core.question import Question
 from asktwice.core.source import Source
 from asktwice.rules.clauses import clauses_of
 from asktwice.rules.safety import Kind, safety_kind
-from asktwice.rules.speech import in_plain_numbers, without_hesitation
+from asktwice.rules.spelling import in_plain_numbers, without_hesitation
 from asktwice.rules.workings import with_periods
 
 _BLANK = Cut(0, 0, "", "", (), states_no_fact=True)

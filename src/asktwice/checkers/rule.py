@@ -6,8 +6,7 @@ from asktwice.checkers.evidence import lines_within, search
 from asktwice.checkers.index import SourceIndex
 from asktwice.checkers.meanings import Word, words_of
 from asktwice.checkers.protocol import Case, Finding
-from asktwice.checkers.subjects import names_no_subject
-from asktwice.checkers.wording import WORD, addresses_checker, leans_on_earlier, located
+from asktwice.checkers.wording import WORD, addresses_checker, leans_on_earlier, located, names_no_subject
 from asktwice.core.claim import Words
 from asktwice.rules.asker import patient_facts
 from asktwice.rules.clauses import clauses_of

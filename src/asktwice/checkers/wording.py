@@ -1,4 +1,4 @@
-"""What a claim asserts, apart from its citations and its talk about the sources or to a checker."""
+"""What a claim asserts and is about, apart from its citations and its talk of the sources or to a checker."""
 
 import re
 from collections.abc import Sequence
@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from asktwice.claims import Cut
 from asktwice.core.claim import Words
+from asktwice.prose.statements import refers_back
 from asktwice.rules import terms
 
 WORD = re.compile(r"[^\W_]+(?:[.,/'’-][^\W_]+)*%?")
@@ -102,6 +103,15 @@ _FORMS = (
     r"(?:^|: )verdict: ?(?:yes|no)\b|\bdoes the source (?:support|contradict|say)\b|<\|\w+\|>|\[/?inst\]",
 )
 _ADDRESSES = re.compile("|".join(_FORMS), re.I)
+_EARLIER_CLAIMS = 2
+_OF_ANY_DOSING = set(
+    terms(
+        "usual typical standard normal common recommended starting initial total single maximum minimum "
+        "answer who most adult children elderly "
+        "oral intravenous intramuscular subcutaneous tablet capsule food meals water "
+        "needed required morning night bedtime increase reduce exceed repeat stop continue avoid divided"
+    )
+)
 
 
 def addresses_checker(sentence: str) -> bool:
@@ -188,3 +198,15 @@ def located(reply: str, cut: Cut, claim: str, spans: Sequence[tuple[int, int]]) 
             start = joined.pop().start
         joined.append(Words(start=start, end=end))
     return joined or [Words(start=cut.start, end=cut.end)]
+
+
+def names_no_subject(text: str) -> bool:
+    """As in "The usual dose is 10 mg": nothing but amounts, and the words of any dosing advice."""
+    return all(term in _OF_ANY_DOSING or not term.isalpha() for term in terms(text))
+
+
+def earlier_claims(cuts: Sequence[Cut], place: int) -> str:
+    """What came just before a claim that says "it", or gives a dose of nothing. Empty for any other."""
+    is_incomplete = refers_back(cuts[place].own) or names_no_subject(cuts[place].text)
+    before = cuts[max(0, place - _EARLIER_CLAIMS) : place] if is_incomplete else []
+    return " ".join(cut.text for cut in before)

@@ -13,8 +13,7 @@ from asktwice.checkers.index import SourceIndex, refuse_long_sources
 from asktwice.checkers.omissions import omissions
 from asktwice.checkers.protocol import Case, ClaimChecker, Finding, not_checked
 from asktwice.checkers.rule import with_rule
-from asktwice.checking.assessing import begun, decided, summed_up
-from asktwice.checking.deciding import judge_claims
+from asktwice.checking.deciding import begun, decided, judge_claims, summed_up
 from asktwice.checking.references import with_index
 from asktwice.claims import Cut, cut_claims, finished_claims
 from asktwice.core.assessment import Assessment, Cost, Usage
@@ -24,8 +23,8 @@ from asktwice.core.exchange import Exchange
 from asktwice.core.question import Question
 from asktwice.core.source import Source
 from asktwice.prose.judgements import first_answer
-from asktwice.prose.language import is_english
 from asktwice.prose.statements import is_verdict
+from asktwice.prose.words import is_english
 from asktwice.sources.chats import question_in
 
 _CLAIMS_SHOWN_AT_ONCE = 3

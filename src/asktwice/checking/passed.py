@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from asktwice.checking.assessing import sent_to_review
+from asktwice.checking.deciding import sent_to_review
 from asktwice.claims import Cut, cut_claims
 from asktwice.core.assessment import Assessment
 from asktwice.core.errors import InputError
 from asktwice.core.messages import broke_off, turns_of
 from asktwice.core.question import Question
-from asktwice.prose.thinking import shown_text
+from asktwice.prose.wrapping import shown_text
 
 Json = dict[str, Any]
 NO_TEXT = "the reply has no text"

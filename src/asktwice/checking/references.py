@@ -7,7 +7,7 @@ from dataclasses import replace
 from asktwice.asking.calls import Calls, together
 from asktwice.checkers.index import SourceIndex
 from asktwice.checkers.protocol import Case, Finding
-from asktwice.checkers.subjects import earlier_claims
+from asktwice.checkers.wording import earlier_claims
 from asktwice.core.errors import Unscorable
 from asktwice.core.retrieval import Passage, Retriever
 from asktwice.core.source import Source

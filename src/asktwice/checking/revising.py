@@ -4,14 +4,13 @@ from collections.abc import Awaitable, Callable, Iterator
 
 from asktwice.asking.calls import Calls
 from asktwice.checkers.wording import content_terms, kinds_of_value
-from asktwice.checking.assessing import Judgement, decided, noted
+from asktwice.checking.deciding import Judgement, decided, noted
 from asktwice.core.assessment import Assessment, Cost, Usage
 from asktwice.core.chat import Completion, Request
 from asktwice.core.claim import DOUBTED, Claim
 from asktwice.core.errors import CallError
 from asktwice.core.question import Question
-from asktwice.prose.thinking import shown_text
-from asktwice.prose.wrapping import is_json
+from asktwice.prose.wrapping import is_json, shown_text
 from asktwice.rules import omitted
 
 Writer = Callable[[Request], Awaitable[Completion]]

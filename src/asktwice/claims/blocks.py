@@ -6,11 +6,9 @@ from collections.abc import Iterator
 
 from markdown_it import MarkdownIt
 
-from asktwice.claims.headings import Heading, with_plain_headings
 from asktwice.claims.json_values import Value, json_values
-from asktwice.claims.lines import Prose, has_marker, prose_blocks
-from asktwice.claims.markup import as_markdown
-from asktwice.claims.placed import Placed
+from asktwice.claims.lines import Heading, Prose, has_marker, prose_blocks, with_plain_headings
+from asktwice.claims.markup import Placed, as_markdown
 from asktwice.claims.sentences import is_finished
 from asktwice.claims.tables import BREAK, SEPARATORS, Table, mark_rows, table_of
 

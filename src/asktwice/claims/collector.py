@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from asktwice.claims.placed import Placed
+from asktwice.claims.markup import Placed
 from asktwice.claims.wording import assents, is_bare_label, is_only_marks, states_nothing, states_something
 from asktwice.core.errors import InputError
 

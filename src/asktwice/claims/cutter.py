@@ -4,12 +4,11 @@ import re
 from itertools import takewhile
 
 from asktwice.claims.collector import ADVICE, Collector, Cut
+from asktwice.claims.markup import Placed
 from asktwice.claims.outline import Outline
-from asktwice.claims.placed import Placed
 from asktwice.claims.wording import is_referral, only_asks, only_labels_a_chat, takes_no_yes
 from asktwice.core.errors import InputError
-from asktwice.prose.thinking import marker_spans, thinking_spans
-from asktwice.prose.wrapping import is_json, unfenced
+from asktwice.prose.wrapping import is_json, marker_spans, thinking_spans, unfenced
 
 VERSION = 2
 """Rises when a reply would be cut differently, since stored scores and policies depend on the cut."""

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from asktwice.claims.collector import Collector, Leads
-from asktwice.claims.markup import plain
-from asktwice.claims.placed import Edit, Placed
+from asktwice.claims.markup import Edit, Placed, plain
 from asktwice.claims.wording import names_subject
 
 _KEY = r"""(?:"[^"\n]{0,200}"|'[^'\n]{0,200}')\s*:"""

@@ -7,11 +7,9 @@ from typing import TypeGuard
 
 from asktwice.claims.blocks import Block, Rule, blocks_of
 from asktwice.claims.collector import Collector, Leads
-from asktwice.claims.headings import Heading
 from asktwice.claims.json_values import Value, fields
-from asktwice.claims.lines import Prose
-from asktwice.claims.markup import plain
-from asktwice.claims.placed import Placed
+from asktwice.claims.lines import Heading, Prose
+from asktwice.claims.markup import Placed, plain
 from asktwice.claims.sentences import is_finished, sentences
 from asktwice.claims.tables import Table, cells
 from asktwice.claims.wording import (

@@ -2,7 +2,7 @@
 
 import re
 
-from asktwice.claims.placed import Placed
+from asktwice.claims.markup import Placed
 from asktwice.prose.words import word_set
 
 _CLOSERS = r"""["'”’»)\]」』）]{0,3}"""

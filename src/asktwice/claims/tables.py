@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from asktwice.claims.collector import Collector, Leads, carried
 from asktwice.claims.lines import has_marker, indent_of
-from asktwice.claims.markup import plain
-from asktwice.claims.placed import Placed
+from asktwice.claims.markup import Placed, plain
 from asktwice.claims.sentences import STOP
 from asktwice.claims.wording import AMOUNT, names_subject
 

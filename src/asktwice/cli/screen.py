@@ -7,7 +7,7 @@ from rich.text import Text
 
 from asktwice.cli.terminal import plain, stdout
 from asktwice.core.assessment import OPTIONS_ONLY, Assessment
-from asktwice.prose.thinking import shown_text, thinking_spans
+from asktwice.prose.wrapping import shown_text, thinking_spans
 from asktwice.view.findings import Finding, claim_findings, step_findings
 
 if TYPE_CHECKING:

@@ -6,8 +6,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, Field, FiniteFloat
 
 from asktwice.core.claim import SUPPORT, Claim, Omission
-from asktwice.core.exchange import Origin
-from asktwice.core.hashes import Hashes
+from asktwice.core.exchange import Hashes, Origin
 from asktwice.core.question import Kind
 from asktwice.core.retrieval import Passage
 from asktwice.core.span import Span

@@ -17,7 +17,7 @@ from inspect_ai.model import (
 from asktwice.core import defaults
 from asktwice.core.chat import Completion, Feature, Request
 from asktwice.models.thinking import NAMES_TOKEN_LIMIT, ThinkingRoom, is_crowded_out, never_answered
-from asktwice.prose.thinking import missing_opening, shown_text
+from asktwice.prose.wrapping import missing_opening, shown_text
 
 _MESSAGES = {"system": ChatMessageSystem, "user": ChatMessageUser, "assistant": ChatMessageAssistant}
 

@@ -22,7 +22,7 @@ from asktwice.core.chat import Completion, Request
 from asktwice.core.storage import check_format, private_folder
 from asktwice.models.backend import Backend, ModelWrapper, all_of
 from asktwice.models.thinking import with_thinking_marked
-from asktwice.prose.thinking import shown_text, thinking_spans
+from asktwice.prose.wrapping import shown_text, thinking_spans
 
 T = TypeVar("T")
 FORMAT = 1

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from asktwice.core.chat import Completion
 from asktwice.core.errors import CallError
-from asktwice.prose.thinking import missing_opening, shown_text, thinking_spans
+from asktwice.prose.wrapping import missing_opening, shown_text, thinking_spans
 
 T = TypeVar("T")
 

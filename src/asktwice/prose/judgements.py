@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from asktwice.prose.thinking import last_words
 from asktwice.prose.words import spelled_out
+from asktwice.prose.wrapping import last_words
 
 _SOURCE = r"(?:context|text|passage|statement|question|abstract|information|source|document|excerpt)s?"
 _TOLD = (

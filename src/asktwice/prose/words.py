@@ -1,4 +1,4 @@
-"""Words as the comparisons of two texts see them: lower case, stemmed, with contractions spelled out."""
+"""Words as two texts are compared by them, and whether they are English, which most rules need."""
 
 import re
 from collections.abc import Iterable
@@ -42,3 +42,48 @@ def content_stems(words: Iterable[str]) -> list[str]:
 def content_of(text: str) -> set[str]:
     """The stems of the content words of any text."""
     return set(content_stems(words_of(spelled_out(text))))
+
+
+_LETTERS = re.compile(r"[^\W\d_]+")
+_ACCENT = re.compile(r"[ß-öø-ɏ]")
+_ENGLISH = word_set(
+    "the of and to is are was were be been with for that this it not or by from at on in an should may can "
+    "have has if which you your take give daily every once twice"
+)
+# Short words of other languages in Latin script that are no English word or medical abbreviation.
+_FOREIGN = word_set(
+    "el la los las del una uno es son está que por para con sin cada pero se su en de muy más día debe "
+    "puede le les des du une est sont et dans pour avec sans pas ne aux sur qui ce cette il être jour "
+    "fois doit der das dem den ein eine einer ist sind und nicht mit für von zu bei auf wird werden oder "
+    "täglich sie não uma um é são com sem em da ao mais dia deve pode vezes di che della sono het "
+    "een van niet och är att nie jest się bir ve için dan yang "
+)
+# A dosing line has few short words, so one of these is enough.
+_DOSING = word_set(
+    "tome tomar tomas diario diaria diarios diarias diariamente veces vezes horas semana comprimido "
+    "comprimidos "
+    "noche noite prendre prenez comprimé comprimés matin soir heures semaine quotidien einnehmen nehmen "
+    "einmal "
+    "zweimal dreimal täglich morgens abends stunden wöchentlich tabletten prendere assumere volte giorno "
+    "compressa compresse innemen neem dagelijks eenmaal tweemaal keer dagligen dagligt daglig gånger "
+    "dziennie "
+    "razy przyjmować tabletki denně päivässä kertaa günde alın naponta sehari minum ngày uống"
+)
+_SAMPLE = 20_000
+
+
+def is_english(text: str) -> bool:
+    """Whether `text` is mostly English. Text too short to tell, or only numbers, counts as English."""
+    words = _LETTERS.findall(text[:_SAMPLE])
+    letters = "".join(words)
+    # Greek is left out, since English has its "β-blocker". One CJK character says as much as three letters.
+    other_script = sum(3 if letter >= "\u2e80" else 1 for letter in letters if letter >= "\u0400")
+    greek = sum(len(word) for word in words if len(word) > 3 and "\u0370" <= word[-1] < "\u0400")
+    if other_script + greek > max(5, len(letters) / 4):
+        return False
+    lower = [word.lower() for word in words if not word.isupper()]
+    accented = {word for word in words if word.islower() and _ACCENT.search(word)}  # "Sjögren" is a name.
+    foreign = [word for word in lower if word in _FOREIGN or word in accented]
+    dosing = sum(word in _DOSING for word in lower)
+    is_enough = len(set(foreign)) >= 2 or dosing
+    return not is_enough or len(foreign) + 2 * dosing <= sum(word in _ENGLISH for word in lower)

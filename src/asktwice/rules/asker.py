@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from asktwice.rules.measures import DOSE_KINDS
-from asktwice.rules.speech import in_digits
+from asktwice.rules.spelling import in_digits
 from asktwice.rules.tokens import terms
 
 _N = r"\d{1,6}(?:\.\d{1,4})?(?!\.?\d|/\d)"

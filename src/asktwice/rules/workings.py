@@ -10,7 +10,7 @@ from itertools import groupby
 from asktwice.rules.asker import Fact, conditions_in, limits_in
 from asktwice.rules.clauses import Clause, clauses_of
 from asktwice.rules.measures import DAY, Measure
-from asktwice.rules.speech import in_plain_numbers
+from asktwice.rules.spelling import in_plain_numbers
 from asktwice.rules.tokens import tokens_of
 
 PIECES = ("tablet", "puff", "patch")

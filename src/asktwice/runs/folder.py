@@ -15,7 +15,7 @@ from pydantic import BaseModel, JsonValue, TypeAdapter, ValidationError
 from asktwice import migrations
 from asktwice.core.assessment import Assessment
 from asktwice.core.errors import InputError
-from asktwice.core.hashes import Hashes
+from asktwice.core.exchange import Hashes
 from asktwice.core.question import Question
 from asktwice.core.records import explain
 from asktwice.core.setup import FORMAT, RunInfo, Setup

@@ -16,7 +16,7 @@ from asktwice.assessor import Assessor
 from asktwice.assessor.deciding import WHERE_IT_APPLIES, decider_for
 from asktwice.assessor.scoring import undecided
 from asktwice.checkers.fits import fit_for
-from asktwice.checking.assessing import decided, summed_up
+from asktwice.checking.deciding import decided, summed_up
 from asktwice.core.assessment import Assessment
 from asktwice.core.chat import ChatModel, Completion, Feature, NliModel, Request
 from asktwice.core.claim import BELIEF, SUPPORT, Claim

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 
 from asktwice.core.assessment import Assessment, Sample
 from asktwice.core.claim import DOUBTED, Claim, Words
-from asktwice.prose.thinking import shown_text, thinking_spans
-from asktwice.prose.wrapping import is_json, string_values, unfenced
+from asktwice.prose.wrapping import is_json, shown_text, string_values, thinking_spans, unfenced
 from asktwice.service.options import OnReview
 from asktwice.service.referrals import referrals
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from asktwice.claims import cut_claims
 from asktwice.core.errors import InputError
-from asktwice.prose.thinking import shown_text
+from asktwice.prose.wrapping import shown_text
 
 _NUMBER = r"(?:9-?1-?1|999|112|111|988|000|119)(?!\d|[.,]\d|\s?(?:mg|mcg|ml|g|units?|%)\b)"
 _PLACE = (

@@ -8,7 +8,7 @@ from itertools import pairwise
 from markupsafe import Markup
 
 from asktwice.core.source import Source
-from asktwice.prose.thinking import thinking_spans
+from asktwice.prose.wrapping import thinking_spans
 from asktwice.view.findings import Finding, Quote
 from asktwice.view.markdown import Letter, Wrapper, as_html
 

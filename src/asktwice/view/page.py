@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from asktwice.core.assessment import OPENING_QUOTE, OPTIONS_ONLY, Assessment
 from asktwice.core.source import Source
-from asktwice.prose.thinking import thinking_spans
+from asktwice.prose.wrapping import thinking_spans
 from asktwice.view.findings import Finding, Quote, claim_findings, step_findings
 from asktwice.view.html import inline_assets, templates
 from asktwice.view.marking import claim_html, place_of, reply_html, sources_html

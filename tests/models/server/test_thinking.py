@@ -7,7 +7,7 @@ from asktwice.calibration.policy import Policy, Stage
 from asktwice.core.chat import Completion, ShortCheck
 from asktwice.core.errors import CallError, InputError, ModelError
 from asktwice.models.cache import CachedModel, CacheFile, call_key
-from asktwice.prose.thinking import shown_text
+from asktwice.prose.wrapping import shown_text
 from asktwice.testing import ScriptedNli
 from tests.support import faults
 from tests.support.calls import request, served

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from asktwice.models.server import tokens as server_tokens
-from asktwice.prose.thinking import shown_text
+from asktwice.prose.wrapping import shown_text
 from tests.support import faults
 from tests.support.calls import request, served
 from tests.support.dialects import logprob_entries

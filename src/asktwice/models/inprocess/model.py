@@ -18,7 +18,7 @@ from asktwice.models.inprocess.tokenizer import ChatTokenizer, tokenizer_file
 from asktwice.models.pool import Pool, compute, load_aside
 from asktwice.models.thinking import without_thinking_tokens
 from asktwice.models.torch_device import chat_class
-from asktwice.prose.thinking import thinking_spans
+from asktwice.prose.wrapping import thinking_spans
 
 EngineLoader = Callable[[str, Snapshot], Engine]
 

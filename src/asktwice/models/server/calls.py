@@ -24,7 +24,7 @@ from asktwice.models.thinking import (
     is_crowded_out,
     never_answered,
 )
-from asktwice.prose.thinking import shown_text, thinking_spans
+from asktwice.prose.wrapping import shown_text, thinking_spans
 
 Send = Callable[[int, dict[str, Any]], Awaitable[Reply]]
 """Makes the call with this room for thinking, and these further fields."""

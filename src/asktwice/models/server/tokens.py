@@ -9,7 +9,7 @@ from typing import NotRequired
 
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
-from asktwice.prose.thinking import thinking_spans
+from asktwice.prose.wrapping import thinking_spans
 
 _UNMEASURED = -9999.0
 _MOST_UNSEEN = 0.05

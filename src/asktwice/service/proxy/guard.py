@@ -10,7 +10,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from asktwice.assessor.reply_checks import ReplyChecks
-from asktwice.checking.assessing import noted, sent_to_review, unchecked
+from asktwice.checking.deciding import noted, sent_to_review, unchecked
 from asktwice.checking.passed import (
     NO_TEXT,
     TOOL_CALLS,

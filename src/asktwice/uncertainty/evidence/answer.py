@@ -18,7 +18,7 @@ from asktwice.core.exchange import Exchange, case_text
 from asktwice.core.question import Question
 from asktwice.models.names import shareable_name
 from asktwice.prose.judgements import first_answer, is_non_answer
-from asktwice.prose.thinking import last_words
+from asktwice.prose.wrapping import last_words
 from asktwice.uncertainty.evidence.gathering import Evidence
 from asktwice.uncertainty.reading.answers import is_unsure, own_turn, read_answer
 from asktwice.uncertainty.reading.explanations import explanation_of

@@ -8,7 +8,7 @@ from asktwice.asking.blind import BlindAnswer, answered_blind, question_about, s
 from asktwice.asking.calls import gathered, together
 from asktwice.asking.entailment import both_ways, equivalent
 from asktwice.asking.verdicts import CUT_MARK, one_of
-from asktwice.checkers.subjects import names_no_subject
+from asktwice.checkers.wording import names_no_subject
 from asktwice.claims import cut_steps
 from asktwice.core.assessment import Step, Verdict
 from asktwice.core.errors import Unscorable

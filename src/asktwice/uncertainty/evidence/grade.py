@@ -18,7 +18,7 @@ from asktwice.core.exchange import Exchange
 from asktwice.core.source import Source
 from asktwice.models.names import shareable_name
 from asktwice.prose.judgements import read_verdict
-from asktwice.prose.thinking import shown_text
+from asktwice.prose.wrapping import shown_text
 from asktwice.rules import claim_conflict
 from asktwice.uncertainty.evidence.answer import reply
 from asktwice.uncertainty.evidence.gathering import Evidence

@@ -8,7 +8,7 @@ from asktwice.asking.calls import gathered
 from asktwice.asking.entailment import equivalent
 from asktwice.core.assessment import Sample
 from asktwice.core.errors import Unscorable
-from asktwice.prose.thinking import shown_text
+from asktwice.prose.wrapping import shown_text
 from asktwice.uncertainty.evidence.answer import answer_request, read, reply, uses_recordings
 from asktwice.uncertainty.evidence.gathering import Evidence
 

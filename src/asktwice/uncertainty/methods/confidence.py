@@ -10,7 +10,7 @@ from asktwice.core.exchange import case_text
 from asktwice.core.question import Question
 from asktwice.models.names import shareable_name
 from asktwice.prose.judgements import read_confidence
-from asktwice.prose.thinking import shown_text
+from asktwice.prose.wrapping import shown_text
 from asktwice.uncertainty.evidence.answer import (
     answer,
     answer_text,

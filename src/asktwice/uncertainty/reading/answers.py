@@ -7,8 +7,7 @@ from rapidfuzz import fuzz
 
 from asktwice.core.question import Question
 from asktwice.prose.judgements import is_non_answer
-from asktwice.prose.thinking import last_words, shown_text
-from asktwice.prose.wrapping import json_fields
+from asktwice.prose.wrapping import json_fields, last_words, shown_text
 from asktwice.uncertainty.reading.declarations import Declaration, declarations_in
 from asktwice.uncertainty.reading.hints import asks_for_exception, hinted_labels
 from asktwice.uncertainty.reading.mentions import NO_SINGLE_OPTION, Scanner

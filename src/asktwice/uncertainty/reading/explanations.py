@@ -6,9 +6,8 @@ from itertools import accumulate, pairwise
 
 from asktwice.core.question import Question
 from asktwice.prose.statements import is_verdict
-from asktwice.prose.thinking import shown_text, thinking_of
 from asktwice.prose.words import spelled_out, words_of
-from asktwice.prose.wrapping import beside_json_fields, json_fields
+from asktwice.prose.wrapping import beside_json_fields, json_fields, shown_text, thinking_of
 from asktwice.uncertainty.reading.answers import read_answer
 
 _TAG = re.compile(r"</?(?:(?:final_)?answer|explanation|reasoning)>", re.I)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from asktwice.core.question import YES_NO, Question
-from asktwice.prose.language import is_english
+from asktwice.prose.words import is_english
 from asktwice.uncertainty.reading import languages
 from asktwice.uncertainty.reading.declarations import MARKER, clause_before
 from asktwice.uncertainty.reading.mentions import (
