@@ -75,8 +75,6 @@ class Checker(HoldsModels):
         self._process, self._is_closed = os.getpid(), False
         self._models = self._new_models()
         self._assessor: Assessor | None = None
-        settings = self._settings
-        self._has_own_rule = bool(settings.policy or settings.preset) or settings.threshold is not None
 
     @property
     def policy(self) -> "Policy | None":
@@ -176,13 +174,16 @@ class Checker(HoldsModels):
 
     def _needs_methods(self, row: Question) -> bool:
         """A policy, a threshold and a choice among options rest on the methods of uncertainty."""
-        return self._has_own_rule or bool({*self._settings.methods} - {"built-in"} or row.labels)
+        return self._settings.has_own_rule or bool({*self._settings.methods} - {"built-in"} or row.labels)
 
     def _with_methods(self) -> "Assessor":
         from asktwice.assessor import Assessor
 
         if self._assessor is None:
-            methods = [*self._options.get("methods", ()), *([] if self._has_own_rule else ["built-in"])]
+            methods = [
+                *self._options.get("methods", ()),
+                *([] if self._settings.has_own_rule else ["built-in"]),
+            ]
             self._options["methods"] = methods
             self._assessor = Assessor(**self._options)
         return self._assessor

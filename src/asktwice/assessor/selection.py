@@ -133,12 +133,11 @@ class Selection:
         if tools.model is None or question.reply is None or question.labels:
             return tools.model is not None
         free = {method.name for method in methods_of_row(evidence)}
-        is_asked = tools.checker is tools.model and not states_nothing(question.reply, question.text)
-        return any(
-            not method.by_claim or (is_asked and "model" in method.needs)
-            for method in self.for_question(evidence)
-            if method.name not in free
-        )
+        methods = [method for method in self.for_question(evidence) if method.name not in free]
+        if not all(method.by_claim for method in methods):
+            return True
+        is_asked = tools.checker is tools.model and any("model" in method.needs for method in methods)
+        return is_asked and not states_nothing(question.reply, question.text)
 
     def unsuited(self, evidence: Evidence) -> set[str]:
         return {method.name for method in (*self.named, *self.implied) if not applies(method, evidence)}

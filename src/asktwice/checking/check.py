@@ -11,7 +11,7 @@ from asktwice.asking.calls import Calls, together
 from asktwice.checkers.citations import with_citations
 from asktwice.checkers.index import SourceIndex, refuse_long_sources
 from asktwice.checkers.omissions import omissions
-from asktwice.checkers.protocol import Case, ClaimChecker, Finding, not_checked
+from asktwice.checkers.protocol import NO_FACT, Case, ClaimChecker, Finding, not_checked
 from asktwice.checkers.rule import with_rule
 from asktwice.checking.deciding import begun, decided, judge_claims, summed_up
 from asktwice.checking.references import with_index
@@ -142,9 +142,7 @@ def states_nothing(reply: str, question: str) -> bool:
 
 
 def _no_facts(cuts: Sequence[Cut], method: str) -> Checked:
-    return Checked(
-        [_claim(cut, Finding("no-fact", 0.0, "It states nothing to check."), method) for cut in cuts], 0.0
-    )
+    return Checked([_claim(cut, NO_FACT, method) for cut in cuts], 0.0)
 
 
 def _with_its_option(cut: Cut, question: Question) -> Cut:

@@ -68,12 +68,11 @@ def unrevised(first: Assessment, cause: str, spent: Cost | None = None) -> Asses
 
 
 def _why_not_to_try(first: Assessment, calls: Calls, writer: Writer | None) -> str | None:
-    settings = calls.tools.settings
     if first.error or first.cut_off or first.unread:
         return "the reply, or its check, was not complete"
     if not _doubts(first):
         return "the checks found no statement to correct"
-    if not (first.grounded or settings.policy or settings.preset) and settings.threshold is None:
+    if not (first.grounded or calls.tools.settings.has_own_rule):
         return "there are no sources to correct it by"
     return None if writer or calls.tools.model else "there is no model to rewrite it"
 

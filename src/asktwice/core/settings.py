@@ -49,6 +49,11 @@ class Settings(Record):
     dialect: DialectName | None = None
     extra_body: dict[str, JsonValue] | None = None
 
+    @property
+    def has_own_rule(self) -> bool:
+        """Whether the user chose what decides: a policy, a threshold or the paper's preset."""
+        return bool(self.policy or self.preset) or self.threshold is not None
+
     @field_validator("extra_body", mode="before")
     @classmethod
     def _further_fields(cls, given: object) -> object:
