@@ -15,7 +15,7 @@ import time
 
 import asktwice
 from asktwice.claims import cut_claims
-from asktwice.models.encoder.weights import SHIPPED, Weights
+from asktwice.models.encoder import SHIPPED, Weights
 from benchmarks.measuring import ASKTWICE, LONG_ANSWER, LONG_SOURCE, ROOT, measure, print_row, spread
 
 CHAT = "local:HuggingFaceTB/SmolLM3-3B"

@@ -11,8 +11,7 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from asktwice.core.errors import AskTwiceError, InputError
-from asktwice.models.encoder.readings import Layout
-from asktwice.models.encoder.weights import ADAPTER_FILE, SETTINGS_FILE, SHIPPED, Weights
+from asktwice.models.encoder import ADAPTER_FILE, SETTINGS_FILE, SHIPPED, Layout, Weights
 from training import recipe, written
 from training.fitting import Example, fit, probabilities
 from training.network import SCALE, Network

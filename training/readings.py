@@ -9,8 +9,7 @@ from asktwice.claims import Cut
 from asktwice.core.exchange import Exchange
 from asktwice.core.question import Question
 from asktwice.core.source import Source
-from asktwice.models.encoder import Reading
-from asktwice.models.encoder.readings import Layout
+from asktwice.models.encoder import Layout, Reading
 from training.fitting import Example
 from training.rows import Row
 

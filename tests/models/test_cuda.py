@@ -9,7 +9,8 @@ import torch
 from asktwice.core.chat import Message, Request
 from asktwice.core.errors import CallError, ModelError
 from asktwice.core.settings import Settings
-from asktwice.models.encoder import Encoder, Reading, encoder
+from asktwice.models import encoder
+from asktwice.models.encoder import Encoder, Reading
 from asktwice.models.encoder.on_cpu import CpuNetwork
 from asktwice.models.names import chat_model
 from tests.support.tiny import SIZES, checker_folder, model_folder

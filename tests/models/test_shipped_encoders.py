@@ -6,8 +6,7 @@ import sys
 
 import pytest
 
-from asktwice.models.encoder import Encoder, Reading
-from asktwice.models.encoder.encoder import _layout
+from asktwice.models.encoder import Encoder, Reading, _layout
 
 pytestmark = pytest.mark.real_model
 

@@ -5,9 +5,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from asktwice.models.encoder import Encoder
-from asktwice.models.encoder.readings import Layout
-from asktwice.models.encoder.weights import SHIPPED
+from asktwice.models.encoder import SHIPPED, Encoder, Layout
 from tests.support.tiny import checker_folder
 from training import compare, fitting, public, recipe, records, written
 from training.__main__ import main

@@ -9,8 +9,8 @@ from tokenizers import Tokenizer
 
 from asktwice.core.errors import ModelError, require_extra
 from asktwice.core.retrieval import Embedder
+from asktwice.models.compute import silence_telemetry
 from asktwice.models.hub import fetch, fetch_files
-from asktwice.models.inprocess.openvino_runtime import silence_telemetry
 
 DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 # The same weights as an ONNX graph, which OpenVINO runs without torch.

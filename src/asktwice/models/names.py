@@ -8,10 +8,11 @@ from pathlib import Path
 from asktwice.core.errors import InputError, require_extra
 from asktwice.core.settings import Settings
 from asktwice.models.backend import Backend
+from asktwice.models.compute import best_device
 from asktwice.models.hub import Snapshot
 from asktwice.models.inprocess.engine import Engine
 from asktwice.models.inprocess.model import InProcessModel
-from asktwice.models.torch_device import best_device, fast_dtype
+from asktwice.models.torch_device import fast_dtype
 
 _OWN_ADDRESS = re.compile(r"@(?=https?://)")
 _BILLIONS_OF_A_LARGE_MODEL = 20

@@ -8,9 +8,9 @@ from typing import Any
 from asktwice.core.chat import Entailment
 from asktwice.core.errors import ModelError, PromptTooLong, require_extra
 from asktwice.core.loop import Once
+from asktwice.models.compute import Pool, best_device, load_aside
 from asktwice.models.hub import fetch
-from asktwice.models.pool import Pool, load_aside
-from asktwice.models.torch_device import best_device, is_out_of_memory, load_classifier, load_pretrained
+from asktwice.models.torch_device import is_out_of_memory, load_classifier, load_pretrained
 
 _WINDOW = 512
 _OVERLAP = 64

@@ -1,28 +1,16 @@
-"""Where torch models run, and in what precision."""
+"""Loads models with transformers, on the best device and in its fast precision."""
 
-import glob
 import os
 import re
-import sys
 from pathlib import Path
 from typing import Any
 
 from asktwice.core.errors import ModelError
+from asktwice.models.compute import best_device
 
-# Those of NVIDIA's driver, of its Jetson boards, of AMD's driver, and of any GPU under WSL.
-_GPU_FILES = ("/dev/nvidia*", "/dev/nvhost*", "/dev/nvgpu*", "/dev/kfd", "/dev/dxg")
 _CLASSIFIER = "AutoModelForSequenceClassification"
 # Only CUDA's has a type of its own. These are the words of MPS and of the CPU's allocator.
 _NO_MEMORY = re.compile("out of memory|Invalid buffer size|can't allocate memory")
-
-
-def best_device() -> str:
-    # Importing torch takes seconds, and `local:` on a CPU has no other use for it.
-    if sys.platform == "linux" and "torch" not in sys.modules and not any(map(glob.glob, _GPU_FILES)):
-        return "cpu"
-    import torch
-
-    return "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
 
 
 def fast_dtype() -> str:

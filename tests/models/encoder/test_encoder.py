@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from asktwice.core.errors import AskTwiceError, CallError, ModelError
-from asktwice.models.encoder import Encoder, Reading, encoder
-from asktwice.models.encoder.readings import CLAIM_TOKENS, MOST_TOKENS
-from asktwice.models.pool import load_aside
+from asktwice.models import encoder
+from asktwice.models.compute import load_aside
+from asktwice.models.encoder import CLAIM_TOKENS, MOST_TOKENS, Encoder, Reading
 
 LETTER_Z = ord("z") - ord("!")
 """Its token, in the tiny tokenizer."""

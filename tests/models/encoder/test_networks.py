@@ -1,14 +1,14 @@
 """Both networks against a plain pass of transformers, on a tiny model with random weights."""
 
+import os
+
 import numpy as np
 import pytest
 import torch
 
 from asktwice.core.storage import cache_folder
-from asktwice.models.encoder import Reading, on_cpu
+from asktwice.models.encoder import Layout, Reading, Weights, on_cpu
 from asktwice.models.encoder.on_gpu import TorchNetwork
-from asktwice.models.encoder.readings import Layout
-from asktwice.models.encoder.weights import Weights
 
 # From a few tokens to more than the position table's farthest distance.
 READINGS = [
@@ -90,6 +90,19 @@ def test_a_graph_is_built_once_and_again_if_it_is_damaged(tiny, rows, caplog, ke
     [file] = cache_folder().glob("encoders/*.blob")
     file.write_bytes(file.read_bytes()[: int(kept * file.stat().st_size)])
     assert on_cpu.CpuNetwork(Weights(tiny[0])).score(rows[:1]) == expected
+
+
+def test_graphs_unused_for_a_month_are_deleted_and_others_are_kept(tiny):
+    on_cpu.CpuNetwork(Weights(tiny[0]))
+    [own] = cache_folder().glob("encoders/*.blob")
+    unused, recent = own.with_stem("unused"), own.with_stem("recent")
+    for file in (unused, recent):
+        file.touch()
+    for file in (unused, own):
+        os.utime(file, (0, 0))
+    on_cpu.CpuNetwork(Weights(tiny[0]))
+    assert set(own.parent.glob("*.blob")) == {own, recent}
+    assert own.stat().st_mtime >= recent.stat().st_mtime
 
 
 def test_it_runs_where_the_cache_cannot_be_written(tiny, rows, tmp_path, monkeypatch):

@@ -14,13 +14,13 @@ from asktwice import Assessor
 from asktwice.core.chat import Message, Request
 from asktwice.core.errors import ModelError, PromptTooLong
 from asktwice.core.settings import Settings
+from asktwice.models.compute import best_device
 from asktwice.models.hub import fetch
 from asktwice.models.inprocess.conversion import converted
 from asktwice.models.inprocess.model import InProcessModel
 from asktwice.models.inprocess.openvino_runtime import PagedModel
 from asktwice.models.inprocess.torch_engine import TorchEngine
 from asktwice.models.names import chat_model
-from asktwice.models.torch_device import best_device
 from asktwice.uncertainty.methods import list_methods
 from tests.support.llama import MODEL
 from tests.support.script import QUESTION, STEPS

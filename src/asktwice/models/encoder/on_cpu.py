@@ -14,6 +14,7 @@ import math
 import mmap
 import os
 import sys
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -23,9 +24,8 @@ import numpy as np
 from filelock import FileLock
 
 from asktwice.core.storage import cache_folder, private_folder, write_whole
-from asktwice.models.encoder.readings import MOST_TOKENS, Row, Scores
-from asktwice.models.encoder.weights import WORDS, Weights
-from asktwice.models.inprocess.openvino_runtime import keep_in_forks, silence_telemetry
+from asktwice.models.compute import keep_in_forks, silence_telemetry
+from asktwice.models.encoder import MOST_TOKENS, WORDS, Row, Scores, Weights
 
 silence_telemetry()
 
@@ -36,6 +36,7 @@ _RECIPE = "v1"
 """Changes with the graph, so that those that are stored are built again."""
 _MIXED_CHANNELS = 64
 _END = b"end of the encoder"
+_UNUSED_SECONDS = 30 * 86_400
 _log = logging.getLogger(__name__)
 
 
@@ -126,6 +127,7 @@ def _compiled(weights: Weights) -> tuple[Any, mmap.mmap | None]:
 
     try:
         path = private_folder(cache_folder() / "encoders") / f"{weights.revision}-{build}.blob"
+        _delete_unused_beside(path)
         with suppress(OSError, RuntimeError, ValueError):
             return _imported(core, path, properties)
         with FileLock(path.with_suffix(".lock")):
@@ -137,6 +139,16 @@ def _compiled(weights: Weights) -> tuple[Any, mmap.mmap | None]:
     # A cache that is full or read-only costs time, and no result.
     except OSError:
         return compile_graph(), None
+
+
+def _delete_unused_beside(wanted: Path) -> None:
+    """Each upgrade leaves hundreds of MB behind. By age, as another installation may share the cache."""
+    with suppress(OSError):
+        os.utime(wanted)
+    for path in wanted.parent.glob("*.blob"):
+        with suppress(OSError):
+            if path != wanted and time.time() - path.stat().st_mtime > _UNUSED_SECONDS:
+                path.unlink()
 
 
 def _imported(core: Any, path: Path, properties: dict[str, Any]) -> tuple[Any, mmap.mmap]:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import torch
 from transformers import DebertaV2Config, DebertaV2ForSequenceClassification
 
-from asktwice.models.encoder.readings import CLASSES, Row, Scores
-from asktwice.models.encoder.weights import Weights
-from asktwice.models.torch_device import best_device, fast_dtype, is_out_of_memory, on_device
+from asktwice.models.compute import best_device
+from asktwice.models.encoder import CLASSES, Row, Scores, Weights
+from asktwice.models.torch_device import fast_dtype, is_out_of_memory, on_device
 
 
 class TorchNetwork:

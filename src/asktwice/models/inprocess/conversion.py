@@ -16,8 +16,8 @@ from filelock import FileLock
 
 from asktwice.core.errors import ModelError
 from asktwice.core.storage import cache_folder, private_folder
+from asktwice.models.compute import silence_telemetry
 from asktwice.models.hub import Snapshot
-from asktwice.models.inprocess.openvino_runtime import silence_telemetry
 
 _RECIPE = "int8-v1"
 _TASK = "text-generation-with-past"

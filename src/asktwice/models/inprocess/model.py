@@ -12,10 +12,10 @@ from asktwice.core.chat import Completion, Feature, Request
 from asktwice.core.errors import PromptTooLong, require_extra
 from asktwice.core.loop import Once
 from asktwice.models.backend import Backend
+from asktwice.models.compute import Pool, compute, load_aside
 from asktwice.models.hub import Snapshot, fetch
 from asktwice.models.inprocess.engine import Engine, Generated, Job
 from asktwice.models.inprocess.tokenizer import ChatTokenizer, tokenizer_file
-from asktwice.models.pool import Pool, compute, load_aside
 from asktwice.models.thinking import without_thinking_tokens
 from asktwice.models.torch_device import chat_class
 from asktwice.prose.wrapping import thinking_spans

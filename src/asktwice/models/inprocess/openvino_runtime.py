@@ -4,7 +4,6 @@ OpenVINO GenAI's pipeline is not used: it hides the logits, and corrupted shared
 prompts. The model is compiled at each start, because OpenVINO cannot load a saved one with paged attention.
 """
 
-import ctypes
 import mmap
 import os
 import sys
@@ -16,6 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from asktwice.core.errors import ModelError
+from asktwice.models.compute import keep_in_forks, silence_telemetry
 
 BLOCK = 32
 """Tokens in a block of keys and values, as OpenVINO's CPU kernel fixes it."""
@@ -30,18 +30,6 @@ class Slice(NamedTuple):
     tokens: list[int]
     start: int
     blocks: list[int]
-
-
-def silence_telemetry() -> None:
-    """OpenVINO and NNCF report usage when imported, and use inert stand-ins if this import fails."""
-    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
-
-
-def keep_in_forks(request: Any) -> None:
-    """Freeing a request joins its threads. A forked child lacks them, and would abort as it exits."""
-    alive = weakref.ref(request)
-    if sys.platform != "win32":
-        os.register_at_fork(after_in_child=lambda: ctypes.pythonapi.Py_IncRef(ctypes.py_object(alive())))
 
 
 class PagedModel:

@@ -10,9 +10,10 @@ import torch
 from transformers.cache_utils import DynamicCache, DynamicLayer, DynamicSlidingWindowLayer
 
 from asktwice.core.errors import AskTwiceError, CallError
+from asktwice.models.compute import best_device
 from asktwice.models.hub import Snapshot
 from asktwice.models.inprocess.engine import SCORED_AT_ONCE, Generated, Job, sequences_of
-from asktwice.models.torch_device import best_device, is_out_of_memory, load_chat_model
+from asktwice.models.torch_device import is_out_of_memory, load_chat_model
 
 _CPU_BATCH_TOKENS = 16_384
 _LONG_PREFIX = 512

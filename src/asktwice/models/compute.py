@@ -1,13 +1,17 @@
-"""Pools the calls that are waiting, from all questions in flight, and feeds them to an engine."""
+"""How models compute in this process: on which device and thread, and on all the waiting calls at once."""
 
 import asyncio
+import ctypes
 import functools
+import glob
 import os
+import sys
 import time
+import weakref
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from asktwice.core.errors import AskTwiceError, CallError
 
@@ -16,6 +20,29 @@ Result = TypeVar("Result")
 
 # Long enough for the calls that follow from one step's results to join the next step.
 _GATHERING_TURNS = 30
+# Those of NVIDIA's driver, of its Jetson boards, of AMD's driver, and of any GPU under WSL.
+_GPU_FILES = ("/dev/nvidia*", "/dev/nvhost*", "/dev/nvgpu*", "/dev/kfd", "/dev/dxg")
+
+
+def best_device() -> str:
+    # Importing torch takes seconds, and `local:` on a CPU has no other use for it.
+    if sys.platform == "linux" and "torch" not in sys.modules and not any(map(glob.glob, _GPU_FILES)):
+        return "cpu"
+    import torch
+
+    return "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+
+
+def silence_telemetry() -> None:
+    """OpenVINO and NNCF report usage when imported, and use inert stand-ins if this import fails."""
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+
+
+def keep_in_forks(request: Any) -> None:
+    """Freeing a request joins its threads. A forked child lacks them, and would abort as it exits."""
+    alive = weakref.ref(request)
+    if sys.platform != "win32":
+        os.register_at_fork(after_in_child=lambda: ctypes.pythonapi.Py_IncRef(ctypes.py_object(alive())))
 
 
 @functools.cache
