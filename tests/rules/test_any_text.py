@@ -2,10 +2,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from asktwice.rules import claim_conflict, omitted, terms
-from asktwice.rules.asker import patient_facts, usable_part
 from asktwice.rules.objections import objections
 from asktwice.rules.safety import safety_kind
-from asktwice.rules.workings import spelled_out
+from asktwice.rules.workings import patient_facts, usable_part, with_workings
 
 WORDS = (
     "0|0.0|1|2|5|1,000|1e99|999999999999999|1/0|0/0|½|٣|²|-|/|x|%|:|,|.|;|(|)|?|\n|<|>|to|or|and|in|of|"
@@ -28,7 +27,7 @@ def ruled_out(claim, *statements, question=""):
 def test_no_text_raises_and_order_does_not_matter(first, second):
     assert bool(claim_conflict(first, second)) == bool(claim_conflict(second, first))
     assert all(each.statement == 0 and each.reason for each in ruled_out(second, first, question=second))
-    assert spelled_out(f"A {first}", second, patient_facts(f"I weigh 0 kg. {second}", [first]))
+    assert with_workings(f"A {first}", second, patient_facts(f"I weigh 0 kg. {second}", [first]))
     assert len(usable_part(first, second)) <= len(first)
     safety_kind(second, first)
     assert all(found.text in first for found in omitted([first], [second]))

@@ -1,7 +1,6 @@
 import pytest
 
-from asktwice.rules.asker import patient_facts
-from asktwice.rules.workings import spelled_out
+from asktwice.rules.workings import patient_facts, with_workings
 
 
 @pytest.mark.parametrize(
@@ -30,7 +29,7 @@ from asktwice.rules.workings import spelled_out
 )
 def test_what_a_small_model_cannot_work_out_is_spelled_out(question, statement, claim, working):
     facts = patient_facts(question, [statement])
-    assert working in spelled_out(statement, claim, facts, ["Amlodipine 5 mg daily."])
+    assert working in with_workings(statement, claim, facts, ["Amlodipine 5 mg daily."])
 
 
 @pytest.mark.parametrize(
@@ -43,7 +42,7 @@ def test_what_a_small_model_cannot_work_out_is_spelled_out(question, statement, 
     ],
 )
 def test_nothing_is_added_that_does_not_follow_or_is_not_asked(statement, claim):
-    assert spelled_out(statement, claim, []) == statement
+    assert with_workings(statement, claim, []) == statement
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,7 @@ from itertools import pairwise
 
 from asktwice.claims import cut_claims
 from asktwice.claims.markup import Placed
-from asktwice.claims.sentences import sentences
-from asktwice.claims.wording import states_nothing
+from asktwice.claims.wording import sentences, states_nothing
 from asktwice.prose.wrapping import thinking_spans
 
 # Written apart from the cutter's own patterns, so that a fault in those shows here.

@@ -7,8 +7,7 @@ from asktwice.asking.calls import Calls, gathered
 from asktwice.asking.verdicts import one_line
 from asktwice.core.chat import ChatModel
 from asktwice.core.retrieval import Passage
-from asktwice.prose.judgements import is_non_answer
-from asktwice.prose.statements import gives_away
+from asktwice.prose.judgements import gives_away, is_non_answer
 
 _PASSAGES = 2
 

@@ -12,9 +12,15 @@ from asktwice.checkers.meanings import Word, words_of
 from asktwice.checkers.protocol import Case
 from asktwice.checkers.wording import addresses_checker, asserted, leans_on_earlier, yes_or_no
 from asktwice.core.claim import Quotation
-from asktwice.rules.asker import Fact, conditions_in, patient_facts, usable_part
 from asktwice.rules.spelling import in_plain_numbers, without_hesitation
-from asktwice.rules.workings import equivalents, spelled_out
+from asktwice.rules.workings import (
+    Fact,
+    conditions_in,
+    equivalents,
+    patient_facts,
+    usable_part,
+    with_workings,
+)
 
 _HEADING = re.compile(r".+?(?:[:?.] |$)")
 WINDOW = 220
@@ -49,7 +55,7 @@ def excerpt_of(
     lines = [f"The patient's {told}."] * bool(told)
     for at, statement in enumerate(statements):
         lead = _new_lead(statement.lead, statements[at - 1]) if at else statement.lead
-        own = _with_drugs(spelled_out(without_hesitation(statement.own), claim, facts, texts[:at]), drugs)
+        own = _with_drugs(with_workings(without_hesitation(statement.own), claim, facts, texts[:at]), drugs)
         # Line breaks mean nothing to the encoder, so a list's items are parted by marks.
         goes_on = statement.lead and any(each.lead == statement.lead for each in statements[at + 1 : at + 2])
         lines.append(

@@ -50,6 +50,13 @@ _TAG = re.compile(rf"(?:(?<!\s)\s+)?<(?P<closes>/?)(?P<name>{_NAMES}){ATTRIBUTES
 _IMAGE = re.compile(r"""(<img\b[^<>]{0,500}?\balt=")[^"<>]*("[^<>]{0,500}>)""", re.I)
 _IN_CELL = re.compile(r"\n|(?<!\\)\|")
 _MOST_SPANNED = 20
+BULLET = re.compile(
+    r"(?:[-*+–—][ \t]+|[•◦▪‣●○■·・\uf0b7][ \t]*|[-–](?=[^\W\d]|\*\*)|\*(?=[^\W\d][^*]*$))"
+    r"(?:\[[xX]\] )?|\[\^\w+\]: "
+)
+NUMBER = re.compile(
+    r"(?P<bold>\*\*)?[(（]?(?P<n>\d{1,3})(?:[.)](?:\*\*)?(?:[ \t]+|(?=[^\W\d_a-z]))|[、．）](?=\D))"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -147,6 +154,14 @@ def _respellings(text: str) -> Iterator[Edit]:
             spelling = "^" if found[0] == "<sup>" else unescapeAll(found[0])
         if spelling != found[0]:
             yield *found.span(), spelling
+
+
+def indent_of(line: str) -> int:
+    return len(line[: len(line) - len(line.lstrip())].expandtabs(4))
+
+
+def has_marker(line: str) -> bool:
+    return bool(BULLET.match(line) or NUMBER.match(line))
 
 
 def as_markdown(text: Placed) -> Placed:

@@ -1,8 +1,8 @@
 """The medical rule: doses, routes, negations and the like, compared with no model."""
 
-from asktwice.rules.dropped import Omitted, omitted
 from asktwice.rules.pairs import claim_conflict
-from asktwice.rules.tokens import terms
+from asktwice.rules.safety import Omitted, omitted
+from asktwice.rules.spelling import terms
 
 VERSION = 2
 """Rises when the rule would find otherwise, since stored scores and policies depend on it."""

@@ -8,7 +8,7 @@ from functools import lru_cache
 from asktwice.prose.words import word_set
 from asktwice.rules.drugs import could_be_a_name
 from asktwice.rules.measures import DAY, Measure
-from asktwice.rules.tokens import Token, is_english, tokens_of
+from asktwice.rules.spelling import Token, is_english, tokens_of
 from asktwice.rules.vocabulary import INJECTED, ROUTES, SUBJECTS
 
 _NESTED = ({"child", "infant"}, {"adult", "elderly"})

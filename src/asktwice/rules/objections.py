@@ -6,12 +6,20 @@ from collections.abc import Iterator, Sequence, Set
 from itertools import combinations
 from typing import NamedTuple
 
-from asktwice.rules.asker import Fact, conditions_in, limits_in
 from asktwice.rules.clauses import Clause, clauses_of, differ_in_subject, is_rejected
 from asktwice.rules.drugs import could_be_a_name, look_alike
 from asktwice.rules.measures import Measure, agree, difference, is_within_limit
 from asktwice.rules.vocabulary import ROUTES, overlaps
-from asktwice.rules.workings import PIECES, dissolved, results_in, with_periods, worked_out
+from asktwice.rules.workings import (
+    PIECES,
+    Fact,
+    conditions_in,
+    dissolved,
+    limits_in,
+    results_in,
+    with_periods,
+    worked_out,
+)
 
 _Subjects = dict[str, frozenset[str]]
 _BRANCH = re.compile(r";|,? \b(?:otherwise|but|whereas)\b|, (?:and|or)\b", re.I)

@@ -13,8 +13,14 @@ from asktwice.claims import cut_steps
 from asktwice.core.assessment import Step, Verdict
 from asktwice.core.errors import Unscorable
 from asktwice.core.exchange import case_text
-from asktwice.prose.judgements import is_non_answer, read_verdict
-from asktwice.prose.statements import gives_away, is_verdict, only_restates, refers_back
+from asktwice.prose.judgements import (
+    gives_away,
+    is_non_answer,
+    is_verdict,
+    only_restates,
+    read_verdict,
+    refers_back,
+)
 from asktwice.prose.words import content_of
 from asktwice.rules import claim_conflict
 from asktwice.uncertainty.evidence.answer import reply

@@ -10,7 +10,7 @@ from asktwice.claims import VERSION
 from asktwice.core.errors import Unscorable
 from asktwice.core.exchange import case_text
 from asktwice.core.panel import member_score
-from asktwice.prose.statements import names_verdict
+from asktwice.prose.judgements import names_verdict
 from asktwice.uncertainty.evidence.answer import answer, members, vote
 from asktwice.uncertainty.evidence.explanation import steps
 from asktwice.uncertainty.evidence.gathering import Evidence
