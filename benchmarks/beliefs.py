@@ -12,16 +12,14 @@ import asyncio
 import json
 
 from asktwice.asking.calls import Calls
+from asktwice.asking.toolkit import Toolkit
 from asktwice.checkers.belief import Belief, BeliefChecker
 from asktwice.checkers.fits import BeliefWeights
 from asktwice.checkers.index import SourceIndex
 from asktwice.checkers.protocol import Case
-from asktwice.checking.models import Models, Objects
 from asktwice.claims import cut_claims
 from asktwice.core import defaults
 from asktwice.core.exchange import Exchange
-from asktwice.core.settings import Settings
-from asktwice.models.backend import Budget
 from benchmarks.labelled_claims import SETS
 from benchmarks.measuring import ROOT
 
@@ -41,8 +39,7 @@ def stored(model, name, way=""):
 
 
 async def gather(model, names, way):
-    models = Models(Settings(model=model, cache=True), Objects(), Budget(None))
-    tools, room = models.tools, asyncio.Semaphore(IN_FLIGHT)
+    tools, room = Toolkit({"model": model, "cache": True}), asyncio.Semaphore(IN_FLIGHT)
     await tools.model.start()
 
     async def ask(claim):
@@ -55,7 +52,7 @@ async def gather(model, names, way):
         beliefs = await asyncio.gather(*map(ask, SETS[name]()))
         path_of(model, name, way).parent.mkdir(parents=True, exist_ok=True)
         path_of(model, name, way).write_text(json.dumps([found._asdict() for found in beliefs]))
-    await models.close()
+    await tools.close()
 
 
 def main():

@@ -4,16 +4,17 @@ import asyncio
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from pydantic import BaseModel
 
 from asktwice.asking.calls import Calls
+from asktwice.asking.toolkit import HoldsModels, Toolkit
 from asktwice.checkers.index import refuse_long_sources
 from asktwice.checking import check as checking
 from asktwice.checking.deciding import MEDIA, unchecked
-from asktwice.checking.models import Models, settings_of
 from asktwice.checking.passed import (
     NO_TEXT,
     TOOL_CALLS,
@@ -27,13 +28,12 @@ from asktwice.checking.revising import revised
 from asktwice.claims import cut_claims
 from asktwice.core.assessment import Assessment
 from asktwice.core.chat import ChatModel
-from asktwice.core.errors import InputError, ModelError
+from asktwice.core.errors import InputError
 from asktwice.core.exchange import Exchange
-from asktwice.core.loop import HoldsModels, run_blocking, run_on_model_loop
+from asktwice.core.loop import run_blocking, run_on_model_loop
 from asktwice.core.messages import has_media
 from asktwice.core.question import Question
 from asktwice.core.source import Source
-from asktwice.models.backend import Budget
 from asktwice.models.names import is_chat_name
 from asktwice.prose.wrapping import shown_text
 from asktwice.sources.chats import sources_of
@@ -68,18 +68,14 @@ class Checker(HoldsModels):
             model is None and checker is not None and (not isinstance(checker, str) or is_chat_name(checker))
         ):
             model = checker
-        self._options: dict[str, Any] = (
-            options | {"checker": checker} | ({} if model is None else {"model": model})
-        )
-        self._settings, self._objects = settings_of(self._options)
-        self._process, self._is_closed = os.getpid(), False
-        self._models = self._new_models()
-        self._assessor: Assessor | None = None
+        self._tools = Toolkit(options | {"checker": checker} | ({} if model is None else {"model": model}))
+        self._settings = self._tools.settings
+        checking.encoder_of(self._tools)  # refuses a folder that holds no checker
 
     @property
     def policy(self) -> "Policy | None":
         """The policy that decides, if one was given."""
-        return self._with_methods().policy if self._settings.policy else None
+        return self._assessor.policy if self._settings.policy else None
 
     def check(
         self,
@@ -104,7 +100,7 @@ class Checker(HoldsModels):
     ) -> Assessment:
         """As `check` with `reply`, `question`, `context`, `context_files` and `revise`, for async code."""
         row = await asyncio.to_thread(row_to_check, reply, question, context, context_files)
-        self._refuse_unsuited(row)
+        await asyncio.to_thread(self._refuse_unsuited, row)
         return await run_on_model_loop(self._check(row, revise))
 
     def check_many(self, rows: Any) -> list[Assessment]:
@@ -139,63 +135,43 @@ class Checker(HoldsModels):
         has_sources = bool(row.context or row.messages) or row.passages is not None
         if self._settings.omissions and not has_sources:
             raise InputError("--omissions needs a source to compare with. Give --context or --context-file.")
-        if self._models.tools.checker is None and not (has_sources or self._settings.sources):
+        if self._tools.names.chat is None and not (has_sources or self._settings.sources):
             raise InputError("With --model none and no source there is no checker. Give a source or a model.")
         refuse_long_sources(row.passages or [Source("context", row.context or "")])
         cut_claims(row.reply or "", row.text)
         if self._needs_methods(row):
-            self._with_methods().check(row)
+            self._assessor.check(row)
 
     async def _check(self, row: Question, revise: bool) -> Assessment:
-        if self._is_closed:
-            raise ModelError("This checker is closed. Make a new one.")
+        self._refuse_if_closed()
         if self._needs_methods(row):
-            return await self._with_methods().assess_async(row, revise=revise)
+            return await self._assessor.assess_async(row, revise=revise)
         if has_media(row.messages or ()):
             return unchecked(row, MEDIA)
-        if self._process != os.getpid():
-            # A forked child has its parent's clients without their threads. Closing them would disturb it.
-            self._inherited, self._models, self._process = self._models, self._new_models(), os.getpid()
         sources = await asyncio.to_thread(sources_of, row, row.history, self._settings.passages_in)
 
         async def assess(row: Question) -> Assessment:
             exchange = Exchange(row, row.history, row.reply, "supplied", sources, row.cut_off)
-            calls = Calls(self._models.tools)
+            calls = Calls(self._tools)
             try:
-                return await checking.check(exchange, calls, self._models.encoder)
+                return await checking.check(exchange, calls)
             finally:
                 calls.close()
 
         first = await assess(row)
-        return await revised(first, row, Calls(self._models.tools), assess) if revise else first
-
-    def _new_models(self) -> Models:
-        return Models(self._settings, self._objects, Budget(self._settings.max_calls))
+        return await revised(first, row, Calls(self._tools), assess) if revise else first
 
     def _needs_methods(self, row: Question) -> bool:
         """A policy, a threshold and a choice among options rest on the methods of uncertainty."""
         return self._settings.has_own_rule or bool({*self._settings.methods} - {"built-in"} or row.labels)
 
-    def _with_methods(self) -> "Assessor":
+    @cached_property
+    def _assessor(self) -> "Assessor":
         from asktwice.assessor import Assessor
 
-        if self._assessor is None:
-            methods = [
-                *self._options.get("methods", ()),
-                *([] if self._settings.has_own_rule else ["built-in"]),
-            ]
-            self._options["methods"] = methods
-            self._assessor = Assessor(**self._options)
-        return self._assessor
-
-    async def close_async(self) -> None:
-        """As `close`, for async code."""
-        self._is_closed = True
-        if self._assessor:
-            await self._assessor.close_async()
-        if self._process == os.getpid():
-            closed = [each for each in self._objects if each and self._assessor]
-            await run_on_model_loop(self._models.close(but=closed))
+        settings = self._settings
+        methods = (*settings.methods, *([] if settings.has_own_rule else ["built-in"]))
+        return Assessor.on(self._tools.but(settings=settings.model_copy(update={"methods": methods})))
 
 
 def check(

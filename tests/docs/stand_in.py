@@ -5,6 +5,7 @@ As a module, it is the `asktwice` command with that model.
 
 import csv
 import re
+from contextlib import contextmanager
 from unittest.mock import patch
 
 from asktwice.cli.main import main
@@ -53,6 +54,7 @@ def respond(request):
     return "It is the usual choice."
 
 
+@contextmanager
 def in_place_of_local_models():
     def model(name, settings):
         scripted = ScriptedModel(respond)
@@ -64,7 +66,8 @@ def in_place_of_local_models():
         scripted.name = name
         return scripted
 
-    return patch.multiple("asktwice.checking.models", chat_model=model, ClassifierNli=nli)
+    with patch("asktwice.asking.toolkit.chat_model", model), patch("asktwice.models.nli.ClassifierNli", nli):
+        yield
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ async def question_about(
     """An open question that tests the statement. `earlier` says what its pronouns stand for."""
     fields = {"statement": statement, "earlier": earlier}
     question = _question_in(await one_line(calls, "plan", model, examples, **fields))
-    if calls.tools.refinements.replan and (question is None or gives_away(question, statement)):
+    if calls.tools.refines and (question is None or gives_away(question, statement)):
         question = _question_in(await one_line(calls, "replan", model, examples, **fields)) or question
     return question
 
@@ -47,6 +47,6 @@ async def answered_blind(calls: Calls, question: str, context: str, examples: in
 
 
 async def short_answer(calls: Calls, prompt: str, context: str, examples: int | None, **fields: str) -> str:
-    shown = context if calls.tools.refinements.context else ""
+    shown = context if calls.tools.refines else ""
     line = await one_line(calls, prompt, calls.tools.checker, examples, context=shown, **fields)
     return line.removeprefix("Answer:").strip()

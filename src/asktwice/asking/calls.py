@@ -2,7 +2,7 @@
 
 import asyncio
 import functools
-from collections.abc import Awaitable, Callable, Coroutine, Hashable, Iterable
+from collections.abc import Awaitable, Callable, Coroutine, Hashable
 from contextvars import ContextVar
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
@@ -10,7 +10,7 @@ from asktwice.asking.toolkit import Toolkit
 from asktwice.core.assessment import Cost
 from asktwice.core.chat import ChatModel, Completion, Request
 from asktwice.core.claim import Claim
-from asktwice.core.errors import CallError, Unscorable
+from asktwice.core.errors import Unscorable
 
 T = TypeVar("T")
 P = ParamSpec("P")
@@ -141,13 +141,3 @@ def gathered(
         return value
 
     return remembered
-
-
-async def together(work: Iterable[Awaitable[T]]) -> list[T]:
-    """Lets the rest finish when one fails: what they paid for is kept for the retry."""
-    results = await asyncio.gather(*work, return_exceptions=True)
-    failures = [result for result in results if isinstance(result, BaseException)]
-    if failures:
-        # A failed call outranks a mere lack of evidence, and whatever stops a run outranks both.
-        raise min(failures, key=lambda each: (isinstance(each, Unscorable), isinstance(each, CallError)))
-    return [result for result in results if not isinstance(result, BaseException)]

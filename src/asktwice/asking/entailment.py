@@ -3,10 +3,11 @@
 import re
 from typing import Protocol, cast, runtime_checkable
 
-from asktwice.asking.calls import Calls, gathered, together
+from asktwice.asking.calls import Calls, gathered
 from asktwice.asking.verdicts import one_of
 from asktwice.core.chat import ChatModel, Completion, Entailment, NliModel, Request
 from asktwice.core.errors import Unscorable
+from asktwice.core.loop import together
 from asktwice.prose.wrapping import last_words
 
 _LABELS = ("Yes", "Maybe", "No")

@@ -3,33 +3,30 @@
 import asyncio
 import copy
 import os
-import threading
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, Self
 
-from asktwice.asking.toolkit import Toolkit
+from asktwice.asking.toolkit import HoldsModels, Toolkit
 from asktwice.assessor.deciding import ByPolicy, decider_for
 from asktwice.assessor.scoring import assemble, kept_scores, refuse_mismatch, scores_of, undecided
 from asktwice.assessor.selection import Selection
 from asktwice.assessor.setups import described, start_other_models
 from asktwice.calibration import Policy
+from asktwice.checking.check import encoder_of
 from asktwice.checking.deciding import MEDIA, decided, unchecked
-from asktwice.checking.models import Models, settings_of
 from asktwice.checking.revising import Writer, revised
 from asktwice.claims import cut_claims
 from asktwice.core import defaults
 from asktwice.core.assessment import Assessment, Cost
 from asktwice.core.chat import ChatModel, Message, NliModel
-from asktwice.core.errors import InputError, ModelError, Unscorable
-from asktwice.core.loop import HoldsModels, Once, run_blocking, run_on_model_loop
+from asktwice.core.errors import InputError, Unscorable
+from asktwice.core.loop import Once, run_blocking, run_on_model_loop
 from asktwice.core.messages import has_media
 from asktwice.core.question import Question
 from asktwice.core.settings import Settings
 from asktwice.core.setup import Setup
-from asktwice.models.backend import Budget
 from asktwice.uncertainty.evidence import Evidence, claims, exchange
 from asktwice.uncertainty.evidence.costs import cached_work, estimate, note_work
 from asktwice.uncertainty.methods import Method, Score
@@ -63,24 +60,30 @@ class Assessor(HoldsModels):
     def __init__(
         self, model: str | ChatModel = defaults.MODEL, *, nli: str | NliModel | None = None, **options: Any
     ) -> None:
-        self._own_methods: dict[str, Method] = {}
+        own: dict[str, Method] = {}
         if isinstance(methods := options.get("methods"), list | tuple):
-            self._own_methods = {each.name: versioned(each) for each in methods if isinstance(each, Method)}
+            own = {each.name: versioned(each) for each in methods if isinstance(each, Method)}
             options["methods"] = [each.name if isinstance(each, Method) else each for each in methods]
-        settings, self._objects = settings_of({"model": model, "nli": nli, **options})
+        self._hold(Toolkit({"model": model, "nli": nli, **options}), own)
+
+    @classmethod
+    def on(cls, tools: Toolkit) -> Self:
+        """One that shares the models of a `Checker`."""
+        assessor = cls.__new__(cls)
+        assessor._hold(tools, {})
+        return assessor
+
+    def _hold(self, tools: Toolkit, own_methods: dict[str, Method]) -> None:
+        settings = tools.settings
+        self._tools, self._own_methods = tools, own_methods
         self.policy = Policy.load(settings.policy) if settings.policy else None
         self.needs = Needs(encoder=bool(settings.checker or settings.sources))
-        self._budget = Budget(settings.max_calls)
-        self._process = os.getpid()
-        self._models = Models(settings, self._objects, self._budget)
-        self._closed = threading.Event()
-        self._borrowed: list[ChatModel | NliModel] = []
         self._choose(settings)
 
     def _choose(self, settings: Settings) -> None:
-        self.settings, tools = settings, self._models.tools
+        self.settings, self._process, tools = settings, os.getpid(), self._tools
         self._decider = decider_for(settings, self.policy, tools.names)
-        support = claim_support(self._models.encoder)
+        support = claim_support(encoder_of(tools))
         methods = {support.name: support, **self._own_methods}
         self._selected = Selection.of(settings.methods, self._decider, tools, methods)
         self._started = {each: Once(partial(self._start, each)) for each in (False, True)}
@@ -93,12 +96,11 @@ class Assessor(HoldsModels):
 
     def replace(self, **options: Any) -> Self:
         """A new assessor with `options` changed. It borrows model objects, and leaves them open."""
-        objects = {role: given for role, given in self._objects._asdict().items() if given}
-        merged = {**dict(self.settings), **objects, **options}
+        merged = {**dict(self.settings), **self._tools.objects, **options}
         if self._own_methods:
             merged["methods"] = [self._own_methods.get(each, each) for each in merged["methods"]]
         other = type(self)(**merged)
-        other._borrowed = list(objects.values())
+        other._borrowed = [given.name for given in self._tools.objects.values()]
         return other
 
     def on_same_models(
@@ -116,9 +118,9 @@ class Assessor(HoldsModels):
         """What must be loaded to assess these."""
         model = encoder = False
         for question in questions:
-            evidence = Evidence(question, self._models.tools)
+            evidence = Evidence(question, self._tools)
             model = model or self._selected.needs_model(evidence)
-            methods = self._selected.for_question(evidence) if self._models.encoder else ()
+            methods = self._selected.for_question(evidence) if self._tools.encoder_name else ()
             encoder = encoder or any(method.by_claim and "sources" in method.needs for method in methods)
             if model and encoder:
                 break
@@ -126,10 +128,7 @@ class Assessor(HoldsModels):
 
     async def _start_here(self, with_model: bool) -> _Started:
         if self._process != os.getpid():
-            # A forked child has its parent's clients without their threads. Closing them would disturb it.
-            self._inherited = self._models
-            self._models = Models(self._models.tools.settings, self._objects, self._budget)
-            self._process = os.getpid()
+            # A forked child must start its own models.
             self._choose(self.settings)
         return await self._started[with_model]()
 
@@ -158,7 +157,7 @@ class Assessor(HoldsModels):
     @property
     def tools(self) -> Toolkit:
         """Once started, with what the model can measure."""
-        return self._ready.tools if self._ready else self._models.tools
+        return self._ready.tools if self._ready else self._tools
 
     @property
     def methods(self) -> tuple[str, ...]:
@@ -168,30 +167,30 @@ class Assessor(HoldsModels):
     @property
     def from_names(self) -> bool:
         """Whether `settings` alone can rebuild this assessor, as nothing was given as an object."""
-        return not any(self._objects) and not self._own_methods
+        return not self._tools.objects and not self._own_methods
 
     @property
     def setup(self) -> Setup:
         """What `start` returns, less the models' revisions. Loads nothing."""
         versions = {name: method.version for name, method in self.selection.methods.items() if method.version}
-        return described(self._models.tools).model_copy(update={"versions": versions})
+        return described(self._tools).model_copy(update={"versions": versions})
 
     @property
     def capacity(self) -> int:
         """How many questions to keep in flight, once started."""
-        tools = self._models.tools
-        busiest = tools.model if self.needs.model else None if self._models.encoder else tools.checker
+        tools = self._tools
+        busiest = tools.model if self.needs.model else None if self._tools.encoder_name else tools.checker
         return busiest.capacity if busiest else _ROWS_IN_FLIGHT
 
     @property
     def calls_made(self) -> int:
         """Calls that reached a model, as `max_calls` counts them."""
-        return self._budget.spent
+        return self._tools.budget.spent
 
     @property
     def silent_seconds(self) -> float:
         """How long calls to the chat models have been waiting, with none of them answered."""
-        return self._budget.silent_seconds
+        return self._tools.budget.silent_seconds
 
     def start(self) -> Setup:
         """Load and probe the models, so that a wrong name, key or method shows before any long work."""
@@ -202,17 +201,17 @@ class Assessor(HoldsModels):
 
         async def work() -> Setup:
             started = await self._start_here(self.needs.model)
-            if self.needs.encoder and self._models.encoder:
-                await self._models.encoder.start()
+            if self.needs.encoder and (encoder := encoder_of(self._tools)):
+                await encoder.start()
             return started.setup
 
         return await run_on_model_loop(work())
 
     async def _start(self, with_model: bool) -> _Started:
-        tools, selection, revisions = self._models.tools, self._selected, {}
+        tools, selection, revisions = self._tools, self._selected, {}
         if tools.model and with_model:
             revisions["model"] = await tools.model.start()
-            tools = replace(tools, features=await selection.features_of(tools.model))
+            tools = tools.but(features=await selection.features_of(tools.model))
             selection = selection.served_by(tools.settings.model, tools.features)
         with_nli = (with_model or not tools.model) and selection.needs_nli(tools)
         revisions |= await start_other_models(tools, with_nli)
@@ -235,7 +234,7 @@ class Assessor(HoldsModels):
 
     def check(self, question: Question) -> None:
         """Refuse a question that cannot be scored. `assess` would mark its scores missing."""
-        self.selection.refuse_unsuited(Evidence(question, self._models.tools))
+        self.selection.refuse_unsuited(Evidence(question, self._tools))
         cut_claims(question.reply or "", question.text)
 
     def assess(self, question: Question | str, *, revise: bool = False) -> Assessment:
@@ -295,10 +294,6 @@ class Assessor(HoldsModels):
 
         return await revised(first, evidence.question, evidence, assess, writer)
 
-    def _refuse_if_closed(self) -> None:
-        if self._closed.is_set():
-            raise ModelError("This assessor is closed. Make a new one.")
-
     async def _assess(self, evidence: Evidence, selection: Selection) -> Assessment:
         refuse_mismatch(evidence)
         decider = self._decider
@@ -333,7 +328,7 @@ class Assessor(HoldsModels):
         self, question: Question, previous: Assessment | None = None, *, cache: bool = False
     ) -> Cost:
         """Roughly, the calls and tokens still to spend on a question. `cache` leaves out what it holds."""
-        evidence = Evidence(question, self._models.tools, previous)
+        evidence = Evidence(question, self._tools, previous)
         cached = run_blocking(cached_work(evidence, self.setup)) if cache else set()
         left = [
             method
@@ -342,9 +337,3 @@ class Assessor(HoldsModels):
         ]
         samples = ["samples"] if any("samples" in method.needs for method in left) else []
         return estimate(evidence, [*samples, *(kind for method in left for kind in method.calls)], cached)
-
-    async def close_async(self) -> None:
-        """As `close`, for async code."""
-        self._closed.set()
-        if self._process == os.getpid():
-            await run_on_model_loop(self._models.close(but=self._borrowed))

@@ -1,7 +1,6 @@
 """All the checks of one reply: of its claims while it is written, of the whole, and of a revision."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 from asktwice.asking.calls import SharedWork
 from asktwice.assessor.assessor import Assessor
@@ -63,7 +62,7 @@ class ReplyChecks:
             selection, self._evidence = await self._prepare(evidence), evidence
             if omissions:
                 settings = evidence.tools.settings.model_copy(update={"omissions": True})
-                evidence.tools = replace(evidence.tools, settings=settings)
+                evidence.tools = evidence.tools.but(settings=settings)
             evidence.on_claim = on_claim
             first = self._first = await self._assessor.assess_evidence(evidence, selection)
             return await self._assessor.revised(first, evidence, selection, self._writer) if revise else first
@@ -73,9 +72,9 @@ class ReplyChecks:
     async def _prepare(self, evidence: Evidence) -> Selection:
         if self._believes:
             return await self._assessor.prepare(evidence)
-        evidence.tools = replace(evidence.tools, checker=None)
+        evidence.tools = evidence.tools.but(believes=False)
         selection = await self._assessor.prepare(evidence)
-        evidence.tools = replace(evidence.tools, checker=None)
+        evidence.tools = evidence.tools.but(believes=False)
         return selection
 
     def stopped(self, question: Question, cause: str) -> Assessment:

@@ -5,12 +5,12 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from asktwice.asking.calls import together
 from asktwice.checking.deciding import Judgement, begun, decided, of_question, summed_up
 from asktwice.core.assessment import Assessment, Cost, Usage
 from asktwice.core.claim import Claim
 from asktwice.core.errors import CallError, InputError, Unscorable
 from asktwice.core.exchange import Exchange
+from asktwice.core.loop import together
 from asktwice.core.panel import rival_answer
 from asktwice.core.question import Question
 from asktwice.prose.words import is_english

@@ -7,7 +7,7 @@ import logging
 from pydantic import JsonValue
 
 from asktwice.asking.toolkit import Toolkit
-from asktwice.checking.models import model_stands_in_for_nli
+from asktwice.checkers import belief
 from asktwice.core.setup import QUICK_CHECKS, Setup
 from asktwice.models.names import is_chat_name, is_server_name, shareable_name
 
@@ -45,7 +45,7 @@ def _of_servers(tools: Toolkit) -> dict[str, JsonValue]:
 
 async def start_other_models(tools: Toolkit, with_nli: bool) -> dict[str, str]:
     """The revisions of the index, and of the models that the user named beside the answering one."""
-    if with_nli and model_stands_in_for_nli(tools.settings):
+    if with_nli and tools.model_stands_in_for_nli:
         logging.getLogger(__name__).info(
             "The default NLI model needs the local extra, so %s judges entailment, in further calls.",
             shareable_name(tools.settings.model),
@@ -54,5 +54,9 @@ async def start_other_models(tools: Toolkit, with_nli: bool) -> dict[str, str]:
     roles = {"nli": tools.nli if with_nli else None, "judge": tools.judge}
     roles |= {"checker": tools.checker if is_named else None}
     roles |= {f"verifier {number}": model for number, model in enumerate(tools.verifiers, start=1)}
-    of_index = {"sources": tools.index.fingerprint} if tools.index else {}
-    return of_index | {role: await model.start() for role, model in roles.items() if model}
+    revisions = {role: await model.start() for role, model in roles.items() if model}
+    if index := tools.index:
+        # What a public reference does not cover, a chat model scores.
+        beside = f", with {tools.names.chat} at {belief.VERSION}" if index.reference else ""
+        revisions["sources"] = index.fingerprint + beside
+    return revisions

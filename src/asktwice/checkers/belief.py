@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 from asktwice.asking.blind import answered_blind, question_about
-from asktwice.asking.calls import Calls, together
+from asktwice.asking.calls import Calls
 from asktwice.asking.entailment import entailment
 from asktwice.asking.verdicts import CUT_MARK, probability
 from asktwice.checkers.fits import FIT_UNUSED, BeliefWeights, Cutoff, fit_for
@@ -16,6 +16,7 @@ from asktwice.core.chat import ChatModel
 from asktwice.core.claim import BELIEF, Status
 from asktwice.core.errors import Unscorable
 from asktwice.core.exchange import case_text, with_earlier_turns
+from asktwice.core.loop import together
 from asktwice.models.names import shareable_name
 from asktwice.prose.judgements import is_non_answer, is_verdict, refers_back
 from asktwice.prose.words import content_of, is_english, words_of

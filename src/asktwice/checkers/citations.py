@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from asktwice.asking.calls import together
 from asktwice.checkers.evidence import search
 from asktwice.checkers.index import SourceIndex
 from asktwice.checkers.protocol import Case, ClaimChecker, Finding
 from asktwice.checkers.wording import cited_labels
 from asktwice.core.claim import DOUBTED
+from asktwice.core.loop import together
 
 _MISCITED = "The reply cites a wrong passage for a claim that the sources do support."
 

@@ -4,12 +4,12 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol, Self
 
-from asktwice.asking.calls import together
 from asktwice.checkers.index import SourceIndex
 from asktwice.claims import Cut
 from asktwice.core.claim import Quotation, Status, Words
 from asktwice.core.errors import CallError, Unscorable
 from asktwice.core.exchange import Exchange
+from asktwice.core.loop import together
 
 
 @dataclass(frozen=True)

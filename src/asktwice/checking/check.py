@@ -7,8 +7,10 @@ from functools import partial
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
-from asktwice.asking.calls import Calls, together
+from asktwice.asking.calls import Calls
+from asktwice.asking.toolkit import Toolkit
 from asktwice.checkers.citations import with_citations
+from asktwice.checkers.encoder import EncoderChecker
 from asktwice.checkers.index import SourceIndex, refuse_long_sources
 from asktwice.checkers.omissions import omissions
 from asktwice.checkers.protocol import NO_FACT, Case, ClaimChecker, Finding, not_checked
@@ -20,6 +22,7 @@ from asktwice.core.assessment import Assessment, Cost, Usage
 from asktwice.core.claim import BELIEF, SUPPORT, Claim, Omission
 from asktwice.core.errors import CallError, InputError, Unscorable
 from asktwice.core.exchange import Exchange
+from asktwice.core.loop import together
 from asktwice.core.question import Question
 from asktwice.core.source import Source
 from asktwice.prose.judgements import first_answer, is_verdict
@@ -45,15 +48,13 @@ class Checked(NamedTuple):
     omissions: list[Omission] | None = None
 
 
-async def check(exchange: Exchange, calls: Calls, encoder: ClaimChecker | None) -> Assessment:
+async def check(exchange: Exchange, calls: Calls) -> Assessment:
     """Holds each claim of a reply against its sources, or else against a model's belief, and decides."""
-    has_sources = bool(exchange.sources or calls.tools.index)
+    has_sources = bool(exchange.sources or calls.tools.settings.sources)
     method = SUPPORT if has_sources else BELIEF
     try:
         cuts = await claims_in(exchange, calls)
-        checked = await (
-            by_sources(exchange, cuts, calls, encoder) if has_sources else by_belief(exchange, cuts, calls)
-        )
+        checked = await (by_sources if has_sources else by_belief)(exchange, cuts, calls)
     except Unscorable as error:
         checked = Checked(missing=str(error))
     spent = Cost.total(calls.costs.values())
@@ -87,13 +88,11 @@ async def claims_in(exchange: Exchange, calls: Calls) -> list[Cut]:
     return cuts
 
 
-async def by_sources(
-    exchange: Exchange, cuts: Sequence[Cut], calls: Calls, encoder: ClaimChecker | None
-) -> Checked:
-    """With no `encoder`, the chat model checks."""
+async def by_sources(exchange: Exchange, cuts: Sequence[Cut], calls: Calls) -> Checked:
+    """A checker reads each claim beside its evidence, and then the medical rule may object."""
     if all(cut.states_no_fact for cut in cuts) and not calls.tools.settings.omissions:
         return _no_facts(cuts, SUPPORT)
-    checker = encoder or _chat_checker(calls)
+    checker = encoder_of(calls.tools) or _chat_checker(calls)
     asked = question_in(exchange.question, calls.tools.settings.passages_in)
     exchange = replace(exchange, question=exchange.question.model_copy(update={"text": asked}))
     own = await _read(exchange.sources, calls)
@@ -151,6 +150,12 @@ def _with_its_option(cut: Cut, question: Question) -> Cut:
             said = question.options[label] if question.options else f"{label.capitalize()}."
             return cut._replace(text=said, own=said, carried=())
     return cut
+
+
+def encoder_of(tools: Toolkit) -> EncoderChecker | None:
+    """None where a chat model holds claims against sources."""
+    name = tools.encoder_name
+    return tools.part("encoder", lambda: EncoderChecker(name)) if name else None
 
 
 def _chat_checker(calls: Calls) -> ClaimChecker:

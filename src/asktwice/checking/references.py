@@ -3,14 +3,19 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from asktwice.asking.calls import Calls, together
+from asktwice.asking.calls import Calls
 from asktwice.checkers.index import SourceIndex
 from asktwice.checkers.protocol import Case, Finding
 from asktwice.checkers.wording import earlier_claims
 from asktwice.core.errors import Unscorable
-from asktwice.core.retrieval import Passage, Retriever
+from asktwice.core.loop import together
+from asktwice.core.retrieval import Passage
 from asktwice.core.source import Source
+
+if TYPE_CHECKING:
+    from asktwice.sources import Index
 
 Check = Callable[[Case], Awaitable[list[Finding]]]
 
@@ -18,7 +23,7 @@ _PASSAGES = 4
 _EARLIER_CLAIMS = 3
 
 
-async def with_index(case: Case, check: Check, index: Retriever, calls: Calls) -> tuple[Case, Check]:
+async def with_index(case: Case, check: Check, index: "Index", calls: Calls) -> tuple[Case, Check]:
     """The case and the check that also use `index`.
 
     Beside an exchange's own sources, the passages of all claims are pooled. Without any, a claim sees only
@@ -62,7 +67,7 @@ def _unless_partly_read(finding: Finding, passages: Sequence[Source]) -> Finding
     return Finding("unchecked", None, reason, evidence=finding.evidence)
 
 
-async def _passages(case: Case, place: int, index: Retriever) -> Sequence[Source]:
+async def _passages(case: Case, place: int, index: "Index") -> Sequence[Source]:
     query = f"{earlier_claims(case.claims, place)} {case.claims[place].text}".strip()
     # The nearest comes first, as that is the drug that the claim goes on about.
     before = reversed(case.claims[max(0, place - _EARLIER_CLAIMS) : place])

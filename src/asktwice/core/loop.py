@@ -8,9 +8,10 @@ import asyncio
 import os
 import sys
 import threading
-from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Coroutine
-from typing import Any, Generic, Self, TypeVar
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from typing import Any, Generic, TypeVar
+
+from asktwice.core.errors import CallError, Unscorable
 
 T = TypeVar("T")
 
@@ -52,30 +53,6 @@ async def run_on_model_loop(work: Coroutine[Any, Any, T]) -> T:
     return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, _model_loop()))
 
 
-class HoldsModels(ABC):
-    """Closes at the end of a `with` or `async with` block."""
-
-    @abstractmethod
-    async def close_async(self) -> None:
-        """As `close`, for async code."""
-
-    def close(self) -> None:
-        """Free the models. It cannot be used again."""
-        run_blocking(self.close_async())
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self.close_async()
-
-
 class Once(Generic[T]):
     """Remembers a success. After a failure, the next caller tries again."""
 
@@ -90,3 +67,13 @@ class Once(Generic[T]):
                 if not self._done:
                     self._done.append(await self._work())
         return self._done[0]
+
+
+async def together(work: Iterable[Awaitable[T]]) -> list[T]:
+    """Lets the rest finish when one fails: what they paid for is kept for the retry."""
+    results = await asyncio.gather(*work, return_exceptions=True)
+    failures = [result for result in results if isinstance(result, BaseException)]
+    if failures:
+        # A failed call outranks a mere lack of evidence, and whatever stops a run outranks both.
+        raise min(failures, key=lambda each: (isinstance(each, Unscorable), isinstance(each, CallError)))
+    return [result for result in results if not isinstance(result, BaseException)]

@@ -20,19 +20,6 @@ class Passage(BaseModel):
     """Whole sentences on the parts of its file that could not be read."""
 
 
-class Retriever(Protocol):
-    @property
-    def fingerprint(self) -> str:
-        """Changes whenever the results of a search could."""
-
-    @property
-    def reference(self) -> str | None:
-        """The name and date of the public reference that it holds. None for a user's own documents."""
-
-    def search(self, query: str, count: int, context: str = "", loose: bool = False) -> list[Passage]:
-        """The best first, and none that is irrelevant unless `loose`. `context` may name the drug."""
-
-
 class Embedder(Protocol):
     @property
     def revision(self) -> str: ...

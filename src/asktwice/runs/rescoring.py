@@ -10,7 +10,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from asktwice.asking.calls import together
 from asktwice.asking.toolkit import Names
 from asktwice.assessor import Assessor
 from asktwice.assessor.deciding import WHERE_IT_APPLIES, decider_for
@@ -22,7 +21,7 @@ from asktwice.core.chat import ChatModel, Completion, Feature, NliModel, Request
 from asktwice.core.claim import BELIEF, SUPPORT, Claim
 from asktwice.core.errors import InputError, Unscorable
 from asktwice.core.exchange import case_hash
-from asktwice.core.loop import run_blocking
+from asktwice.core.loop import run_blocking, together
 from asktwice.core.question import Question
 from asktwice.core.settings import Settings
 from asktwice.core.setup import FORMAT, QUICK_CHECKS, RunInfo, Setup

@@ -75,7 +75,7 @@ async def model_reading(evidence: Evidence, text: str) -> Reading:
     if earlier.reply is not None and (earlier.answer_read_by or not earlier.retry):
         evidence.depend_on("read")
         return Reading(earlier.answer if earlier.answer_read_by else None, earlier.answer_read_by)
-    if not (model and evidence.tools.refinements.ask_reading and is_unsure(text, question)):
+    if not (model and evidence.tools.refines and is_unsure(text, question)):
         return Reading(None)
     if len(own := own_turn(text, question)) > _LONGEST_REPLY:
         return Reading(None)

@@ -49,7 +49,7 @@ def estimate(evidence: Evidence, kinds: Collection[str], cached: Collection[str]
     steps = len(cut_steps(explanation_of(known, question))) if known else _STEPS
     case = _tokens(answer_request(question, tools).messages)
     reply = min(_STEPS * _STEP_TOKENS, tools.settings.max_tokens)
-    context = len(question.context or "") // _CHARACTERS_A_TOKEN if tools.refinements.context else 0
+    context = len(question.context or "") // _CHARACTERS_A_TOKEN if tools.refines else 0
 
     def own(name: str, extra: int) -> int:
         return _tokens(tools.prompts.fill(name).messages) + extra

@@ -5,7 +5,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from asktwice.asking.blind import BlindAnswer, answered_blind, question_about, short_answer
-from asktwice.asking.calls import gathered, together
+from asktwice.asking.calls import gathered
 from asktwice.asking.entailment import both_ways, equivalent
 from asktwice.asking.verdicts import CUT_MARK, one_of
 from asktwice.checkers.wording import names_no_subject
@@ -13,6 +13,7 @@ from asktwice.claims import cut_steps
 from asktwice.core.assessment import Step, Verdict
 from asktwice.core.errors import Unscorable
 from asktwice.core.exchange import case_text
+from asktwice.core.loop import together
 from asktwice.prose.judgements import (
     gives_away,
     is_non_answer,
@@ -59,7 +60,7 @@ async def steps(evidence: Evidence) -> list[Step]:
         raise Unscorable("the reply has no statements to check")
 
     def why_skipped(place: int, statement: str) -> str | None:
-        if not evidence.tools.refinements.skip:
+        if not evidence.tools.refines:
             return None
         if statement in statements[:place] and not refers_back(statement):
             return REPEATS
@@ -88,7 +89,7 @@ async def planned_question(evidence: Evidence, place: int) -> str | None:
         evidence.depend_on("plan", "replan")
         return step.question
     # Shown earlier steps without need, a small model often asks about those instead.
-    needed = evidence.tools.refinements.earlier_steps and refers_back(step.statement)
+    needed = evidence.tools.refines and refers_back(step.statement)
     before = found[max(0, place - _EARLIER_STEPS) : place] if needed else []
     return await question_about(evidence, step.statement, " ".join(each.statement for each in before))
 
@@ -138,7 +139,7 @@ async def answered_twice(evidence: Evidence, place: int) -> TwoAnswers | None:
     elif blind.text.endswith(CUT_MARK) or informed.endswith(CUT_MARK):
         # Two answers can share a long preamble, and be cut before they differ.
         note = "an answer was cut off"
-    elif evidence.tools.refinements.fact_rule:
+    elif evidence.tools.refines:
         # The rest of the reason quotes words, and this note is kept where text may not be.
         note = (claim_conflict(blind.text, informed) or "").partition(":")[0] or None
     return TwoAnswers(blind.text, informed, note)
@@ -175,9 +176,7 @@ async def step_verdict(evidence: Evidence, place: int) -> Verdict:
         "step",
         "True",
         "False",
-        context=case_text(evidence.case)
-        if evidence.tools.refinements.context and evidence.case.context
-        else "",
+        context=case_text(evidence.case) if evidence.tools.refines and evidence.case.context else "",
         earlier=" ".join(step.statement for step in found[:place]),
         statement=found[place].statement,
     )

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from asktwice.asking.calls import gathered, together
+from asktwice.asking.calls import gathered
 from asktwice.asking.entailment import entailment
 from asktwice.asking.verdicts import one_of, probability
 from asktwice.checkers.chat import overlap_of
@@ -15,6 +15,7 @@ from asktwice.claims import Cut, cut_claims, cut_steps
 from asktwice.claims.wording import AMOUNT
 from asktwice.core.errors import InputError, Unscorable
 from asktwice.core.exchange import Exchange
+from asktwice.core.loop import together
 from asktwice.core.source import Source
 from asktwice.models.names import shareable_name
 from asktwice.prose.judgements import read_verdict

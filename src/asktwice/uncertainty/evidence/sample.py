@@ -80,7 +80,7 @@ async def sample_logprobs(evidence: Evidence) -> list[list[float]]:
 async def groups(evidence: Evidence) -> list[int]:
     """For each usable sample. A sample joins the first group whose founder means the same."""
     question = evidence.question
-    by_answer = question.labels and evidence.tools.refinements.group_by_answer
+    by_answer = question.labels and evidence.tools.refines
     founders: list[Usable] = []
     found = []
     for sample in await samples(evidence):

@@ -17,9 +17,7 @@ def claim_support(encoder: EncoderChecker | None) -> Method:
 
     async def score(evidence: Evidence) -> Score:
         """The doubt in the worst claim, when the checker holds each against the sources."""
-        return _as_score(
-            await by_sources(await exchange(evidence), await claims(evidence), evidence, encoder)
-        )
+        return _as_score(await by_sources(await exchange(evidence), await claims(evidence), evidence))
 
     cost = "none; for a chat model up to 2 a claim"
     method = Method(SUPPORT, score, ("sources",), cost, by_claim=True)

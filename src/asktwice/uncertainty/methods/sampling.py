@@ -9,8 +9,9 @@ from statistics import fmean
 import numpy as np
 from rapidfuzz.distance import LCSseq
 
-from asktwice.asking.calls import gathered, together
+from asktwice.asking.calls import gathered
 from asktwice.asking.entailment import entailment
+from asktwice.core.loop import together
 from asktwice.stats import entropy, graph
 from asktwice.uncertainty.evidence.gathering import Evidence
 from asktwice.uncertainty.evidence.sample import groups, sample_logprobs, samples, why_samples_cannot_vouch

@@ -4,8 +4,9 @@ import re
 from statistics import fmean
 from typing import NamedTuple
 
-from asktwice.asking.calls import gathered, together
+from asktwice.asking.calls import gathered
 from asktwice.core.errors import Unscorable
+from asktwice.core.loop import together
 from asktwice.core.options import names_options, without_listed_options
 from asktwice.core.question import Question
 from asktwice.uncertainty.evidence.answer import answer, choose, option_probabilities

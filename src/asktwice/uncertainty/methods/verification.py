@@ -4,9 +4,9 @@ from collections.abc import Awaitable, Iterable
 from statistics import fmean
 
 from asktwice import claims, rules
-from asktwice.asking.calls import together
 from asktwice.core.assessment import Verdict
 from asktwice.core.errors import Unscorable
+from asktwice.core.loop import together
 from asktwice.uncertainty.evidence.explanation import (
     ENGLISH_RULES,
     cove_verdict,
