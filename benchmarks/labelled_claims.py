@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from asktwice import Question
 from asktwice.claims import cut_claims
-from asktwice.core.span import Span, marked_wrong
+from asktwice.core.claim import Span, marked_wrong
 from benchmarks.measuring import DATA
 
 

@@ -15,7 +15,7 @@ import numpy as np
 from asktwice.calibration.learn import Price, learn
 from asktwice.calibration.rows import Goal, Rows
 from asktwice.calibration.rule import follow
-from asktwice.core.panel import member_of, member_score, rival_answer
+from asktwice.core.assessment import member_of, member_score, rival_answer
 from asktwice.stats.auroc import auroc
 from benchmarks.measuring import DATA
 

@@ -15,9 +15,9 @@ import sqlite3
 from collections.abc import Collection
 from typing import Any
 
+from asktwice.core.assessment import PANEL, member_of
 from asktwice.core.chat import Message
 from asktwice.core.exchange import Hashes
-from asktwice.core.panel import PANEL, member_of
 from asktwice.core.setup import QUICK_CHECKS
 
 Json = dict[str, Any]

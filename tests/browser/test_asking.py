@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from asktwice.assessor import Assessor
 from asktwice.core.assessment import Assessment, Step
 from asktwice.core.claim import Omission, Quotation
-from asktwice.core.options import lettered_options
+from asktwice.core.question import lettered_options
 from asktwice.core.retrieval import Passage
 from asktwice.testing import ScriptedModel
 from tests.browser.actions import (

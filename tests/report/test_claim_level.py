@@ -5,8 +5,7 @@ import pytest
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from asktwice import Assessment, Question
-from asktwice.core.claim import Claim
-from asktwice.core.span import Span
+from asktwice.core.claim import Claim, Span
 from asktwice.report import report
 from asktwice.report.summary import claim_level
 from asktwice.runs import run

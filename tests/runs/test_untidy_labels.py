@@ -9,10 +9,9 @@ import pytest
 
 from asktwice.calibration.policy import Policy, Stage
 from asktwice.core.assessment import Assessment
-from asktwice.core.claim import Claim
+from asktwice.core.claim import Claim, Span
 from asktwice.core.errors import InputError
 from asktwice.core.setup import RunInfo, Setup
-from asktwice.core.span import Span
 from asktwice.report import export_labels, import_labels, report
 from asktwice.reviews.marks import ClaimMark, Mark
 from asktwice.reviews.store import ReviewStore

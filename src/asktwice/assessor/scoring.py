@@ -6,12 +6,11 @@ from dataclasses import replace
 from typing import Any
 
 from asktwice.checking.deciding import Judgement, begun, decided, of_question, summed_up
-from asktwice.core.assessment import Assessment, Cost, Usage
+from asktwice.core.assessment import Assessment, Cost, Usage, rival_answer
 from asktwice.core.claim import Claim
 from asktwice.core.errors import CallError, InputError, Unscorable
 from asktwice.core.exchange import Exchange
 from asktwice.core.loop import together
-from asktwice.core.panel import rival_answer
 from asktwice.core.question import Question
 from asktwice.prose.words import is_english
 from asktwice.prose.wrapping import shown_text

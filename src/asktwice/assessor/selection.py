@@ -7,10 +7,9 @@ from typing import Self
 from asktwice.asking.toolkit import Toolkit
 from asktwice.assessor.deciding import ALTERNATIVES, BUILT_IN, WHERE_IT_APPLIES, Decider
 from asktwice.checking.check import states_nothing
-from asktwice.core.assessment import Assessment
+from asktwice.core.assessment import Assessment, member_of
 from asktwice.core.chat import ChatModel, Feature
 from asktwice.core.errors import InputError
-from asktwice.core.panel import member_of
 from asktwice.models.names import shareable_name
 from asktwice.uncertainty.evidence import Evidence
 from asktwice.uncertainty.evidence.sample import FEWEST_SAMPLES

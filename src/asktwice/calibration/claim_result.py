@@ -17,7 +17,7 @@ from asktwice.calibration.rows import Goal, proviso
 from asktwice.calibration.rule import Floats, claim_score
 from asktwice.calibration.threshold import fewest_rows
 from asktwice.core.assessment import Assessment
-from asktwice.core.span import marked_wrong
+from asktwice.core.claim import marked_wrong
 
 
 class Answer(NamedTuple):

@@ -16,7 +16,7 @@ from scipy.special import expit, ndtr, ndtri
 from asktwice.calibration.rows import Goal, Rows
 from asktwice.calibration.rule import Columns, Curve, Floats, Rule, follow, landmarks
 from asktwice.calibration.threshold import Tally, certify
-from asktwice.core.panel import member_of
+from asktwice.core.assessment import member_of
 
 _RIDGE = 1.0
 _REAL_GAIN = 1.35

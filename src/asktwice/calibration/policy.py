@@ -21,11 +21,10 @@ from asktwice.calibration.rule import (
     usable_score,
     with_member_scores,
 )
-from asktwice.core.assessment import Assessment
+from asktwice.core.assessment import Assessment, member_of
 from asktwice.core.decoding import decode
 from asktwice.core.errors import InputError
 from asktwice.core.exchange import Origin
-from asktwice.core.panel import member_of
 from asktwice.core.question import Kind
 from asktwice.core.records import explain
 from asktwice.core.setup import Setup

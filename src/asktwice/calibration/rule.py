@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from asktwice.core.assessment import Assessment
+from asktwice.core.assessment import Assessment, member_score
 from asktwice.core.claim import Claim
-from asktwice.core.panel import member_score
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]

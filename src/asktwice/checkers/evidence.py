@@ -7,8 +7,7 @@ from collections.abc import Collection, Sequence
 from itertools import islice, takewhile
 from typing import NamedTuple
 
-from asktwice.checkers.index import SourceIndex, Statement
-from asktwice.checkers.meanings import Word, words_of
+from asktwice.checkers.index import SourceIndex, Statement, Word, words_of
 from asktwice.checkers.protocol import Case
 from asktwice.checkers.wording import addresses_checker, asserted, leans_on_earlier, yes_or_no
 from asktwice.core.claim import Quotation

@@ -4,8 +4,7 @@ import asyncio
 from dataclasses import replace
 
 from asktwice.checkers.evidence import search
-from asktwice.checkers.index import SourceIndex, Statement
-from asktwice.checkers.meanings import words_of
+from asktwice.checkers.index import SourceIndex, Statement, words_of
 from asktwice.checkers.protocol import Case, ClaimChecker
 from asktwice.claims import MOST_CLAIMS, Cut
 from asktwice.core.claim import Omission

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from asktwice.checkers.evidence import lines_within, search
-from asktwice.checkers.index import SourceIndex
-from asktwice.checkers.meanings import Word, words_of
+from asktwice.checkers.index import SourceIndex, Word, words_of
 from asktwice.checkers.protocol import Case, Finding
 from asktwice.checkers.wording import WORD, addresses_checker, leans_on_earlier, located, names_no_subject
 from asktwice.core.claim import Words

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from asktwice.core.assessment import member_of
 from asktwice.core.errors import InputError
-from asktwice.core.panel import member_of
 
 if TYPE_CHECKING:
     from asktwice.calibration.claim_result import ClaimCalibration

@@ -9,8 +9,8 @@ import typer
 
 from asktwice.cli.dataset_options import warn_of_reading, with_dataset
 from asktwice.cli.options import with_settings
+from asktwice.core.assessment import PANEL
 from asktwice.core.errors import InputError
-from asktwice.core.panel import PANEL
 
 if TYPE_CHECKING:
     from asktwice.core.settings import Settings

@@ -1,15 +1,15 @@
 """What is found out about one question. A line of `results.jsonl` is one `Assessment`."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from typing import Literal, Self
 
 from pydantic import BaseModel, Field, FiniteFloat
 
-from asktwice.core.claim import SUPPORT, Claim, Omission
+from asktwice.core.claim import SUPPORT, Claim, Omission, Span
 from asktwice.core.exchange import Hashes, Origin
 from asktwice.core.question import Kind
 from asktwice.core.retrieval import Passage
-from asktwice.core.span import Span
 
 Decision = Literal["accept", "review"]
 Verdict = Literal["consistent", "inconsistent", "unconfirmed", "unreadable"]
@@ -30,6 +30,8 @@ _HOLDS_NO_TEXT = (
     *("hashes", "panel", "panel_answer", "outside_scores"),
 )
 _CLAIM_FIGURES = {"start", "end", "doubt", "status", "wrong_words", "scores", "status_before_policy"}
+PANEL = "cross-model"
+_MEMBER = f"{PANEL}:"
 
 
 class Step(BaseModel):
@@ -216,3 +218,21 @@ def _without_quotation(reason: str) -> str:
     if OPENING_QUOTE not in reason:
         return reason
     return f"{_LEFT_OUT}." if reason.startswith(_LEFT_OUT) else CLAIM_IN_DOUBT
+
+
+def member_score(model: str) -> str:
+    """The name of the score that is 1 where this model does not give the reply's answer."""
+    return _MEMBER + model
+
+
+def member_of(score: str) -> str | None:
+    """The model behind such a score. None for any other score."""
+    return score.removeprefix(_MEMBER) if score.startswith(_MEMBER) else None
+
+
+def rival_answer(answer: str | None, panel: Mapping[str, str | None]) -> str | None:
+    """An answer with more votes than any other, where that is not the reply's. The reply has a vote too."""
+    votes = Counter(filter(None, [answer, *panel.values()])).most_common(2)
+    if not votes or votes[0][0] == answer or (len(votes) == 2 and votes[0][1] == votes[1][1]):
+        return None
+    return votes[0][0]

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from asktwice.core.options import without_listed_options
+from asktwice.core.question import without_listed_options
 from asktwice.datasets.cells import is_blank, labelled_options, structure
 
 

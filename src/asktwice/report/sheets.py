@@ -9,10 +9,10 @@ from typing import Any
 import polars as pl
 
 from asktwice.core.assessment import Assessment
+from asktwice.core.claim import Span
 from asktwice.core.errors import InputError
 from asktwice.core.question import Question
 from asktwice.core.source import joined
-from asktwice.core.span import Span
 from asktwice.datasets import Dataset, cells, labels
 from asktwice.datasets.columns import Columns
 from asktwice.datasets.formats import read_rows

@@ -14,11 +14,10 @@ from asktwice.calibration import Policy
 from asktwice.calibration.claim_result import Answer, is_unpointed
 from asktwice.calibration.policy import FORMAT
 from asktwice.core.assessment import Assessment
-from asktwice.core.claim import SUPPORT
+from asktwice.core.claim import SUPPORT, marked_wrong
 from asktwice.core.errors import InputError
 from asktwice.core.records import explain
 from asktwice.core.setup import RunInfo
-from asktwice.core.span import marked_wrong
 from asktwice.core.storage import check_format
 from asktwice.report.faithfulness import measure
 from asktwice.report.figures import (

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from pydantic import BaseModel, ConfigDict, Field, StrictBool
 
-from asktwice.core.span import Span
+from asktwice.core.claim import Span
 
 Place = tuple[int, int]
 

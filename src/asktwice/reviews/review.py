@@ -8,10 +8,10 @@ from pydantic import BaseModel, computed_field
 
 from asktwice.core.assessment import Assessment
 from asktwice.core.chat import Message
+from asktwice.core.claim import Span
 from asktwice.core.messages import Turn, has_media, turns_of
 from asktwice.core.question import Question
 from asktwice.core.source import Source
-from asktwice.core.span import Span
 from asktwice.reviews.marks import Mark, agreed_label, agreed_spans, current, disagree, verdicts
 from asktwice.sources.chats import question_in, sources_of
 

@@ -17,8 +17,8 @@ from asktwice.calibration.policy import SCORE_AGAIN, Policy, Stage
 from asktwice.calibration.result import Calibration, calibrate_rows
 from asktwice.calibration.rows import Goal, Numbers, Rows, one_of_each
 from asktwice.calibration.threshold import fewest_rows
+from asktwice.core.assessment import member_of, member_score
 from asktwice.core.errors import InputError
-from asktwice.core.panel import member_of, member_score
 from asktwice.runs.folder import Run
 from asktwice.runs.labelled import AUDITS, Labelled
 from asktwice.runs.store_run import open_run

@@ -14,13 +14,13 @@ from pydantic import BaseModel, JsonValue, TypeAdapter, ValidationError
 
 from asktwice import migrations
 from asktwice.core.assessment import Assessment
+from asktwice.core.claim import Span
 from asktwice.core.errors import InputError
 from asktwice.core.exchange import Hashes
 from asktwice.core.question import Question
 from asktwice.core.records import explain
 from asktwice.core.setup import FORMAT, RunInfo, Setup
 from asktwice.core.source import Source
-from asktwice.core.span import Span
 from asktwice.core.storage import check_format, private_folder, write_whole
 from asktwice.migrations import NO_QUESTION
 

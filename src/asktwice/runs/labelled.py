@@ -13,10 +13,9 @@ from asktwice.calibration.claim_result import Answer, is_unpointed
 from asktwice.calibration.learn import Price
 from asktwice.calibration.rows import Ties
 from asktwice.calibration.rule import tried_methods, usable_score, with_member_scores
-from asktwice.core.assessment import Assessment
+from asktwice.core.assessment import PANEL, Assessment, member_of
 from asktwice.core.errors import InputError
 from asktwice.core.exchange import Origin
-from asktwice.core.panel import PANEL, member_of
 from asktwice.core.question import Kind
 from asktwice.runs.folder import Run, label_key, read_labels
 from asktwice.runs.store_run import StoreRun, first_reply, labelled

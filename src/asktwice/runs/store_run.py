@@ -7,8 +7,8 @@ from pathlib import Path
 
 from asktwice.core.assessment import Assessment
 from asktwice.core.chat import Message
+from asktwice.core.claim import Span
 from asktwice.core.question import Question
-from asktwice.core.span import Span
 from asktwice.reviews import stored_info
 from asktwice.reviews.file import Header, read_header, read_reviews, reading
 from asktwice.reviews.review import Review, has_something_to_mark

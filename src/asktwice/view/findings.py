@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from asktwice.core.assessment import Assessment, Step
-from asktwice.core.claim import DOUBTED, Claim, Quotation
+from asktwice.core.claim import DOUBTED, Claim, Quotation, Span
 from asktwice.core.retrieval import Passage
-from asktwice.core.span import Span
 
 State = Literal["doubted", "passed", "no-fact", "unchecked"]
 

@@ -6,10 +6,10 @@ from statistics import fmean
 from asktwice.asking.entailment import entailment
 from asktwice.asking.verdicts import one_of
 from asktwice.claims import VERSION
+from asktwice.core.assessment import member_score
 from asktwice.core.errors import Unscorable
 from asktwice.core.exchange import case_text
 from asktwice.core.loop import together
-from asktwice.core.panel import member_score
 from asktwice.prose.judgements import names_verdict
 from asktwice.uncertainty.evidence.answer import answer, members, vote
 from asktwice.uncertainty.evidence.explanation import steps

@@ -9,10 +9,9 @@ from functools import cache
 from importlib.metadata import entry_points
 
 from asktwice.checkers.encoder import DEFAULT, FAST, EncoderChecker
-from asktwice.core.assessment import Assessment, Cost
+from asktwice.core.assessment import PANEL, Assessment, Cost, member_of
 from asktwice.core.claim import SUPPORT
 from asktwice.core.errors import InputError
-from asktwice.core.panel import PANEL, member_of
 from asktwice.core.question import Question
 from asktwice.core.setup import Setup
 from asktwice.uncertainty.evidence import Evidence

@@ -7,8 +7,7 @@ from typing import NamedTuple
 from asktwice.asking.calls import gathered
 from asktwice.core.errors import Unscorable
 from asktwice.core.loop import together
-from asktwice.core.options import names_options, without_listed_options
-from asktwice.core.question import Question
+from asktwice.core.question import Question, names_options, without_listed_options
 from asktwice.uncertainty.evidence.answer import answer, choose, option_probabilities
 from asktwice.uncertainty.evidence.gathering import Evidence
 from asktwice.uncertainty.methods.agreement import share_differing
