@@ -92,7 +92,7 @@ def proxy(checker, folder):
     with HTTPServer(("127.0.0.1", 0), Upstream) as upstream:
         threading.Thread(target=upstream.serve_forever, daemon=True).start()
         options = ["--base-url", f"http://127.0.0.1:{upstream.server_port}/v1", f"--port={port}"]
-        serve = [*ASKTWICE, "serve", "--proxy", "--checker", checker, "--check-timeout=600", *options]
+        serve = [*ASKTWICE, "serve", "--proxy", "--checker", checker, *options]
         with subprocess.Popen(serve, stdout=subprocess.DEVNULL) as server:
             try:
                 return timed(check, folder)

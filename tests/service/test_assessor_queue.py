@@ -171,10 +171,7 @@ def test_a_server_that_hangs_is_given_up_without_another_try(monkeypatch):
         service(in_front_of(upstream)) as client,
     ):
         found = client.post("/v1/assess", json=ROW).json()
-    assert (found["checked"], found["error"]) == (
-        False,
-        "the model's server gave no answer in 0.05 s (--timeout)",
-    )
+    assert (found["checked"], found["error"]) == (False, "the model gave no answer in 0.05 s (--timeout)")
 
 
 class Mortal(ScriptedServer):

@@ -99,7 +99,7 @@ def command(
     ] = "tool-calls",
     check_timeout: Annotated[
         float | None,
-        typer.Option(help="Seconds after which a reply counts as unchecked. Default: 60 with --proxy"),
+        typer.Option(help="Seconds after which a reply counts as unchecked, even if its check is going on."),
     ] = None,
     prompt_price: Annotated[
         float | None, typer.Option(help="Of a million prompt tokens of the checks.")

@@ -29,7 +29,7 @@ _OF_THE_REQUEST = (
 )
 # These give answers too, in forms that the service does not read.
 _UNCHECKED_CALLS = ("text_completion", "generate_content")
-_TIMEOUT_SECONDS = 300
+_TIMEOUT_SECONDS = 600
 
 
 class Guardrail(CustomGuardrail):  # type: ignore[misc]

@@ -17,6 +17,7 @@ from asktwice.core.chat import Message
 from asktwice.core.claim import Claim
 from asktwice.core.errors import ModelError
 from asktwice.core.question import Question
+from asktwice.models.compute import compute
 from asktwice.models.names import is_chat_name
 from asktwice.reviews.review import Given
 from asktwice.reviews.store import ReviewStore
@@ -111,17 +112,18 @@ class AssessorQueue:
         seconds = self.options.check_timeout
         with self.tracing.span("check") as span:
             try:
-                async with asyncio.timeout(seconds) as deadline, self._turn(on_turn):
-                    on_turn("answering and checking")
+                async with asyncio.timeout(seconds) as deadline:
                     watch = asyncio.create_task(self._end_if_silent(deadline))
                     try:
-                        assessment = await self._timed(checks.assess(question, **asked))
+                        async with self._turn(on_turn):
+                            on_turn("answering and checking")
+                            assessment = await self._timed(checks.assess(question, **asked))
                     finally:
                         watch.cancel()
             except TimeoutError:
                 if not deadline.expired():
                     raise
-                silence = f"the model's server gave no answer in {self._patience:g} s (--timeout)"
+                silence = f"the model gave no answer in {self._patience:g} s (--timeout)"
                 assessment = checks.stopped(
                     question, f"the {seconds:g} s of --check-timeout ran out" if seconds else silence
                 )
@@ -171,16 +173,23 @@ class AssessorQueue:
             self._admitted -= 1
 
     async def _end_if_silent(self, deadline: asyncio.Timeout) -> None:
-        """Someone is waiting, so a hung server is not tried again and again, as it is in a run."""
-        settings = self.assessor.settings
-        names = (settings.model, self.assessor.checker_name)
-        if deadline.when() is not None or not any(name.startswith("openai:") for name in names):
+        """Puts the deadline off while the models make progress, so that long work is not thrown away.
+
+        Someone is waiting, so a hung server is not tried again and again, as it is in a run.
+        """
+        names = (self.assessor.settings.model, self.assessor.checker_name)
+        # Without a proxy, a model in this process may take minutes over the one call that writes the answer.
+        is_watched = self.options.proxy or any(name.startswith("openai:") for name in names)
+        if deadline.when() is not None or not is_watched:
             return
-        left = self._patience
-        while left > 0:
-            await asyncio.sleep(left)
-            left = self._patience - self.assessor.silent_seconds
-        deadline.reschedule(asyncio.get_running_loop().time())
+        now = asyncio.get_running_loop().time
+        heard = now()
+        while not deadline.expired():
+            heard = max(heard, now() - self.assessor.silent_seconds)
+            deadline.reschedule(heard + self._patience)
+            await asyncio.sleep(self._patience / 20)
+            # This returns between two batches of the models in this process, unless one of them hangs.
+            await compute(lambda: None)
 
     async def _timed(self, assessing: Awaitable[Assessment]) -> Assessment:
         began = time.monotonic()

@@ -12,7 +12,6 @@ from asktwice.core.records import Record
 
 OnReview = Literal["annotate", "warn", "mark", "revise", "withhold"]
 LetThrough = Literal["nothing", "tool-calls", "tool-calls-and-media"]
-_PROXY_CHECK_SECONDS = 60.0
 
 
 def _from_environment(name: str) -> Callable[[], SecretStr]:
@@ -39,10 +38,8 @@ class ServiceOptions(Record):
     """Try a revision before `on_review` applies. `on_review="revise"` is this with "warn"."""
     let_through: LetThrough = "tool-calls"
     """What a proxy passes on under "withhold", though it cannot be checked."""
-    check_timeout: float | None = Field(
-        default_factory=lambda given: _PROXY_CHECK_SECONDS if given.get("proxy") else None, gt=0
-    )
-    """Seconds after which a reply counts as unchecked."""
+    check_timeout: float | None = Field(default=None, gt=0)
+    """Seconds after which a reply counts as unchecked. With none, a check goes on while it makes progress."""
     prompt_price: float | None = Field(default=None, ge=0)
     completion_price: float | None = Field(default=None, ge=0)
     """Of a million tokens, in any currency."""

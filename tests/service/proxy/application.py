@@ -80,8 +80,8 @@ def unpointed(text):
     return re.sub("[⟦⟧]", "", text)
 
 
-def calling(arguments, content=None):
-    call = CALL | {"function": {"name": "find", "arguments": json.dumps(arguments)}}
+def calling(arguments, content=None, tool="find"):
+    call = CALL | {"function": {"name": tool, "arguments": json.dumps(arguments)}}
     return {"content": content, "tool_calls": [call]}
 
 
@@ -155,8 +155,8 @@ def message_answer(body, message):
     if message["content"]:
         blocks.append({"type": "text", "text": message["content"]})
     if "tool_calls" in message:
-        arguments = json.loads(message["tool_calls"][0]["function"]["arguments"])
-        blocks.append({"type": "tool_use", "id": "call_1", "name": "find", "input": arguments})
+        name, arguments = message["tool_calls"][0]["function"].values()
+        blocks.append({"type": "tool_use", "id": "call_1", "name": name, "input": json.loads(arguments)})
     reason = "max_tokens" if message.get("cut") else "tool_use" if "tool_calls" in message else "end_turn"
     return message_of(body, blocks, reason)
 

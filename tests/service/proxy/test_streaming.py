@@ -7,19 +7,24 @@ import itertools
 import json
 import random
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import anthropic
 import openai
 import pytest
 
+from asktwice import Assessor
 from asktwice.assessor.reply_checks import ReplyChecks
+from asktwice.checkers.encoder import EncoderChecker
+from asktwice.checkers.protocol import Finding
 from asktwice.claims import cut_claims
 from asktwice.claims.cutter import finished_claims
 from asktwice.core.errors import CallError, ModelError
+from asktwice.models.compute import compute
 from asktwice.service.disclosure import CUT_OFF, WITHHELD_UNCHECKED
 from asktwice.service.proxy.guard import Guard
-from tests.service.harness import metric, time_runs_out_when, wait_until
+from tests.service.harness import metric, service, time_runs_out_when, wait_until
 from tests.service.proxy.application import (
     DIE,
     HANG,
@@ -30,6 +35,7 @@ from tests.service.proxy.application import (
     answer,
     ask,
     chunk,
+    clients,
     ending,
     proxy,
     unpointed,
@@ -201,6 +207,40 @@ def test_past_the_check_timeout_a_reply_is_unchecked(application):
             assert metric(guard.http, "asktwice_unchecked_total") == 1
         assert (got.text, got.assessment["checked"], got.assessment["decision"]) == (text, False, "review")
         assert got.assessment["seconds"] >= 0.1
+
+
+@pytest.mark.parametrize("hangs", [False, True])
+def test_by_default_the_encoder_is_given_up_when_it_hangs_and_not_when_it_is_slow(
+    application, monkeypatch, hangs
+):
+    patience, released = 0.1 if hangs else 2, threading.Event()
+
+    async def start(_):
+        return "revision"
+
+    async def check(_, case):
+        for _ in range(30):
+            await compute(lambda: released.wait() if hangs else time.sleep(patience / 20))
+        return [Finding("supported", 0.0, "Found.")] * len(case.places)
+
+    monkeypatch.setattr("asktwice.service.assessor_queue._SILENT_SECONDS", patience)
+    monkeypatch.setattr(EncoderChecker, "start", start)
+    monkeypatch.setattr(EncoderChecker, "check", check)
+    application.say(RIGHT)
+    with service(Assessor(base_url=application.url, cache=False), proxy=True) as http:
+        try:
+            found = ask(clients(f"{http.base_url}/v1", http)).assessment
+        finally:
+            released.set()
+    assert (found["checked"], found["seconds"] >= patience) == (not hangs, True)
+
+
+def test_by_default_a_chat_checker_that_hangs_is_given_up(application, monkeypatch):
+    monkeypatch.setattr("asktwice.service.assessor_queue._SILENT_SECONDS", 0.1)
+    application.say(RIGHT)
+    with proxy(application, slow(reader(), threading.Event())) as guard:
+        got = ask(guard)
+    assert (got.text, got.assessment["error"]) == (RIGHT, "the model gave no answer in 0.1 s (--timeout)")
 
 
 def test_a_revision_that_runs_out_of_time_leaves_the_first_verdict(application, monkeypatch):

@@ -6,9 +6,12 @@ import re
 
 import pytest
 
-from asktwice.service.disclosure import WARNING, WITHHELD
-from asktwice.service.proxy.calls import statements_in
+from asktwice import Assessor
+from asktwice.checkers.encoder import EncoderChecker
+from asktwice.service.disclosure import WARNING, WITHHELD, WITHHELD_UNCHECKED
+from asktwice.service.proxy.calls import Call, statements_in
 from asktwice.service.proxy.guard import DOUBTED_CALL
+from tests.service.harness import service
 from tests.service.proxy.application import (
     MESSAGES,
     ORDER,
@@ -20,6 +23,7 @@ from tests.service.proxy.application import (
     ask,
     calling,
     chunk,
+    clients,
     ending,
     message_of,
     proxy,
@@ -63,6 +67,69 @@ def test_a_contradicted_dose_in_a_call_does_not_pass_withhold(application, guard
 def test_an_order_that_could_not_be_checked_does_not_pass_withhold(application, guarded):
     application.say(calling(ORDER))
     assert not ask(guarded("withhold"), messages=WITH_IMAGE).calls
+
+
+def test_with_no_source_a_models_belief_does_not_let_a_dose_through(application, guarded, way):
+    look_up = calling({"condition": "type 2 diabetes mellitus"}, tool="get_guideline")
+    application.say(look_up, calling(ORDER, tool="prescribe"))
+    passed, held = (ask(guarded("withhold"), messages=QUESTION, **way) for _ in range(2))
+    assert (passed.calls, held.calls, "810 mg" in held.raw) == (True, False, False)
+
+
+@pytest.fixture(scope="module")
+def by_default(application):
+    """Under withhold with the default checker, which nothing loads where there is no source."""
+
+    async def start(_):
+        return "revision"
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(EncoderChecker, "start", start)
+        assessor = Assessor(base_url=application.url, cache=False)
+        with service(assessor, proxy=True, on_review="withhold") as http:
+            patch.undo()
+            yield clients(f"{http.base_url}/v1", http)
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "passes"),
+    [
+        ("web_search", {"query": "is aspirin 810 mg a day safe after a bleed"}, True),
+        ("pubmedSearch", {"term": "St. John's wort with warfarin", "limit": 5}, True),
+        ("mcp__emr__get_label", {"drug": "metformin", "strength": "500 mg"}, True),
+        ("calculate_clearance", {"weight": "70.0 kg", "age": 61, "units": "metric"}, True),
+        ("book_visit", {"day": "Monday", "reason": "follow up on blood pressure"}, True),
+        ("transfer_to_nurse", {}, True),
+        ("prescribe", {"drug": "metformin", "dose": "500 mg"}, False),
+        ("order", {"items": [{"drug": "morphine", "dose": {"value": 100}}]}, False),
+        ("check_and_order", {"drug": "metformin", "dose": "500 mg"}, False),
+        ("GetPrescription", {"drug": "metformin", "dose": "5000 mg"}, False),
+        ("get_answer", {"text": "Aspirin is safe for toddlers."}, False),
+        ("send_message", {"text": "Stop your insulin tonight"}, False),
+        ("save_note", {"note": "Stop warfarin."}, False),
+        ("book_visit", {"reason": "to raise metformin to 3 g"}, False),
+    ],
+)
+def test_with_no_source_a_request_passes_withhold_and_a_dose_or_advice_does_not(
+    application, by_default, tool, arguments, passes
+):
+    application.say(calling(arguments, tool=tool))
+    got = ask(by_default, messages=[{"role": "user", "content": "I weigh 70 kg. Is metformin 500 mg right?"}])
+    assert (got.calls, got.text) == (passes, "" if passes else WITHHELD_UNCHECKED)
+
+
+def test_after_a_retrieval_that_found_nothing_a_look_up_passes_and_an_order_does_not(application, guarded):
+    application.say(calling({"condition": "type 2 diabetes mellitus"}), calling(ORDER, tool="prescribe"))
+    fields = {"messages": QUESTION, "extra_body": {"asktwice": {"context": []}}}
+    assert [ask(guarded("withhold"), **fields).calls for _ in range(2)] == [True, False]
+
+
+def test_an_order_does_not_pass_on_sources_that_were_not_read_whole(application, guarded):
+    application.say(calling(ORDER | {"dose": "81 mg daily"}))
+    context = [{"text": NOTE, "unread": ["Page 2 is handwritten."]}]
+    assert not ask(
+        guarded("withhold"), messages=QUESTION, extra_body={"asktwice": {"context": context}}
+    ).calls
 
 
 def test_the_claims_of_a_call_follow_those_of_the_text(application, guarded, way):
@@ -159,10 +226,8 @@ def test_an_earlier_document_is_no_source_for_another_drug(application, guarded,
 
 
 def test_a_call_that_is_not_json_is_read_as_text():
-    assert (
-        statements_in(["aspirin", "Give aspirin 810 mg", '{"note": "Give 5 mg'])
-        == 'Give aspirin 810 mg\n\n{"note": "Give 5 mg'
-    )
+    calls = [Call("note", text) for text in ("aspirin", "Give aspirin 810 mg", '{"note": "Give 5 mg')]
+    assert statements_in(calls) == 'Give aspirin 810 mg\n\n{"note": "Give 5 mg'
 
 
 HOSTED = {

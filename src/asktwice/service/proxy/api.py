@@ -11,6 +11,7 @@ from asktwice.checking.passed import Json, Passed
 from asktwice.core.chat import Message
 from asktwice.core.source import Source
 from asktwice.service.disclosure import Format, Span
+from asktwice.service.proxy.calls import Call
 
 # What a request for a revision leaves out in every API. It keeps the model, its settings and the format.
 _NOT_FOR_A_REVISION = ("stream", "stream_options", "tools", "tool_choice", "parallel_tool_calls")
@@ -37,8 +38,8 @@ class Said:
     text: str = ""
     parts: dict[Hashable, Span] = field(default_factory=dict)
     """Where each message or block lies in `text`, in order."""
-    calls: dict[Hashable, str] = field(default_factory=dict)
-    """The arguments of each call that the client is to run."""
+    calls: dict[Hashable, Call] = field(default_factory=dict)
+    """Those that the client is to run."""
     found: list[str] = field(default_factory=list)
     """What the server's own tools retrieved."""
     cut_off: bool = False

@@ -7,6 +7,7 @@ from asktwice.checking.passed import Json
 from asktwice.core.messages import broke_off
 from asktwice.service.disclosure import Format
 from asktwice.service.proxy.api import Api, Screen, Slot, offset_slots, only
+from asktwice.service.proxy.calls import Call
 
 _HEAD = ("id", "object", "created", "model", "system_fingerprint", "service_tier")
 _CALLS = ("tool_calls", "function_call")
@@ -57,9 +58,11 @@ class ChatApi(Api):
             # Gemini gives each of its calls the index 0, and an id of its own.
             is_new = call.get("id") and more.startswith("{") if isinstance(more, str) else False
             key = call.get("index", place)
-            if is_new and said.calls.get(key, "").rstrip().endswith("}"):
+            if is_new and said.calls.get(key, Call()).arguments.rstrip().endswith("}"):
                 said.calls[object()] = said.calls.pop(key)
-            said.calls[key] = said.calls.get(key, "") + (more if isinstance(more, str) else json.dumps(more))
+            tool, so_far = said.calls.get(key, Call())
+            more = more if isinstance(more, str) else json.dumps(more)
+            said.calls[key] = Call(tool + (asked.get("name") or ""), so_far + more)
         said.find(
             {"title": each.get("title") or each.get("filepath"), "text": each.get("content")}
             for each in _citations(message)

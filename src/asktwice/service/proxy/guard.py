@@ -33,7 +33,7 @@ from asktwice.service.chat_routes import with_sources
 from asktwice.service.disclosure import Display, may_be_json, moved, withheld_notice
 from asktwice.service.errors import Refusal, as_refusal
 from asktwice.service.proxy.api import Api, Said, Screen
-from asktwice.service.proxy.calls import is_harmful, statements_in
+from asktwice.service.proxy.calls import is_doubted, statements_in
 from asktwice.sources.chats import sources_of
 
 EARLIER_TURNS = "The server keeps earlier turns or a prompt of this chat, which the checks did not see."
@@ -54,7 +54,7 @@ class _Checked(NamedTuple):
     of_text: Assessment | None
     """None for a turn that only calls tools, with perhaps a few words that state nothing."""
     of_calls: Assessment | None = None
-    """None if its calls state nothing, or there is no source to hold them against."""
+    """None if its calls state nothing."""
 
     @property
     def is_safe(self) -> bool:
@@ -63,11 +63,7 @@ class _Checked(NamedTuple):
 
     @property
     def has_doubted_call(self) -> bool:
-        calls = self.of_calls
-        if calls is None:
-            return False
-        is_incomplete = calls.error or calls.cut_off or not calls.checked
-        return bool(is_incomplete) or any(is_harmful(claim, calls.reply or "") for claim in calls.claims)
+        return self.of_calls is not None and is_doubted(self.of_calls)
 
 
 class Guard:
@@ -166,9 +162,10 @@ class Guard:
         return _Checked(row, of_text, await self._assess_calls(said, row) if said.calls else None)
 
     async def _assess_calls(self, said: Said, row: Question) -> Assessment | None:
-        stated = Passed(statements_in(said.calls.values())).whole_text
-        places = self._queue.assessor.settings.passages_in
-        if not stated or not await asyncio.to_thread(sources_of, row, (), places):
+        sources = await asyncio.to_thread(sources_of, row, (), self._queue.assessor.settings.passages_in)
+        told = "\n".join([row.text, *(text for role, text in row.history if role != "assistant")])
+        asked = None if any(source.text for source in sources) else told
+        if not (stated := Passed(statements_in(said.calls.values(), asked)).whole_text):
             return None
         with closing(self._queue.checks_of_passed()) as checks:
             return await self._assess(checks, row.model_copy(update={"reply": stated}), revises=False)
@@ -199,8 +196,8 @@ class Guard:
         else:
             form = self._api.format
             is_json = form.is_json or form.holds_json(said.text)
-            is_doubted = assessment.checked and not checked.is_safe
-            notice = await asyncio.to_thread(withheld_notice, assessment.reply or "", is_doubted, is_json)
+            has_failed = assessment.checked and not checked.is_safe
+            notice = await asyncio.to_thread(withheld_notice, assessment.reply or "", has_failed, is_json)
         served = await self._queue.serve(assessment, checked.row, (), time.monotonic() - began, not notice)
         return Verdict(served, Screen(notice, is_revised))
 

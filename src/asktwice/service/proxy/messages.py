@@ -16,6 +16,7 @@ from asktwice.core.messages import broke_off
 from asktwice.core.source import Source, passages_of
 from asktwice.service.disclosure import Format
 from asktwice.service.proxy.api import Api, Screen, Slot, emptied, only
+from asktwice.service.proxy.calls import Call
 from asktwice.sources.chats import still_the_topic
 from asktwice.sources.files import read_bytes
 
@@ -92,15 +93,16 @@ class MessagesApi(Api):
             return self._slots(block, "text", self._run)
         self._run += 1
         if block["type"] == "tool_use":
-            said.calls[index] = json.dumps(block.get("input") or {})
+            said.calls[index] = Call(str(block.get("name")), json.dumps(block.get("input") or {}))
         said.find(_retrieved(block))
         return []
 
     def _read_delta(self, index: int, delta: Json) -> list[Slot]:
         said = self.said[0]
         if delta.get("partial_json") and index in said.calls:
-            so_far = said.calls[index] if index in self._streamed_calls else ""
-            said.calls[index] = so_far + delta["partial_json"]
+            tool, so_far = said.calls[index]
+            so_far = so_far if index in self._streamed_calls else ""
+            said.calls[index] = Call(tool, so_far + delta["partial_json"])
             self._streamed_calls.add(index)
         elif delta["type"] == "citations_delta":
             said.find(_cited([delta["citation"]]))

@@ -7,6 +7,7 @@ from asktwice.checking.passed import Json
 from asktwice.core.messages import response_broke_off
 from asktwice.service.disclosure import Format
 from asktwice.service.proxy.api import Api, Said, Screen, Slot, emptied, offset_slots, only
+from asktwice.service.proxy.calls import Call
 
 _ENDINGS = ("response.completed", "response.incomplete")
 _KEPT_UPSTREAM = ("previous_response_id", "conversation", "prompt")
@@ -86,7 +87,8 @@ class ResponsesApi(Api):
         said.cut_off |= response_broke_off(
             response | {"output": output}, self.request.get("max_output_tokens")
         )
-        said.calls = {place: _arguments(item) for place, item in enumerate(output) if _is_call(item, output)}
+        calls = (Call(str(item.get("name")), _arguments(item)) for item in output if _is_call(item, output))
+        said.calls = dict(enumerate(calls))
         self._ended = True
         return slots
 
