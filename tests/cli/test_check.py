@@ -50,3 +50,9 @@ def test_an_empty_reply_is_one_message_and_exit_2():
 def test_the_page_never_replaces_a_source(note):
     done = asktwice("check", "-", "--context-file", note, "--html", note, input=FAITHFUL)
     assert (done.returncode, note.read_text()) == (2, NOTE)
+
+
+def test_the_help_says_what_the_file_is_and_puts_the_few_options_that_matter_before_the_groups():
+    text = asktwice("check", "--help").stdout
+    parts = ["or is - for a pipe", "Options:", "--context-file", "--checker", "Servers:", "--base-url"]
+    assert [text.index(part) for part in parts] == sorted(text.index(part) for part in parts)

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from asktwice.cli.run_progress import describe
+from asktwice.cli.drawing import describe
 from asktwice.runs.journal import Tally
 from tests.support import faults
 from tests.support.command import asktwice

@@ -30,7 +30,7 @@ def checked(tmp_path):
 @pytest.fixture
 def command(monkeypatch):
     monkeypatch.setattr(
-        "asktwice.assessor.Assessor.from_settings", lambda settings: assessor(max_calls=settings.max_calls)
+        "asktwice.assessor.Assessor", lambda **settings: assessor(max_calls=settings["max_calls"])
     )
     return lambda *words: CliRunner().invoke(app, [*map(str, words)], catch_exceptions=False)
 

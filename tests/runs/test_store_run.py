@@ -71,7 +71,7 @@ def test_a_claim_that_one_reviewer_called_wrong_stays_wrong(store, tmp_path, mon
     [claim, _] = next(open_run(store.path).assessments()).claims
     wrong = [ClaimMark(start=claim.start, end=claim.end, correct=False)]
     store.add_mark(1, Mark(correct=True, claims=wrong, reviewer="B"))
-    monkeypatch.setattr("asktwice.assessor.Assessor.from_settings", lambda settings: assessor())
+    monkeypatch.setattr("asktwice.assessor.Assessor", lambda **settings: assessor())
     assert CliRunner().invoke(app, ["run", str(store.path), f"--out={tmp_path}/run"]).exit_code == 0
     first = next(open_run(tmp_path / "run").assessments())
     assert (first.correct, [span.end for span in first.spans if span.is_error]) == (True, [claim.end])

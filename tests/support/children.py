@@ -8,7 +8,7 @@ import sys
 # Imported here for the process that children are forked from.
 import openai.resources.chat  # noqa: F401
 
-import asktwice.cli.run_progress
+import asktwice.cli.drawing
 import asktwice.models.server
 import asktwice.runs.cluster.executor
 import asktwice.runs.runner  # noqa: F401

@@ -1,1 +1,4 @@
-"""The command line: a file per command, which parses, calls the library and prints."""
+"""The command line. A command parses, calls the library and prints.
+
+The library and rich are imported only when a command runs, so that `--help` answers at once.
+"""

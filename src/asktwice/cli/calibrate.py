@@ -1,11 +1,12 @@
-"""`asktwice calibrate`: from a labelled run to a policy."""
+"""`calibrate`: from a labelled run to a policy."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from asktwice.core.assessment import member_of
+from asktwice.cli.options import Flags, Given, with_flags
+from asktwice.cli.terminal import print_json, say, warn
 from asktwice.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -14,51 +15,41 @@ if TYPE_CHECKING:
     from asktwice.calibration.result import Calibration
     from asktwice.calibration.risk import Reliability
 
+_FITTING: Flags = {
+    "Options": {
+        "--confidence": (float, "The chance that the limit holds. Default: 0.95"),
+        "--method": (list[str], "Fix one method, or repeat to choose among some. Default: all of the run's"),
+        "--cascade": (bool, "Pay for costly methods on unclear cases only."),
+        "--claims": (bool, "Limit the share of answers that keep a wrong claim unmarked."),
+    }
+}
 
-def command(
-    run: Annotated[Path, typer.Argument(metavar="DIR", help="A labelled run, or a review store.")],
+
+@with_flags(fitting=_FITTING)
+def calibrate(
+    fitting: Given,
+    run: Annotated[Path, typer.Argument(metavar="DIR")],
     max_error: Annotated[float, typer.Option(help="The most error among accepted answers, such as 0.1.")],
     out: Annotated[Path, typer.Option(metavar="POLICY", help="The JSON file to write.")],
-    confidence: Annotated[float, typer.Option(help="The chance that the limit holds.")] = 0.95,
-    method: Annotated[
-        list[str] | None,
-        typer.Option(help="Fix one method, or repeat to choose among some. Default: all of the run's"),
-    ] = None,
-    cascade: Annotated[
-        bool, typer.Option("--cascade", help="Pay for costly methods on unclear cases only.")
-    ] = False,
     price: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="MODEL=COST", help="What asking a model of the panel costs, for --cascade. Default: 1"
-        ),
+        list[str] | None, typer.Option(help="MODEL=COST of asking a panel's model, for --cascade. Default: 1")
     ] = None,
-    claims: Annotated[
-        bool, typer.Option("--claims", help="Limit the share of answers that keep a wrong claim unmarked.")
-    ] = False,
     diagram: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Draw the reliability diagram: .png, .svg or .pdf.")
+        Path | None, typer.Option(help="Draw the risk's reliability: .png, .svg or .pdf.")
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
 ) -> None:
-    """Learn when to accept an answer, with a guaranteed error rate."""
+    """Learn when to accept an answer, with a guaranteed error rate.
+
+    DIR is a labelled run, or a review store.
+    """
     from asktwice.calibration.claim_result import ClaimCalibration
-    from asktwice.cli.terminal import print_json, warn
-    from asktwice.runs.calibrating import calibrate
+    from asktwice.runs import calibrate
     from asktwice.uncertainty.methods.registry import outdated_in
 
-    if claims and diagram:
+    if "claims" in fitting and diagram:
         raise InputError("--claims fits no risk, so there is no --diagram to draw.")
-    prices = dict(map(_price, price or ()))
-    result = calibrate(
-        run,
-        max_error,
-        confidence=confidence,
-        methods=method or (),
-        cascade=cascade,
-        prices=prices,
-        claims=claims,
-    )
+    result = calibrate(run, max_error, prices=dict(map(_price, price or ())), **fitting)
     result.policy.save(out)
     for warning in result.warnings:
         warn(warning)
@@ -69,14 +60,11 @@ def command(
     elif isinstance(result, ClaimCalibration):
         _show_claims(result)
     else:
-        _show(result, "Cost" if prices else "Calls")
-    is_outdated = outdated_in(result.policy.setup)
-    use = (
-        "Its scores are out of date; see above."
-        if is_outdated
-        else "Pass it as --policy to ask, run or serve."
-    )
-    warn(f"Wrote {out}. {use}")
+        _show(result, "Cost" if price else "Calls")
+    if outdated_in(result.policy.setup):
+        warn(f"Wrote {out}. Its scores are out of date; see above.")
+    else:
+        warn(f"Wrote {out}. Pass it as --policy to ask, run or serve.")
     if diagram and not isinstance(result, ClaimCalibration):
         result.save_diagram(diagram)
 
@@ -104,15 +92,16 @@ def _show_claims(result: "ClaimCalibration") -> None:
 
 
 def _print(message: str, lines: list[tuple[str, str]]) -> None:
-    from asktwice.cli.terminal import plain, stdout
+    from asktwice.cli.drawing import plain, stdout
 
     stdout.print(plain(message, "bold"), end="\n\n")
-    for label, text in lines:
-        stdout.print(plain(f"{label:<10}{text}"), soft_wrap=True)
+    say(*(f"{label:<10}{text}" for label, text in lines))
 
 
 def _sources(stage: "Stage") -> str:
     """Each model of a panel with its weight: what its dissent adds to the log-odds of error."""
+    from asktwice.core.assessment import member_of
+
     terms = stage.log_odds or {}
     weights = {model: term.y[-1] - term.y[0] for name, term in terms.items() if (model := member_of(name))}
     panel = ", ".join(f"{model} {weights[model]:.1f}" for model in sorted(weights, key=lambda m: -weights[m]))
@@ -121,8 +110,6 @@ def _sources(stage: "Stage") -> str:
 
 
 def _show(result: "Calibration", unit: str) -> None:
-    from asktwice.cli.terminal import stdout
-
     lines = []
     for number, stage in enumerate(result.policy.stages):
         limits = [] if stage.threshold is None else [f"accept up to {stage.threshold:.4g}"]
@@ -142,17 +129,17 @@ def _show(result: "Calibration", unit: str) -> None:
             f"about {result.calls:.1f} a question, against {result.calls_without_cascade:.1f} with no cascade"
         )
         lines.append((unit, saving))
+    if not result.reliability:
+        lines.append(("Risk", "not fitted: too few rows have a score"))
     _print(result.message, lines)
     if result.reliability:
         _show_reliability(result.reliability)
-    else:
-        stdout.print(f"{'Risk':<10}not fitted: too few rows have a score")
 
 
 def _show_reliability(reliability: "Reliability") -> None:
     from rich.table import Table
 
-    from asktwice.cli.terminal import stdout
+    from asktwice.cli.drawing import stdout
 
     verdict = "" if reliability.beats_base_rate else ": no better than the base rate, within chance"
     stdout.print(

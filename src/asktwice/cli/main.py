@@ -1,17 +1,23 @@
-"""The `asktwice` command. Command modules import the library only when they run."""
+"""The `asktwice` command."""
 
-import importlib
 import io
+import logging
 import sys
 
 import typer
 
+from asktwice.cli.calibrate import calibrate
+from asktwice.cli.options import GroupedHelp
+from asktwice.cli.preview import preview
+from asktwice.cli.replies import ask, check, methods
+from asktwice.cli.reports import compare, label, report
+from asktwice.cli.runs import rescore, run
+from asktwice.cli.serve import serve
+from asktwice.cli.sources import index, read
+from asktwice.cli.terminal import LogHandler, warn
 from asktwice.core.errors import AskTwiceError
 
-COMMANDS = (
-    *("ask", "check", "read", "preview", "run", "rescore", "label"),
-    *("report", "compare", "calibrate", "index", "serve", "methods"),
-)
+COMMANDS = (ask, check, read, preview, run, rescore, label, report, compare, calibrate, index, serve, methods)
 
 app = typer.Typer(
     help="Tells you when not to trust a language model's answer to a medical question.",
@@ -21,16 +27,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for name in COMMANDS:
-    app.command(name)(importlib.import_module(f"asktwice.cli.{name}").command)
+for command in COMMANDS:
+    app.command(cls=GroupedHelp)(command)
 
 
 @app.callback()
 def _show_library_messages() -> None:
-    import logging
-
-    from asktwice.cli.terminal import LogHandler
-
     logger = logging.getLogger("asktwice")
     logger.setLevel(logging.INFO)
     logger.handlers = [LogHandler()]
@@ -43,7 +45,5 @@ def main() -> None:
     try:
         app(prog_name="asktwice")
     except (AskTwiceError, OSError) as error:
-        from asktwice.cli.terminal import warn
-
         warn(f"Error: {error}")
         sys.exit(2)

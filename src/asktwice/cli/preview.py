@@ -1,4 +1,4 @@
-"""`asktwice preview`: how a file is read."""
+"""`preview`, and the flags that it shares with `run`: which questions, and how to read them."""
 
 from collections import Counter
 from itertools import islice
@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from asktwice.cli.dataset_options import warn_of_reading, with_dataset
+from asktwice.cli.options import Flags, Given, with_flags
+from asktwice.cli.terminal import print_json, say, warn
+from asktwice.core.errors import InputError
 
 if TYPE_CHECKING:
     from asktwice.core.question import Question
@@ -15,10 +17,59 @@ if TYPE_CHECKING:
 QUESTIONS_SHOWN = 3
 CHARACTERS_SHOWN = 200
 
+READING: Flags = {
+    "Reading the questions": {
+        "--column": (
+            list[str],
+            "FIELD=NAME: read a field from this column, or path such as a.0.b. Repeatable.",
+        ),
+        "--join": (list[str], "A file whose columns are added to the rows with the same id. Repeatable."),
+        "--yes-no": (bool, "Rows without options are yes/no/maybe questions."),
+        "--gold-base": (int, "0 or 1: the first option's number, where gold is a number."),
+        "--sheet": (str, "The sheet of a workbook, if several hold questions."),
+        "--encoding": (str, "Of a text file that is not UTF-8, UTF-16 or Windows-1252."),
+        "--skip-bad-rows": (bool, "Count bad rows and go on."),
+        "--limit": (int, "Take the first N questions."),
+        "--draw": (int, "Take N questions at random, by --seed."),
+        "--name": (str, "What reports call the questions. Default: the file's name"),
+    }
+}
 
-@with_dataset
-def command(
-    dataset: "Dataset",
+
+def checked_dataset(source: str, reading: Given, seed: int) -> "Dataset":
+    """Check the rows, and tell the user what was inferred or skipped."""
+    from asktwice.datasets import Dataset
+
+    dataset = Dataset(source, seed=seed, **reading | {"columns": _columns(reading.get("columns", []))})
+    summary = dataset.check()
+    for note in summary.notes:
+        warn(note)
+    if summary.skipped:
+        more = f", of which the first {len(summary.faults)}" if summary.skipped > len(summary.faults) else ""
+        warn(f"Skipped {summary.skipped:,} bad row{'s' * (summary.skipped > 1)}{more}:")
+        for fault in summary.faults:
+            warn(f"  {fault}")
+    return dataset
+
+
+def _columns(pairs: list[str]) -> dict[str, str]:
+    columns = {}
+    for pair in pairs:
+        field, equals, name = pair.partition("=")
+        if not equals:
+            raise InputError(f'--column takes FIELD=NAME, as in --column gold=key, not "{pair}".')
+        if field in columns:
+            raise InputError(
+                f"--column names {field} twice. For several options, write options=FIRST,SECOND."
+            )
+        columns[field] = name
+    return columns
+
+
+@with_flags(reading=READING)
+def preview(
+    reading: Given,
+    source: Annotated[str, typer.Argument(metavar="FILE|DATASET")],
     as_json: Annotated[bool, typer.Option("--json", help="Print every row, one a line.")] = False,
     seed: Annotated[int, typer.Option(help="Of --draw.")] = 0,
 ) -> None:
@@ -26,11 +77,7 @@ def command(
 
     A DATASET is pubmedqa, medqa, medmcqa or mmlu-medical.
     """
-    import json
-
-    from asktwice.cli.terminal import plain, stdout
-
-    warn_of_reading(dataset)
+    dataset = checked_dataset(source, reading, seed)
     summary = dataset.check()
     if as_json:
         for question in dataset:
@@ -39,12 +86,11 @@ def command(
             if question.reply is None and summary.fields["reply"]:
                 # Among other replies, a null would read back as a failed one.
                 del row["reply"]
-            print(json.dumps(row))
+            print_json(row)
         return
-    lines = _summary_lines(dataset.name, summary)
+    say(*_summary_lines(dataset.name, summary))
     for question in islice(dataset, QUESTIONS_SHOWN):
-        lines += ["", *_question_lines(question)]
-    stdout.print(plain("\n".join(lines)), soft_wrap=True)
+        say("", *_question_lines(question))
 
 
 def _answer(question: "Question") -> str | None:
@@ -55,7 +101,6 @@ def _answer(question: "Question") -> str | None:
 
 def _claims(question: "Question") -> list[dict[str, object]]:
     from asktwice.claims import cut_claims
-    from asktwice.core.errors import InputError
 
     try:
         cuts = cut_claims(question.reply or "")

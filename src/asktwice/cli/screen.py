@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from rich.text import Text
 
-from asktwice.cli.terminal import plain, stdout
+from asktwice.cli.drawing import plain, stdout
 from asktwice.core.assessment import OPTIONS_ONLY, Assessment
 from asktwice.prose.wrapping import shown_text, thinking_spans
 from asktwice.view.findings import Finding, claim_findings, step_findings
@@ -102,14 +102,13 @@ def _why(number: int, finding: Finding) -> Iterator[Text]:
     if not any(finding.blind_answer and finding.blind_answer in reason for reason in finding.reasons):
         answers["Informed answer"] = finding.informed_answer
         lines += [f"{label}: {text}" for label, text in answers.items() if text]
-    yield from (row for line in lines for row in _indented(line))
+    yield from _indented(*lines)
 
 
 def _original(assessment: Assessment) -> Iterator[Text]:
     if first := assessment.original:
         yield plain("Before it was revised:", "bold")
-        lines = [shown_text(first.reply or "").strip(), *first.reasons]
-        yield from (row for line in lines for row in _indented(line))
+        yield from _indented(shown_text(first.reply or "").strip(), *first.reasons)
 
 
 def _omissions(assessment: Assessment) -> Iterator[Text]:
@@ -124,7 +123,7 @@ def _omissions(assessment: Assessment) -> Iterator[Text]:
 def _unread(assessment: Assessment) -> Iterator[Text]:
     if assessment.unread:
         yield plain("Not read:", "bold")
-    yield from (row for part in assessment.unread for row in _indented(part))
+    yield from _indented(*assessment.unread)
 
 
 def _footing(assessment: Assessment, policy: "Policy | None") -> Iterator[Text]:
@@ -150,5 +149,6 @@ def _footing(assessment: Assessment, policy: "Policy | None") -> Iterator[Text]:
     yield from (plain(line, "dim") for line in lines)
 
 
-def _indented(line: str) -> list[Text]:
-    return [plain(_INDENT) + row for row in plain(line).wrap(stdout, stdout.width - len(_INDENT))]
+def _indented(*lines: str) -> Iterator[Text]:
+    for line in lines:
+        yield from (plain(_INDENT) + row for row in plain(line).wrap(stdout, stdout.width - len(_INDENT)))

@@ -1,4 +1,4 @@
-"""`asktwice serve`, and its options from a TOML file and the environment."""
+"""`serve`, and its options from a TOML file and the environment."""
 
 import os
 import signal
@@ -9,12 +9,45 @@ from typing import Annotated, Any
 
 import typer
 
-from asktwice.cli.options import with_settings
+from asktwice.cli.options import SETTINGS, Flags, Given, with_flags
+from asktwice.cli.terminal import warn
 from asktwice.core.decoding import decode
 from asktwice.core.errors import InputError
 
 # Not plain ASKTWICE_: Kubernetes sets ASKTWICE_PORT to an address for a service of that name.
 PREFIX = "ASKTWICE_SERVE_"
+
+_SERVICE: Flags = {
+    "Options": {
+        "--host": (str, "Any but loopback needs ASKTWICE_API_KEY. Default: 127.0.0.1"),
+        "--port": (int, "0 takes a free one. Default: 8000"),
+        "--store": (Path, "Keep assessments here, for experts to mark."),
+        "--on-review": (
+            str,
+            "annotate, warn, mark, revise or withhold: what a doubted answer's text becomes. "
+            "Default: warn, or annotate with --proxy",
+        ),
+        "--audit": (float, "Chance that a stored answer is drawn for audit. Default: 0.1"),
+        "--queue": (int, "Requests that may wait; more get 429. Default: 256"),
+        "--allow-host": (list[str], "A name by which clients reach this service. Repeatable."),
+        "--proxy/--no-proxy": (
+            bool,
+            "Pass your application's requests on to --base-url unchanged, and check the replies.",
+        ),
+        "--revise/--no-revise": (bool, "Try a revision before marking or withholding."),
+        "--let-through": (
+            str,
+            "What withhold passes on unchecked: nothing, tool-calls (the default) or tool-calls-and-media.",
+        ),
+        "--check-timeout": (
+            float,
+            "Seconds until a reply counts as unchecked, even if its check is going on.",
+        ),
+        "--prompt-price": (float, "Of a million prompt tokens of the checks."),
+        "--completion-price": (float, "Of a million completion tokens."),
+        "--trace/--no-trace": (bool, "Export OpenTelemetry spans, which hold no text."),
+    }
+}
 
 
 def load_defaults(context: typer.Context, file: Path | None) -> None:
@@ -66,46 +99,10 @@ def _read(file: Path) -> dict[str, Any]:
         raise InputError(f"{file} is not valid TOML: {error}") from None
 
 
-@with_settings
-def command(
-    settings: Any,
-    host: Annotated[str, typer.Option(help="Any but loopback needs ASKTWICE_API_KEY.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(help="0 takes a free one.")] = 8000,
-    store: Annotated[Path | None, typer.Option(help="Keep assessments here, for experts to mark.")] = None,
-    on_review: Annotated[
-        str | None,
-        typer.Option(
-            help="annotate, warn, mark, revise or withhold: what a doubted answer's text becomes. "
-            "Default: warn, or annotate with --proxy"
-        ),
-    ] = None,
-    audit: Annotated[
-        float | None, typer.Option(help="Chance that a stored answer is drawn for audit. Default: 0.1")
-    ] = None,
-    queue: Annotated[int, typer.Option(help="Requests that may wait; more get 429.")] = 256,
-    allow_host: Annotated[
-        list[str] | None, typer.Option(help="A name by which clients reach this service. Repeatable.")
-    ] = None,
-    proxy: Annotated[
-        bool,
-        typer.Option(
-            help="Pass your application's requests on to --base-url unchanged, and check the replies."
-        ),
-    ] = False,
-    revise: Annotated[bool, typer.Option(help="Try a revision before marking or withholding.")] = False,
-    let_through: Annotated[
-        str,
-        typer.Option(help="nothing, tool-calls or tool-calls-and-media: what withhold passes on unchecked."),
-    ] = "tool-calls",
-    check_timeout: Annotated[
-        float | None,
-        typer.Option(help="Seconds after which a reply counts as unchecked, even if its check is going on."),
-    ] = None,
-    prompt_price: Annotated[
-        float | None, typer.Option(help="Of a million prompt tokens of the checks.")
-    ] = None,
-    completion_price: Annotated[float | None, typer.Option(help="Of a million completion tokens.")] = None,
-    trace: Annotated[bool, typer.Option(help="Export OpenTelemetry spans, which hold no text.")] = False,
+@with_flags(service=_SERVICE, settings=SETTINGS)
+def serve(
+    service: Given,
+    settings: Given,
     config: Annotated[
         Path | None,
         typer.Option(
@@ -121,51 +118,26 @@ def command(
     Without --store no question is written to disk or log.
     """
     from asktwice.assessor import Assessor
-    from asktwice.cli.terminal import warn
     from asktwice.models.names import shareable_name
     from asktwice.service import ServiceOptions, serve
 
-    given = {"on_review": on_review, "check_timeout": check_timeout}
-    options = ServiceOptions(
-        host=host,
-        port=port,
-        store=store,
-        audit=audit,
-        queue=queue,
-        allow_hosts=tuple(allow_host or ()),
-        proxy=proxy,
-        revise=revise,
-        let_through=let_through,
-        prompt_price=prompt_price,
-        completion_price=completion_price,
-        trace=trace,
-        **{name: value for name, value in given.items() if value is not None},
-    )
-    if proxy:
-        settings = _checker_alone(settings)
+    options = ServiceOptions(**service)
+    if options.proxy and settings.get("model", "none") != "none" and "verifiers" not in settings:
+        # A proxy writes no answer, so a model that is given to it is its checker.
+        settings["checker"] = settings.get("checker") or settings["model"]
 
     def announce(address: str) -> None:
-        name = shareable_name(settings.model)
-        if proxy:
+        name = shareable_name(assessor.settings.model)
+        if options.proxy:
             name = f"a proxy, checked by {assessor.checker_name},"
         warn(f"Serving {name} at {address} (base URL for OpenAI clients: {address}/v1)")
-        warn(f"Assessments are kept in {store}." if store else "Nothing is stored.")
-        if store and options.review_access == "shut":
+        warn(f"Assessments are kept in {options.store}." if options.store else "Nothing is stored.")
+        if options.store and options.review_access == "shut":
             warn("The review queue is shut. Set ASKTWICE_REVIEW_KEY to open it to reviewers.")
-        if settings.policy is None:
+        if assessor.policy is None:
             warn("Decisions are uncalibrated: no --policy bounds the error among accepted answers.")
 
     # uvicorn raises SIGTERM again once it has drained. That is a clean stop, not a death.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    assessor = Assessor.from_settings(settings)
-    try:
+    with Assessor(**settings) as assessor:
         serve(assessor, options, announce)
-    finally:
-        assessor.close()
-
-
-def _checker_alone(settings: Any) -> Any:
-    """A proxy writes no answer, so a model that is given to it is its checker."""
-    if "model" not in settings.model_fields_set or settings.checker or settings.verifiers:
-        return settings
-    return settings if settings.model == "none" else settings.model_copy(update={"checker": settings.model})

@@ -227,6 +227,13 @@ class Estimate:
     cached_calls: int = 0
     """Further calls, which an earlier run with these settings has left in the cache."""
 
+    def __str__(self) -> str:
+        cached = f"\nThe cache holds about {self.cached_calls:,} more calls, which cost nothing."
+        return (
+            f"{self.left:,} of {self.total:,} questions are left: about {self.calls:,} model calls, "
+            f"{self.prompt_tokens:,} prompt tokens and {self.completion_tokens:,} completion tokens."
+        ) + (cached if self.cached_calls else "")
+
 
 def estimate(
     source: Source,
