@@ -220,6 +220,18 @@ class Weights:
         return value
 
 
+def position_buckets(config: Mapping[str, Any]) -> np.ndarray:
+    """The row of the position table for each distance within ±MOST_TOKENS. Far distances share rows."""
+    span = config["position_buckets"]
+    exact = span // 2
+    farthest = max(config["max_relative_positions"], 0) or config["max_position_embeddings"]
+    distances = np.arange(-MOST_TOKENS, MOST_TOKENS + 1)
+    size = np.abs(distances)
+    far = np.ceil(np.log(np.maximum(size, exact) / exact) / math.log((farthest - 1) / exact) * (exact - 1))
+    buckets: np.ndarray = span + np.sign(distances) * np.where(size <= exact, size, exact + far)
+    return buckets.clip(0, 2 * span - 1).astype(np.int32)
+
+
 class Network(Protocol):
     batch_tokens: int
     """It is given rows until they hold more tokens than this."""
@@ -337,7 +349,7 @@ def _load(weights: Weights) -> _Reader:
 
 
 def _network(weights: Weights) -> Network:
-    if is_installed("torch") and is_installed("transformers") and best_device() == "cuda":
+    if is_installed("torch") and best_device() == "cuda":
         from asktwice.models.encoder.on_gpu import TorchNetwork
 
         return TorchNetwork(weights)
