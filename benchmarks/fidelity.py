@@ -18,9 +18,8 @@ from scipy.stats import sem
 from asktwice.core import defaults
 from asktwice.core.chat import Message
 from asktwice.models.hub import fetch
-from asktwice.models.inprocess.conversion import converted
 from asktwice.models.inprocess.engine import Job
-from asktwice.models.inprocess.openvino_runtime import BLOCK, PagedModel, Slice
+from asktwice.models.inprocess.openvino_runtime import BLOCK, PagedModel, Slice, converted
 from asktwice.models.inprocess.paged_engine import CACHE_BLOCKS, PagedEngine
 from asktwice.models.inprocess.tokenizer import ChatTokenizer
 from asktwice.models.torch_device import load_pretrained

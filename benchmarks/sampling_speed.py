@@ -15,7 +15,7 @@ from typing import NamedTuple
 from asktwice.asking.prompting import Prompts
 from asktwice.core import defaults
 from asktwice.models.hub import fetch
-from asktwice.models.inprocess.conversion import converted
+from asktwice.models.inprocess.openvino_runtime import converted
 from asktwice.models.torch_device import fast_dtype
 from benchmarks.measuring import ASKTWICE, DATA, PEERS, measure, print_row, python_of, spread
 
@@ -85,7 +85,6 @@ def show(label, contender, trials, ours):
         f"{statistics.fmean(length for trial in trials for length in trial['lengths']):.0f}",
         f"{max(trial['memory'] for trial in trials):.2f}",
         spread([trial["start-up"] for trial in trials], ".0f"),
-        " + ".join(f"{share:.0%}" for share in trials[0].get("busy", ())),
     )
 
 
@@ -117,7 +116,7 @@ def main():
         "GiB",
         "start-up, s",
     ]
-    print_row("", *columns, "model + NLI busy")
+    print_row("", *columns)
     for label, contender in chosen.items():
         ours = "two-phase-local" if label.startswith("two-phase") else "local"
         show(label, contender, trials[label], trials.get(ours) if label != ours else None)

@@ -35,7 +35,6 @@ print(
             "scored": sum(not record.missing for record in records),
             "lengths": [min(length, work["max_tokens"]) for length in lengths],
             "generated": sum(record.usage.completion_tokens for record in records),
-            "busy": [model.pool.busy_seconds / seconds, nli.pool.busy_seconds / seconds],
         }
     )
 )

@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from unittest.mock import patch
 
 from asktwice.cli.main import main
-from asktwice.models.backend import SuppliedModel
 from asktwice.testing import Completion, ScriptedModel, ScriptedNli
 from tests.support.paths import ROOT
 
@@ -59,7 +58,7 @@ def in_place_of_local_models():
     def model(name, settings):
         scripted = ScriptedModel(respond)
         scripted.name = name
-        return SuppliedModel(scripted)
+        return scripted
 
     def nli(name):
         scripted = ScriptedNli()

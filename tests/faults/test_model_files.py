@@ -9,7 +9,7 @@ import pytest
 
 from asktwice.core.errors import ModelError
 from asktwice.models import hub
-from asktwice.models.inprocess.conversion import converted
+from asktwice.models.inprocess.openvino_runtime import converted
 
 SHARDS = {"a": "model-1.safetensors", "b": "model-2.safetensors"}
 NEEDED = {

@@ -13,14 +13,14 @@ import pytest
 
 from asktwice.core.chat import Completion, Message, Request
 from asktwice.core.errors import CallError, InputError
-from asktwice.models.backend import Backend
+from asktwice.models.budget import Budget
 from asktwice.models.cache import CachedModel, call_key
 from tests.support import faults
 from tests.support.calls import request, served
 from tests.support.paths import ROOT
 
 
-class Counting(Backend):
+class Counting:
     """Never gives the same reply twice."""
 
     name = ""
@@ -50,7 +50,7 @@ def path(tmp_path):
 async def ask(path, *requests, model=None):
     """The replies, and how many calls they took, in one opening of the cache."""
     model = model or Counting()
-    cached = CachedModel(model, path)
+    cached = CachedModel(model, Budget(), path)
     try:
         return await asyncio.gather(*map(cached.complete, requests)), model.calls
     finally:
@@ -98,7 +98,7 @@ async def test_another_model_or_revision_shares_nothing(path, other):
 async def test_two_servers_that_use_one_name_share_nothing(path):
     async with served("one") as (_, first), served("two") as (_, second):
         for model, text in ((first, "one"), (second, "two")):
-            cached = CachedModel(model, path)
+            cached = CachedModel(model, Budget(), path)
             assert (await cached.complete(request()))[0].text == text
             await cached.close()
 
@@ -119,7 +119,7 @@ async def test_a_failure_is_not_kept_but_the_samples_beside_it_are(path):
     numbers = itertools.count()
     script = {"honours_n": False, "fault": faults.in_turn(None, faults.FILTERED_REPLY)}
     async with served(lambda _: f"sample {next(numbers)}", **script) as (server, model):
-        cached = CachedModel(model, path)
+        cached = CachedModel(model, Budget(), path)
         with pytest.raises(CallError):
             await cached.complete(request(n=5, temperature=0.5))
         samples = await cached.complete(request(n=5, temperature=0.5))
@@ -128,7 +128,7 @@ async def test_a_failure_is_not_kept_but_the_samples_beside_it_are(path):
 
 
 async def test_its_files_are_the_owners_alone_and_hold_no_prompt(path):
-    cached = CachedModel(Counting(), path)
+    cached = CachedModel(Counting(), Budget(), path)
     await cached.complete(Request((Message("user", "Mrs Marker"), Message("user", "Why?")), 5))
     files = list(path.parent.iterdir())
     assert {stat.S_IMODE(file.stat().st_mode) for file in [path.parent, *files]} == {0o700, 0o600}
@@ -187,11 +187,11 @@ async def test_a_cache_that_cannot_be_made_is_not_fatal(path, caplog):
 
 WRITER = """
 import asyncio, resource, sys
-from tests.models.test_cache import CachedModel, Counting, request
+from tests.models.test_cache import Budget, CachedModel, Counting, request
 
 async def main(path, name, count, most_bytes="-1"):
     resource.setrlimit(resource.RLIMIT_FSIZE, (int(most_bytes), int(most_bytes)))
-    cached = CachedModel(Counting(), path)
+    cached = CachedModel(Counting(), Budget(), path)
     for number in range(int(count)):
         await cached.complete(request(f"{name} {number}"))
         print(number, flush=True)
@@ -228,7 +228,7 @@ def test_a_full_disk_costs_one_warning_and_no_reply(path):
 
 async def test_a_locked_cache_does_not_stall_the_event_loop(path):
     model = Counting()
-    cached = CachedModel(model, path)
+    cached = CachedModel(model, Budget(), path)
     await cached.start()
     with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as other:
         other.execute("BEGIN IMMEDIATE")

@@ -4,6 +4,8 @@ import json
 
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
+from asktwice.models.inprocess.model import InProcessModel
+
 TEMPLATE = (
     "{% for turn in messages %}<|start|>{{ turn.role }}\n{{ turn.content }}<|end|>{% endfor %}"
     "<|start|>assistant{{ '\n' }}"
@@ -91,3 +93,15 @@ def checker_folder(folder):
     save_file(adapter, folder / "adapter.safetensors")
     (folder / "checker.json").write_text(json.dumps({"base": "base", "revision": "1", "adapter_scale": 1.5}))
     return folder, model
+
+
+class InFloat32(InProcessModel):
+    """On transformers, at one precision on every machine."""
+
+    def __init__(self, source):
+        super().__init__("hf", str(source), 256)
+
+    def _load_engine(self, snapshot):
+        from asktwice.models.inprocess.torch_engine import TorchEngine
+
+        return TorchEngine(self._source, snapshot, "float32")

@@ -13,7 +13,7 @@ from asktwice.core.errors import ModelError, is_installed
 from asktwice.core.loop import run_blocking, run_on_model_loop
 from asktwice.core.settings import Settings
 from asktwice.core.storage import cache_folder
-from asktwice.models.backend import Budget, MeteredModel, SuppliedModel
+from asktwice.models.budget import Budget, MeteredModel
 from asktwice.models.names import chat_model, is_chat_name, is_server_name, is_small, shareable_name
 
 if TYPE_CHECKING:
@@ -132,9 +132,11 @@ class Toolkit:
 
             if name in self._supplied:
                 # A user's own object is not cached, since its name need not tell it from another.
-                return MeteredModel(SuppliedModel(self._supplied[name]), self.budget)
-            metered = MeteredModel(chat_model(name, self.settings), self.budget)
-            return CachedModel(metered, cache_folder() / "calls.sqlite") if self.settings.cache else metered
+                return MeteredModel(self._supplied[name], self.budget)
+            model = chat_model(name, self.settings)
+            if self.settings.cache:
+                return CachedModel(model, self.budget, cache_folder() / "calls.sqlite")
+            return MeteredModel(model, self.budget)
 
         return self.part(f"chat {name}", make)
 

@@ -1,7 +1,9 @@
 """What the evidence code needs from a chat model and from an NLI model."""
 
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, Protocol
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple, Protocol, TypeVar
+
+T = TypeVar("T")
 
 Feature = Literal[
     "logprobs", "choice-probabilities", "token-entropies", "given-text", "prefill", "self-hosted"
@@ -66,6 +68,21 @@ class Completion:
     completion_tokens: int = 0
     token_ends: list[int] | None = field(default=None, repr=False, kw_only=True)
     """Where each measured token ends in `text`, in code points, if the backend says."""
+
+    def after(self, choice: "Completion") -> "Completion":
+        """With the measures of the one token that `choice` ends in, from which this reply went on."""
+
+        def both(first: list[T] | None, rest: list[T] | None) -> list[T] | None:
+            return None if first is None or rest is None else first + rest
+
+        return replace(
+            self,
+            logprobs=both(choice.logprobs, self.logprobs),
+            choice_probabilities=choice.choice_probabilities,
+            token_entropies=both(choice.token_entropies, self.token_entropies),
+            completion_tokens=self.completion_tokens + 1,
+            token_ends=both([len(choice.text)], self.token_ends),
+        )
 
 
 class ChatModel(Protocol):

@@ -10,17 +10,17 @@ import os
 import sqlite3
 import sys
 import weakref
-from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TypeVar
+from typing import Protocol, TypeVar, runtime_checkable
 
 from filelock import FileLock
 
-from asktwice.core.chat import Completion, Request
+from asktwice.core.chat import ChatModel, Completion, Request
+from asktwice.core.loop import Once, together
 from asktwice.core.storage import check_format, private_folder
-from asktwice.models.backend import Backend, ModelWrapper, all_of
+from asktwice.models.budget import Budget, MeteredModel
 from asktwice.models.thinking import with_thinking_marked
 from asktwice.prose.wrapping import shown_text, thinking_spans
 
@@ -41,29 +41,44 @@ def call_key(source: list[str], request: Request) -> bytes:
     return hashlib.sha256(json.dumps([source, given], sort_keys=True, default=sorted).encode()).digest()
 
 
-class CachedModel(ModelWrapper[Backend]):
-    """Answers a repeated request from the SQLite file at `path`. Failures are never kept."""
+@runtime_checkable
+class _Served(Protocol):
+    """A model on a server, whose replies depend on more than its name and the request."""
 
-    def __init__(self, model: Backend, path: Path) -> None:
-        super().__init__(model)
+    location: str
+
+    async def variant(self, request: Request) -> list[str]: ...
+
+    async def split(self, request: Request) -> list[Request]: ...
+
+
+class CachedModel(MeteredModel):
+    """Answers a repeated request from the SQLite file at `path`, at no cost. Failures are never kept."""
+
+    def __init__(self, model: ChatModel, budget: Budget, path: Path) -> None:
+        super().__init__(model, budget)
+        self._served = model if isinstance(model, _Served) else None
+        self._location = self._served.location if self._served else ""
         self._path = Path(path)
         self._file = CacheFile(self._path)
-        self._revision: str | None = None
-        self._starting = asyncio.Lock()
-        self._turns: dict[bytes, asyncio.Lock] = {}
-        self._callers: Counter[bytes] = Counter()
+        self._started = Once(self._start)
+        self._turns: weakref.WeakValueDictionary[bytes, asyncio.Lock] = weakref.WeakValueDictionary()
 
     async def start(self) -> str:
-        async with self._starting:
-            if self._revision is None:
-                await self._file.open()
-                self._revision = await self._model.start()
-            return self._revision
+        return await self._started()
+
+    async def _start(self) -> str:
+        await self._file.open()
+        return await self._model.start()
 
     async def complete(self, request: Request) -> list[Completion]:
-        source = [self.name, await self.start(), self._model.location, *await self._model.variant(request)]
-        parts = await self._model.split(request)
-        return await all_of(self._recall_or_call(call_key(source, part), part) for part in parts)
+        source, parts = [self.name, await self.start(), self._location], [request]
+        if self._served:
+            source += await self._served.variant(request)
+            # Each call is worth keeping if another fails.
+            parts = await self._served.split(request)
+        found = await together(self._recall_or_call(call_key(source, part), part) for part in parts)
+        return [completion for some in found for completion in some]
 
     async def notes(self, subject: object) -> set[str]:
         """What `add_notes` has kept on `subject`, which is JSON. It starts no model, and makes no file."""
@@ -75,36 +90,26 @@ class CachedModel(ModelWrapper[Backend]):
             await self._file.put(self._key_of(subject), [Completion(note) for note in sorted(known | notes)])
 
     def _key_of(self, subject: object) -> bytes:
-        return hashlib.sha256(
-            json.dumps(["notes", self.name, self._model.location, subject]).encode()
-        ).digest()
+        return hashlib.sha256(json.dumps(["notes", self.name, self._location, subject]).encode()).digest()
 
     async def close(self) -> None:
-        self._revision = None
         await self._file.close()
         await self._model.close()
 
     async def _recall_or_call(self, key: bytes, request: Request) -> list[Completion]:
         # Equal requests take turns, so that the later ones find the first one's reply.
-        self._callers[key] += 1
-        try:
-            async with self._turns.setdefault(key, asyncio.Lock()):
-                stored = await self._file.get(key)
-                completions = None if stored is None else list(map(with_thinking_marked, stored))
-                if completions is None or self._is_spoiled_by_thinking(request, completions):
-                    completions = await self._model.complete(request)
-                    await self._file.put(key, completions)
-                return completions
-        finally:
-            self._callers[key] -= 1
-            if not self._callers[key]:
-                del self._callers[key], self._turns[key]
+        async with self._turns.setdefault(key, asyncio.Lock()):
+            completions = list(map(with_thinking_marked, await self._file.get(key) or ()))
+            if not completions or self._is_spoiled_by_thinking(request, completions):
+                completions = await super().complete(request)
+                await self._file.put(key, completions)
+            return completions
 
     def _is_spoiled_by_thinking(self, request: Request, completions: list[Completion]) -> bool:
         """An entry whose measures count thinking, or whose reply never got past it, is asked for again."""
         if any(each.logprobs and not each.token_ends and thinking_spans(each.text) for each in completions):
             return True
-        return bool(self._model.location) and all(
+        return bool(self._location) and all(
             (each.cut_off or (request.stop and thinking_spans(each.text))) and not shown_text(each.text)
             for each in completions
         )

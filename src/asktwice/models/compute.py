@@ -6,7 +6,6 @@ import functools
 import glob
 import os
 import sys
-import time
 import weakref
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -70,7 +69,6 @@ class Pool(Generic[Job, Result]):
     def __init__(
         self, name: str, step: Callable[[Mapping[int, Job]], Iterable[tuple[int, Result | AskTwiceError]]]
     ) -> None:
-        self.busy_seconds = 0.0
         self._name = name
         self._step = step
         self._tickets = count()
@@ -104,10 +102,7 @@ class Pool(Generic[Job, Result]):
                     future.set_result(result)
 
     def _work(self, jobs: Mapping[int, Job]) -> list[tuple[int, Result | AskTwiceError]]:
-        started = time.perf_counter()
         try:
             return list(self._step(jobs))
         except Exception as error:
             return [(ticket, CallError(f"{self._name} failed: {error}", transient=True)) for ticket in jobs]
-        finally:
-            self.busy_seconds += time.perf_counter() - started

@@ -2,78 +2,19 @@
 
 import os
 import re
-from collections.abc import Callable
 from pathlib import Path
 
-from asktwice.core.errors import InputError, require_extra
+from asktwice.core.chat import ChatModel
+from asktwice.core.errors import InputError
 from asktwice.core.settings import Settings
-from asktwice.models.backend import Backend
-from asktwice.models.compute import best_device
-from asktwice.models.hub import Snapshot
-from asktwice.models.inprocess.engine import Engine
-from asktwice.models.inprocess.model import InProcessModel
-from asktwice.models.torch_device import fast_dtype
 
 _OWN_ADDRESS = re.compile(r"@(?=https?://)")
 _BILLIONS_OF_A_LARGE_MODEL = 20
 _SIZE = re.compile(r"(?<![\d.])(\d+(?:\.\d+)?)([bm])(?![a-z])", re.I)
 
 
-def _local(source: str, settings: Settings) -> Backend:
-    def load(name: str, snapshot: Snapshot) -> Engine:
-        if best_device() != "cpu":
-            from asktwice.models.inprocess.torch_engine import TorchEngine
-
-            return TorchEngine(name, snapshot, dtype=fast_dtype())
-        require_extra("local", "openvino", "optimum")
-        from asktwice.models.inprocess.conversion import converted
-        from asktwice.models.inprocess.openvino_runtime import PagedModel
-        from asktwice.models.inprocess.paged_engine import CACHE_BLOCKS, PagedEngine
-
-        if (folder := converted(name, snapshot)) is None:
-            return _as_published(name, snapshot, settings)
-        return PagedEngine(PagedModel(folder, CACHE_BLOCKS))
-
-    return InProcessModel("local", source, load)
-
-
-def _hf(source: str, settings: Settings) -> Backend:
-    return InProcessModel("hf", source, lambda name, snapshot: _as_published(name, snapshot, settings))
-
-
-def _as_published(name: str, snapshot: Snapshot, settings: Settings) -> Engine:
-    from asktwice.models.inprocess.torch_engine import TorchEngine
-
-    # float32 holds half-precision weights exactly, and is many times faster than emulating them.
-    dtype = "float32" if fast_dtype() == "float32" else "auto"
-    return TorchEngine(name, snapshot, dtype=dtype, most_jobs=settings.concurrency)
-
-
-def _openai(source: str, settings: Settings) -> Backend:
-    from asktwice.models.server import ServerModel
-
-    name, *address = _OWN_ADDRESS.split(source, maxsplit=1)
-    return ServerModel(
-        name,
-        base_url=address[0] if address else settings.base_url,
-        # One server's key must not reach another.
-        api_key=os.environ.get("ASKTWICE_SECOND_API_KEY" if address else "OPENAI_API_KEY"),
-        concurrency=settings.concurrency,
-        timeout=settings.timeout,
-        requests_per_minute=settings.requests_per_minute,
-        reasoning_effort=settings.reasoning_effort,
-        needs_effort=settings.model == f"openai:{source}",
-        # These describe the server at --base-url.
-        dialect=None if address else settings.dialect,
-        extra_body=None if address else settings.extra_body,
-    )
-
-
-_PROVIDERS: dict[str, Callable[[str, Settings], Backend]] = {"local": _local, "hf": _hf, "openai": _openai}
-
-
 def is_chat_name(name: str) -> bool:
-    return name.partition(":")[0] in _PROVIDERS
+    return name.partition(":")[0] in ("local", "hf", "openai")
 
 
 def is_server_name(name: str) -> bool:
@@ -87,14 +28,32 @@ def is_small(name: str, is_self_hosted: bool = False) -> bool:
     return is_self_hosted or not is_server_name(name)
 
 
-def chat_model(name: str, settings: Settings) -> Backend:
+def chat_model(name: str, settings: Settings) -> ChatModel:
     scheme, _, source = name.partition(":")
-    if scheme not in _PROVIDERS or not source.strip():
+    if not is_chat_name(name) or not source.strip():
         raise InputError(
             f'Unknown model "{shareable_name(name)}". '
             "Use local:ID_OR_FOLDER, hf:ID_OR_FOLDER, openai:NAME or none."
         )
-    return _PROVIDERS[scheme](source, settings)
+    if scheme == "openai":
+        return _on_server(source, settings)
+    from asktwice.models.inprocess.model import InProcessModel
+
+    return InProcessModel(scheme, source, settings.concurrency)
+
+
+def _on_server(source: str, settings: Settings) -> ChatModel:
+    from asktwice.models.server.model import ServerModel
+
+    name, *address = _OWN_ADDRESS.split(source, maxsplit=1)
+    if not name.strip():
+        raise InputError("openai: needs the model's name after it, as in openai:gpt-4o")
+    if address:
+        # These describe the server at --base-url.
+        settings = settings.model_copy(update={"base_url": address[0], "dialect": None, "extra_body": None})
+    # One server's key must not reach another.
+    key = os.environ.get("ASKTWICE_SECOND_API_KEY" if address else "OPENAI_API_KEY")
+    return ServerModel(name, settings, key, needs_effort=settings.model == f"openai:{source}")
 
 
 def shareable_name(name: str) -> str:

@@ -14,12 +14,11 @@ from asktwice.core.errors import CallError, ModelError
 from asktwice.core.settings import Settings
 from asktwice.models import torch_device
 from asktwice.models.hub import Snapshot
-from asktwice.models.inprocess.model import InProcessModel
 from asktwice.models.inprocess.tokenizer import ChatTokenizer
 from asktwice.models.inprocess.torch_engine import TorchEngine
 from asktwice.models.names import chat_model
 from asktwice.models.nli import ClassifierNli
-from tests.support.tiny import SIZES, model_folder
+from tests.support.tiny import SIZES, InFloat32, model_folder
 
 GEMMA = SIZES | {"sliding_window": 8, "layer_types": ["sliding_attention", "full_attention"]}
 VISION = {
@@ -49,14 +48,10 @@ def asking(text, **fields):
     return Request((Message("user", text),), 6, **fields)
 
 
-def on_torch(folder):
-    return InProcessModel("hf", str(folder), lambda name, snapshot: TorchEngine(name, snapshot, "float32"))
-
-
 @pytest.mark.parametrize("model_type", ARCHITECTURES)
 async def test_a_batch_past_the_sliding_window_gives_what_a_plain_forward_pass_does(tmp_path, model_type):
     folder, plain = model_folder(tmp_path, model_type, **ARCHITECTURES[model_type])
-    model, tokenizer = on_torch(folder), ChatTokenizer("tiny", folder)
+    model, tokenizer = InFloat32(folder), ChatTokenizer("tiny", folder)
     requests = [asking("What is gout?"), asking("Why rest?"), asking("Why not?", n=2, temperature=1.0)]
     *greedy, samples = await asyncio.gather(*map(model.complete, requests))
     assert len(samples) == 2
@@ -126,7 +121,7 @@ async def test_a_batch_that_memory_cannot_hold_is_halved(tmp_path, monkeypatch, 
         return forward(engine, ids, *rest)
 
     monkeypatch.setattr(TorchEngine, "_forward", cramped)
-    model = on_torch(model_folder(tmp_path)[0])
+    model = InFloat32(model_folder(tmp_path)[0])
     await model.start()
     replies = await asyncio.gather(*(model.complete(asking(f"Why {number}?")) for number in range(6)))
     assert all(reply.logprobs for [reply] in replies)
@@ -153,4 +148,4 @@ async def test_a_model_that_the_gpu_cannot_hold_gets_a_clear_error(tmp_path, mon
     folder, _ = model_folder(tmp_path)
     monkeypatch.setattr("transformers.PreTrainedModel.to", full)
     with pytest.raises(ModelError, match="does not fit in the GPU's free memory"):
-        await on_torch(folder).start()
+        await InFloat32(folder).start()

@@ -19,7 +19,7 @@ def logits_after(tokens):
 class HashingModel:
     def __init__(self, blocks):
         self.cache = np.full((blocks, BLOCK), 255, np.uint8)
-        self.most_rows = 0
+        self.most_rows = self.tokens_read = 0
 
     def copy_block(self, source, target):
         self.cache[target] = self.cache[source]
@@ -27,6 +27,7 @@ class HashingModel:
     def forward(self, slices, rows):
         ends, self.most_rows = [], max(self.most_rows, len(rows))
         for part in slices:
+            self.tokens_read += len(part.tokens)
             for place, token in enumerate(part.tokens, part.start):
                 self.cache[part.blocks[place // BLOCK], place % BLOCK] = token
                 ends.append((part.blocks, place + 1))
@@ -94,10 +95,11 @@ def test_long_given_texts_are_scored_a_few_tokens_at_a_time_even_where_they_are_
 
 
 def test_shared_text_is_read_once_for_all_samples_and_statements():
-    engine, examples = PagedEngine(HashingModel(64), 64), [1] * 100
+    model = HashingModel(64)
+    engine, examples = PagedEngine(model, 64), [1] * 100
     finish(engine, [Job([*examples, own] + [own] * 9, n=5, temperature=1.0) for own in (2, 3, 4)])
     # Each further sample reads the prompt's last token again, for its logits.
-    assert engine.tokens_read == 100 + 3 * (10 + 4)
+    assert model.tokens_read == 100 + 3 * (10 + 4)
 
 
 def test_finished_replies_give_their_memory_to_the_next_and_prompts_stay_cached():
@@ -107,7 +109,7 @@ def test_finished_replies_give_their_memory_to_the_next_and_prompts_stay_cached(
         finish(engine, [Job(prompt, max_tokens=3 * BLOCK, temperature=1.0, seed=seed)])
     # The prompt's two full blocks, its last block for each reply, and one reply's other two.
     assert (model.cache != 255).any(axis=1).sum() == 2 + 10 + 2
-    assert engine.tokens_read == 2 * BLOCK + 10 * 3 * BLOCK
+    assert model.tokens_read == 2 * BLOCK + 10 * 3 * BLOCK
 
 
 def test_samples_leave_one_copy_of_their_prompts_last_block():

@@ -16,15 +16,13 @@ from asktwice.core.errors import ModelError, PromptTooLong
 from asktwice.core.settings import Settings
 from asktwice.models.compute import best_device
 from asktwice.models.hub import fetch
-from asktwice.models.inprocess.conversion import converted
-from asktwice.models.inprocess.model import InProcessModel
-from asktwice.models.inprocess.openvino_runtime import PagedModel
-from asktwice.models.inprocess.torch_engine import TorchEngine
+from asktwice.models.inprocess.openvino_runtime import PagedModel, converted
 from asktwice.models.names import chat_model
 from asktwice.uncertainty.methods import list_methods
 from tests.support.llama import MODEL
 from tests.support.script import QUESTION, STEPS
 from tests.support.server import ScriptedServer
+from tests.support.tiny import InFloat32
 
 pytestmark = [pytest.mark.real_model, pytest.mark.usefixtures("converted_models")]
 
@@ -45,13 +43,9 @@ def asking(text, **fields):
     return Request((Message("user", text),), **{"max_tokens": 8, **fields})
 
 
-def exact_model():
-    return InProcessModel("hf", MODEL, lambda name, snapshot: TorchEngine(name, snapshot, dtype="float32"))
-
-
 @pytest.mark.parametrize("fast", ["bfloat16", "float32"])
 async def test_hf_keeps_the_published_precision_unless_the_cpu_would_emulate_it(monkeypatch, fast):
-    monkeypatch.setattr("asktwice.models.names.fast_dtype", lambda: fast)
+    monkeypatch.setattr("asktwice.models.inprocess.model.fast_dtype", lambda: fast)
     model = chat_model(f"hf:{MODEL}", Settings())
     assert (await model.start()).endswith(f"transformers {fast}")
     await model.close()
@@ -108,7 +102,7 @@ def test_every_method_runs_on_a_real_model():
 
 async def test_greedy_replies_are_the_same_alone_and_in_a_batch():
     texts = ["What is gout?", "What causes anaemia in adults?", "Name a drug for asthma in a child of six."]
-    model, requests = exact_model(), [asking(text, max_tokens=6 + n) for n, text in enumerate(texts)]
+    model, requests = InFloat32(MODEL), [asking(text, max_tokens=6 + n) for n, text in enumerate(texts)]
     batched = await asyncio.gather(*map(model.complete, requests))
     for request, [together] in zip(requests, batched, strict=True):
         [alone] = await model.complete(request)
@@ -117,7 +111,7 @@ async def test_greedy_replies_are_the_same_alone_and_in_a_batch():
 
 
 async def test_int8_keeps_the_probabilities_and_a_shared_prefix_changes_no_reply():
-    local, exact = chat_model(f"local:{MODEL}", Settings()), exact_model()
+    local, exact = chat_model(f"local:{MODEL}", Settings()), InFloat32(MODEL)
     drugs = ("aspirin", "insulin", "water", "morphine")
     requests = [asking(f"Is {drug} a drug?", prefill="Answer:", choices=("Yes", "No")) for drug in drugs]
     ours, theirs = [await asyncio.gather(*map(model.complete, requests)) for model in (local, exact)]
@@ -159,7 +153,7 @@ async def test_a_given_text_is_scored_as_one_plain_forward_pass_scores_it(monkey
 
     # int8's rounding differs by CPU. So its gap is held against that of scores that are out by one token.
     misplaced = np.abs(np.diff(logprobs)).mean()
-    for model, gap in ((exact_model(), 1e-2), (chat_model(f"local:{MODEL}", Settings()), misplaced / 8)):
+    for model, gap in ((InFloat32(MODEL), 1e-2), (chat_model(f"local:{MODEL}", Settings()), misplaced / 8)):
         request = asking("What is gout?", given=text)
         [scored], _ = await asyncio.gather(model.complete(request), model.complete(asking("What is gout?")))
         assert await model.supports("given-text")

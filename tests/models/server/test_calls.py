@@ -5,8 +5,8 @@ from email.utils import formatdate
 import pytest
 
 from asktwice.core.errors import CallError, ModelError, PromptTooLong
-from asktwice.models.server.errors import retry_after
-from asktwice.models.server.replies import Usage
+from asktwice.models.server.client import retry_after
+from asktwice.models.server.replies import Reply
 from tests.support import faults
 from tests.support.calls import request, served
 from tests.support.server import Answer
@@ -252,4 +252,6 @@ async def test_a_firewalls_page_fails_one_call_and_does_not_stop_the_run():
 
 
 def test_a_negative_token_count_is_unknown():
-    assert Usage(prompt_tokens=-1, completion_tokens=3) == Usage(completion_tokens=3)
+    usage = {"prompt_tokens": -1, "completion_tokens": 3}
+    reply = Reply.model_validate({"choices": [{"message": {}}], "usage": usage})
+    assert (reply.prompt_tokens, reply.completion_tokens) == (0, 3)

@@ -7,10 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from asktwice.core.errors import AskTwiceError, InputError
-from asktwice.models.server import ServerModel
 from asktwice.models.server.address import Address
 from tests.support import faults
-from tests.support.calls import request, served
+from tests.support.calls import on_server, request, served
 from tests.support.server import ScriptedServer
 
 KEY = "sk-Zq7MARKERx81vTk40pLw9Qj3"
@@ -52,7 +51,7 @@ async def test_a_login_in_the_address_is_sent_and_never_shown(caplog):
     caplog.set_level(logging.INFO)
     login = base64.b64encode(f"ward:{KEY}@".encode()).decode()
     with ScriptedServer(fault=faults.always(faults.error(400, f"Basic {login} is {KEY}@"))) as server:
-        model = ServerModel("tiny", base_url=server.url.replace("//", f"//ward:{KEY}%40@"))
+        model = on_server("tiny", base_url=server.url.replace("//", f"//ward:{KEY}%40@"))
         with pytest.raises(AskTwiceError) as caught:
             await model.complete(request())
         shown = f"{caught.value} {await model.start()} {model.location} {caplog.text}"
@@ -68,7 +67,7 @@ async def test_a_key_pasted_with_a_line_end_works():
 
 def test_a_key_that_no_header_can_hold_is_refused_unseen():
     with pytest.raises(InputError, match="Copy the key again") as caught:
-        ServerModel("tiny", base_url="http://127.0.0.1/v1", api_key=f"“{KEY}”")
+        on_server("tiny", base_url="http://127.0.0.1/v1", api_key=f"“{KEY}”")
     assert traces(str(caught.value)) == []
 
 

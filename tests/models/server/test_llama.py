@@ -6,8 +6,7 @@ import math
 import pytest
 
 from asktwice.core.errors import PromptTooLong
-from asktwice.models.server import ServerModel
-from tests.support.calls import request
+from tests.support.calls import on_server, request
 from tests.support.command import asktwice
 from tests.support.llama import llama_server
 
@@ -23,7 +22,7 @@ def url():
 
 @pytest.fixture
 async def model(url):
-    served = ServerModel("smol", base_url=url)
+    served = on_server("smol", base_url=url)
     yield served
     await served.close()
 

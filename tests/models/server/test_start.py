@@ -3,9 +3,8 @@ import itertools
 import pytest
 
 from asktwice.core.errors import InputError, ModelError
-from asktwice.models.server import ServerModel
 from tests.support import faults
-from tests.support.calls import request, served
+from tests.support.calls import on_server, request, served
 from tests.support.server import ScriptedServer
 
 
@@ -13,7 +12,7 @@ async def test_a_dead_server_is_named_at_start():
     with ScriptedServer() as server:
         pass
     with pytest.raises(ModelError, match=f"{server.url} cannot be reached"):
-        await ServerModel("tiny", base_url=server.url).start()
+        await on_server("tiny", base_url=server.url).start()
 
 
 @pytest.mark.parametrize(
@@ -36,13 +35,13 @@ async def test_a_server_that_cannot_work_fails_before_any_question_is_sent(scrip
 
 async def test_an_address_without_v1_is_told_so():
     with ScriptedServer() as server, pytest.raises(ModelError, match="usually ends in /v1"):
-        await ServerModel("tiny", base_url=server.url.removesuffix("/v1")).start()
+        await on_server("tiny", base_url=server.url.removesuffix("/v1")).start()
 
 
 @pytest.mark.parametrize("ending", ["/", "/chat/completions", " ", "?api-version=2025-01-01"])
 async def test_an_address_works_as_users_paste_it(ending):
     with ScriptedServer() as server:
-        model = ServerModel("tiny", base_url=server.url + ending)
+        model = on_server("tiny", base_url=server.url + ending)
         assert await model.start() == "tiny"
         await model.close()
     assert server.paths[-1] == "/v1/chat/completions" + (ending if "?" in ending else "")
@@ -51,14 +50,14 @@ async def test_an_address_works_as_users_paste_it(ending):
 @pytest.mark.parametrize("address", ["localhost:8080", "http://", "http://127.0.0.1:port/v1", "http://[::1"])
 def test_what_is_no_address_is_refused(address):
     with pytest.raises(InputError, match="--base-url is not a web address"):
-        ServerModel("tiny", base_url=address)
+        on_server("tiny", base_url=address)
 
 
 async def test_the_address_may_come_from_the_environment_but_the_key_may_not(monkeypatch):
     with ScriptedServer() as server:
         monkeypatch.setenv("OPENAI_BASE_URL", server.url)
         monkeypatch.setenv("OPENAI_API_KEY", "for-another-server")
-        model = ServerModel("tiny")
+        model = on_server("tiny")
         await model.start()
         await model.close()
     assert [headers.get("authorization") for headers in server.headers] == [None] * len(server.headers) != []

@@ -6,11 +6,12 @@ from asktwice import Assessor
 from asktwice.calibration.policy import Policy, Stage
 from asktwice.core.chat import Completion, ShortCheck
 from asktwice.core.errors import CallError, InputError, ModelError
+from asktwice.models.budget import Budget
 from asktwice.models.cache import CachedModel, CacheFile, call_key
 from asktwice.prose.wrapping import shown_text
 from asktwice.testing import ScriptedNli
 from tests.support import faults
-from tests.support.calls import request, served
+from tests.support.calls import on_server, request, served
 from tests.support.script import QUESTION, assess, prompt_kind
 from tests.support.server import ScriptedServer
 
@@ -115,12 +116,12 @@ def test_a_refused_effort_stops_the_answering_model_and_not_a_judge(caplog):
 async def test_the_cache_keeps_efforts_apart_and_plain_calls_under_their_old_keys(tmp_path):
     path, plain = tmp_path / "calls.sqlite", request()
     async with served(client={"reasoning_effort": "high"}) as (server, effortful):
-        usual = type(effortful)("tiny", base_url=server.url)
+        usual = on_server("tiny", base_url=server.url)
         file = CacheFile(path)
         await file.put(call_key([usual.name, "tiny", server.url], plain), [Completion("Stored.")])
         await file.close()
         for model, text in ((effortful, ANSWER), (usual, "Stored.")):
-            cached = CachedModel(model, path)
+            cached = CachedModel(model, Budget(), path)
             assert (await cached.complete(ShortCheck(**vars(plain))))[0].text == text
             await cached.close()
 
@@ -133,7 +134,7 @@ async def test_a_cached_reply_that_thinking_spoiled_is_asked_for_again(tmp_path,
         file = CacheFile(tmp_path / "calls.sqlite")
         await file.put(call_key([model.name, "tiny", server.url], request()), [stored])
         await file.close()
-        cached = CachedModel(model, tmp_path / "calls.sqlite")
+        cached = CachedModel(model, Budget(), tmp_path / "calls.sqlite")
         assert [(await cached.complete(request()))[0].text for _ in range(2)] == [ANSWER] * 2
         await cached.close()
     assert len(server.requests) == 1

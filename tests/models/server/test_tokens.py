@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from asktwice.models.server import tokens as server_tokens
+from asktwice.models.server import replies
 from asktwice.prose.wrapping import shown_text
 from tests.support import faults
 from tests.support.calls import request, served
@@ -92,11 +92,11 @@ async def test_tokens_that_are_spelled_another_way_count_if_none_is_missing():
 
 def test_a_character_split_over_tokens_is_matched_by_its_bytes():
     halves = [{"token": "?", "logprob": -1.0, "bytes": [byte]} for byte in "μ".encode()]
-    assert server_tokens.tokens_of("μg", [*halves, token("g"), token("")], False) == [*halves, token("g")]
+    assert replies.tokens_of("μg", [*halves, token("g"), token("")], False) == [*halves, token("g")]
 
 
 def test_a_character_whose_first_tokens_are_unlisted_leaves_no_logprobs():
-    assert server_tokens.logprobs([token("次", **{"\ufffd": 0.8})]) is None
+    assert replies.logprobs([token("次", **{"\ufffd": 0.8})]) is None
 
 
 @pytest.mark.parametrize(
@@ -131,13 +131,13 @@ async def test_no_as_a_word_of_a_sentence_is_no_choice():
 
 
 def test_spellings_of_one_choice_add_up():
-    found = server_tokens.choice_probabilities(token("Yes", Yes=0.5, _yes=0.2, No=0.1), ("yes", "no"))
+    found = replies.choice_probabilities(token("Yes", Yes=0.5, _yes=0.2, No=0.1), ("yes", "no"))
     assert found == pytest.approx({"yes": 0.875, "no": 0.125})
 
 
 def test_an_unlisted_choice_is_zero_only_if_it_cannot_matter():
-    assert server_tokens.choice_probabilities(token("A", A=0.9, The=0.001), "AB") == {"A": 1, "B": 0}
-    assert server_tokens.choice_probabilities(token("A", A=0.6), "AB") is None
+    assert replies.choice_probabilities(token("A", A=0.9, The=0.001), "AB") == {"A": 1, "B": 0}
+    assert replies.choice_probabilities(token("A", A=0.6), "AB") is None
 
 
 @given(st.lists(st.text(max_size=4), max_size=12), st.floats(), st.booleans())
@@ -145,11 +145,11 @@ def test_any_tokens_give_finite_measures_or_none(texts, value, thought_apart):
     tokens = [
         {"token": t, "logprob": value, "top_logprobs": [{"token": "A", "logprob": value}]} for t in texts
     ]
-    kept = server_tokens.tokens_of("".join(texts), tokens, thought_apart) or []
+    kept = replies.tokens_of("".join(texts), tokens, thought_apart) or []
     assert "".join(t["token"] for t in kept).strip() == "".join(texts).strip()
-    chosen = server_tokens.choice_token(kept, LETTERS)
-    probabilities = (chosen and server_tokens.choice_probabilities(chosen, LETTERS)) or {}
-    numbers = [*(server_tokens.logprobs(kept) or []), *(server_tokens.entropies(kept) or [])]
+    chosen = replies.choice_token(kept, LETTERS)
+    probabilities = (chosen and replies.choice_probabilities(chosen, LETTERS)) or {}
+    numbers = [*(replies.logprobs(kept) or []), *(replies.entropies(kept) or [])]
     assert all(map(math.isfinite, [*numbers, *probabilities.values()]))
 
 

@@ -91,3 +91,11 @@ class Sequence:
 
 def sequences_of(job: Job) -> list[Sequence]:
     return [Sequence(job, np.random.default_rng([job.seed, number])) for number in range(job.n)]
+
+
+def shared_length(*texts: list[int]) -> int:
+    """Of the beginning that all have in common."""
+    first, last = min(texts), max(texts)
+    if first == last:
+        return len(first)
+    return next((place for place, token in enumerate(first) if token != last[place]), len(first))

@@ -1,9 +1,9 @@
 """A chat model over an engine. It leads the reply: writes its beginning, and constrains its choice."""
 
 import asyncio
-from collections import Counter, OrderedDict
-from collections.abc import Callable
+from collections import Counter
 from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -11,16 +11,15 @@ import numpy as np
 from asktwice.core.chat import Completion, Feature, Request
 from asktwice.core.errors import PromptTooLong, require_extra
 from asktwice.core.loop import Once
-from asktwice.models.backend import Backend
-from asktwice.models.compute import Pool, compute, load_aside
+from asktwice.models.compute import Pool, best_device, compute, load_aside
 from asktwice.models.hub import Snapshot, fetch
 from asktwice.models.inprocess.engine import Engine, Generated, Job
+from asktwice.models.inprocess.openvino_runtime import PagedModel, converted
+from asktwice.models.inprocess.paged_engine import CACHE_BLOCKS, PagedEngine
 from asktwice.models.inprocess.tokenizer import ChatTokenizer, tokenizer_file
 from asktwice.models.thinking import without_thinking_tokens
-from asktwice.models.torch_device import chat_class
+from asktwice.models.torch_device import chat_class, fast_dtype
 from asktwice.prose.wrapping import thinking_spans
-
-EngineLoader = Callable[[str, Snapshot], Engine]
 
 _REMEMBERED_PROMPTS = 256
 
@@ -34,21 +33,18 @@ class _Spelling(NamedTuple):
     entropy: float
 
 
-class InProcessModel(Backend):
+class InProcessModel:
+    """`scheme` is "local" or "hf". `most_jobs` limits a batch of the model as it was published."""
+
     _tokenizer: ChatTokenizer
-    pool: Pool[Job, list[Generated]]
+    _pool: Pool[Job, list[Generated]]
 
-    def __init__(self, scheme: str, source: str, load_engine: EngineLoader) -> None:
-        self._name = f"{scheme}:{source}"
+    def __init__(self, scheme: str, source: str, most_jobs: int) -> None:
+        self.name = f"{scheme}:{source}"
+        self._scheme, self._source, self._most_jobs = scheme, source, most_jobs
         self._engine: Engine | None = None
-        self._source = source
-        self._load_engine = load_engine
         self._started = Once(lambda: load_aside(self._load))
-        self._next_tokens: OrderedDict[tuple[int, ...], Once[list[Generated]]] = OrderedDict()
-
-    @property
-    def name(self) -> str:
-        return self._name
+        self._next_token = lru_cache(_REMEMBERED_PROMPTS)(self._next_token_reading)
 
     @property
     def capacity(self) -> int:
@@ -62,11 +58,24 @@ class InProcessModel(Backend):
         snapshot = fetch(self._source, check_config=lambda folder: chat_class(self._source, folder))
         # A model with no chat template is refused before its long conversion.
         tokenizer_file(self._source, snapshot.folder)
-        self._engine = self._load_engine(self._source, snapshot)
+        self._engine = self._load_engine(snapshot)
         self._tokenizer = ChatTokenizer(self._source, snapshot.folder)
-        self.pool = Pool(self.name, self._engine.step)
+        self._pool = Pool(self.name, self._engine.step)
         template = ", no thinking or date" if self._tokenizer.is_template_adjusted else ""
         return f"{snapshot.revision} {self._engine.description}{template}"
+
+    def _load_engine(self, snapshot: Snapshot) -> Engine:
+        if self._scheme == "local" and best_device() == "cpu":
+            require_extra("local", "openvino", "optimum")
+            if folder := converted(self._source, snapshot):
+                return PagedEngine(PagedModel(folder, CACHE_BLOCKS))
+        from asktwice.models.inprocess.torch_engine import TorchEngine
+
+        if self._scheme == "local" and best_device() != "cpu":
+            return TorchEngine(self._source, snapshot, fast_dtype())
+        # float32 holds half-precision weights exactly, and is many times faster than emulating them.
+        dtype = "float32" if fast_dtype() == "float32" else "auto"
+        return TorchEngine(self._source, snapshot, dtype, self._most_jobs)
 
     async def supports(self, feature: Feature) -> bool:
         return True
@@ -105,7 +114,7 @@ class InProcessModel(Backend):
         scored = Generated([], [], [])
         # Some tokenizers make no token of spaces alone.
         if given:
-            [scored] = await self.pool.submit(Job(prompt, given=tuple(given)))
+            [scored] = await self._pool.submit(Job(prompt, given=tuple(given)))
         completion = Completion(
             request.given, logprobs=scored.logprobs, token_entropies=scored.entropies, token_ends=ends
         )
@@ -126,18 +135,18 @@ class InProcessModel(Backend):
             f"{self.name} is {window:,} tokens. Shorten the question or its context, or use another model."
         )
 
+    def _next_token_reading(
+        self, prompt: tuple[int, ...], candidates: tuple[int, ...]
+    ) -> Once[list[Generated]]:
+        return Once(lambda: self._pool.submit(Job(list(prompt), candidates)))
+
     async def _spellings(self, request: Request, job: Job, opening: str) -> list[_Spelling]:
         """Empty if a choice takes more than one token. A reply and its samples share one reading."""
         by_choice = [self._tokenizer.spellings(opening, choice) for choice in request.choices]
         if not all(by_choice):
             return []
-        reading = Job(job.prompt, candidates=tuple(token for tokens in by_choice for token in tokens))
-        key = (*reading.candidates, -1, *job.prompt)
-        if key not in self._next_tokens:
-            self._next_tokens[key] = Once(lambda: self.pool.submit(reading))
-            if len(self._next_tokens) > _REMEMBERED_PROMPTS:
-                self._next_tokens.popitem(last=False)
-        [result] = await self._next_tokens[key]()
+        candidates = tuple(token for tokens in by_choice for token in tokens)
+        [result] = await self._next_token(tuple(job.prompt), candidates)()
         logprobs = dict(zip(result.tokens, result.logprobs, strict=True))
         return [
             _Spelling(choice, text, logprobs[token], result.entropies[0])
@@ -160,34 +169,30 @@ class InProcessModel(Backend):
 
         async def go_on(pick: _Spelling, n: int) -> list[Completion]:
             chosen = request.prefill + pick.text
-            rests = [Completion(chosen, logprobs=[], token_ends=[])] * n
+            rests = [Completion(chosen, logprobs=[], token_entropies=[], token_ends=[])] * n
             if request.after_choice:
                 lead = pick.text + request.after_choice[pick.choice]
                 prompt = self._fitted(opening + self._tokenizer.as_text(lead), request.max_tokens - 1)
                 seed = request.seed + spellings.index(pick)
                 rest = job._replace(prompt=prompt, n=n, seed=seed, max_tokens=job.max_tokens - 1)
                 rests = await self._generate(rest, request.prefill + lead, request.stop)
-            return [
-                replace(
-                    rest,
-                    logprobs=[pick.logprob, *(rest.logprobs or [])],
-                    token_entropies=[pick.entropy, *(rest.token_entropies or [])],
-                    token_ends=None if rest.token_ends is None else [len(chosen), *rest.token_ends],
-                    choice_probabilities=dict(zip(request.choices, shares.tolist(), strict=True)),
-                    completion_tokens=rest.completion_tokens + 1,
-                )
-                for rest in rests
-            ]
+            first = Completion(
+                chosen,
+                logprobs=[pick.logprob],
+                token_entropies=[pick.entropy],
+                choice_probabilities=dict(zip(request.choices, shares.tolist(), strict=True)),
+            )
+            return [rest.after(first) for rest in rests]
 
         groups = await asyncio.gather(*(go_on(pick, n) for pick, n in picks.items()))
         return [completion for group in groups for completion in group]
 
     async def _generate(self, job: Job, lead: str, stop: tuple[str, ...]) -> list[Completion]:
         if job.max_tokens == 0:
-            return [Completion(lead, cut_off=True, logprobs=[], token_ends=[])] * job.n
+            return [Completion(lead, cut_off=True, logprobs=[], token_entropies=[], token_ends=[])] * job.n
         if job.temperature == 0 and job.n > 1:
             return await self._generate(job._replace(n=1), lead, stop) * job.n
-        return [self._completion(job, lead, stop, generated) for generated in await self.pool.submit(job)]
+        return [self._completion(job, lead, stop, generated) for generated in await self._pool.submit(job)]
 
     def _completion(self, job: Job, lead: str, stop: tuple[str, ...], generated: Generated) -> Completion:
         ended = bool(generated.tokens) and generated.tokens[-1] in job.end_tokens

@@ -1,11 +1,19 @@
-"""One forward pass of a converted model over many sequences, with OpenVINO's paged attention.
+"""A chat model on OpenVINO: converted once to int8, and run over many sequences with paged attention.
+
+Coarser numbers would be faster, but distort the probabilities that the entropy methods read: int4 weights
+raise the default model's perplexity by 15%, and AVX2's integer arithmetic by 5%.
 
 OpenVINO GenAI's pipeline is not used: it hides the logits, and corrupted shared blocks under concurrent
 prompts. The model is compiled at each start, because OpenVINO cannot load a saved one with paged attention.
 """
 
+import json
+import logging
 import mmap
 import os
+import re
+import shutil
+import subprocess
 import sys
 import weakref
 from collections.abc import Sequence
@@ -13,15 +21,23 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from filelock import FileLock
 
 from asktwice.core.errors import ModelError
+from asktwice.core.storage import cache_folder, private_folder
 from asktwice.models.compute import keep_in_forks, silence_telemetry
+from asktwice.models.hub import Snapshot
 
 BLOCK = 32
 """Tokens in a block of keys and values, as OpenVINO's CPU kernel fixes it."""
 
 # Keys are quantized token by token, so that the start of a block stays valid in a copy that goes another way.
 PROPERTIES: dict[str, Any] = {"KEY_CACHE_QUANT_MODE": "BY_TOKEN"}
+_RECIPE = "int8-v1"
+_TASK = "text-generation-with-past"
+_UNSUPPORTED = 77
+"""The exit code of an export that was not begun."""
+_log = logging.getLogger(__name__)
 
 
 class Slice(NamedTuple):
@@ -120,3 +136,73 @@ def _paged(model: Any) -> Any:
     model.add_parameters([rows])
     model.validate_nodes_and_infer_types()
     return model
+
+
+def converted(name: str, snapshot: Snapshot) -> Path | None:
+    """None for an architecture that the exporter lacks. That is remembered, as asking takes seconds.
+
+    The folder appears whole or not at all, so an interrupted conversion simply starts again.
+    """
+    label = re.sub(r"[^\w.-]", "-", Path(name).name)
+    folder = private_folder(cache_folder() / "models") / f"{label}-{snapshot.revision[:12]}-{_RECIPE}"
+    unsupported = Path(f"{folder}.unsupported")
+    with FileLock(f"{folder}.lock"):
+        if not folder.exists():
+            if unsupported.exists():
+                return None
+            _log.info("Converting %s to int8. This is done once.", name)
+            draft = Path(f"{folder}.draft")
+            shutil.rmtree(draft, ignore_errors=True)
+            # In a process of its own, which gives back the gigabytes that it needs.
+            export = subprocess.run(
+                [sys.executable, "-P", "-m", __name__, snapshot.folder, draft],
+                capture_output=True,
+                text=True,
+                errors="replace",
+                check=False,
+            )
+            if export.returncode == _UNSUPPORTED:
+                _log.info("OpenVINO cannot convert %s, so it runs on transformers.", name)
+                unsupported.touch()
+                return None
+            if export.returncode:
+                shutil.rmtree(draft, ignore_errors=True)
+                cause = (
+                    export.stderr.strip().rpartition("\n")[2] if export.returncode > 0 else "it was killed"
+                )
+                raise ModelError(f"Could not convert {name} for OpenVINO: {cause}. Try --model hf:{name}")
+            draft.rename(folder)
+    return folder
+
+
+def _is_exportable(model_type: str) -> bool:
+    import optimum.exporters.openvino.model_configs  # noqa: F401  It fills the registry.
+    from optimum.exporters.tasks import TasksManager
+    from optimum.intel.utils.import_utils import is_transformers_version
+
+    try:
+        config = TasksManager.get_supported_tasks_for_model_type(
+            model_type, "openvino", library_name="transformers"
+        )[_TASK].func
+    except KeyError:
+        return False
+    bounds = {"<": "MIN_TRANSFORMERS_VERSION", ">": "MAX_TRANSFORMERS_VERSION"}
+    versions = {side: getattr(config, name, None) for side, name in bounds.items()}
+    return not any(
+        version and is_transformers_version(side, str(version)) for side, version in versions.items()
+    )
+
+
+def _export(source: str, target: str) -> None:
+    silence_telemetry()
+    if not _is_exportable(json.loads(Path(source, "config.json").read_bytes())["model_type"]):
+        sys.exit(_UNSUPPORTED)
+    from optimum.commands.optimum_cli import main
+
+    options = ["--task", _TASK, "--weight-format", "int8", "--disable-convert-tokenizer"]
+    sys.argv[1:] = ["export", "openvino", "--model", source, *options, target]
+    main()
+
+
+if __name__ == "__main__":
+    _export(*sys.argv[1:])

@@ -7,11 +7,17 @@ nothing of one question can reach another.
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import takewhile
 from math import ceil, floor
 
 from asktwice.core.errors import AskTwiceError, PromptTooLong
-from asktwice.models.inprocess.engine import SCORED_AT_ONCE, Generated, Job, Sequence, sequences_of
+from asktwice.models.inprocess.engine import (
+    SCORED_AT_ONCE,
+    Generated,
+    Job,
+    Sequence,
+    sequences_of,
+    shared_length,
+)
 from asktwice.models.inprocess.openvino_runtime import BLOCK, PagedModel, Slice
 
 CACHE_BLOCKS = 576
@@ -50,7 +56,7 @@ class BlockTree:
         while children := (path[-1] if path else self._root).children:
             wanted = tokens[length : length + BLOCK]
             common, best = max(
-                ((_common(child.tokens, wanted), child) for child in children), key=lambda m: m[0]
+                ((shared_length(child.tokens, wanted), child) for child in children), key=lambda m: m[0]
             )
             if common:
                 path.append(best)
@@ -97,12 +103,6 @@ class BlockTree:
         self._unused.append(block.index)
 
 
-def _common(first: list[int], second: list[int]) -> int:
-    if first == second:
-        return len(first)
-    return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(first, second, strict=False)))
-
-
 @dataclass(eq=False)
 class _Slot:
     sequence: Sequence
@@ -124,7 +124,6 @@ class PagedEngine:
     capacity = 24
 
     def __init__(self, model: PagedModel, blocks: int = CACHE_BLOCKS) -> None:
-        self.tokens_read = 0
         self._model = model
         self._size = blocks
         self._tree = BlockTree(blocks, model.copy_block)
@@ -214,7 +213,6 @@ class PagedEngine:
                 ready.append(slot)
             total += count
         logits = self._model.forward(slices, rows)
-        self.tokens_read += total
         for slot, count in plan.items():
             for position in range(slot.read, slot.read + count):
                 slot.blocks[position // BLOCK].tokens.append(slot.text[position])

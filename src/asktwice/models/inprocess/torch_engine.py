@@ -2,7 +2,6 @@
 
 import gc
 from collections.abc import Iterator, Mapping
-from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from transformers.cache_utils import DynamicCache, DynamicLayer, DynamicSlidingW
 from asktwice.core.errors import AskTwiceError, CallError
 from asktwice.models.compute import best_device
 from asktwice.models.hub import Snapshot
-from asktwice.models.inprocess.engine import SCORED_AT_ONCE, Generated, Job, sequences_of
+from asktwice.models.inprocess.engine import SCORED_AT_ONCE, Generated, Job, sequences_of, shared_length
 from asktwice.models.torch_device import is_out_of_memory, load_chat_model
 
 _CPU_BATCH_TOKENS = 16_384
@@ -21,13 +20,7 @@ _FEWEST_TOKENS = 32
 
 
 class TorchEngine:
-    def __init__(
-        self,
-        name: str,
-        snapshot: Snapshot,
-        dtype: str = "auto",
-        most_jobs: int = 256,
-    ) -> None:
+    def __init__(self, name: str, snapshot: Snapshot, dtype: str, most_jobs: int = 256) -> None:
         self._device = best_device()
         self._model = load_chat_model(name, snapshot.folder, dtype)
         self._prefix: Any = SharedPrefix(self._model)
@@ -160,10 +153,10 @@ class SharedPrefix:
 
     def cache_for(self, prompts: list[list[int]]) -> tuple[Any, int]:
         """The keys and values of the first columns of these prompts, padded on the left, and how many."""
-        shared = _common([prompt[:-1] for prompt in prompts])
+        shared = prompts[0][: shared_length(*(prompt[:-1] for prompt in prompts))]
         if not self._is_possible or len(shared) < _FEWEST_TOKENS:
             return None, 0
-        known = len(_common([shared, self._tokens]))
+        known = shared_length(shared, self._tokens)
         if len(prompts) * (len(shared) - known) > len(shared):
             self._read(shared)
             known = len(shared)
@@ -187,8 +180,3 @@ class SharedPrefix:
         positions = torch.arange(len(tokens), device=ids.device)[None]
         self._model(ids, position_ids=positions, past_key_values=cache, use_cache=True, logits_to_keep=1)
         self._tokens, self._layers = tokens, cache.layers
-
-
-def _common(prompts: list[list[int]]) -> list[int]:
-    columns = zip(*prompts, strict=False)
-    return [column[0] for column in takewhile(lambda column: len(set(column)) == 1, columns)]

@@ -1,5 +1,1 @@
 """Chat models behind OpenAI-compatible servers."""
-
-from asktwice.models.server.model import ServerModel
-
-__all__ = ["ServerModel"]

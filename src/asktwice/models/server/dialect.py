@@ -7,10 +7,8 @@ from typing import Any
 
 from asktwice.core.chat import Feature, Message, Request
 from asktwice.core.errors import CallError, ModelError
-from asktwice.models.server import tokens as server_tokens
-from asktwice.models.server.client import Client
-from asktwice.models.server.errors import NotFound, Passing, RateLimited, Rejected
-from asktwice.models.server.replies import NOT_IN_RESPONSES, Reply
+from asktwice.models.server.client import Client, NotFound, Passing, RateLimited, Rejected
+from asktwice.models.server.replies import NOT_IN_RESPONSES, Reply, logprobs, rivals
 from asktwice.models.thinking import FIRST_ROOM
 
 _ENGINES_WITH_TEMPLATES = ("llamacpp", "sglang", "vllm")
@@ -44,12 +42,18 @@ def wire_seed(seed: int) -> int:
     return int.from_bytes(hashlib.sha256(str(seed).encode()).digest()[:4]) % 2**30
 
 
+def names_field(error: CallError, name: str) -> bool:
+    said = str(error).partition("(HTTP ")[2]
+    return bool(re.search(_OTHER_NAMES.get(name, rf"\b{re.escape(name)}\b"), said))
+
+
 def _turn(role: str, content: str) -> dict[str, str]:
     return {"role": role, "content": content.encode(errors="replace").decode()}
 
 
 @dataclass
 class Dialect:
+    client: Client
     model: str
     engine: str | None = None
     """The `owned_by` of the server's model list, such as `llamacpp` or `vllm`."""
@@ -113,135 +117,122 @@ class Dialect:
             body["top_logprobs"] = 1 if wanted == {"logprobs"} else self.most_rivals
         return {name: value for name, value in body.items() if name not in self.refused} | self.extra
 
+    async def probe(self, is_named: bool) -> str | None:
+        """Fills in the dialect. Returns the server's own name for the model.
 
-def names_field(error: CallError, name: str) -> bool:
-    said = str(error).partition("(HTTP ")[2]
-    return bool(re.search(_OTHER_NAMES.get(name, rf"\b{re.escape(name)}\b"), said))
-
-
-async def probe(client: Client, dialect: Dialect, is_named: bool) -> str | None:
-    """Fills in the dialect. Returns the server's own name for the model.
-
-    Unless the user has named the dialect, a model that the chat API refuses is tried on the Responses API.
-    """
-    try:
-        reply = await _drop_refused_fields(client, dialect)
-    except (NotFound, Rejected) as refusal:
-        if is_named:
-            raise
-        dialect.uses_responses = True
+        Unless the user named the dialect, a model that the chat API refuses is tried on the Responses API.
+        """
         try:
-            reply = await _drop_refused_fields(client, dialect)
-        except (NotFound, CallError):
-            raise refusal from None
-    if not is_named and reply.system_fingerprint == "fp_ollama":
-        dialect.engine = "ollama"
-    dialect.honours_n = len(reply.choices) > 1 and not await _shares_one_seed(client, dialect, reply)
-    if "reasoning_effort" in dialect.refused and dialect.effort != "none":
-        dialect.effort = None
-    dialect.thinks = reply.shows_thinking or dialect.effort not in (None, "none")
-
-    tokens = reply.choices[0].tokens
-    if not any(server_tokens.logprobs([token]) for token in tokens):
-        dialect.features.clear()
-    elif not any(token.get("top_logprobs") for token in tokens):
-        dialect.features = {"logprobs"}
-    if dialect.engine in _ENGINES_THAT_CONTINUE and not (dialect.thinks or dialect.uses_responses):
-        await _try_continuing(client, dialect)
-    return reply.model
-
-
-async def _drop_refused_fields(client: Client, dialect: Dialect) -> Reply:
-    dialect.features = set(_MEASURES)
-    dialect.refused = set(NOT_IN_RESPONSES) if dialect.uses_responses else set()
-    store_is_in_doubt = False
-    while True:
-        body = dialect.body(_EVERY_FIELD)
-        if "max_completion_tokens" in body:
-            # Some reasoning models answer 400 when their thinking uses up the limit.
-            body["max_completion_tokens"] += FIRST_ROOM
-        try:
-            reply = await _send(client, dialect, body)
-        except (Rejected, Passing) as error:
-            if isinstance(error, Rejected) and any(f"'{name}'" in str(error) for name in dialect.extra):
-                raise ModelError(f"{error} Check --extra-body.") from None
-            sent = [name for name in _OPTIONAL if name in body and name not in dialect.extra]
-            named = [name for name in sent if names_field(error, name)]
-            # Some servers refuse a field with a 500.
-            suspects = named or (sent if isinstance(error, Rejected) else [])
-            if not suspects or isinstance(error, RateLimited):
+            reply = await self._drop_refused_fields()
+        except (NotFound, Rejected) as refusal:
+            if is_named:
                 raise
-            culprit = suspects[0]
-            store_is_in_doubt |= culprit == "store" and not named
-            if culprit == "top_logprobs" and dialect.most_rivals > _FEWEST_RIVALS:
-                dialect.most_rivals = _FEWEST_RIVALS
+            self.uses_responses = True
+            try:
+                reply = await self._drop_refused_fields()
+            except (NotFound, CallError):
+                raise refusal from None
+        if not is_named and reply.system_fingerprint == "fp_ollama":
+            self.engine = "ollama"
+        self.honours_n = len(reply.choices) > 1 and not await self._shares_one_seed(reply)
+        if "reasoning_effort" in self.refused and self.effort != "none":
+            self.effort = None
+        self.thinks = reply.shows_thinking or self.effort not in (None, "none")
+
+        tokens = reply.choices[0].tokens
+        if not any(logprobs([token]) for token in tokens):
+            self.features.clear()
+        elif not any(token.get("top_logprobs") for token in tokens):
+            self.features = {"logprobs"}
+        if self.engine in _ENGINES_THAT_CONTINUE and not (self.thinks or self.uses_responses):
+            await self._try_continuing()
+        return reply.model
+
+    async def _drop_refused_fields(self) -> Reply:
+        self.features = set(_MEASURES)
+        self.refused = set(NOT_IN_RESPONSES) if self.uses_responses else set()
+        store_is_in_doubt = False
+        while True:
+            body = self.body(_EVERY_FIELD)
+            if "max_completion_tokens" in body:
+                # Some reasoning models answer 400 when their thinking uses up the limit.
+                body["max_completion_tokens"] += FIRST_ROOM
+            try:
+                reply = await self.send(body, probe=True)
+            except (Rejected, Passing) as error:
+                if isinstance(error, Rejected) and any(f"'{name}'" in str(error) for name in self.extra):
+                    raise ModelError(f"{error} Check --extra-body.") from None
+                sent = [name for name in _OPTIONAL if name in body and name not in self.extra]
+                named = [name for name in sent if names_field(error, name)]
+                # Some servers refuse a field with a 500.
+                suspects = named or (sent if isinstance(error, Rejected) else [])
+                if not suspects or isinstance(error, RateLimited):
+                    raise
+                culprit = suspects[0]
+                store_is_in_doubt |= culprit == "store" and not named
+                if culprit == "top_logprobs" and self.most_rivals > _FEWEST_RIVALS:
+                    self.most_rivals = _FEWEST_RIVALS
+                else:
+                    self.refused |= {culprit, "top_logprobs"} if culprit == "logprobs" else {culprit}
             else:
-                dialect.refused |= {culprit, "top_logprobs"} if culprit == "logprobs" else {culprit}
-        else:
-            # It was given up on a guess, and without it the server may keep patients' text.
-            if store_is_in_doubt and await _tried(client, dialect, body | {"store": False}):
-                dialect.refused.remove("store")
-            return reply
+                # It was given up on a guess, and without it the server may keep patients' text.
+                if store_is_in_doubt and await self._tried(body | {"store": False}):
+                    self.refused.remove("store")
+                return reply
 
+    async def send(self, body: dict[str, Any], probe: bool = False) -> Reply:
+        return await self.client.chat(body, responses=self.uses_responses, probe=probe)
 
-async def _send(client: Client, dialect: Dialect, body: dict[str, Any]) -> Reply:
-    return await client.chat(body, responses=dialect.uses_responses, probe=True)
+    async def _tried(self, body: dict[str, Any]) -> Reply | None:
+        """None if the server refuses the body."""
+        try:
+            return await self.send(body, probe=True)
+        except Rejected:
+            return None
 
+    async def _shares_one_seed(self, seeded: Reply) -> bool:
+        """Choices that are alike only when a seed is given would pass for a model that is sure of itself."""
+        if "seed" in self.refused or seeded.choices[0].text != seeded.choices[1].text:
+            return False
+        body = self.body(_EVERY_FIELD)
+        del body["seed"]
+        unseeded = await self._tried(body)
+        return unseeded is not None and len({choice.text for choice in unseeded.choices}) > 1
 
-async def _tried(client: Client, dialect: Dialect, body: dict[str, Any]) -> Reply | None:
-    """None if the server refuses the body."""
-    try:
-        return await _send(client, dialect, body)
-    except Rejected:
-        return None
+    async def _try_continuing(self) -> None:
+        if (reply := await self._tried(self.body(_BEGUN_REPLY))) is None:
+            return
+        text = reply.choices[0].text
+        self.echoes = text.startswith(_BEGUN_REPLY.prefill)
+        # A model that starts afresh may write the same words, but not in so few tokens.
+        in_few_tokens = 0 < reply.completion_tokens <= _BEGUN_REPLY.max_tokens
+        self.continues = in_few_tokens and text.removeprefix(_BEGUN_REPLY.prefill).startswith(", four")
 
+    async def thinking_switch(self) -> dict[str, Any]:
+        """The fields that turn the model's thinking off. Empty if none do, or if the user has set them."""
+        for switch in self.thinking_switches:
+            if switch.keys() & self.extra.keys() or "reasoning" in self.extra:
+                break
+            reply = await self._tried(self.body(_PLAIN) | switch)
+            if reply and not reply.shows_thinking:
+                return switch
+        return {}
 
-async def _shares_one_seed(client: Client, dialect: Dialect, seeded: Reply) -> bool:
-    """Choices that are alike only when a seed is given would pass for a model that is sure of itself."""
-    if "seed" in dialect.refused or seeded.choices[0].text != seeded.choices[1].text:
-        return False
-    body = dialect.body(_EVERY_FIELD)
-    del body["seed"]
-    unseeded = await _tried(client, dialect, body)
-    return unseeded is not None and len({choice.text for choice in unseeded.choices}) > 1
-
-
-async def _try_continuing(client: Client, dialect: Dialect) -> None:
-    if (reply := await _tried(client, dialect, dialect.body(_BEGUN_REPLY))) is None:
-        return
-    text = reply.choices[0].text
-    dialect.echoes = text.startswith(_BEGUN_REPLY.prefill)
-    # A model that starts afresh may write the same words, but not in so few tokens.
-    in_few_tokens = 0 < (reply.usage.completion_tokens or 0) <= _BEGUN_REPLY.max_tokens
-    dialect.continues = in_few_tokens and text.removeprefix(_BEGUN_REPLY.prefill).startswith(", four")
-
-
-async def thinking_switch(client: Client, dialect: Dialect) -> dict[str, Any]:
-    """The fields that turn the model's thinking off. Empty if none do, or if the user has set them."""
-    for switch in dialect.thinking_switches:
-        if switch.keys() & dialect.extra.keys() or "reasoning" in dialect.extra:
-            break
-        reply = await _tried(client, dialect, dialect.body(_PLAIN) | switch)
-        if reply and not reply.shows_thinking:
-            return switch
-    return {}
-
-
-async def scales_logprobs(client: Client, dialect: Dialect) -> bool:
-    """Whether they come after the temperature. Halving it then doubles the gaps between the first tokens."""
-    if dialect.engine == "sglang":
-        return True
-    if "temperature" in dialect.refused or "token-entropies" not in dialect.features:
-        return False
-    listed = []
-    for temperature in (1.0, 0.5):
-        request = replace(_PLAIN, temperature=temperature, wants=_MEASURES)
-        reply = await _tried(client, dialect, dialect.body(request))
-        first = reply.choices[0].tokens[:1] if reply else []
-        listed.append({text: value for token in first for text, value in server_tokens.rivals(token)})
-    if len(shared := listed[0].keys() & listed[1].keys()) < 2:
-        return False
-    plain, halved = (
-        max(each[text] for text in shared) - min(each[text] for text in shared) for each in listed
-    )
-    return halved > 1.5 * plain + 0.1
+    async def scales_logprobs(self) -> bool:
+        """Whether they come after the temperature. Halving it then doubles the first tokens' gaps."""
+        if self.engine == "sglang":
+            return True
+        if "temperature" in self.refused or "token-entropies" not in self.features:
+            return False
+        listed = []
+        for temperature in (1.0, 0.5):
+            request = replace(_PLAIN, temperature=temperature, wants=_MEASURES)
+            reply = await self._tried(self.body(request))
+            first = reply.choices[0].tokens[:1] if reply else []
+            listed.append({text: value for token in first for text, value in rivals(token)})
+        if len(shared := listed[0].keys() & listed[1].keys()) < 2:
+            return False
+        plain, halved = (
+            max(each[text] for text in shared) - min(each[text] for text in shared) for each in listed
+        )
+        return halved > 1.5 * plain + 0.1
