@@ -8,7 +8,7 @@ from random import Random
 import numpy as np
 from scipy.stats import rankdata
 
-from asktwice.models.encoder import Encoder
+from asktwice.models.encoder.sharing import Encoder
 from training import public, written
 from training.readings import reading_of
 from training.rows import Row, at_most

@@ -9,9 +9,9 @@ import torch
 from asktwice.core.chat import Message, Request
 from asktwice.core.errors import CallError, ModelError
 from asktwice.core.settings import Settings
-from asktwice.models import encoder
-from asktwice.models.encoder import Encoder, Reading
+from asktwice.models.encoder import Reading, sharing
 from asktwice.models.encoder.on_cpu import CpuNetwork
+from asktwice.models.encoder.sharing import Encoder
 from asktwice.models.names import chat_model
 from tests.support.tiny import SIZES, checker_folder, model_folder
 
@@ -113,7 +113,7 @@ async def test_the_encoder_gives_the_cpus_scores_alone_and_in_a_batch(tmp_path, 
     await model.close()
     alone = [(await model.read([reading]))[0] for reading in readings]
     await model.close()
-    monkeypatch.setattr(encoder, "_network", CpuNetwork)
+    monkeypatch.setattr(sharing, "_network", CpuNetwork)
     expected = [each.log_odds for each in await model.read(readings)]
     for found in (together, alone):
         assert [each.log_odds for each in found] == pytest.approx(expected, abs=0.3)

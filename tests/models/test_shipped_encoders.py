@@ -6,7 +6,8 @@ import sys
 
 import pytest
 
-from asktwice.models.encoder import Encoder, Reading, _layout
+from asktwice.models.encoder import Reading
+from asktwice.models.encoder.sharing import Encoder, _layout
 
 pytestmark = pytest.mark.real_model
 
@@ -21,7 +22,8 @@ READINGS = [Reading(SOURCE, "What do I take?", claim) for claim in CLAIMS]
 
 IN_A_CHILD = """
 import os, sys
-from asktwice.models.encoder import Encoder, Reading
+from asktwice.models.encoder import Reading
+from asktwice.models.encoder.sharing import Encoder
 def doubts(claim):
     return Encoder("small").read_blocking([Reading("Aspirin 81 mg od.", "", claim)])[0].doubt > 0.5
 assert doubts("Take 810 mg of aspirin daily.")

@@ -5,7 +5,8 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from asktwice.models.encoder import SHIPPED, Encoder, Layout
+from asktwice.models.encoder import SHIPPED, Layout
+from asktwice.models.encoder.sharing import Encoder
 from tests.support.tiny import checker_folder
 from training import compare, fitting, public, recipe, records, written
 from training.__main__ import main

@@ -22,7 +22,8 @@ from asktwice.checkers.evidence import (
 from asktwice.checkers.protocol import NO_FACT, NOTHING_FOUND, Case, Finding
 from asktwice.checkers.rule import blamed_words, is_ruled_out, objections_to
 from asktwice.checkers.wording import WORD, located, may_state_no_fact, states_no_fact, yes_or_no
-from asktwice.models.encoder import Encoder, Reading, Scores
+from asktwice.models.encoder import Reading, Scores
+from asktwice.models.encoder.sharing import Encoder
 from asktwice.prose.words import is_english
 
 VERSION = 3

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from asktwice.core.errors import AskTwiceError, CallError, ModelError
-from asktwice.models import encoder
 from asktwice.models.compute import load_aside
-from asktwice.models.encoder import CLAIM_TOKENS, MOST_TOKENS, Encoder, Reading
+from asktwice.models.encoder import CLAIM_TOKENS, MOST_TOKENS, Reading, sharing
+from asktwice.models.encoder.sharing import Encoder
 
 LETTER_Z = ord("z") - ord("!")
 """Its token, in the tiny tokenizer."""
@@ -46,8 +46,8 @@ class Scripted:
 @pytest.fixture
 def network(monkeypatch):
     scripted = Scripted()
-    monkeypatch.setattr(encoder, "_network", lambda weights: scripted)
-    monkeypatch.setattr(encoder, "_readers", {})
+    monkeypatch.setattr(sharing, "_network", lambda weights: scripted)
+    monkeypatch.setattr(sharing, "_readers", {})
     yield scripted
     scripted.may_go.set()
 
@@ -125,7 +125,7 @@ async def test_a_growing_reply_is_read_once_by_all_of_a_processs_encoders(tiny, 
 
 
 async def test_the_memo_forgets_what_was_used_longest_ago(model, network, monkeypatch):
-    monkeypatch.setattr(encoder, "_REMEMBERED_TOKENS", 20)
+    monkeypatch.setattr(sharing, "_REMEMBERED_TOKENS", 20)
     some = readings(10)
     await model.read(some)
     await model.read(some[-2:])
@@ -177,7 +177,7 @@ def test_the_revision_follows_the_adapter_and_not_the_folder(tiny, tmp_path):
     ],
 )
 async def test_a_faulty_folder_is_named_with_its_fault(tiny, tmp_path, monkeypatch, file, text, message):
-    monkeypatch.setattr(encoder, "_readers", {})
+    monkeypatch.setattr(sharing, "_readers", {})
     copy = shutil.copytree(tiny[0], tmp_path / "copy")
     (copy / file).unlink() if text is None else (copy / file).write_text(text)
     with pytest.raises(AskTwiceError, match=message) as caught:
@@ -188,7 +188,7 @@ async def test_a_faulty_folder_is_named_with_its_fault(tiny, tmp_path, monkeypat
 async def test_an_adapter_for_another_base_is_refused(tiny, tmp_path, monkeypatch):
     from safetensors.numpy import load_file, save_file
 
-    monkeypatch.setattr(encoder, "_readers", {})
+    monkeypatch.setattr(sharing, "_readers", {})
     file = shutil.copytree(tiny[0], tmp_path / "copy") / "adapter.safetensors"
     save_file({name.replace("deberta", "other"): v for name, v in load_file(file).items()}, file)
     with pytest.raises(ModelError, match=r"other\.encoder.*which its base model lacks"):
