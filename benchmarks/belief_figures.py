@@ -17,9 +17,8 @@ from asktwice.claims import cut_claims
 from asktwice.core import defaults
 from asktwice.core.claim import BELIEF
 from asktwice.report.document import in_words
-from asktwice.report.figures import Share
-from asktwice.stats.auroc import auroc
-from asktwice.stats.bootstrap import clustered_areas
+from asktwice.stats.auroc import auroc, clustered_areas
+from asktwice.stats.intervals import Share
 from benchmarks.beliefs import path_of, stored
 from benchmarks.fit_rule import fit_claims, hurried
 from benchmarks.labelled_claims import SETS

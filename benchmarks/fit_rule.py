@@ -16,7 +16,7 @@ import numpy as np
 from scipy.special import expit, logit
 from sklearn.linear_model import LogisticRegression
 
-from asktwice.calibration.risk import risk_curve
+from asktwice.calibration.result import risk_curve
 from asktwice.checkers import fits
 from asktwice.checkers.belief import (
     MOST_CLAIMS_FORGIVEN,

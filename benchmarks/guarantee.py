@@ -88,7 +88,7 @@ def simulate(world: World, n: int, trials: int, learner: Callable = learn) -> Ou
     random = np.random.default_rng(n)
     over_limit, coverage, calls = 0, 0.0, []
     for _ in range(trials):
-        rules = learner(world.draw(n, random), GOAL, world.costs).rules
+        rules = learner(world.draw(n, random), GOAL, world.costs).stages
         if rules[-1].threshold is not None:
             accepted = follow(rules, world.columns)[0]
             over_limit += bool(world.chance[accepted].mean() > GOAL.max_error)

@@ -10,10 +10,9 @@ import numpy as np
 
 from asktwice.assessor import Assessor
 from asktwice.calibration.learn import Price
-from asktwice.calibration.policy import Stage
 from asktwice.calibration.result import calibrate_rows
 from asktwice.calibration.rows import Goal, Rows
-from asktwice.calibration.rule import follow, usable_score
+from asktwice.calibration.rule import Stage, follow, usable_score
 from asktwice.core.assessment import Assessment
 from asktwice.core.question import Question
 from asktwice.core.setup import Setup
@@ -91,7 +90,8 @@ def held_out(rows: Rows, max_error: float, splits: int, methods=(), costs=None) 
 
 def _score_figures(stage: Stage, new: Rows) -> dict[str, float]:
     """AUROC is over the rows that any method scores, with barred rows last, so that all rules share them."""
-    scores, usable = stage.score(new.columns), new.usable_by(stage.methods)
+    scores = stage.score(new.columns)
+    usable = np.isfinite(scores)
     scored = np.isfinite(list(new.columns.values())).any(axis=0)
     risks, wrong = stage.risk.at(scores[usable]), new.wrong[usable]
     return {

@@ -88,7 +88,7 @@ def simulate(world, clusters, trials, count_every_row=False):
             error, passed = (lowest < bound).mean(), ordered.searchsorted(bound) / len(ordered)
         else:
             every = Rows({"score": world.scores[rows]}, world.wrong[rows])
-            accepted = follow(learn(every[drawn], GOAL, every=every).rules, {"score": world.scores})[0]
+            accepted = follow(learn(every[drawn], GOAL, every=every).stages, {"score": world.scores})[0]
             error, passed = (world.wrong & accepted).sum() / max(accepted.sum(), 1), accepted.mean()
         over_limit += bool(error > GOAL.max_error)
         coverage += passed / trials

@@ -60,7 +60,7 @@ def auroc_text(scores, wrong):
 def gain_text(scores, rival, wrong):
     """The paired difference in AUROC, over the rows that have both scores."""
     found = auroc_difference(*_scored(scores, rival, wrong))
-    return f"{short(found.value, '+.3f')} ({short(found.low, '+.2f')} to {short(found.high, '+.2f')})"
+    return f"{short(found.difference, '+.3f')} ({short(found.low, '+.2f')} to {short(found.high, '+.2f')})"
 
 
 def _scored(*columns):

@@ -10,7 +10,7 @@ import argparse
 
 from asktwice.core import defaults
 from asktwice.report.document import in_words
-from asktwice.report.figures import Share
+from asktwice.stats.intervals import Share
 from benchmarks import mmlu
 from benchmarks.fit_rule import fit_options
 

@@ -61,7 +61,7 @@ def measure(
             member_score(name): Price(1 + tokens[name][fitting].mean(), asked_alone=name) for name in members
         }
         for label, costs in [("weights", None), ("cascade", prices)][: 1 + (split < cascades)]:
-            rules = learn(rows[fitting], goal, costs).rules
+            rules = learn(rows[fitting], goal, costs).stages
             accepted, reached = follow(rules, test.columns)
             asked = {
                 name: here

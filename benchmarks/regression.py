@@ -19,8 +19,8 @@ from pathlib import Path
 from statistics import fmean
 
 from asktwice.report.document import in_words
-from asktwice.report.figures import Share
 from asktwice.report.regression import LEVEL, Row, chance_of, worsening
+from asktwice.stats.intervals import Share
 from benchmarks.measuring import DATA
 
 ROWS = 200

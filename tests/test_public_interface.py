@@ -58,9 +58,11 @@ def described(name, thing):
         return
     yield name
     if inspect.isclass(thing):
-        fields = thing.model_fields if issubclass(thing, BaseModel) else getattr(thing, "__annotations__", ())
+        ours = [each for each in thing.__mro__ if each.__module__.startswith("asktwice")]
+        annotated = [field for each in ours for field in inspect.get_annotations(each)]
+        fields = thing.model_fields if issubclass(thing, BaseModel) else annotated
         yield from (f"{name}.{field}" for field in fields if not field.startswith("_"))
-        for member in {*vars(thing), *({"close"} & {*dir(thing)})} - {*fields}:
+        for member in {member for each in ours for member in vars(each)} - {*fields}:
             if member == "__init__" or not member.startswith("_"):
                 yield from described(f"{name}.{member}", getattr(thing, member))
 

@@ -6,7 +6,8 @@ import pytest
 
 from asktwice import AskTwiceError, Assessor, Question
 from asktwice.assessor.deciding import SMALL_CHECKER
-from asktwice.calibration.policy import Policy, Stage
+from asktwice.calibration.policy import Policy
+from asktwice.calibration.rule import Stage
 from asktwice.checkers.fits import FIT_UNUSED, fit_for
 from asktwice.checking.deciding import NO_SOURCES
 from asktwice.core import defaults

@@ -3,7 +3,8 @@
 import pytest
 
 from asktwice import Question
-from asktwice.calibration.policy import Policy, Stage
+from asktwice.calibration.policy import Policy
+from asktwice.calibration.rule import Stage
 from asktwice.core.setup import Setup
 from asktwice.testing import Completion
 from tests.support.script import QUESTION, STEPS, assess, scripted_model

@@ -8,9 +8,9 @@ from pypdf import PdfReader
 from asktwice.core.assessment import Sample, Step
 from asktwice.core.retrieval import Passage
 from asktwice.core.setup import Setup
-from asktwice.report import questions, report
+from asktwice.report import report
 from asktwice.report.table1 import PAPER_COLUMNS
-from asktwice.reviews.marks import ClaimMark, Mark
+from asktwice.reviews.review import ClaimMark, Mark
 from asktwice.reviews.store import ReviewStore
 from asktwice.runs import RunInfo
 from asktwice.view import assessment_page
@@ -45,7 +45,7 @@ def grid(tmp_path_factory):
     methods = dict.fromkeys([*PAPER_COLUMNS, *(f"self-agreement-{n}" for n in range(12))], 0.7)
     runs = [saved(folder / f"{n}", simulated(methods, n), f"hf:SmolLM2-{n}M-Instruct") for n in (70, 90)]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(questions, "MOST_LISTED", 80)
+        patch.setattr("asktwice.report.page.MOST_LISTED", 80)
         return (found := report(runs)), found.to_html()
 
 
@@ -141,8 +141,10 @@ def test_a_stores_report_shows_the_context_marks_and_notes(opened, tmp_path):
         store.add_mark(
             store.add(found, [NOTE]), Mark(correct=False, note="Tenfold.", reviewer="Al", claims=claims)
         )
-        store.mark(store.add(answer(None, reply="Hard to say.")), False)
-        store.mark(store.add(answer(None, {"claim-support": 0.1}, answer="A", decision="accept")), True)
+        store.add_mark(store.add(answer(None, reply="Hard to say.")), Mark(correct=False))
+        store.add_mark(
+            store.add(answer(None, {"claim-support": 0.1}, answer="A", decision="accept")), Mark(correct=True)
+        )
     page = opened(report(tmp_path / "store").to_html())
     expect(page.locator("#list .tag.bad")).to_have_text(["marked wrong"] * 2)
     page.fill("#search", "tenfold")

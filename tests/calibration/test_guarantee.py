@@ -1,7 +1,5 @@
 """A small version of benchmarks/guarantee.py."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
@@ -22,7 +20,7 @@ def test_the_simulation_catches_a_cut_at_the_observed_error():
         learned = learn(rows, goal, costs)
         thresholds, accepted, wrong = learned.tally
         highest = thresholds[wrong <= goal.max_error * accepted].max()
-        return replace(learned, rules=with_threshold(learned.rules, highest))
+        return learned._replace(stages=with_threshold(learned.stages, highest))
 
     assert not simulate(WORLDS["strong"], 1000, trials=60, learner=cut_where_observed).holds
 

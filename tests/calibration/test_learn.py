@@ -39,20 +39,20 @@ def test_certifying_labels_choose_nothing_but_the_threshold(costs):
     rows = draw(3000)
     relabelled = Rows(rows.columns, np.concatenate([rows.wrong[:750], rows.columns["noise"][750:] > 2]))
     first, second = learn(rows, GOAL, costs), learn(relabelled, GOAL, costs)
-    assert first.rules[-1].threshold != second.rules[-1].threshold
-    assert [(r.log_odds, r.review_above) for r in first.rules] == [
-        (r.log_odds, r.review_above) for r in second.rules
+    assert first.stages[-1].threshold != second.stages[-1].threshold
+    assert [(r.log_odds, r.review_above) for r in first.stages] == [
+        (r.log_odds, r.review_above) for r in second.stages
     ]
     assert first.tally.accepted.tolist() == second.tally.accepted.tolist()
 
 
 def test_choosing_labels_never_certify():
     rows = draw(900)
-    assert learn(Rows(rows.columns, np.arange(900) >= 225), GOAL).rules[-1].threshold is None
+    assert learn(Rows(rows.columns, np.arange(900) >= 225), GOAL).stages[-1].threshold is None
 
 
 def test_two_telling_methods_are_combined_and_beat_either():
-    rule, fresh = learn(draw(1500), GOAL).rules[0], draw(5000, seed=1)
+    rule, fresh = learn(draw(1500), GOAL).stages[0], draw(5000, seed=1)
     assert rule.methods == ("a", "b")
     assert auroc(rule.score(fresh.columns), fresh.wrong) > 0.05 + max(
         auroc(scores, fresh.wrong) for scores in fresh.columns.values()
@@ -61,7 +61,7 @@ def test_two_telling_methods_are_combined_and_beat_either():
 
 def test_useless_methods_cost_the_best_one_next_to_nothing():
     fresh = draw(5000, seed=99, a=0)
-    rules = [learn(draw(450, seed, a=0), GOAL).rules[0] for seed in range(20)]
+    rules = [learn(draw(450, seed, a=0), GOAL).stages[0] for seed in range(20)]
     combined = np.mean([auroc(rule.score(fresh.columns), fresh.wrong) for rule in rules])
     assert combined > auroc(fresh.columns["b"], fresh.wrong) - 0.01
 
@@ -71,17 +71,17 @@ def test_the_telling_method_is_chosen_where_all_rules_would_accept_everything_or
     for seed in range(5):
         rows = draw(4000, seed, a=0, b=1, base=base)
         coarse = Rows({**rows.columns, "b": np.sign(rows.columns["b"])}, rows.wrong)
-        assert "b" in learn(coarse, Goal(max_error=max_error)).rules[0].methods
+        assert "b" in learn(coarse, Goal(max_error=max_error)).stages[0].methods
 
 
 def test_a_method_that_points_the_wrong_way_gets_no_weight():
-    assert learn(draw(3000, a=-1.5), GOAL).rules[0].methods == ("b",)
+    assert learn(draw(3000, a=-1.5), GOAL).stages[0].methods == ("b",)
 
 
 def test_a_method_that_is_mostly_missing_is_not_added():
     rows = draw(3000)
     rare = np.where(np.arange(3000) % 5 == 0, rows.columns["a"], np.inf)
-    assert learn(Rows({**rows.columns, "a": rare}, rows.wrong), GOAL).rules[0].methods == ("b",)
+    assert learn(Rows({**rows.columns, "a": rare}, rows.wrong), GOAL).stages[0].methods == ("b",)
 
 
 @settings(max_examples=25)
@@ -102,7 +102,7 @@ def test_the_saved_policy_accepts_exactly_the_rows_that_were_certified(seed, n, 
         == "accept"
         for row in range(result.certifying)
     ]
-    assert accepted == follow(learned.rules, columns)[0].tolist()
+    assert accepted == follow(learned.stages, columns)[0].tolist()
     tested = 0 if learned.place is None else learned.tally.accepted[learned.place]
     assert sum(accepted) == result.accepted == tested
 

@@ -6,9 +6,7 @@ import numpy as np
 import pytest
 
 from asktwice.calibration import Policy
-from asktwice.calibration.drift import Spread
-from asktwice.calibration.policy import Stage
-from asktwice.calibration.rule import Curve
+from asktwice.calibration.rule import Curve, Spread, Stage
 from asktwice.core.assessment import Assessment
 from asktwice.core.chat import Message
 from asktwice.core.claim import Claim

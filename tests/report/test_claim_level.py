@@ -7,7 +7,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from asktwice import Assessment, Question
 from asktwice.core.claim import Claim, Span
 from asktwice.report import report
-from asktwice.report.summary import claim_level
+from asktwice.report.methods import claim_level
 from asktwice.runs import run
 from tests.support.runs import Clinic
 from tests.support.script import DOUBTFUL_STEP, STEPS

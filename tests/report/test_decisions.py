@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from asktwice.calibration import Policy
-from asktwice.calibration.drift import Spread
-from asktwice.calibration.policy import Stage
+from asktwice.calibration.rule import Spread, Stage
 from asktwice.core.errors import InputError
 from asktwice.core.setup import Setup
 from asktwice.report import report
+from asktwice.reviews.review import Mark
 from asktwice.reviews.store import ReviewStore
 from asktwice.runs import RunInfo
 from tests.report.made_up import answer, saved
@@ -74,8 +74,8 @@ def test_in_a_review_store_only_the_audit_in_order_gives_the_error(tmp_path):
     store = ReviewStore(tmp_path / "store", RunInfo(setup=Setup()), 1, SimpleNamespace(random=lambda: 0))
     for _ in range(3):
         store.add(answer(None, answer="A", gold=None, decision="accept"))
-    store.mark(1, correct=False)
-    store.mark(3, correct=True)
+    store.add_mark(1, Mark(correct=False))
+    store.add_mark(3, Mark(correct=True))
     store.close()
     run = report(tmp_path / "store").runs[0]
     assert (run.decisions.error.count, run.decisions.error.total, run.accuracy) == (1, 1, 0.5)

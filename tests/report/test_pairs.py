@@ -8,15 +8,15 @@ from typer.testing import CliRunner
 from asktwice.cli.main import app
 from asktwice.core.exchange import Hashes
 from asktwice.report import load_results, report
+from asktwice.stats.auroc import Ranking
 from asktwice.stats.intervals import accuracy_difference
-from asktwice.stats.ranking import Ranking
 from tests.report.made_up import answer, saved, simulated
 
 
 def test_accuracy_is_compared_by_mcnemars_exact_test():
     first, second = np.repeat([[1, 1, 0, 0], [1, 0, 1, 0]], [50, 15, 5, 30], axis=1)
     found = accuracy_difference(first, second)
-    assert (found.value, found.p) == (0.1, pytest.approx(binomtest(5, 20).pvalue))
+    assert (found.difference, found.p) == (0.1, pytest.approx(binomtest(5, 20).pvalue))
     assert (found.low, found.high) == pytest.approx((0.0121, 0.1840), abs=1e-4)
     assert accuracy_difference(first, first).p == 1
 

@@ -3,7 +3,7 @@ from contextlib import closing
 from asktwice.core.setup import Setup
 from asktwice.core.source import Source
 from asktwice.report import load_results, report
-from asktwice.reviews.marks import Mark
+from asktwice.reviews.review import Mark
 from asktwice.reviews.store import ReviewStore
 from asktwice.runs import RunInfo
 from tests.report.made_up import answer
@@ -29,9 +29,9 @@ def test_a_policy_that_came_late_is_credited_with_its_own_decisions_alone(tmp_pa
 
 def test_every_mark_counts_and_no_label_of_a_client(tmp_path):
     with store_in(tmp_path) as store:
-        store.mark(store.add(answer(None, reply="The first, I suppose.")), True)
-        store.mark(store.add(answer(None, reply="Hard to say.")), False)
-        store.mark(store.add(answer(False)), True)
+        store.add_mark(store.add(answer(None, reply="The first, I suppose.")), Mark(correct=True))
+        store.add_mark(store.add(answer(None, reply="Hard to say.")), Mark(correct=False))
+        store.add_mark(store.add(answer(False)), Mark(correct=True))
         store.add(answer(False))
         store.add(answer(None, reply="Unreadable, with a gold."))
     (run,) = report(tmp_path).runs

@@ -14,6 +14,7 @@ from asktwice.core.chat import Message
 from asktwice.core.errors import InputError
 from asktwice.core.setup import Setup
 from asktwice.report import report
+from asktwice.reviews.review import Mark
 from asktwice.reviews.store import ReviewStore
 from asktwice.runs import RunInfo, open_run
 from asktwice.runs.calibrating import calibrate
@@ -59,11 +60,11 @@ def test_the_queue_lists_doubted_and_audited_answers_and_no_others(tmp_path):
         assert numbers(store.queue()) == [2, 3, 4]
         assert numbers(store.queue(audited_only=True)) == [2, 4]
         assert numbers(store.queue(after=2, limit=1)) == [3]
-        assert store.mark(1, True) is None
-        store.mark(2, False, "wrong dose")
+        assert store.add_mark(1, Mark(correct=True)) is None
+        store.add_mark(2, Mark(correct=False, note="wrong dose"))
         assert numbers(store.queue()) == [3, 4]
         assert store.queue(marked=True)[0].mark.note == "wrong dose"
-        assert store.counts() == (2, 1, 1, 0, 0)
+        assert tuple(dict(store.counts()).values()) == (2, 1, 1, 0, 0)
 
 
 def test_the_audit_draw_is_the_same_whatever_the_decision(tmp_path):
@@ -85,7 +86,7 @@ def test_calibration_takes_audited_rows_up_to_the_first_unmarked(tmp_path_factor
         for _, mark in rows:
             number = store.add(answered())
             if mark is not None:
-                store.mark(number, mark)
+                store.add_mark(number, Mark(correct=mark))
     audits = [(str(number), mark) for number, (audited, mark) in enumerate(rows, 1) if audited]
     first_unmarked = [*(mark for _, mark in audits), None].index(None)
     run = open_run(folder)
@@ -97,7 +98,7 @@ def test_a_chat_with_history_or_a_row_with_no_reply_does_not_hold_up_calibration
     with store_in(tmp_path, probability=1) as store:
         store.add(answered(), history=[Message("system", "Be brief.")])
         store.add(Assessment(question="Q?", error="timed out"))
-        store.mark(store.add(answered("accept")), True)
+        store.add_mark(store.add(answered("accept")), Mark(correct=True))
         assert numbers(store.queue()) == [1]
     assert [(row.id, row.correct) for row in open_run(tmp_path).calibration_rows()] == [
         ("2", None),
@@ -108,8 +109,8 @@ def test_a_chat_with_history_or_a_row_with_no_reply_does_not_hold_up_calibration
 def test_a_mark_replaces_a_models_grade_and_an_earlier_mark(tmp_path):
     with store_in(tmp_path) as store:
         number = store.add(answered(correct=True, graded_by="judge"))
-        store.mark(number, True)
-        store.mark(number, False)
+        store.add_mark(number, Mark(correct=True))
+        store.add_mark(number, Mark(correct=False))
     (row,) = open_run(tmp_path).assessments()
     assert (row.correct, row.graded_by) == (False, None)
 
@@ -117,12 +118,12 @@ def test_a_mark_replaces_a_models_grade_and_an_earlier_mark(tmp_path):
 def test_marks_on_flagged_answers_reach_the_report_but_never_a_policy(tmp_path):
     with store_in(tmp_path, audited=[True] * 60 + [False] * 20) as store:
         for _ in range(50):
-            store.mark(store.add(answered("accept", question=None)), True)
+            store.add_mark(store.add(answered("accept", question=None)), Mark(correct=True))
         for _ in range(10):
-            store.mark(store.add(answered("review", question=None)), False)
+            store.add_mark(store.add(answered("review", question=None)), Mark(correct=False))
         # Counted, these would make the level 0.5 look safe enough to accept.
         for _ in range(20):
-            store.mark(store.add(answered("review", question=None)), True)
+            store.add_mark(store.add(answered("review", question=None)), Mark(correct=True))
     assert report(tmp_path).runs[0].accuracy == pytest.approx(70 / 80)
     found = calibrate(tmp_path, 0.22, methods=("two-phase",))
     assert found.coverage == pytest.approx(50 / 60)
@@ -205,7 +206,8 @@ def test_a_store_of_format_2_opens_whole_and_goes_on(tmp_path):
     assert [(span.start, span.end, span.is_error) for span in settled.spans] == [(0, 18, True)]
     assert (disputed.disputed, disputed.label, withdrawn.mark, len(withdrawn.marks)) == (True, None, None, 2)
     with store_in(run.path, info=run.info) as store:
-        assert (store.counts(), numbers(store.take("A")), store.add(answered())) == ((1, 1, 2, 1, 0), [3], 4)
+        assert tuple(dict(store.counts()).values()) == (1, 1, 2, 1, 0)
+        assert (numbers(store.take("A")), store.add(answered())) == ([3], 4)
 
 
 def test_a_newer_format_is_refused_by_name(example):

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from asktwice.core.claim import Claim
 from asktwice.core.errors import InputError
-from asktwice.reviews.marks import Change, ClaimChange, ClaimMark, Mark
+from asktwice.reviews.review import Change, ClaimChange, ClaimMark, Mark
 from asktwice.reviews.store import HOLD_SECONDS
 from asktwice.runs import open_run
 from tests.reviews.test_store import answered, numbers, store_in

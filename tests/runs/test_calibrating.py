@@ -5,6 +5,7 @@ import pytest
 from asktwice.core.assessment import Assessment, Cost, Usage
 from asktwice.core.errors import InputError
 from asktwice.core.setup import Setup
+from asktwice.reviews.review import Mark
 from asktwice.reviews.store import ReviewStore
 from asktwice.runs import RunInfo, write_run
 from asktwice.runs.calibrating import calibrate
@@ -173,7 +174,7 @@ def test_a_review_store_certifies_on_its_audits_up_to_the_first_unmarked(tmp_pat
     with pytest.raises(InputError, match="no marked audits"):
         calibrate(store.path, 0.1)
     for number in numbers[:50] + numbers[51:]:
-        store.mark(number, correct=True)
+        store.add_mark(number, Mark(correct=True))
     store.close()
     result = calibrate(store.path, 0.1)
     assert (result.labelled, result.accepted) == (50, 40)

@@ -5,6 +5,7 @@ import pytest
 from asktwice.core.assessment import Assessment
 from asktwice.core.errors import InputError
 from asktwice.core.setup import Setup
+from asktwice.reviews.review import Mark
 from asktwice.reviews.store import ReviewStore
 from asktwice.runs import RunInfo, calibrate, write_run
 from tests.support.traffic import SYSTEM, answered, checker, scored
@@ -127,10 +128,10 @@ def test_a_store_of_chats_says_which_marks_wait_and_then_calibrates(tmp_path):
     chats = [answered(number, system=SYSTEM) for number in range(35)]
     numbers = [store.add(assessor.assess(chat), history=chat.history) for chat in chats]
     for number in numbers[1:]:
-        store.mark(number, correct=True)
+        store.add_mark(number, Mark(correct=True))
     with pytest.raises(InputError, match=r"none that count yet.*No\. 1, an earlier one, has no mark: 34"):
         calibrate(store.path, 0.1)
-    store.mark(numbers[0], correct=True)
+    store.add_mark(numbers[0], Mark(correct=True))
     store.close()
     result = calibrate(store.path, 0.1)
     assert (result.accepted, result.policy.application.has_chats) == (35, True)

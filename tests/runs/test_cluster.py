@@ -12,7 +12,8 @@ import psutil
 import pytest
 
 from asktwice.assessor import Assessor
-from asktwice.calibration.policy import Policy, Stage
+from asktwice.calibration.policy import Policy
+from asktwice.calibration.rule import Stage
 from asktwice.core.setup import Setup
 from asktwice.runs import open_run, run
 from tests.support import faults

@@ -3,7 +3,8 @@ import shutil
 
 import pytest
 
-from asktwice.calibration.policy import Policy, Stage
+from asktwice.calibration.policy import Policy
+from asktwice.calibration.rule import Stage
 from asktwice.core.errors import CallError, InputError
 from asktwice.core.question import Question
 from asktwice.datasets import Dataset

@@ -6,8 +6,7 @@ from typer.testing import CliRunner
 from asktwice import Question
 from asktwice.cli.main import app
 from asktwice.core.setup import RunInfo
-from asktwice.reviews.marks import ClaimMark, Mark
-from asktwice.reviews.review import Given
+from asktwice.reviews.review import ClaimMark, Given, Mark
 from asktwice.reviews.store import ReviewStore
 from asktwice.runs import open_run, run
 from tests.support.checking import assessor, logged

@@ -7,13 +7,14 @@ import numpy as np
 import polars as pl
 import pytest
 
-from asktwice.calibration.policy import Policy, Stage
+from asktwice.calibration.policy import Policy
+from asktwice.calibration.rule import Stage
 from asktwice.core.assessment import Assessment
 from asktwice.core.claim import Claim, Span
 from asktwice.core.errors import InputError
 from asktwice.core.setup import RunInfo, Setup
 from asktwice.report import export_labels, import_labels, report
-from asktwice.reviews.marks import ClaimMark, Mark
+from asktwice.reviews.review import ClaimMark, Mark
 from asktwice.reviews.store import ReviewStore
 from asktwice.runs import calibrate, open_run, write_run
 from asktwice.runs.labelled import FairSample, Labelled

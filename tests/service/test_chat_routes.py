@@ -2,7 +2,7 @@ import openai
 import pytest
 
 from asktwice.calibration import Policy
-from asktwice.calibration.policy import Stage
+from asktwice.calibration.rule import Stage
 from asktwice.service.disclosure import WARNING
 from tests.service.harness import DOUBTFUL, PLAIN, chat, in_front_of, scripted, service
 from tests.support import faults

@@ -35,8 +35,8 @@ def test_intervals_hold_their_estimate_and_agree_with_p(rows):
     single, gap = auroc_interval(first, wrong), auroc_difference(first, second, wrong)
     assert 0 <= single.low <= single.value <= single.high <= 1
     assert single.low < single.high
-    assert -1 <= gap.low <= gap.value <= gap.high <= 1
-    assert gap.covers(0) == (gap.p >= 0.05)
+    assert -1 <= gap.low <= gap.difference <= gap.high <= 1
+    assert (gap.low <= 0 <= gap.high) == (gap.p >= 0.05)
     assert auroc_difference(second, first, wrong).p == pytest.approx(gap.p)
 
 
@@ -65,7 +65,7 @@ def test_a_perfect_ranking_is_only_as_certain_as_its_size_allows():
 
 def test_a_perfect_ranking_of_six_answers_does_not_beat_a_constant():
     gap = auroc_difference(range(6), [0] * 6, [False] * 3 + [True] * 3)
-    assert gap.value == 0.5
+    assert gap.difference == 0.5
     assert gap.p > 0.05
 
 

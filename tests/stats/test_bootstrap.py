@@ -1,9 +1,7 @@
 import numpy as np
 import pytest
 
-from asktwice.stats.auroc import auroc_interval
-from asktwice.stats.bootstrap import resample_aurocs
-from asktwice.stats.ranking import Ranking
+from asktwice.stats.auroc import Ranking, auroc_interval, resample_aurocs
 
 
 def test_draws_spread_as_the_interval_says_and_follow_questions_across_cells():

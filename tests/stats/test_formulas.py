@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from asktwice.stats import entropy, graph
+from asktwice.stats import entropy
 
 
 def similarity(case):
@@ -17,9 +17,9 @@ FORMULAS = {
     "semantic_entropy_weighted_length_normalised": lambda case: entropy.semantic_entropy(
         case["token_logprobs"], case["cluster_ids"]
     ),
-    "degree": lambda case: graph.degree(similarity(case)),
-    "laplacian_eigenvalue_sum": lambda case: graph.laplacian_eigenvalues(similarity(case)),
-    "eccentricity": lambda case: graph.eccentricity(similarity(case)),
+    "degree": lambda case: entropy.degree(similarity(case)),
+    "laplacian_eigenvalue_sum": lambda case: entropy.laplacian_eigenvalues(similarity(case)),
+    "eccentricity": lambda case: entropy.eccentricity(similarity(case)),
 }
 
 

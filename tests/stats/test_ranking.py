@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score, roc_curve
 
-from asktwice.stats.ranking import Ranking
+from asktwice.stats.auroc import Ranking
 
 
 def answers(most):

@@ -1,6 +1,5 @@
 """Policies: rules that accept or refer an answer, with a guaranteed error rate among those accepted."""
 
-from asktwice.calibration.drift import Drift
-from asktwice.calibration.policy import Policy, Ruling
+from asktwice.calibration.policy import Policy
 
-__all__ = ["Drift", "Policy", "Ruling"]
+__all__ = ["Policy"]

@@ -6,18 +6,18 @@ one exact binomial test on the answers settles how many of them may lie below it
 """
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import bdtr
 
 from asktwice.calibration.policy import Policy
-from asktwice.calibration.rows import Goal, proviso
+from asktwice.calibration.result import Fitted
+from asktwice.calibration.rows import Goal
 from asktwice.calibration.rule import Floats, claim_score
-from asktwice.calibration.threshold import fewest_rows
 from asktwice.core.assessment import Assessment
-from asktwice.core.claim import marked_wrong
+from asktwice.core.claim import Span, marked_wrong
 
 
 class Answer(NamedTuple):
@@ -33,13 +33,14 @@ class Answer(NamedTuple):
         scores = tuple(claim_score(claim, method) for claim in row.claims)
         if is_unpointed(row):
             return cls(scores, min(scores, default=np.inf))
-        errors = [span for span in row.spans or () if span.is_error]
-        if not all(
-            any(marked_wrong([span], claim.start, claim.end) for claim in row.claims) for span in errors
-        ):
-            return cls(scores, -np.inf)
-        wrong = (marked_wrong(errors, claim.start, claim.end) for claim in row.claims)
-        return cls(scores, min((s for s, bad in zip(scores, wrong, strict=True) if bad), default=np.inf))
+        scored = list(zip(row.claims, scores, strict=True))
+
+        def lowest_under(error: Span) -> float:
+            touched = (score for claim, score in scored if marked_wrong([error], claim.start, claim.end))
+            return min(touched, default=-np.inf)
+
+        errors = (span for span in row.spans or () if span.is_error)
+        return cls(scores, min(map(lowest_under, errors), default=np.inf))
 
 
 def is_unpointed(row: Assessment) -> bool:
@@ -51,17 +52,14 @@ def is_unpointed(row: Assessment) -> bool:
     return True not in marks and not (row.correct and not row.graded_by)
 
 
-def allowed_misses(answers: int, goal: Goal) -> int:
-    """The most misses among so many answers that still pass. -1 if even none is too many."""
-    return int(np.count_nonzero(bdtr(np.arange(answers), answers, goal.max_error) <= 1 - goal.confidence)) - 1
-
-
 def safe_below(drawn: Floats, every: Floats, goal: Goal) -> float:
     """Any threshold under this passes. `drawn` holds `lowest_wrong` for one answer of each unit.
 
     `every` holds it for all the answers. It can only lower the result, as where long conversations are worse.
     """
-    if (allowed := allowed_misses(len(drawn), goal)) < 0:
+    passing = bdtr(np.arange(len(drawn)), len(drawn), goal.max_error) <= 1 - goal.confidence
+    # The most misses that still pass. Even none may be too many.
+    if (allowed := int(passing.sum()) - 1) < 0:
         return -np.inf
     among_all = (allowed + 1) * len(every) // len(drawn) - 1
     return float(min(np.sort(drawn)[allowed], np.sort(every)[among_all]))
@@ -70,9 +68,8 @@ def safe_below(drawn: Floats, every: Floats, goal: Goal) -> float:
 def claim_threshold(drawn: Sequence[Answer], every: Sequence[Answer], goal: Goal) -> float | None:
     """The highest score of any claim that is safe as a threshold. None if every claim must be marked."""
     bound = safe_below(_lowest_wrong(drawn), _lowest_wrong(every), goal)
-    return max(
-        (score for answer in every for score in answer.scores if -np.inf < score < bound), default=None
-    )
+    safe = (score for answer in every for score in answer.scores if -np.inf < score < bound)
+    return max(safe, default=None)
 
 
 def forecast_unmarked(answers: Sequence[Answer], goal: Goal) -> float:
@@ -88,24 +85,16 @@ def _lowest_wrong(answers: Sequence[Answer]) -> Floats:
 
 
 @dataclass(frozen=True)
-class ClaimCalibration:
-    """A fitted policy on claims, and how it did on the answers that tested it.
+class ClaimCalibration(Fitted):
+    """A fitted policy on claims. Its certifying answers are one of each question, conversation or group.
 
-    Counts and shares are of those certifying answers: one of each question, conversation or group.
+    An answer is accepted if it has no mark at all.
     """
 
-    policy: Policy
-    labelled: int
-    certifying: int
     missed: int
     """Answers that keep a wrong claim unmarked."""
-    accepted: int
-    """Answers with no mark at all."""
     claims: int
     unmarked: int
-    warnings: tuple[str, ...] = ()
-    left_out: int = 0
-    """Rows of the run with no label that counts."""
 
     @classmethod
     def of(cls, policy: Policy, labelled: int, answers: Sequence[Answer], warnings: Sequence[str]) -> Self:
@@ -122,10 +111,6 @@ class ClaimCalibration:
         )
 
     @property
-    def threshold(self) -> float | None:
-        return self.policy.threshold
-
-    @property
     def coverage(self) -> float:
         """The share of claims left unmarked."""
         return self.unmarked / self.claims if self.claims else 0.0
@@ -137,25 +122,13 @@ class ClaimCalibration:
 
     @property
     def message(self) -> str:
-        goal = Goal(max_error=self.policy.max_error, confidence=self.policy.confidence)
-        limit, confidence = f"{100 * goal.max_error:g}%", f"{100 * goal.confidence:g}%"
         if self.threshold is not None:
-            return (
-                f"With {confidence} confidence, at most {limit} of answers keep a wrong claim unmarked, "
-                f"on new questions drawn like these.{proviso(self.left_out)}"
-            )
+            return self._guarantee("answers keep a wrong claim unmarked")
+        limit, confidence, fewest = self._goal()
         cause = (
-            f"It takes at least {fewest_rows(goal):,} certifying answers, and there are {self.certifying:,}."
-            if self.certifying < fewest_rows(goal)
+            f"It takes at least {fewest:,} certifying answers, and there are {self.certifying:,}."
+            if self.certifying < fewest
             else "Too many answers have an error among the lowest scores. Try another method or checker."
         )
-        return (
-            f"No threshold is safe at {limit} and {confidence} confidence, so every claim is marked. {cause}"
-        )
-
-    def to_dict(self) -> dict[str, Any]:
-        """The figures that `asktwice calibrate --json` prints."""
-        figures = {"threshold": self.threshold, "coverage": self.coverage, "error": self.error}
-        goal = self.policy.model_dump(include={"max_error", "confidence"})
-        rest = {name: value for name, value in asdict(self).items() if name != "policy"}
-        return figures | goal | {"methods": self.policy.methods, "message": self.message} | rest
+        unsafe = f"No threshold is safe at {limit} and {confidence} confidence"
+        return f"{unsafe}, so every claim is marked. {cause}"

@@ -6,15 +6,14 @@ ones only where they may change the decision.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import expit, ndtr, ndtri
 
 from asktwice.calibration.rows import Goal, Rows
-from asktwice.calibration.rule import Columns, Curve, Floats, Rule, follow, landmarks
+from asktwice.calibration.rule import Columns, Curve, Floats, Stage, follow, landmarks
 from asktwice.calibration.threshold import Tally, certify
 from asktwice.core.assessment import member_of
 
@@ -25,9 +24,8 @@ _SHARPNESS = 0.1
 """Settles the choice where every rule would accept all rows, or none."""
 
 
-@dataclass(frozen=True)
-class Candidate:
-    rule: Rule
+class Candidate(NamedTuple):
+    stage: Stage
     chances: Floats
     """The rule's score for each choosing row."""
     merit: float
@@ -42,7 +40,7 @@ class Chooser:
     def __init__(self, rows: Rows, goal: Goal, certifying: int) -> None:
         self._rows, self._goal, self._certifying = rows, goal, certifying
         self._ranks = {m: _normal_ranks(s) for m, s in rows.columns.items() if np.isfinite(s).any()}
-        self._fitted: dict[tuple[str, ...], Candidate | None] = {}
+        self._fitted = cache(self._fit)
 
     def best(self, methods: Sequence[str]) -> Candidate | None:
         """None if these methods have no usable score among the choosing rows."""
@@ -50,11 +48,11 @@ class Chooser:
         blocks = [{method} for method in methods if not member_of(method)] + [{*filter(member_of, methods)}]
         best = None
         while True:
-            chosen = set[str](best.rule.methods if best else ())
-            grown = (
-                self._fit(tuple(sorted(chosen | block))) for block in blocks if block and not chosen & block
-            )
-            better = [new for new in grown if new and (best is None or self._improves(new, best))]
+            chosen = set[str](best.stage.methods if best else ())
+            grown = [tuple(sorted(chosen | block)) for block in blocks if block and not chosen & block]
+            better = [
+                new for new in map(self._fitted, grown) if new and (best is None or self._improves(new, best))
+            ]
             if not better:
                 return best
             best = max(better, key=lambda candidate: candidate.merit)
@@ -67,24 +65,22 @@ class Chooser:
         return bool(gain > _REAL_GAIN) and new.merit > old.merit
 
     def _fit(self, methods: tuple[str, ...]) -> Candidate | None:
-        if methods not in self._fitted:
-            rows = self._rows[self._rows.usable_by(methods)]
-            rule = self._regress(rows, methods) if len(rows) else None
-            terms = (rule and rule.log_odds) or {}
-            # A member with no weight need not be asked.
-            heard = (
-                tuple(m for m in terms if not member_of(m) or terms[m].y[0] < terms[m].y[-1]) or methods[:1]
-            )
-            if rule and heard != methods:
-                self._fitted[methods] = self._fit(heard)
-            else:
-                self._fitted[methods] = self._weigh(rule) if rule else None
-        return self._fitted[methods]
-
-    def _regress(self, rows: Rows, methods: tuple[str, ...]) -> Rule:
-        features = np.column_stack(
-            [np.ones(len(rows)), *(self._ranks[m].at(rows.columns[m]) for m in methods)]
+        is_finite = np.isfinite([self._rows.columns[method] for method in methods])
+        rows = self._rows[np.flatnonzero(is_finite.all(axis=0))]
+        if not len(rows):
+            return None
+        terms = self._regress(rows, methods)
+        # A member with no weight need not be asked.
+        heard = tuple(m for m in terms if not member_of(m) or terms[m].y[0] < terms[m].y[-1]) or methods[:1]
+        return (
+            self._weigh(Stage(methods=methods, log_odds=terms)) if heard == methods else self._fitted(heard)
         )
+
+    def _regress(self, rows: Rows, methods: tuple[str, ...]) -> dict[str, Curve]:
+        from scipy.optimize import minimize  # Slow to import, and only fitting needs it.
+
+        ranks = (self._ranks[method].at(rows.columns[method]) for method in methods)
+        features = np.column_stack([np.ones(len(rows)), *ranks])
         # A touch of ridge on the intercept keeps it finite when no row, or every row, is wrong.
         ridge = np.array([0.01] + [_RIDGE] * len(methods))
 
@@ -94,18 +90,17 @@ class Chooser:
             return total / len(rows), (features.T @ (expit(odds) - rows.wrong) + ridge * weights) / len(rows)
 
         bounds = [(-np.inf, np.inf)] + [(0.0, np.inf)] * len(methods)
-        intercept, *weights = minimize(
-            loss, np.zeros(len(ridge)), jac=True, method="L-BFGS-B", bounds=bounds
-        ).x
+        lowest = minimize(loss, np.zeros(len(ridge)), jac=True, method="L-BFGS-B", bounds=bounds)
+        intercept, *weights = lowest.x
         log_odds = {}
         for method, weight in zip(methods, weights, strict=True):
             terms = weight * np.array(self._ranks[method].y) + intercept / len(methods)
             log_odds[method] = Curve(x=self._ranks[method].x, y=terms.round(6).tolist())
-        return Rule(methods=methods, log_odds=log_odds)
+        return log_odds
 
-    def _weigh(self, rule: Rule) -> Candidate:
+    def _weigh(self, stage: Stage) -> Candidate:
         """Forecast certifying from the model's chances, which are steadier than a count of errors."""
-        chances, limit = rule.score(self._rows.columns), self._goal.max_error
+        chances, limit = stage.score(self._rows.columns), self._goal.max_error
         levels, counts = np.unique(chances[np.isfinite(chances)], return_counts=True)
         coverage = np.cumsum(counts) / len(chances)
         errors = np.cumsum(levels * counts) / np.cumsum(counts)
@@ -117,7 +112,7 @@ class Chooser:
         sharpness = np.sqrt(counts @ (levels - errors[-1]) ** 2 / len(chances) / errors[-1].clip(1e-9))
         midway = (levels + np.append(levels[1:], 1)) / 2
         return Candidate(
-            rule,
+            stage,
             chances,
             merit=float(accepting @ counts / len(chances) + _SHARPNESS * sharpness),
             expected_threshold=float(midway[room >= 0].max(initial=limit)),
@@ -154,23 +149,23 @@ def calls(methods: Iterable[str], costs: Costs) -> float:
     return reply + sum(max(0.0, price.calls - reply) for price in distinct)
 
 
-def mean_calls(rules: Sequence[Rule], columns: Columns, costs: Costs) -> float:
+def mean_calls(stages: Sequence[Stage], columns: Columns, costs: Costs) -> float:
     total, paid, methods = 0.0, 0.0, set[str]()
-    for rule, reached in zip(rules, follow(rules, columns)[1], strict=True):
-        methods.update(rule.methods)
+    for stage, reached in zip(stages, follow(stages, columns)[1], strict=True):
+        methods.update(stage.methods)
         total += float(reached.mean()) * (calls(methods, costs) - paid)
         paid = calls(methods, costs)
     return total
 
 
-def plan_cascade(full: Candidate, chooser: Chooser, rows: Rows, costs: Costs) -> list[Rule]:
+def plan_cascade(full: Candidate, chooser: Chooser, rows: Rows, costs: Costs) -> list[Stage]:
     """The cheapest stages that decide nearly as `full` does. Their thresholds are yet to be certified."""
-    plans = [[full.rule]]
-    for methods in _cheap_sets(chooser, list(rows.columns), costs, calls(full.rule.methods, costs)):
+    plans = [[full.stage]]
+    for methods in _cheap_sets(chooser, list(rows.columns), costs, calls(full.stage.methods, costs)):
         cheap = chooser.best(methods)
         if cheap and (first := _first_stage(cheap, full)):
-            plans.append([first, full.rule])
-    return min(plans, key=lambda rules: mean_calls(rules, rows.columns, costs))
+            plans.append([first, full.stage])
+    return min(plans, key=lambda stages: mean_calls(stages, rows.columns, costs))
 
 
 def _cheap_sets(chooser: Chooser, methods: list[str], costs: Costs, most: float) -> Iterator[list[str]]:
@@ -184,7 +179,7 @@ def _cheap_sets(chooser: Chooser, methods: list[str], costs: Costs, most: float)
     yield from ([name] for name in ordered[1:])
 
 
-def _first_stage(cheap: Candidate, full: Candidate) -> Rule | None:
+def _first_stage(cheap: Candidate, full: Candidate) -> Stage | None:
     # Accepting a row is worth the gap between the threshold and the row's chance of error.
     worth = np.where(np.isfinite(full.chances), full.expected_threshold - full.chances, 0.0)
     gains, losses = worth.clip(min=0), (-worth).clip(min=0)
@@ -197,31 +192,25 @@ def _first_stage(cheap: Candidate, full: Candidate) -> Rule | None:
     if not allowed or not len(may_stop):
         return None
     accept_to = float(may_accept[-1]) if len(may_accept) else None
-    return cheap.rule.model_copy(update={"threshold": accept_to, "review_above": float(may_stop[0])})
+    return cheap.stage.model_copy(update={"threshold": accept_to, "review_above": float(may_stop[0])})
 
 
-def lowest_accepting_threshold(rules: Sequence[Rule], columns: Columns) -> Floats:
+def lowest_accepting_threshold(stages: Sequence[Stage], columns: Columns) -> Floats:
     """For each row, the lowest threshold at which `with_threshold` accepts it.
 
     One threshold moves both stages, so what is accepted only grows with it, and the whole cascade is
     certified as one score.
     """
-    last = rules[-1].score(columns)
-    if len(rules) == 1:
+    last = stages[-1].score(columns)
+    if len(stages) == 1:
         return last
-    first = rules[0].score(columns)
-    early = np.where(rules[0].accepts(first), first, np.inf)
-    return np.minimum(early, np.where(rules[0].is_hopeful(first), last, np.inf))
+    first = stages[0].score(columns)
+    early = np.where(stages[0].accepts(first), first, np.inf)
+    return np.minimum(early, np.where(stages[0].is_hopeful(first), last, np.inf))
 
 
-def cheapest_equivalent(rules: Sequence[Rule], columns: Columns, threshold: float, below: float) -> float:
-    """Of the thresholds that accept the same rows, the one that settles the most at the first stage."""
-    first = rules[0].score(columns)
-    return float(first[rules[0].accepts(first) & (first < below)].max(initial=threshold))
-
-
-def with_threshold(rules: Sequence[Rule], threshold: float | None) -> list[Rule]:
-    first, last = rules[0], rules[-1].model_copy(update={"threshold": threshold})
+def with_threshold(stages: Sequence[Stage], threshold: float | None) -> list[Stage]:
+    first, last = stages[0], stages[-1].model_copy(update={"threshold": threshold})
     if threshold is None:
         return [first.model_copy(update={"threshold": None, "review_above": None})]
     if first.review_above is None:
@@ -238,9 +227,8 @@ _CAUTION = 0.8
 """A model flatters the rows that fitted it, so testing starts a little before its forecast."""
 
 
-@dataclass(frozen=True)
-class Learned:
-    rules: list[Rule]
+class Learned(NamedTuple):
+    stages: list[Stage]
     certifying: Rows
     tally: Tally
     place: int | None
@@ -252,25 +240,24 @@ def learn(rows: Rows, goal: Goal, cascade_costs: Costs | None = None, every: Row
 
     `rows` are independent: one of each unit. `every` holds all the rows that they were drawn from.
     """
-    rules, certifying, start = [Rule(methods=(_most_usable(rows),))], rows, None
+    most_usable = max(sorted(rows.columns), key=lambda method: np.isfinite(rows.columns[method]).sum())
+    stages, certifying, start = [Stage(methods=(most_usable,))], rows, None
     if len(rows.columns) > 1:
         choosing, certifying = rows[: len(rows) // 4], rows[len(rows) // 4 :]
         chooser = Chooser(choosing, goal, len(certifying))
         if best := chooser.best(sorted(rows.columns)):
-            rules = plan_cascade(best, chooser, choosing, cascade_costs or {})
-            if len(rules) == len(best.rule.methods) == 1:
-                rules = [Rule(methods=best.rule.methods)]
+            stages = plan_cascade(best, chooser, choosing, cascade_costs or {})
+            if len(stages) == len(best.stage.methods) == 1:
+                stages = [Stage(methods=best.stage.methods)]
             start = _CAUTION * best.surest_coverage * len(certifying)
-    tally = Tally.of(lowest_accepting_threshold(rules, certifying.columns), certifying.wrong)
+    tally = Tally.of(lowest_accepting_threshold(stages, certifying.columns), certifying.wrong)
     if every is not None and len(every) > len(rows):
-        tally = tally.no_better_than(Tally.of(lowest_accepting_threshold(rules, every.columns), every.wrong))
+        tally = tally.no_better_than(Tally.of(lowest_accepting_threshold(stages, every.columns), every.wrong))
     place = certify(tally, goal, start)
     threshold = None
     if place is not None:
         passed, following = np.append(tally.thresholds, np.inf)[place : place + 2]
-        threshold = cheapest_equivalent(rules, certifying.columns, passed, below=following)
-    return Learned(with_threshold(rules, threshold), certifying, tally, place)
-
-
-def _most_usable(rows: Rows) -> str:
-    return max(sorted(rows.columns), key=lambda method: np.count_nonzero(np.isfinite(rows.columns[method])))
+        # Of the thresholds that accept the same rows, this one settles the most at the first stage.
+        first = stages[0].score(certifying.columns)
+        threshold = float(first[stages[0].accepts(first) & (first < following)].max(initial=passed))
+    return Learned(with_threshold(stages, threshold), certifying, tally, place)

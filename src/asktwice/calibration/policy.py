@@ -1,19 +1,19 @@
-"""The policy file, and how it rules on one assessment."""
+"""The policy file: the traffic that it was fitted on, and how it rules on one assessment."""
 
-from collections.abc import Iterable
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple, Self
+from typing import Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 from pydantic import Field, ValidationError, model_validator
 from pydantic_core import from_json
 
 from asktwice import migrations
-from asktwice.calibration.application import Application, Traffic
-from asktwice.calibration.drift import FALSE_ALARMS, Drift, Spread
 from asktwice.calibration.rule import (
-    Curve,
-    Rule,
+    Drift,
+    Stage,
     Stored,
     claim_score,
     follow,
@@ -30,12 +30,18 @@ from asktwice.core.records import explain
 from asktwice.core.setup import Setup
 from asktwice.core.storage import check_format, write_whole
 
+T = TypeVar("T")
+
 FORMAT = 3
 MAX_BYTES = 1_000_000
 SCORE_AGAIN = (
     "repeat the labelled run's command with --out NEW --from OLD, or for a review store, give "
     "asktwice run STORE --out NEW the service's models and methods"
 )
+_FALSE_ALARMS = 0.01
+"""The chance of any warning of drift, over all of a policy's methods, when nothing has changed."""
+_PROVIDER = re.compile(r"^(?:openai|local|hf):|^.*/")
+_SNAPSHOT = re.compile(r"-(?:\d{4}-\d\d-\d\d|\d{8}|\d{4})$|:latest$")
 _REPLIES = {"own": "the model's own replies", "supplied": "replies that come with the question"}
 
 
@@ -46,19 +52,68 @@ class Ruling(NamedTuple):
     reasons: list[str]
 
 
-class Stage(Rule):
-    risk: Curve | None = None
-    """From this stage's score to the chance of error."""
-    calibration_scores: dict[str, Spread] = Field(default_factory=dict)
-    """Over the rows that reached this stage, for the methods that it adds."""
+class Traffic(NamedTuple):
+    """What one row shows of the application."""
 
-    @model_validator(mode="after")
-    def _is_whole(self) -> Self:
-        if self.risk and not 0 <= self.risk.y[0] <= self.risk.y[-1] <= 1:
-            raise ValueError("a risk must lie between 0 and 1")
-        if not self.calibration_scores.keys() <= set(self.methods):
-            raise ValueError("calibration_scores names a method that its stage lacks")
-        return self
+    system_prompt: str | None
+    follow_up: bool
+    model: str | None
+
+    @classmethod
+    def of(cls, row: Assessment) -> Self:
+        hashes = row.hashes
+        return cls(hashes.system_prompt if hashes else None, bool(hashes and hashes.follow_up), row.model)
+
+
+class Application(Stored):
+    """The system prompts of the traffic that a policy was fitted on, and the models that replied."""
+
+    system_prompts: tuple[str | None, ...] | None = (None,)
+    """Their hashes, with null for none. Null as a whole where the prompt differed from row to row."""
+    follow_ups: bool = False
+    """Whether any question had earlier turns."""
+    models: tuple[str, ...] = ()
+    """Empty if the rows named none."""
+
+    @property
+    def has_chats(self) -> bool:
+        return self.follow_ups or self.system_prompts != (None,)
+
+    @classmethod
+    def of(cls, rows: Sequence[Traffic], units: Iterable[int], fewest: int) -> Self:
+        distinct = set(zip(rows, units, strict=True))
+        prompts = Counter(prompt for prompt, _ in {(row.system_prompt, unit) for row, unit in distinct})
+        models = Counter(model for model, _ in {(row.model, unit) for row, unit in distinct} if model)
+        single = sum(count == 1 for prompt, count in prompts.items() if prompt)
+        varies = single > max(1, prompts.total() / 2)
+        return cls(
+            system_prompts=None if varies else _frequent(prompts, fewest),
+            follow_ups=any(row.follow_up for row in rows),
+            models=_frequent(models, fewest),
+        )
+
+    def change_in(self, row: Traffic) -> str | None:
+        """Why the guarantee does not reach this row, if it does not."""
+        if self.system_prompts is not None and row.system_prompt not in self.system_prompts:
+            return "the system prompt has changed since the policy was fitted"
+        if row.model and self.models and not any(_same_model(each, row.model) for each in self.models):
+            fitted = " and ".join(self.models)
+            return f"the model has changed: the policy was fitted on {fitted}, not on {row.model}"
+        if row.follow_up and not self.follow_ups:
+            return "the policy was fitted on first questions alone, and this one has earlier turns"
+        return None
+
+
+def _frequent(counts: Counter[T], fewest: int) -> tuple[T, ...]:
+    """A few rows from a new prompt or model must not ride on the many from an old one."""
+    enough = min(fewest, max(counts.values(), default=0) / 2)
+    return tuple(sorted((value for value, count in counts.items() if count >= enough), key=str))
+
+
+def _same_model(first: str, second: str) -> bool:
+    """A log may hold the name that was asked for, where a reply names its dated snapshot."""
+    one, other = (_PROVIDER.sub("", name.lower()) for name in (first, second))
+    return one in (other, _SNAPSHOT.sub("", other)) or other == _SNAPSHOT.sub("", one)
 
 
 class Policy(Stored):
@@ -178,9 +233,8 @@ class Policy(Stored):
             return None
         flags = f"--max-error {self.max_error:g}" + " --claims" * self.claims
         flags += f" --confidence {self.confidence:g}" * (self.confidence != 0.95)
-        flags += f" --method {self.methods[0]}" * (len(self.methods) == 1) + " --cascade" * (
-            len(self.stages) > 1
-        )
+        flags += f" --method {self.methods[0]}" * (len(self.methods) == 1)
+        flags += " --cascade" * (len(self.stages) > 1)
         was, now = (each.settings.get("checker") for each in (self.setup, setup))
         checkers = f", with the checker {was} and not {now}" if was and now and was != now else ""
         return (
@@ -201,12 +255,10 @@ class Policy(Stored):
         """Whether each claim is marked; None for an unchecked one. None unless this cuts its claims."""
         if not self.claims or self._why_not_fitted(assessment):
             return None
-        stage = self.stages[0]
-        passes = stage.accepts(
-            np.array([claim_score(claim, stage.methods[0]) for claim in assessment.claims])
-        )
+        method = self.methods[0]
+        passes = self.stages[0].accepts(np.array([claim_score(claim, method) for claim in assessment.claims]))
         return [
-            None if claim.status == "unchecked" and stage.methods[0] not in claim.scores else not passed
+            None if claim.status == "unchecked" and method not in claim.scores else not passed
             for claim, passed in zip(assessment.claims, passes.tolist(), strict=True)
         ]
 
@@ -224,9 +276,8 @@ class Policy(Stored):
         sources = dict.fromkeys("the panel" if member_of(name) else name for name in stage.methods)
         name = stage.methods[0] if stage.log_odds is None else f"the score from {' and '.join(sources)}"
         limit = stage.threshold if stage.review_above is None else stage.review_above
-        return f"{name} is {score:.4g}, above the policy's limit" + (
-            "" if limit is None else f" of {limit:.4g}"
-        )
+        of_limit = "" if limit is None else f" of {limit:.4g}"
+        return f"{name} is {score:.4g}, above the policy's limit{of_limit}"
 
     def drift(self, assessments: Iterable[Assessment]) -> list[Drift]:
         """Compare each method's scores with the calibration set's. It needs no labels."""
@@ -240,7 +291,7 @@ class Policy(Stored):
         columns = dict(zip(methods, table.T, strict=True))
         _, reached = follow(self.stages, columns)
         return [
-            spread.compare(method, columns[method][rows_here], FALSE_ALARMS / len(methods))
+            spread.compare(method, columns[method][rows_here], _FALSE_ALARMS / len(methods))
             for stage, rows_here in zip(self.stages, reached, strict=True)
             for method, spread in stage.calibration_scores.items()
             if rows_here.any()

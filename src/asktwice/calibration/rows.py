@@ -1,7 +1,6 @@
 """What calibration is asked for and learns from, and which of those rows are not independent."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +12,8 @@ from scipy.sparse.csgraph import connected_components
 from asktwice.calibration.rule import Columns, Flags
 from asktwice.core.exchange import Hashes
 from asktwice.core.records import Record
+
+Numbers = NDArray[np.intp]
 
 
 class Goal(Record):
@@ -33,16 +34,6 @@ class Goal(Record):
         return value
 
 
-def proviso(left_out: int) -> str:
-    """What the guarantee rests on, where some rows had no label that counts."""
-    if not left_out:
-        return ""
-    return (
-        f" Rows without a usable label: {left_out:,}. The guarantee is false if the others were picked for "
-        "how they look, and not at random."
-    )
-
-
 @dataclass(frozen=True)
 class Rows:
     """Labelled rows, in an order that has nothing to do with their scores or labels."""
@@ -54,14 +45,8 @@ class Rows:
     def __len__(self) -> int:
         return len(self.wrong)
 
-    def __getitem__(self, which: slice | Flags | NDArray[np.intp]) -> "Rows":
+    def __getitem__(self, which: slice | Flags | Numbers) -> "Rows":
         return Rows({method: scores[which] for method, scores in self.columns.items()}, self.wrong[which])
-
-    def usable_by(self, methods: tuple[str, ...]) -> Flags:
-        return np.asarray(np.all([np.isfinite(self.columns[method]) for method in methods], axis=0))
-
-
-Numbers = NDArray[np.intp]
 
 
 class Ties:
@@ -76,10 +61,11 @@ class Ties:
 
     def add(self, group: str | None, hashes: Hashes | None) -> None:
         row, self._rows = self._rows, self._rows + 1
-        self._share(row, [f"group {group}"] if group else [])
+        for key in filter(None, (group and f"group {group}", hashes.question if hashes else None)):
+            if (first := self._first.setdefault(key, row)) != row:
+                self._links.append((first, row))
         if hashes is None:
             return
-        self._share(row, [hashes.question])
         for turn in hashes.turn:
             # A stock reply to several questions does not tell which conversation it was in.
             known = self._turns.setdefault(turn, (hashes.question, row))
@@ -87,11 +73,6 @@ class Ties:
                 self._turns[turn] = None
         for turn in hashes.earlier:
             self._followers[turn].append(row)
-
-    def _share(self, row: int, keys: Iterable[str]) -> None:
-        for key in keys:
-            if (first := self._first.setdefault(key, row)) != row:
-                self._links.append((first, row))
 
     def units(self) -> Numbers:
         """A number for each row. Shared examples in the history tie nothing, since they are not rows."""

@@ -1,6 +1,8 @@
-"""The arithmetic of a policy. Certifying and deciding both call it, so they cannot differ."""
+"""The arithmetic of a policy's stages. Certifying and deciding both call it, so they cannot differ."""
 
+import math
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Self
 
@@ -39,7 +41,49 @@ class Curve(Stored):
         return np.where(np.isfinite(scores), np.interp(scores, self.x, self.y), np.inf)
 
 
-class Rule(Stored):
+@dataclass(frozen=True)
+class Drift:
+    method: str
+    rows: int
+    distance: float
+    """The widest gap, at any score, between the shares of old and of new rows at or below it."""
+    p: float
+    drifted: bool
+
+    @property
+    def message(self) -> str:
+        """The warning for a method that has drifted."""
+        return (
+            f"The scores of {self.method} have drifted from the calibration set (a gap of "
+            f"{self.distance:.0%} over {self.rows} rows, p = {self.p:.1g}), so the guarantee may not "
+            "hold. Calibrate again on labelled questions like these."
+        )
+
+
+class Spread(Stored):
+    """The share of calibration rows at or below each of a few scores. Unusable scores lie above them all."""
+
+    rows: int = Field(ge=1)
+    shares: Curve
+
+    @classmethod
+    def of(cls, scores: Floats) -> Self:
+        points = landmarks(scores)
+        return cls(rows=len(scores), shares=Curve(x=points.tolist(), y=_shares(scores, points).tolist()))
+
+    def compare(self, method: str, scores: Floats, level: float) -> Drift:
+        """A two-sample Kolmogorov-Smirnov test at the stored points, which errs on the quiet side."""
+        distance = float(np.abs(_shares(scores, np.array(self.shares.x)) - self.shares.y).max())
+        weight = self.rows * len(scores) / (self.rows + len(scores))
+        p = min(1.0, 2 * math.exp(-2 * weight * distance**2))
+        return Drift(method, len(scores), distance, p, drifted=p <= level)
+
+
+def _shares(scores: Floats, points: Floats) -> Floats:
+    return np.searchsorted(np.sort(scores), points, side="right") / len(scores)
+
+
+class Stage(Stored):
     """One score from one or more methods, and where it is cut."""
 
     methods: tuple[str, ...] = Field(min_length=1)
@@ -49,11 +93,19 @@ class Rule(Stored):
     """Accept at or below this. Null accepts nothing."""
     review_above: float | None = None
     """Before a cascade's last stage: above this, go to review without paying for the next stage."""
+    risk: Curve | None = None
+    """From this stage's score to the chance of error."""
+    calibration_scores: dict[str, Spread] = Field(default_factory=dict)
+    """Over the rows that reached this stage, for the methods that it adds."""
 
     @model_validator(mode="after")
-    def _has_a_term_for_each_method(self) -> Self:
+    def _is_whole(self) -> Self:
         if sorted(self.methods) != sorted(self.methods[:1] if self.log_odds is None else self.log_odds):
             raise ValueError("a stage needs one log_odds curve for each of its methods")
+        if self.risk and not 0 <= self.risk.y[0] <= self.risk.y[-1] <= 1:
+            raise ValueError("a risk must lie between 0 and 1")
+        if not self.calibration_scores.keys() <= set(self.methods):
+            raise ValueError("calibration_scores names a method that its stage lacks")
         return self
 
     def score(self, columns: Columns) -> Floats:
@@ -74,15 +126,15 @@ class Rule(Stored):
         return self.is_hopeful(scores) & ~self.accepts(scores)
 
 
-def follow(rules: Sequence[Rule], columns: Columns) -> tuple[Flags, list[Flags]]:
+def follow(stages: Sequence[Stage], columns: Columns) -> tuple[Flags, list[Flags]]:
     """Which rows are accepted, and for each stage, which rows reach it."""
-    waiting = np.ones(len(columns[rules[0].methods[0]]), dtype=bool)
+    waiting = np.ones(len(columns[stages[0].methods[0]]), dtype=bool)
     accepted, reached = ~waiting, []
-    for rule in rules:
-        scores = rule.score(columns)
+    for stage in stages:
+        scores = stage.score(columns)
         reached.append(waiting)
-        accepted = accepted | (waiting & rule.accepts(scores))
-        waiting = waiting & rule.passes_on(scores)
+        accepted = accepted | (waiting & stage.accepts(scores))
+        waiting = waiting & stage.passes_on(scores)
     return accepted, reached
 
 

@@ -12,13 +12,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import bdtr, ndtri
 
-from asktwice.calibration.rows import Goal
+from asktwice.calibration.rows import Goal, Numbers
 from asktwice.calibration.rule import Flags, Floats
-
-Counts = NDArray[np.intp]
 
 # Every test is a chance to lose a share, so thresholds that add few rows are passed over.
 _STEP = 0.25
@@ -32,8 +29,8 @@ class Tally(NamedTuple):
     """For each distinct score, lowest first, what a threshold there accepts. Tied rows go together."""
 
     thresholds: Floats
-    accepted: Counts
-    wrong: Counts
+    accepted: Numbers
+    wrong: Numbers
 
     @classmethod
     def of(cls, scores: Floats, wrong: Flags) -> "Tally":
@@ -66,7 +63,7 @@ def certify(tally: Tally, goal: Goal, start: float | None = None) -> int | None:
     if not places:
         return None
     counts = tally.accepted[places]
-    starts = _starts(counts) if start is None else _nearest(counts, start)
+    starts = _starts(counts, start)
     p_values = bdtr(tally.wrong[places], counts, goal.max_error)
     best, shares = None, 0
     for place, starts_here, p_value in zip(places, starts, p_values, strict=True):
@@ -78,7 +75,7 @@ def certify(tally: Tally, goal: Goal, start: float | None = None) -> int | None:
     return best
 
 
-def _places_to_test(accepted: Counts, fewest: int) -> list[int]:
+def _places_to_test(accepted: Numbers, fewest: int) -> list[int]:
     if not len(accepted) or accepted[-1] < fewest:
         return []
     places: list[int] = []
@@ -91,12 +88,10 @@ def _places_to_test(accepted: Counts, fewest: int) -> list[int]:
     return places
 
 
-def _nearest(accepted: Counts, start: float) -> list[bool]:
-    nearest = np.abs(np.log(accepted / start)).argmin()
-    return [bool(place == nearest) for place in range(len(accepted))]
-
-
-def _starts(accepted: Counts) -> list[bool]:
+def _starts(accepted: Numbers, chosen: float | None) -> list[bool]:
+    if chosen is not None:
+        nearest = np.abs(np.log(accepted / chosen)).argmin()
+        return [bool(place == nearest) for place in range(len(accepted))]
     starts, last = [], 0
     for count in accepted.tolist():
         starts.append(count >= _BETWEEN_STARTS * last)
@@ -136,7 +131,7 @@ def _more_labels(tally: Tally, goal: Goal, labelled: int) -> int | None:
     hopeful = telling & (rates < limit)
     if hopeful.any():
         rates, accepted = rates[hopeful], tally.accepted[hopeful]
-    elif len(tally.wrong) and (clean := tally.accepted[telling & (tally.wrong == 0)]).size:
+    elif (clean := tally.accepted[telling & (tally.wrong == 0)]).size:
         rates, accepted = np.array([limit / 2]), clean[-1:]
     else:
         return None

@@ -11,9 +11,8 @@ from asktwice.core.errors import InputError
 
 if TYPE_CHECKING:
     from asktwice.calibration.claim_result import ClaimCalibration
-    from asktwice.calibration.policy import Stage
-    from asktwice.calibration.result import Calibration
-    from asktwice.calibration.risk import Reliability
+    from asktwice.calibration.result import Calibration, Reliability
+    from asktwice.calibration.rule import Stage
 
 _FITTING: Flags = {
     "Options": {

@@ -31,7 +31,7 @@ def report(
     """
     from asktwice.cli.drawing import show_section
     from asktwice.report import report
-    from asktwice.report.saving import check_targets
+    from asktwice.report.reporting import check_targets
 
     check_targets([path for path in (html, csv, markdown, latex, questions_csv, chart) if path])
     result = report(runs)
@@ -65,7 +65,7 @@ def compare(
     """
     from asktwice.cli.drawing import show_section
     from asktwice.report import compare
-    from asktwice.report.saving import check_targets
+    from asktwice.report.reporting import check_targets
 
     check_targets([path for path in (markdown, html) if path])
     result = compare(old, new)
@@ -81,7 +81,7 @@ def compare(
 
 
 def _write(path: Path | None, content: Callable[[], str | bytes]) -> None:
-    from asktwice.report.saving import save
+    from asktwice.report.reporting import save
 
     if path:
         save(path, content())

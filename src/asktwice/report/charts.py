@@ -3,16 +3,15 @@
 import io
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, cast
 
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from asktwice.report.figures import Table1
-from asktwice.report.table1 import display_names
-from asktwice.stats.ranking import Floats, Ranking
+from asktwice.report.table1 import Table1, display_names
+from asktwice.stats.auroc import Floats, Ranking
 
 _POINTS = 400
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Two-phase alone is black.
@@ -37,34 +36,30 @@ _STYLE: dict[Any, Any] = {
 }
 
 
-def roc_chart(rankings: Mapping[str, Ranking], methods: Sequence[str]) -> str:
+def roc_chart(rankings: Mapping[str, Ranking], methods: Sequence[str]) -> bytes:
     """`methods` is every method of the report, so that each keeps its colour from chart to chart."""
     with _axes("ROC", "Share of right answers flagged", "Share of wrong answers flagged") as axes:
         axes.plot([0, 1], [0, 1], **_CHANCE)
         for name, ranking in rankings.items():
             axes.plot(*_thinned(*ranking.roc_curve()), **_line(name, methods))
         axes.set(xlim=(0, 1), ylim=(0, 1.01))
-        return _svg(axes)
+        return _saved(axes, "svg")
 
 
-def risk_coverage_chart(rankings: Mapping[str, Ranking], methods: Sequence[str]) -> str:
+def risk_coverage_chart(rankings: Mapping[str, Ranking], methods: Sequence[str]) -> bytes:
     with _axes("Risk and coverage", "Share accepted, lowest scores first", "Share wrong among them") as axes:
-        widest = max(rankings.values(), key=lambda ranking: len(ranking.level))
-        axes.axhline(float(widest.is_wrong.mean()), **_CHANCE)
+        widest = max(rankings.values(), key=lambda ranking: len(ranking.places))
+        axes.axhline(widest.error_rate, **_CHANCE)
         for name, ranking in rankings.items():
             coverage, risk = ranking.risk_coverage_curve()
             # The error of the first few answers is noise, and would set the scale.
             first = min(9, len(risk) // 10)
             axes.plot(*_thinned(coverage[first:], risk[first:]), **_line(name, methods))
         axes.set(xlim=(0, 1), ylim=(0, None))
-        return _svg(axes)
+        return _saved(axes, "svg")
 
 
-def chart_by_model(table: Table1) -> str:
-    return drawn_by_model(table, "svg").decode()
-
-
-def drawn_by_model(table: Table1, form: str) -> bytes:
+def chart_by_model(table: Table1, form: str = "svg") -> bytes:
     with _axes("Mean AUROC by model", "", "AUROC, mean over datasets") as axes:
         axes.axhline(0.5, **_CHANCE)
         for name in table.methods:
@@ -106,13 +101,8 @@ def _printable(name: str) -> str:
     return "".join(filter(str.isprintable, name))[:40]
 
 
-def _svg(axes: Axes) -> str:
-    return _saved(axes, "svg").decode()
-
-
 def _saved(axes: Axes, form: str) -> bytes:
-    figure = axes.figure
-    assert isinstance(figure, Figure)
+    figure = cast(Figure, axes.figure)
     if labels := axes.get_legend_handles_labels()[1]:
         figure.set_figheight(figure.get_figheight() + 0.19 * ((len(labels) + 1) // 2))
         figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize=9)

@@ -1,11 +1,14 @@
-"""A report's words and tables in one shape, and that shape as Markdown and LaTeX, with all text escaped."""
+"""A report's words and tables in one shape, and the forms in which it is written, with all text escaped."""
 
+import json
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-from asktwice.report.figures import MethodFigures, Share
-from asktwice.stats.intervals import Interval
+import polars as pl
+from pydantic import BaseModel
+
+from asktwice.stats.intervals import Gap, Interval, Share
 
 NOTHING = "–"
 
@@ -48,10 +51,19 @@ def number(value: float | None, form: str = ".3f") -> Cell:
     return Cell(NOTHING if value is None else format(value, form))
 
 
-def auroc_cell(method: MethodFigures | None) -> Cell:
-    if method is None or method.auroc is None:
-        return Cell(NOTHING)
-    return Cell(f"{method.auroc:.3f}", f"{method.low:.3f}–{method.high:.3f}")
+def area_cell(area: Interval | None) -> Cell:
+    return Cell(f"{area.value:.3f}", f"{area.low:.3f}–{area.high:.3f}") if area else Cell(NOTHING)
+
+
+def signed_cell(value: float, low: float, high: float, scale: int = 1) -> Cell:
+    """A difference with its interval. One that is scaled up needs fewer decimals."""
+    first, *ends = (format(scale * each, "+.3f" if scale == 1 else "+.1f") for each in (value, low, high))
+    return Cell(first, " to ".join(ends))
+
+
+def gap_cells(gap: Gap) -> list[Cell]:
+    p = Cell("<0.001") if gap.deciding_p < 0.001 else number(gap.deciding_p)
+    return [signed_cell(gap.difference, gap.low, gap.high), p, Cell(gap.verdict)]
 
 
 def share_cell(share: Share | Interval | None) -> Cell:
@@ -78,33 +90,41 @@ _LATEX = str.maketrans(
 )
 
 
+def to_json(record: object) -> str:
+    """A dataclass's public fields."""
+    fields = {name: value for name, value in vars(record).items() if not name.startswith("_")}
+    return json.dumps({"format": 1, **fields}, default=BaseModel.model_dump, indent=2, allow_nan=False) + "\n"
+
+
+def to_csv(frame: pl.DataFrame) -> str:
+    """Text that starts like a formula gets a leading apostrophe. Numbers stay numbers."""
+    texts = pl.col(pl.String).str.replace(r"^([\t\r]|\s*[=+\-@＝＋－＠])", "'${1}")
+    return frame.with_columns(texts).write_csv(quote_style="non_numeric")
+
+
 def to_markdown(sections: Iterable[Section]) -> str:
-    parts = []
-    for section in sections:
-        parts.append(f"## {_markdown(section.title)}")
-        parts += [f"**Warning:** {_markdown(warning)}" for warning in section.warnings]
-        for block in section.blocks:
-            if isinstance(block, Table):
-                parts += [_markdown_table(block), *map(_markdown, block.notes)]
-            elif isinstance(block, Heading):
-                parts.append(f"### {_markdown(block.heading)}")
-            else:
-                parts.append(_markdown(block))
-    return "\n\n".join(parts) + "\n"
+    return _written(sections, _markdown, _markdown_table, ("## %s", "### %s", "**Warning:** %s"))
 
 
 def to_latex(sections: Iterable[Section]) -> str:
-    parts = [r"% Needs \usepackage{booktabs,graphicx}"]
+    forms = (r"\subsection*{%s}", r"\subsubsection*{%s}", r"\textbf{Warning:} %s")
+    return "% Needs \\usepackage{booktabs,graphicx}\n\n" + _written(sections, _latex, _latex_table, forms)
+
+
+def _written(
+    sections: Iterable[Section],
+    escaped: Callable[[str], str],
+    table: Callable[[Table], str],
+    forms: tuple[str, str, str],
+) -> str:
+    parts, (title, heading, warning) = [], forms
     for section in sections:
-        parts.append(rf"\subsection*{{{_latex(section.title)}}}")
-        parts += [rf"\textbf{{Warning:}} {_latex(warning)}" for warning in section.warnings]
+        parts += [title % escaped(section.title), *(warning % escaped(each) for each in section.warnings)]
         for block in section.blocks:
             if isinstance(block, Table):
-                parts.append(_latex_table(block))
-            elif isinstance(block, Heading):
-                parts.append(rf"\subsubsection*{{{_latex(block.heading)}}}")
+                parts.append(table(block))
             else:
-                parts.append(_latex(block))
+                parts.append(escaped(block) if isinstance(block, str) else heading % escaped(block.heading))
     return "\n\n".join(parts) + "\n"
 
 
@@ -119,7 +139,8 @@ def _markdown_table(table: Table) -> str:
 
     rule = ["---"] * table.labels + ["---:"] * (len(table.header) - table.labels)
     rows = [map(_markdown, table.header), rule, *(map(cell, row) for row in table.rows)]
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    lines = "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    return "\n\n".join([lines, *map(_markdown, table.notes)])
 
 
 def _latex(text: str) -> str:
@@ -133,11 +154,8 @@ def _latex_table(table: Table) -> str:
         if not each.detail:
             return text
         detail = rf"{{\scriptsize ({_latex(each.detail)})}}"
-        return (
-            rf"\begin{{tabular}}[t]{{@{{}}r@{{}}}}{text}\\{detail}\end{{tabular}}"
-            if table.stacked
-            else f"{text} {detail}"
-        )
+        stacked = rf"\begin{{tabular}}[t]{{@{{}}r@{{}}}}{text}\\{detail}\end{{tabular}}"
+        return stacked if table.stacked else f"{text} {detail}"
 
     columns = "l" * table.labels + "r" * (len(table.header) - table.labels)
     return "\n".join(

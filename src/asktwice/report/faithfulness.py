@@ -4,17 +4,41 @@ import heapq
 from collections import Counter
 from collections.abc import Iterator
 
+from pydantic import BaseModel
+
 from asktwice.core.assessment import Assessment
 from asktwice.core.claim import DOUBTED, SUPPORT, Claim
 from asktwice.report.document import Block, Cell, Heading, Table, in_words, number, share_cell
-from asktwice.report.figures import Faithfulness, Fault, Share
 from asktwice.rules.drugs import drug_named
 from asktwice.runs import Run
-from asktwice.stats.intervals import mean_interval
+from asktwice.stats.intervals import Interval, Share, mean_interval
 
-WORST_ROWS = 5
+_WORST_ROWS = 5
 _LONGEST_TEXT = 300
-_NOT_CHECKED = "not checked against sources"
+_UNCHECKED = "not checked against sources"
+
+
+class Fault(BaseModel):
+    """A row's worst claim. It has no text in a --no-text run, or where the fault lies in no claim."""
+
+    id: str
+    faithfulness: float | None
+    claim: str | None
+    wrong_words: list[str]
+    source: str | None
+    reason: str | None
+
+
+class Faithfulness(BaseModel):
+    mean: Interval | None
+    """Over the `n` replies that may state a fact, with a 95% interval."""
+    n: int
+    unchecked: int
+    """Of those, the ones that were not checked against sources, or not yet run. Each counts as 0."""
+    accepted: Share | None
+    faults: dict[str, Share]
+    """The replies that have each kind."""
+    worst: list[Fault]
 
 
 def faithfulness_of(row: Assessment) -> float | None:
@@ -26,7 +50,7 @@ def faithfulness_of(row: Assessment) -> float | None:
     return row.faithfulness or 0.0
 
 
-def is_unchecked(row: Assessment) -> bool:
+def _is_unchecked(row: Assessment) -> bool:
     return faithfulness_of(row) == 0 and bool(row.error or row.unread or row.faithfulness is None)
 
 
@@ -37,35 +61,32 @@ def measure(run: Run) -> Faithfulness | None:
     for rows, row in enumerate(run.assessments(), start=1):
         has_sources |= row.grounded or (SUPPORT in row.scores and SUPPORT not in row.not_applicable)
         accepted += row.decision == "accept"
-        unchecked += is_unchecked(row)
+        unchecked += _is_unchecked(row)
         if (value := faithfulness_of(row)) is not None:
             values.append(value)
         if row.decision == "review":
             faults.update(set(_kinds_of_fault(row)))
-            worst = heapq.nlargest(WORST_ROWS, [*worst, (gravity(row), -rows, fault_in(row))])
+            worst = heapq.nlargest(_WORST_ROWS, [*worst, (_gravity(row), -rows, fault_in(row))])
     if not has_sources:
         return None
     undone = max((run.info.questions or 0) - rows, 0)
     values += [0.0] * undone
+    commonest = sorted(faults.items(), key=lambda pair: (-pair[1], pair[0]))
     return Faithfulness(
         mean=mean_interval(values) if values else None,
         n=len(values),
         unchecked=unchecked + undone,
         accepted=Share.of(accepted, rows),
-        faults={kind: Share.of(count, rows) for kind, count in sorted(faults.items(), key=_commonest)},
+        faults={kind: share for kind, count in commonest if (share := Share.of(count, rows))},
         worst=[fault for *_, fault in worst],
     )
 
 
-def _commonest(pair: tuple[str, int]) -> tuple[int, str]:
-    return -pair[1], pair[0]
-
-
-def gravity(row: Assessment) -> tuple[float, ...]:
+def _gravity(row: Assessment) -> tuple[float, ...]:
     """Orders rows by what a reader should see first: contradictions, and then the least faithful."""
     contradicted = any(claim.status == "contradicted" for claim in row.claims)
     doubt = max((claim.doubt or 0 for claim in row.claims if claim.status in DOUBTED), default=0)
-    return contradicted, not is_unchecked(row), -(faithfulness_of(row) or 0), doubt
+    return contradicted, not _is_unchecked(row), -(faithfulness_of(row) or 0), doubt
 
 
 def fault_in(row: Assessment) -> Fault:
@@ -98,30 +119,23 @@ def _kinds_of_fault(row: Assessment) -> Iterator[str]:
                 yield "contradicted: other words" if words else "contradicted"
         elif claim.status in DOUBTED:
             yield "not found in the sources"
-    others = {
-        "leaves something out": row.omissions,
-        "broke off": row.cut_off,
-        _NOT_CHECKED: is_unchecked(row),
-    }
+    others = {"leaves something out": row.omissions, "broke off": row.cut_off, _UNCHECKED: _is_unchecked(row)}
     yield from (kind for kind, holds in others.items() if holds)
 
 
 def blocks(found: Faithfulness) -> Iterator[Block]:
     if found.mean:
-        yield (
-            f"Faithfulness: {found.mean.value:.1%} (95% interval {100 * found.mean.low:.1f}–"
-            f"{found.mean.high:.1%}), the mean share of a reply's facts that its sources support."
-        )
+        mean, meaning = share_cell(found.mean), "the mean share of a reply's facts that its sources support"
+        yield f"Faithfulness: {mean.text} (95% interval {mean.detail}), {meaning}."
     else:
         yield "No reply states a fact, so there is no faithfulness."
     if found.unchecked:
-        yield f"Replies that were {_NOT_CHECKED}, and count as 0: {found.unchecked:,} of {found.n:,}."
+        yield f"Replies that were {_UNCHECKED}, and count as 0: {found.unchecked:,} of {found.n:,}."
     if found.accepted:
         yield f"Accepted: {in_words(found.accepted)}."
     if found.faults:
         rows = [
-            [Cell(kind), number(share.count if share else 0, ","), share_cell(share)]
-            for kind, share in found.faults.items()
+            [Cell(kind), number(each.count, ","), share_cell(each)] for kind, each in found.faults.items()
         ]
         yield Table(["Kind of fault", "Replies", "Share (95%)"], rows)
     if found.worst:

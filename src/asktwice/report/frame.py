@@ -10,10 +10,8 @@ import polars as pl
 
 from asktwice.core.assessment import Assessment, Cost
 from asktwice.core.errors import InputError
-from asktwice.core.question import Question
-from asktwice.reviews.review import Given, Review
+from asktwice.reviews.review import Review
 from asktwice.runs import Run, open_run
-from asktwice.runs.folder import StoredSources, asked_in
 from asktwice.runs.store_run import StoreRun, labelled
 
 Paths = str | Path | Iterable[str | Path]
@@ -23,6 +21,18 @@ HAS_SPANS = "has_spans"
 QUESTION_HASH = "hash:question"
 WRITER, SUPPLIED = "reply:model", "reply:supplied"
 COSTS = tuple(Cost.model_fields)
+UNREADABLE = pl.col("answer").is_null()
+# An unreadable reply is easy to flag and is not a wrong answer: counting it would flatter every method.
+JUDGED = ~UNREADABLE & pl.col("correct").is_not_null()
+ACCEPTED = pl.col("decision") == "accept"
+# An open question has no gold. If others were graded, an unreadable one still counts against accuracy.
+_LABELLED = (
+    pl.col("gold").is_not_null()
+    | pl.col("correct").is_not_null()
+    | (UNREADABLE & (pl.col("kind") == "open") & pl.col("graded_by").is_not_null().any())
+)
+COUNTED = JUDGED | (UNREADABLE & _LABELLED)
+"""The rows behind accuracy."""
 _NOT_RUN = "it was not run on this question"
 _NOT_ALLOWED = "the question lacks what the method needs"
 _ROWS_AT_ONCE = 2000
@@ -64,10 +74,8 @@ def load_results(paths: Paths, *, text: bool = False) -> pl.DataFrame:
 
 def open_runs(paths: Paths) -> dict[str, Run]:
     """Each run once, under the shortest ending of its path that tells it from the others."""
-    runs = {}
-    for path in [paths] if isinstance(paths, str | os.PathLike) else paths:
-        run = open_run(path)
-        runs[run.path.resolve()] = run
+    opened = map(open_run, [paths] if isinstance(paths, str | os.PathLike) else paths)
+    runs = {run.path.resolve(): run for run in opened}
     if not runs:
         raise InputError("No run was given. Name a folder that asktwice run wrote.")
     depth = 1
@@ -87,12 +95,19 @@ def model_of(run: Run, frame: pl.DataFrame) -> str:
 
 def methods_in(frame: pl.DataFrame) -> list[str]:
     """Less any default method that none of the questions allows."""
-    return [
-        column.name.removeprefix(MISSING)
-        for column in frame.get_columns()
-        if column.name.startswith(MISSING)
-        and (column.is_empty() or not column.eq_missing(_NOT_ALLOWED).all())
-    ]
+    reasons = (column for column in frame.get_columns() if column.name.startswith(MISSING))
+    allowed = (column for column in reasons if column.is_empty() or column.ne_missing(_NOT_ALLOWED).any())
+    return [column.name.removeprefix(MISSING) for column in allowed]
+
+
+def scored_rows(frame: pl.DataFrame, *methods: str) -> pl.DataFrame:
+    """The id, `wrong` and these scores, of the readable, labelled answers that have them all."""
+    return frame.select("id", *methods, wrong=pl.when(JUDGED).then(~pl.col("correct"))).drop_nulls()
+
+
+def mean_costs(frame: pl.DataFrame, method: str | None = None) -> dict[str, float | None]:
+    means = frame.select(pl.col(f"{cost}:{method}" if method else cost).mean().alias(cost) for cost in COSTS)
+    return means.row(0, named=True)
 
 
 def rows_of(run: Run) -> Iterator[tuple[Assessment, Review | None]]:
@@ -100,20 +115,6 @@ def rows_of(run: Run) -> Iterator[tuple[Assessment, Review | None]]:
     if isinstance(run, StoreRun):
         return ((labelled(review), review) for review in run.reviews())
     return ((assessment, None) for assessment in run.assessments())
-
-
-class Shown:
-    """What the model had before it, as far as a run stores that."""
-
-    def __init__(self, run: Run) -> None:
-        self._stored = StoredSources(run.path)
-        self._places: Any = run.info.setup.settings.get("passages_in") or ()
-
-    def to(self, row: Assessment) -> Given:
-        if row.id not in self._stored or row.question is None:
-            return Given()
-        question = Question(**asked_in(row) | self._stored.get(row.id))
-        return Given.of(question, question.history, self._places)
 
 
 def read_frame(run: Run, *, text: bool = False) -> pl.DataFrame:
@@ -162,11 +163,7 @@ def _scores_and_costs(assessment: Assessment) -> dict[str, Any]:
         **{cost: getattr(usage, cost) for cost in COSTS},
         **{MISSING + name: reason for name, reason in assessment.missing.items()},
         **{MISSING + name: _NOT_ALLOWED for name in assessment.not_applicable},
-        **{
-            f"{cost}:{name}": getattr(spent, cost)
-            for name, spent in usage.by_method.items()
-            for cost in COSTS
-        },
+        **{f"{cost}:{name}": getattr(own, cost) for name, own in usage.by_method.items() for cost in COSTS},
     }
 
 

@@ -1,6 +1,5 @@
 """Two runs of one application, row by row: is the new one worse, and where?"""
 
-import json
 import re
 import shlex
 from collections import defaultdict, deque
@@ -10,14 +9,13 @@ from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel
 
 from asktwice.core.assessment import Assessment
 from asktwice.core.errors import InputError
 from asktwice.report import document
-from asktwice.report.document import Block, Cell, Heading, Section, Table
-from asktwice.report.faithfulness import faithfulness_of, fault_cells, fault_in, shortened
-from asktwice.report.figures import Fault
+from asktwice.report.document import Block, Cell, Heading, Section, Table, signed_cell
+from asktwice.report.faithfulness import Fault, faithfulness_of, fault_cells, fault_in, shortened
 from asktwice.report.frame import open_runs
 from asktwice.runs import Run, open_run
 from asktwice.runs.store_run import StoreRun
@@ -95,9 +93,8 @@ class Comparison:
         """The words and tables, with this many of the `rows` that got worse."""
         verdict = "is worse than" if self.is_worse else "is not worse, beyond noise, than"
         p = "< 0.001" if self.p < 0.001 else f"= {self.p:.3f}"
-        counts = (
-            f"Of {self.pairs:,} paired rows, {self.worse:,} got worse and {self.better:,} better (p {p})."
-        )
+        moved = f"{self.worse:,} got worse and {self.better:,} better"
+        counts = f"Of {self.pairs:,} paired rows, {moved} (p {p})."
         figures = [[Cell(name.capitalize()), *_cells(change)] for name, change in self.changes.items()]
         blocks: list[Block] = [counts, Table(["Measure", "Old", "New", "Change in points (95%)"], figures)]
         if shown := self.worse_rows[:rows]:
@@ -113,10 +110,7 @@ class Comparison:
 
     def to_json(self) -> str:
         """Every field, as `asktwice compare --json` prints it."""
-        fields = {name: value for name, value in vars(self).items() if not name.startswith("_")}
-        return (
-            json.dumps({"format": 1, **TypeAdapter(dict).dump_python(fields, mode="json")}, indent=2) + "\n"
-        )
+        return document.to_json(self)
 
     def to_html(self) -> str:
         """One page that needs no network, with each pair of replies side by side."""
@@ -132,16 +126,17 @@ def compare(old: str | Path, new: str | Path) -> Comparison:
         old: The run to measure against, such as that of the main branch.
         new: The run of the change.
     """
-    runs = (_finished(old), _finished(new))
-    names = [*open_runs([old, new])]
+    runs, names = (open_run(old), open_run(new)), [*open_runs([old, new])]
+    before, after = map(_rows_of, runs)
     _refuse_other_checks(*runs)
-    before, after = ([Row.of(row) for row in run.assessments()] for run in runs)
     if not (pairs := paired(before, after)):
         raise InputError(f"{old} and {new} have no id or question in common. Give both inputs one id column.")
     has_sources = any(row.faithfulness for row in (*before, *after))
     steps = [worsening(*pair, has_sources) for pair in pairs]
     worse = sorted((place for place, step in enumerate(steps) if step > 0), key=lambda place: -steps[place])
-    sides = _read_again(runs, [pairs[place] for place in worse[:MOST_ON_A_PAGE]])
+    shown = [pairs[place] for place in worse[:MOST_ON_A_PAGE]]
+    olds, news = (_read_again(run, [pair[side].id for pair in shown]) for side, run in enumerate(runs))
+    sides = list(zip(olds, news, strict=True))
     p = chance_of(pairs, steps)
     return Comparison(
         old=names[0],
@@ -159,15 +154,16 @@ def compare(old: str | Path, new: str | Path) -> Comparison:
     )
 
 
-def _finished(path: str | Path) -> Run:
-    if isinstance(run := open_run(path), StoreRun):
-        raise InputError(f"{path} is a review store. Name a folder that asktwice run wrote.")
-    if (done := sum(1 for _ in run.assessments())) < (run.info.questions or 0):
+def _rows_of(run: Run) -> list[Row]:
+    if isinstance(run, StoreRun):
+        raise InputError(f"{run.path} is a review store. Name a folder that asktwice run wrote.")
+    rows = list(map(Row.of, run.assessments()))
+    if len(rows) < (run.info.questions or 0):
         raise InputError(
-            f"{path} is unfinished: it has {done:,} of {run.info.questions:,} rows. "
+            f"{run.path} is unfinished: it has {len(rows):,} of {run.info.questions:,} rows. "
             "Repeat its asktwice run command."
         )
-    return run
+    return rows
 
 
 def _refuse_other_checks(old: Run, new: Run) -> None:
@@ -227,29 +223,22 @@ def _changes(pairs: Sequence[tuple[Row, Row]], has_sources: bool) -> dict[str, C
         values = ([getattr(row, attribute) for row in pair] for pair in pairs)
         if both := [pair for pair in values if None not in pair]:
             old, new = zip(*both, strict=True)
-            changes[name] = Change(
-                n=len(both), old=fmean(old), new=fmean(new), difference=mean_difference(new, old)
-            )
+            difference = mean_difference(new, old)
+            changes[name] = Change(n=len(both), old=fmean(old), new=fmean(new), difference=difference)
     return changes
 
 
-def _read_again(
-    runs: tuple[Run, Run], pairs: Sequence[tuple[Row, Row]]
-) -> list[tuple[Assessment, Assessment]]:
-    found = []
-    for side, run in enumerate(runs):
-        wanted = {pair[side].id for pair in pairs}
-        found.append({row.id: row for row in run.assessments() if row.id in wanted} if pairs else {})
-    return [(found[0][old.id], found[1][new.id]) for old, new in pairs]
+def _read_again(run: Run, ids: Sequence[str]) -> list[Assessment]:
+    wanted = set(ids)
+    found = {row.id: row for row in run.assessments() if row.id in wanted} if ids else {}
+    return [found[each] for each in ids]
 
 
 def _worse_row(old: Assessment, new: Assessment) -> WorseRow:
     fault = fault_in(new)
     if fault.claim is None and new.correct is False:
-        fault.claim, fault.reason = (
-            new.reply,
-            f"The gold is {new.gold}." if new.gold else "It is labelled wrong.",
-        )
+        fault.claim = new.reply
+        fault.reason = f"The gold is {new.gold}." if new.gold else "It is labelled wrong."
     return WorseRow(
         **dict(fault),
         old_id=old.id or "",
@@ -279,9 +268,8 @@ def _warnings(runs: tuple[Run, Run], only_old: int, only_new: int, steps: Sequen
 
 
 def _cells(change: Change) -> list[Cell]:
-    gap = change.difference
-    interval = f"{100 * gap.low:+.1f} to {100 * gap.high:+.1f}"
-    return [Cell(f"{change.old:.1%}"), Cell(f"{change.new:.1%}"), Cell(f"{100 * gap.value:+.1f}", interval)]
+    points = signed_cell(**vars(change.difference), scale=100)
+    return [Cell(f"{change.old:.1%}"), Cell(f"{change.new:.1%}"), points]
 
 
 def _side_by_side(row: WorseRow) -> list[Cell]:

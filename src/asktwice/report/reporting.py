@@ -1,23 +1,38 @@
-"""The report on one or more runs, and the forms that it takes."""
+"""The report on one or more runs, the forms that it takes, and writing those without losing anything."""
 
-import json
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Literal
 
 import polars as pl
 
-from asktwice.report import document, spreadsheet
+from asktwice.core.errors import InputError
+from asktwice.core.storage import write_whole
+from asktwice.report import document
 from asktwice.report.document import Section
-from asktwice.report.figures import Hypothesis, Pair, RunFigures, Table1
 from asktwice.report.frame import Paths, load_results, open_runs, read_frame
-from asktwice.report.pairs import pair_section, paired_tests
-from asktwice.report.run_section import faithfulness_section, run_section
-from asktwice.report.summary import summarize
-from asktwice.report.table1 import cost_section, hypotheses_section, table1, table1_section, weigh_hypotheses
+from asktwice.report.methods import MethodFigures
+from asktwice.report.paired import (
+    Hypothesis,
+    Pair,
+    hypotheses_section,
+    pair_section,
+    paired_tests,
+    weigh_hypotheses,
+)
+from asktwice.report.summary import RunFigures, run_section, summarize
+from asktwice.report.table1 import Table1, cost_section, faithfulness_section, table1, table1_section
 from asktwice.runs import Run
+from asktwice.runs.folder import FILES
 
-FORMAT = 1
+_OF_RUN = ("model", "dataset", "unreadable", "accuracy", "accuracy_readable")
+# Later columns go last, so that the earlier ones keep their places.
+_OF_METHOD = [
+    name for name in MethodFigures.model_fields if name not in ("against_best", "missing_reasons", "prr")
+]
+_OF_GAP = ("n", "difference", "low", "high", "p", "p_adjusted", "verdict")
 
 
 @dataclass(frozen=True)
@@ -53,14 +68,7 @@ class Report:
 
     def to_json(self) -> str:
         """Every figure, as `asktwice report --json` prints it."""
-        figures = {
-            "format": FORMAT,
-            "runs": [run.model_dump() for run in self.runs],
-            "table1": self.table1.model_dump() if self.table1 else None,
-            "claims": [claim.model_dump() for claim in self.claims],
-            "pairs": [pair.model_dump() for pair in self.pairs],
-        }
-        return json.dumps(figures, indent=2, allow_nan=False) + "\n"
+        return document.to_json(self)
 
     def to_markdown(self, *, brief: bool = False) -> str:
         """The tables as Markdown. `brief` keeps only several runs' joint tables."""
@@ -72,11 +80,12 @@ class Report:
 
     def to_csv(self) -> str:
         """A row for each run and method."""
-        return spreadsheet.to_csv(spreadsheet.figures_frame(self.runs))
+        rows = [_csv_row(run, name) for run in self.runs for name in run.methods or [""]]
+        return document.to_csv(pl.DataFrame(rows, infer_schema_length=None))
 
     def to_questions_csv(self) -> str:
         """A row for each question, with its text, reply, scores and decision."""
-        return spreadsheet.to_csv(load_results([run.path for run in self._folders], text=True))
+        return document.to_csv(load_results([run.path for run in self._folders], text=True))
 
     def to_html(self) -> str:
         """One page that needs no network. It holds the questions and replies that the runs do."""
@@ -87,15 +96,26 @@ class Report:
 
     def to_chart(self) -> str:
         """Each method's mean AUROC by model, as SVG."""
-        from asktwice.report.charts import chart_by_model
-
-        return chart_by_model(self.table1 or table1(self.runs))
+        return self.to_chart_file("svg").decode()
 
     def to_chart_file(self, form: Literal["pdf", "png", "svg"]) -> bytes:
         """The same chart, as the content of a file of that `form`."""
-        from asktwice.report.charts import drawn_by_model
+        from asktwice.report.charts import chart_by_model
 
-        return drawn_by_model(self.table1 or table1(self.runs), form)
+        return chart_by_model(self.table1 or table1(self.runs), form)
+
+
+def _csv_row(run: RunFigures, name: str) -> dict[str, object]:
+    method = run.methods.get(name)
+    gap = method.against_best if method else None
+    return (
+        {"run": run.name, "questions": run.n}
+        | {field: getattr(run, field) for field in _OF_RUN}
+        | {"graded_by": ", ".join(run.graded_by) or None, "method": name, "best": name == run.best}
+        | {field: getattr(method, field, None) for field in _OF_METHOD}
+        | {f"against_best_{field}": getattr(gap, field, None) for field in _OF_GAP}
+        | {"prr": method.prr if method else None, "variant": run.variant}
+    )
 
 
 def _name_clashes(folders: list[Run]) -> list[str]:
@@ -121,13 +141,31 @@ def report(paths: Paths, *, seed: int = 0) -> Report:
     folders = open_runs(paths)
     frames = [read_frame(run) for run in folders.values()]
     runs = [summarize(name, run, frame) for (name, run), frame in zip(folders.items(), frames, strict=True)]
-    grid = {(run.model, run.dataset): frame for run, frame in zip(runs, frames, strict=True)}
-    is_grid = len(grid) == len(runs) and len({run.variant for run in runs}) == 1
-    return Report(
-        runs,
-        table1(runs) if len(runs) > 1 else None,
-        weigh_hypotheses(grid, seed=seed) if is_grid else [],
-        paired_tests(runs, frames, seed),
-        list(folders.values()),
-        frames,
-    )
+    both = list(zip(runs, frames, strict=True))
+    table = table1(runs) if len(runs) > 1 else None
+    claims, pairs = weigh_hypotheses(both, seed), list(paired_tests(both, seed))
+    return Report(runs, table, claims, pairs, list(folders.values()), frames)
+
+
+def check_targets(paths: Sequence[Path]) -> None:
+    """Refuse, before any work, a file that cannot or must not be written."""
+    for number, path in enumerate(paths):
+        if path.is_dir():
+            raise InputError(f"{path} is a folder. Name a file to write.")
+        if path.name in FILES and path.exists():
+            raise InputError(f"{path} is part of a run, and would be lost. Name another file.")
+        if any(path.resolve() == earlier.resolve() for earlier in paths[:number]):
+            raise InputError(f"{path} is named for two forms of the report. Give each its own file.")
+
+
+def save(path: Path, text: str | bytes) -> None:
+    """A report may hold patients' text, so like a run it is readable by its owner alone."""
+    try:
+        # A pipe, or /dev/stdout, must be written to and not replaced.
+        if path.exists() and not path.is_file():
+            path.write_bytes(text.encode() if isinstance(text, str) else text)
+        else:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write_whole(path.resolve(), text)
+    except OSError as error:
+        raise InputError(f"{path} cannot be written ({error.strerror}). Name another file.") from None

@@ -18,7 +18,7 @@ from asktwice.datasets.columns import Columns
 from asktwice.datasets.formats import read_rows
 from asktwice.datasets.names import fold
 from asktwice.datasets.source import Source
-from asktwice.report.spreadsheet import to_csv
+from asktwice.report.document import to_csv
 from asktwice.runs import Run, open_run
 from asktwice.runs.folder import Label, StoredSources, asked_in, label_key, read_labels, write_labels
 from asktwice.runs.resuming import sole_writer

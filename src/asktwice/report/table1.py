@@ -1,30 +1,15 @@
-"""Several runs side by side, as in the paper's Table 1, and a paired bootstrap of its three claims."""
+"""Several runs side by side, as in the paper's Table 1."""
 
 import re
 import statistics
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
-import numpy as np
-import polars as pl
-from scipy.special import ndtri
+from pydantic import BaseModel
 
-from asktwice.report.document import (
-    NOTHING,
-    Block,
-    Cell,
-    Heading,
-    Section,
-    Table,
-    auroc_cell,
-    number,
-    share_cell,
-)
-from asktwice.report.figures import Average, Hypothesis, Margin, RunFigures, Table1
-from asktwice.report.frame import COSTS, methods_in
-from asktwice.report.summary import scored_rows
-from asktwice.stats.bootstrap import resample_aurocs
-from asktwice.stats.ranking import Floats, Ranking
+from asktwice.report.document import Cell, Section, Table, area_cell, number, share_cell
+from asktwice.report.frame import COSTS
+from asktwice.report.summary import RunFigures
 
 PAPER_COLUMNS = {
     "lexical-similarity": "LS",
@@ -37,6 +22,20 @@ PAPER_COLUMNS = {
     "two-phase": "Two-phase",
 }
 _SIZE = re.compile(r"(?<![a-z\d.])(?:(\d+)x)?(\d+(?:\.\d+)?)([mb])(?![a-z\d])")
+
+
+class Average(BaseModel):
+    """Over runs. Null unless every run has the method's AUROC; the SD divides by n - 1."""
+
+    mean: float | None
+    sd: float | None
+
+
+class Table1(BaseModel):
+    methods: list[str]
+    by_model: dict[str, dict[str, Average]]
+    overall: dict[str, Average]
+    """Empty where a model has several variants, which are no sample of anything."""
 
 
 def table1(runs: Sequence[RunFigures]) -> Table1:
@@ -64,7 +63,7 @@ def average(cells: Sequence[float | None]) -> Average:
 
 def parameters(model: str) -> float | None:
     """The size that a model's name gives, as in 360M, 1.7B or 8x7b."""
-    if found := _SIZE.search(short_name(model).lower()):
+    if found := _SIZE.search(_short_name(model).lower()):
         return int(found[1] or 1) * float(found[2]) * {"m": 1e6, "b": 1e9}[found[3]]
     return None
 
@@ -74,14 +73,14 @@ def by_size(models: Iterable[str]) -> list[str]:
     return sorted(set(models), key=lambda model: (parameters(model) or float("inf"), model))
 
 
-def short_name(model: str) -> str:
+def _short_name(model: str) -> str:
     name, bracket, variant = model.partition(" (")
     return name.split(":", 1)[-1].rstrip("/").rpartition("/")[2] + bracket + variant
 
 
 def display_names(models: Iterable[str]) -> dict[str, str]:
     """Names less their backend and owner, where that leaves them distinct."""
-    short = {model: re.sub(r"^none(?=$| \()", "recorded", short_name(model)) for model in models}
+    short = {model: re.sub(r"^none(?=$| \()", "recorded", _short_name(model)) for model in models}
     return short if len(set(short.values())) == len(short) else {model: model for model in short}
 
 
@@ -90,131 +89,6 @@ def _averages(runs: Sequence[RunFigures], methods: Sequence[str]) -> dict[str, A
         name: average([run.methods[name].auroc if name in run.methods else None for run in runs])
         for name in methods
     }
-
-
-OURS = "two-phase"
-MEAN = "Two-phase has the best mean AUROC"
-SPREAD = "Two-phase has the smallest spread"
-GAIN = "Two-phase gains most with model size"
-DRAWS = 1000
-FEWEST_OF_A_CLASS = 10
-
-Grid = Mapping[tuple[str, str], pl.DataFrame]
-"""Results by model and dataset."""
-
-
-def weigh_hypotheses(grid: Grid, *, seed: int = 0, draws: int = DRAWS) -> list[Hypothesis]:
-    """Empty unless two or more models each ran the same datasets, with two-phase and a rival."""
-    models, datasets = by_size(model for model, _ in grid), sorted({dataset for _, dataset in grid})
-    if len(models) < 2 or len(grid) < len(models) * len(datasets):
-        return []
-    shared = set.intersection(*(set(methods_in(frame)) for frame in grid.values()))
-    rivals = [name for name in PAPER_COLUMNS if name in shared - {OURS}] or sorted(shared - {OURS})
-    if OURS not in shared or not rivals:
-        return []
-    methods = [OURS, *rivals]
-    if thin := _too_thin(grid, methods):
-        return [Hypothesis(claim=claim, verdict="cannot tell", why=thin) for claim in (MEAN, SPREAD, GAIN)]
-
-    random = np.random.default_rng(seed)
-    by_dataset = [
-        _resample([grid[model, dataset] for model in models], methods, draws, random) for dataset in datasets
-    ]
-    # By draw (the first is the data as it is), model, dataset and method.
-    aurocs = np.stack(by_dataset, axis=2)
-    aurocs = aurocs[np.isfinite(aurocs).all(axis=(1, 2, 3))]
-    variances = aurocs.var(axis=(1, 2), ddof=1)
-    claims = [
-        _weigh(MEAN, methods, aurocs.mean(axis=(1, 2))),
-        _weigh(SPREAD, methods, -variances, shown=lambda variance: np.sqrt(-variance), debias=True),
-    ]
-    sizes = [parameters(model) for model in models]
-    if None in sizes or sizes[0] == sizes[1] or sizes[-1] == sizes[-2]:
-        why = "the models' names do not show which is the smallest and which the largest (as 7b and 13b do)"
-        return [*claims, Hypothesis(claim=GAIN, verdict="cannot tell", why=why)]
-    return [*claims, _weigh(GAIN, methods, (aurocs[:, -1] - aurocs[:, 0]).mean(axis=1))]
-
-
-def _too_thin(grid: Grid, methods: Sequence[str]) -> str | None:
-    for (model, dataset), frame in sorted(grid.items()):
-        for name in methods:
-            wrong = scored_rows(frame, name)["wrong"]
-            if min(wrong.sum(), (~wrong).sum()) < FEWEST_OF_A_CLASS:
-                return (
-                    f"the run of {model} on {dataset} has under {FEWEST_OF_A_CLASS} right or under "
-                    f"{FEWEST_OF_A_CLASS} wrong answers with a score from {name}"
-                )
-    return None
-
-
-def _resample(
-    frames: Sequence[pl.DataFrame], methods: Sequence[str], draws: int, random: np.random.Generator
-) -> Floats:
-    """One dataset's AUROCs by draw, model and method. A question is drawn for all models at once."""
-    ids = pl.concat([frame["id"] for frame in frames]).unique().sort()
-    cells = []
-    for frame in frames:
-        for name in methods:
-            rows = scored_rows(frame, name)
-            numbers = ids.search_sorted(rows["id"]).to_numpy().astype(np.intp)
-            cells.append((numbers, Ranking.of(rows[name], rows["wrong"])))
-    observed = [ranking.auroc() for _, ranking in cells]
-    aurocs = np.vstack([observed, resample_aurocs(cells, len(ids), draws, random)])
-    return aurocs.reshape(draws + 1, len(frames), len(methods))
-
-
-def _weigh(
-    claim: str,
-    methods: Sequence[str],
-    merit: Floats,
-    shown: Callable[[Floats], Floats] = np.asarray,
-    debias: bool = False,
-) -> Hypothesis:
-    """`merit` is by draw and method, and higher is better."""
-    leads = merit[:, :1] - merit[:, 1:]
-    # Sampling noise adds to a variance, and more for some methods than for others. The draws show how much.
-    lead = 2 * leads[0] - leads[1:].mean(axis=0) if debias else leads[0]
-    error = leads[1:].std(axis=0, ddof=1)
-    rivals = np.array(methods[1:])
-    reach = ndtri(0.975) * error
-    # Any one rival can refute the claim, so that test is corrected for their number. Support needs them all.
-    ahead = rivals[lead + ndtri(1 - 0.025 / len(rivals)) * error < 0]
-    ahead_uncorrected = rivals[lead + reach < 0]
-    unsettled = rivals[lead - reach <= 0]
-    result = Hypothesis(
-        claim=claim,
-        verdict="supports",
-        why="it leads every rival by more than noise",
-        values=dict(zip(methods, shown(merit[0]).tolist(), strict=True)),
-        margins={
-            name: Margin(lead=lead[i], low=lead[i] - reach[i], high=lead[i] + reach[i])
-            for i, name in enumerate(methods[1:])
-        },
-    )
-    if len(ahead):
-        result.verdict, result.why = "contradicts", f"it trails {_listed(ahead)} by more than noise"
-    elif len(ahead_uncorrected):
-        result.verdict = "cannot tell"
-        result.why = (
-            f"it trails {_listed(ahead_uncorrected)}, but by too little to survive the correction "
-            f"for {len(rivals)} rivals"
-        )
-    elif len(unsettled):
-        named = "any rival" if len(unsettled) == len(rivals) else _listed(unsettled, "or")
-        result.verdict, result.why = "cannot tell", f"the data do not separate it from {named}"
-    return result
-
-
-def _listed(names: Iterable[str], joint: str = "and") -> str:
-    *others, last = names
-    return f"{', '.join(others)} {joint} {last}" if others else last
-
-
-_MEASURES = {
-    MEAN: ("Mean", "Over all runs. Each lead is against the method of its row."),
-    SPREAD: ("SD", "Over all runs. The lead is in variance × 1,000, net of sampling noise."),
-    GAIN: ("Gain", "The largest model's mean less the smallest's."),
-}
 
 
 def table1_section(runs: Sequence[RunFigures], table: Table1) -> Section:
@@ -236,14 +110,12 @@ def table1_section(runs: Sequence[RunFigures], table: Table1) -> Section:
         "Bold is the highest in its row, which may be so by luck. "
         "SDs divide by n − 1. Accuracy counts unreadable replies."
     ]
-    short = [
-        f"{head}: {name}" for name, head in PAPER_COLUMNS.items() if name in table.methods and head.isupper()
-    ]
-    if short:
+    heads = {name: PAPER_COLUMNS[name] for name in table.methods if name in PAPER_COLUMNS}
+    if short := [f"{head}: {name}" for name, head in heads.items() if head.isupper()]:
         notes.append("; ".join(short) + ".")
     if any(run.graded_by for run in runs):
         notes.append("‡ marks model-graded labels.")
-    header = ["Model", "Dataset", "n", "Accuracy", *(PAPER_COLUMNS.get(name, name) for name in table.methods)]
+    header = ["Model", "Dataset", "n", "Accuracy", *(heads.get(name, name) for name in table.methods)]
     return Section("AUROC by model and dataset", [Table(header, rows, labels=2, stacked=True, notes=notes)])
 
 
@@ -253,7 +125,7 @@ def _run_cells(run: RunFigures, methods: Sequence[str]) -> list[Cell]:
     for name in methods:
         method = run.methods.get(name)
         at_chance = method is not None and method.verdict == "at chance"
-        cell = auroc_cell(method)
+        cell = area_cell(method.area if method else None)
         narrow = cell.detail.replace("0.", ".")
         cells.append(Cell(cell.text + "†" * at_chance, narrow, bold=name == run.best))
     return cells
@@ -283,24 +155,14 @@ def cost_section(runs: Sequence[RunFigures], methods: Sequence[str]) -> Section:
     return Section("Cost a question", [Table(header, rows, notes=[note])])
 
 
-def hypotheses_section(claims: Sequence[Hypothesis]) -> Section:
-    blocks: list[Block] = [
-        f"Tested by a seeded bootstrap of {DRAWS:,} draws of the questions, paired across methods "
-        "and models. A contradiction must survive a correction for the number of rivals."
-    ]
-    for claim in claims:
-        blocks += [Heading(f"{claim.claim}: {claim.verdict}"), f"{claim.why[0].upper()}{claim.why[1:]}."]
-        if claim.values:
-            measure, note = _MEASURES[claim.claim]
-            rows = [[Cell(name), number(value), _lead(claim, name)] for name, value in claim.values.items()]
-            blocks.append(Table(["Method", measure, "Two-phase's lead (95%)"], rows, notes=[note]))
-    return Section("The paper's claims against these runs", blocks)
-
-
-def _lead(claim: Hypothesis, name: str) -> Cell:
-    if name == OURS:
-        return Cell(NOTHING)
-    margin = claim.margins[name]
-    scale, form = (1000, "+.1f") if claim.claim == SPREAD else (1, "+.3f")
-    lead, low, high = (format(scale * value, form) for value in (margin.lead, margin.low, margin.high))
-    return Cell(lead, f"{low} to {high}")
+def faithfulness_section(runs: Sequence[RunFigures]) -> Section:
+    rows = []
+    for run in runs:
+        if found := run.faithfulness:
+            figures = (share_cell(found.mean), share_cell(found.accepted), number(found.unchecked, ","))
+            rows.append([Cell(run.name), number(run.n, ","), *figures])
+    header = ["Run", "n", "Faithfulness (95%)", "Accepted (95%)", "Not checked"]
+    note = (
+        "asktwice compare OLD NEW tests the difference between two runs, and shows the rows that got worse."
+    )
+    return Section("Faithfulness", [Table(header, rows, notes=[note])])

@@ -1,5 +1,5 @@
 """The review store: the service's assessments, and experts' marks on them."""
 
-from asktwice.reviews.file import stored_info
+from asktwice.reviews.store import stored_info
 
 __all__ = ["stored_info"]

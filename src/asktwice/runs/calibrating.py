@@ -9,13 +9,12 @@ from typing import Literal, TypeVar, overload
 
 import numpy as np
 
-from asktwice.calibration.application import Application
 from asktwice.calibration.claim_result import Answer, ClaimCalibration, claim_threshold, forecast_unmarked
-from asktwice.calibration.drift import Spread
 from asktwice.calibration.learn import Price
-from asktwice.calibration.policy import SCORE_AGAIN, Policy, Stage
+from asktwice.calibration.policy import SCORE_AGAIN, Application, Policy
 from asktwice.calibration.result import Calibration, calibrate_rows
 from asktwice.calibration.rows import Goal, Numbers, Rows, one_of_each
+from asktwice.calibration.rule import Spread, Stage
 from asktwice.calibration.threshold import fewest_rows
 from asktwice.core.assessment import member_of, member_score
 from asktwice.core.errors import InputError

@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from asktwice.calibration.application import Traffic
 from asktwice.calibration.claim_result import Answer, is_unpointed
 from asktwice.calibration.learn import Price
+from asktwice.calibration.policy import Traffic
 from asktwice.calibration.rows import Ties
 from asktwice.calibration.rule import tried_methods, usable_score, with_member_scores
 from asktwice.core.assessment import PANEL, Assessment, member_of

@@ -10,8 +10,8 @@ from asktwice.core.chat import Message
 from asktwice.core.claim import Span
 from asktwice.core.question import Question
 from asktwice.reviews import stored_info
-from asktwice.reviews.file import Header, read_header, read_reviews, reading
 from asktwice.reviews.review import Review, has_something_to_mark
+from asktwice.reviews.store import Header, read_header, read_reviews, reading
 from asktwice.runs.folder import INFO, RESULTS, Run, asked_in, read_info
 
 

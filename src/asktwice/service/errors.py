@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from asktwice.core.errors import BudgetReached, InputError, ModelError
-from asktwice.reviews.file import StoreError
+from asktwice.reviews.store import StoreError
 
 log = logging.getLogger("asktwice.service")
 

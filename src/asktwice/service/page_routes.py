@@ -6,7 +6,7 @@ from fastapi import FastAPI, Response
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 
-from asktwice.view.html import asset
+from asktwice.view.page import asset
 
 PAGE = Path(__file__).parent / "page"
 

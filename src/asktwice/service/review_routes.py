@@ -14,9 +14,8 @@ from pydantic import (
     model_validator,
 )
 
-from asktwice.reviews.marks import Change, ClaimMark, Mark
-from asktwice.reviews.review import Review
-from asktwice.reviews.store import LARGEST_NUMBER, OtherAnswer, ReviewStore
+from asktwice.reviews.review import Change, ClaimMark, Mark, Review
+from asktwice.reviews.store import LARGEST_NUMBER, Counts, OtherAnswer, ReviewStore
 from asktwice.service.errors import Refusal
 from asktwice.view import assessment_view
 
@@ -72,14 +71,6 @@ class Shown(Review):
     view: str | None = Field(default=None, exclude_if=lambda view: view is None)
 
 
-class Counts(BaseModel):
-    waiting: int
-    audits_waiting: int
-    marked: int
-    disputed: int
-    unfinished: int
-
-
 class Queue(Counts):
     reviews: list[Shown]
     has_more: bool
@@ -127,7 +118,7 @@ def review_routes(store: ReviewStore | None) -> APIRouter:
     @router.get("/v1/reviews/counts")
     def count_reviews() -> Counts:
         """Numbers alone, with no text of any question or answer."""
-        return Counts(**opened().counts()._asdict())
+        return opened().counts()
 
     @router.post("/v1/reviews/take")
     def take_reviews(taking: Taking, view: View = False) -> list[Shown]:

@@ -1,4 +1,7 @@
-"""Entropies of sampled replies, in nats."""
+"""How far apart sampled replies are: entropies in nats, and measures of their graph (Lin et al. 2023).
+
+A `similarity` is a symmetric matrix, with a row for each sample.
+"""
 
 import math
 from collections import Counter, defaultdict
@@ -8,6 +11,8 @@ from statistics import fmean
 import numpy as np
 
 Logprobs = Sequence[Sequence[float]]
+
+_INFORMATIVE_BELOW = 0.9
 
 
 def predictive_entropy(logprobs: Logprobs) -> float:
@@ -44,3 +49,24 @@ def _entropy(weights: Iterable[float]) -> float:
     positive = [weight for weight in weights if weight > 0]
     total = math.fsum(positive)
     return 0.0 - math.fsum(weight / total * math.log(weight / total) for weight in positive)
+
+
+def degree(similarity: np.ndarray) -> float:
+    return float(1 - similarity.mean())
+
+
+def laplacian_eigenvalues(similarity: np.ndarray) -> float:
+    """A soft count of the distinct meanings."""
+    return float(np.clip(1 - np.linalg.eigvalsh(_laplacian(similarity)), 0, None).sum())
+
+
+def eccentricity(similarity: np.ndarray) -> float:
+    values, vectors = np.linalg.eigh(_laplacian(similarity))
+    points = vectors[:, values < _INFORMATIVE_BELOW]
+    return float(np.linalg.norm(points - points.mean(axis=0)))
+
+
+def _laplacian(similarity: np.ndarray) -> np.ndarray:
+    scale = similarity.sum(axis=1) ** -0.5
+    laplacian: np.ndarray = np.eye(len(similarity)) - similarity * np.outer(scale, scale)
+    return laplacian

@@ -2,9 +2,11 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from pydantic import BaseModel, computed_field
 from scipy.special import bdtr, betaincinv, ndtr, ndtri
 
 _FLIPS = 10_000
@@ -21,42 +23,67 @@ class Interval:
         return self.low <= value <= self.high
 
 
-@dataclass(frozen=True)
-class Difference(Interval):
+class Share(BaseModel):
+    """`count` of `total`, with an exact 95% interval."""
+
+    count: int
+    total: int
+    value: float
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, count: int, total: int) -> Self | None:
+        return cls(count=count, total=total, **vars(binomial_interval(count, total))) if total else None
+
+
+class Gap(BaseModel):
+    """One figure less another, on `n` questions that both have, with a 95% interval."""
+
+    n: int
+    difference: float
+    low: float
+    high: float
     p: float
     """Two-sided, and not adjusted for other comparisons."""
 
+    @property
+    def deciding_p(self) -> float:
+        return self.p
 
-def binomial_interval(count: int, total: int, confidence: float = 0.95) -> Interval:
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def verdict(self) -> Literal["worse", "better", "within noise"]:
+        return "within noise" if self.deciding_p >= 0.05 else "better" if self.difference > 0 else "worse"
+
+
+def binomial_interval(count: float, total: float, confidence: float = 0.95) -> Interval:
     """A share with its exact two-sided interval (Clopper and Pearson), which never covers too seldom."""
     if total < 1 or not 0 <= count <= total:
         raise ValueError(f"{count} of {total} is not a share")
-    return _beta_interval(count, total, confidence)
-
-
-def mean_interval(shares: ArrayLike, confidence: float = 0.95) -> Interval:
-    """The mean of values from 0 to 1, with the interval of a share of that variance (Korn and Graubard)."""
-    values = np.asarray(shares, dtype=float)
-    mean, size = float(values.mean()), len(values)
-    # One more value, at the far end, keeps a sample that happens to hold no bad row from seeming exact.
-    variance = float(np.append(values, mean < 0.5).var(ddof=1))
-    worth = max(size, size * mean * (1 - mean) / variance)
-    return replace(_beta_interval(mean * worth, worth, confidence), value=mean)
-
-
-def _beta_interval(count: float, total: float, confidence: float) -> Interval:
     tail = (1 - confidence) / 2
     low = betaincinv(count, total - count + 1, tail) if count else 0.0
     high = betaincinv(count + 1, total - count, 1 - tail) if count < total else 1.0
     return Interval(count / total, float(low), float(high))
 
 
-def accuracy_difference(first: ArrayLike, second: ArrayLike) -> Difference:
+def mean_interval(shares: ArrayLike) -> Interval:
+    """The mean of values from 0 to 1, with the interval of a share of that variance (Korn and Graubard)."""
+    values = np.asarray(shares, dtype=float)
+    mean, size = float(values.mean()), len(values)
+    # One more value, at the far end, keeps a sample that happens to hold no bad row from seeming exact.
+    variance = float(np.append(values, mean < 0.5).var(ddof=1))
+    worth = max(size, size * mean * (1 - mean) / variance)
+    return replace(binomial_interval(mean * worth, worth), value=mean)
+
+
+def accuracy_difference(first: ArrayLike, second: ArrayLike) -> Gap:
     """The first's share right less the second's: McNemar's exact test, and Agresti and Min's interval."""
     one, other = np.asarray(first, dtype=bool), np.asarray(second, dtype=bool)
     wins, losses = int((one & ~other).sum()), int((other & ~one).sum())
     p = min(1.0, 2 * float(bdtr(min(wins, losses), wins + losses, 0.5)))
-    return Difference(**vars(mean_difference(one, other)), p=p)
+    found = mean_difference(one, other)
+    return Gap(n=len(one), difference=found.value, low=found.low, high=found.high, p=p)
 
 
 def mean_difference(first: ArrayLike, second: ArrayLike) -> Interval:

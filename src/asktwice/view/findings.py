@@ -10,15 +10,15 @@ from asktwice.core.retrieval import Passage
 
 State = Literal["doubted", "passed", "no-fact", "unchecked"]
 
-_TITLES = {
-    "contradicted": "The source says otherwise",
-    "unsupported": "Not confirmed by the sources",
-    "supported": "In the sources",
-    "no-fact": "States no fact",
-    "doubted": "In doubt",
-    "consistent": "Consistent",
-    "unconfirmed": "Not confirmed",
-    "unchecked": "Not checked",
+_STATES_AND_TITLES: dict[str, tuple[State, str]] = {
+    "contradicted": ("doubted", "The source says otherwise"),
+    "unsupported": ("doubted", "Not confirmed by the sources"),
+    "doubted": ("doubted", "In doubt"),
+    "supported": ("passed", "In the sources"),
+    "consistent": ("passed", "Consistent"),
+    "no-fact": ("no-fact", "States no fact"),
+    "unconfirmed": ("unchecked", "Not confirmed"),
+    "unchecked": ("unchecked", "Not checked"),
 }
 _HEADING = re.compile(r"^(?:#{1,6} +([^\n]+)|\*\*([^*\n]+)\*\*:?[ \r]*$)", re.MULTILINE)
 _SENTENCE = re.compile(r"(?:\S+\s+){3}.*[.!?][\W_]*", re.DOTALL)
@@ -60,11 +60,7 @@ class Finding:
 
     @property
     def state(self) -> State:
-        if self.status in DOUBTED:
-            return "doubted"
-        if self.status == "no-fact":
-            return "no-fact"
-        return "passed" if self.status in ("supported", "consistent") else "unchecked"
+        return _STATES_AND_TITLES[self.status][0]
 
     @property
     def gravity(self) -> tuple[bool, float]:
@@ -77,7 +73,7 @@ class Finding:
 
     @property
     def title(self) -> str:
-        return _TITLES[self.status]
+        return _STATES_AND_TITLES[self.status][1]
 
 
 def claim_findings(assessment: Assessment) -> list[Finding]:
@@ -92,13 +88,8 @@ def claim_findings(assessment: Assessment) -> list[Finding]:
 
 
 def step_findings(assessment: Assessment) -> list[Finding]:
-    """A step has no place of its own, so it gets one only if the reply holds its words just once."""
-    reply, found = assessment.reply or "", []
-    for key, step in enumerate(assessment.steps, start=len(assessment.claims)):
-        start = reply.find(step.statement)
-        is_placed = start >= 0 and reply.find(step.statement, start + 1) < 0
-        found.append(_of_step(key, step, (start, start + len(step.statement)) if is_placed else None))
-    return found
+    steps = enumerate(assessment.steps, start=len(assessment.claims))
+    return [_of_step(key, step, assessment.reply or "") for key, step in steps]
 
 
 def _shortened(claim: Claim, reply: str, headings: set[str]) -> str:
@@ -137,8 +128,10 @@ def _of_claim(key: int, claim: Claim, text: str, spans: list[Span]) -> Finding:
     )
 
 
-def _of_step(key: int, step: Step, place: tuple[int, int] | None) -> Finding:
-    """Under the worst of its verdicts."""
+def _of_step(key: int, step: Step, reply: str) -> Finding:
+    """Under the worst of its verdicts. It gets a place only if the reply holds its words just once."""
+    start = reply.find(step.statement)
+    is_placed = start >= 0 and start == reply.rfind(step.statement)
     verdicts = set(step.verdicts.values())
     status = "unconfirmed" if "unconfirmed" in verdicts else "unchecked"
     if "inconsistent" in verdicts:
@@ -155,7 +148,7 @@ def _of_step(key: int, step: Step, place: tuple[int, int] | None) -> Finding:
     return Finding(
         key,
         step.statement,
-        place,
+        (start, start + len(step.statement)) if is_placed else None,
         status,
         doubt=None if step.entailment is None else 1 - step.entailment,
         reasons=[reason for reason in reasons if reason],

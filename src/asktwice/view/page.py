@@ -1,16 +1,21 @@
 """The view of one assessment, with its decision in plain words. An accepted answer is never called safe."""
 
+import base64
+import hashlib
 import re
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
+from importlib.resources import files
 from typing import Literal, NamedTuple
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from asktwice.core.assessment import OPENING_QUOTE, OPTIONS_ONLY, Assessment
 from asktwice.core.source import Source
 from asktwice.prose.wrapping import thinking_spans
 from asktwice.view.findings import Finding, Quote, claim_findings, step_findings
-from asktwice.view.html import inline_assets, templates
-from asktwice.view.marking import claim_html, place_of, reply_html, sources_html
+from asktwice.view.marking import claim_html, in_written_order, place_of, reply_html, sources_html
 
 _NO_PROOF = "This does not prove the answer: a model can make the same mistake twice."
 _FLAG = re.compile(r" \(--[\w-]+\)")
@@ -162,3 +167,44 @@ def _outage(has_reply: bool, was_checked: bool) -> str:
     if was_checked:
         return "The model stopped responding before it had checked the whole answer."
     return "The model did not respond. That says nothing for or against this answer."
+
+
+def _sentence(text: str) -> str:
+    """Only a plain first word is capitalized, so that "eGFR" and "mg/kg" keep their case."""
+    text = text[0].upper() + text[1:] if re.match(r"[a-z][a-z-]*\b(?!/)", text) else text
+    return text if text.endswith((".", "?", "!", "”")) else f"{text}."
+
+
+@cache
+def templates(package: str) -> Environment:
+    """For the files in that package's `templates` folder. They escape all text."""
+    environment = Environment(
+        loader=PackageLoader(package),
+        autoescape=True,
+        auto_reload=False,
+        finalize=lambda value: in_written_order(value) if type(value) is str else value,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["sentence"] = _sentence
+    return environment
+
+
+def asset(package: str, name: str) -> str:
+    return (files(package) / "templates" / name).read_text("utf-8")
+
+
+def inline_assets(script: str = "", style: str = "") -> dict[str, Markup]:
+    """The view's script and style with those given, and a content policy that allows nothing else."""
+    script = asset("asktwice.view", "view.js") + script
+    style = asset("asktwice.view", "view.css") + style
+    policy = (
+        f"default-src 'none'; img-src data:; script-src '{_hash(script)}'; style-src '{_hash(style)}'; "
+        "base-uri 'none'; form-action 'none'"
+    )
+    return {"script": Markup(script), "style": Markup(style), "policy": Markup(policy)}
+
+
+def _hash(text: str) -> str:
+    return "sha256-" + base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()

@@ -3,7 +3,8 @@
 import pytest
 
 from asktwice import Assessor
-from asktwice.calibration.policy import Policy, Stage
+from asktwice.calibration.policy import Policy
+from asktwice.calibration.rule import Stage
 from asktwice.core.chat import Completion, ShortCheck
 from asktwice.core.errors import CallError, InputError, ModelError
 from asktwice.models.budget import Budget

@@ -12,7 +12,7 @@ from rapidfuzz.distance import LCSseq
 from asktwice.asking.calls import gathered
 from asktwice.asking.entailment import entailment
 from asktwice.core.loop import together
-from asktwice.stats import entropy, graph
+from asktwice.stats import entropy
 from asktwice.uncertainty.evidence.gathering import Evidence
 from asktwice.uncertainty.evidence.sample import groups, sample_logprobs, samples, why_samples_cannot_vouch
 from asktwice.uncertainty.methods.method import Method
@@ -58,17 +58,17 @@ async def sar(evidence: Evidence) -> float:
 
 async def degree(evidence: Evidence) -> float:
     """1 − the mean entailment probability between samples."""
-    return graph.degree(await _similarity(evidence))
+    return entropy.degree(await _similarity(evidence))
 
 
 async def laplacian_eigenvalues(evidence: Evidence) -> float:
     """A soft count of the samples' meanings, from their entailment graph."""
-    return graph.laplacian_eigenvalues(await _similarity(evidence))
+    return entropy.laplacian_eigenvalues(await _similarity(evidence))
 
 
 async def eccentricity(evidence: Evidence) -> float:
     """Spread of the samples in that graph's embedding."""
-    return graph.eccentricity(await _similarity(evidence))
+    return entropy.eccentricity(await _similarity(evidence))
 
 
 @gathered
