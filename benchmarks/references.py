@@ -24,8 +24,7 @@ import asktwice
 from asktwice.core.source import Drug, Source
 from asktwice.core.storage import cache_folder
 from asktwice.models.embedder import DEFAULT_EMBEDDER, load_embedder
-from asktwice.sources import build, open_index
-from asktwice.sources.corpus import Corpus
+from asktwice.sources import build, open_index, store
 from benchmarks.labelled_claims import SETS
 from benchmarks.measuring import DATA, auroc_text, gain_text, print_row
 
@@ -54,10 +53,8 @@ def reference():
             record[row["section"].lower().replace(" ", "_")] = [row["text"]]
         WORK.mkdir(parents=True, exist_ok=True)
         (labels := WORK / "labels.json").write_text(json.dumps({"results": list(records.values())}))
-        corpus = Corpus([DATA / "medlineplus/texts.jsonl.gz", labels])
-        build.write_index(
-            corpus.documents(), folder, [], embedder=DEFAULT_EMBEDDER, reference="shared copies"
-        )
+        documents = build.documents_in([DATA / "medlineplus/texts.jsonl.gz", labels], [])
+        build.write_index(documents, folder, [], DEFAULT_EMBEDDER, reference="shared copies")
     return folder
 
 
@@ -154,8 +151,9 @@ def speed(_):
     names = ["".join(parts) + "pril" for parts in itertools.product(syllables, syllables, ("ba", "do"))]
     if not (folder := WORK / "large").exists():
         # The texts repeat, so each is cut only once.
-        once = {"cut_passages": cache(build.cut_passages), "terms": lru_cache(1000)(build.terms)}
-        with mock.patch.multiple(build, load_embedder=lambda _: RandomVectors(), **once):
+        once = {"cut_passages": cache(build.cut_passages), "load_embedder": lambda _: RandomVectors()}
+        terms = lru_cache(1000)(store.terms)
+        with mock.patch.multiple(build, **once), mock.patch.object(store, "terms", terms):
             summary = build.write_index(invented_labels(names), folder, [], embedder=DEFAULT_EMBEDDER)
         print(f"{summary.passages:,} passages")
     with Path(__file__).with_name("reworded-statements.csv").open(encoding="utf-8") as file:

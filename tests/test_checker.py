@@ -11,7 +11,7 @@ import asktwice
 from asktwice.checking.deciding import NOT_COMPLETENESS
 from asktwice.core.errors import InputError
 from asktwice.core.storage import cache_folder
-from asktwice.sources.files import read_path
+from asktwice.sources.files import read_file
 from asktwice.testing import ScriptedNli, assert_faithful
 from tests.sources.test_corpus import pdf
 from tests.support.reading import FAITHFUL, NOTE, check, reader, statuses
@@ -39,7 +39,7 @@ def test_a_source_is_quoted_by_its_place_in_the_file_however_it_was_saved(encodi
 def test_a_pdf_is_quoted_by_page_and_its_scanned_pages_are_named(tmp_path):
     (path := tmp_path / "note.pdf").write_bytes(pdf("Rest.", None, "Start aspirin 81 mg daily from day 7."))
     assert check(WRONG, None, context_files=[path]).claims[0].evidence[0].source == "note.pdf, page 3"
-    assert "page 2" in read_path(path)[0].unread[0]
+    assert "page 2" in read_file(path)[0][0].unread[0]
 
 
 def test_files_are_cited_after_the_passages(tmp_path):

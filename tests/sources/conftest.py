@@ -3,7 +3,7 @@ import itertools
 import pytest
 
 from asktwice.sources import build_index, open_index
-from asktwice.sources.corpus import Corpus
+from asktwice.sources.build import documents_in
 
 
 @pytest.fixture
@@ -21,9 +21,9 @@ def write(tmp_path):
 def read():
     """The documents of a corpus, and its warnings."""
 
-    def read(*paths, **options):
-        corpus = Corpus(paths, **options)
-        return list(corpus.documents()), corpus.warnings
+    def read(*paths, text_field=None):
+        warnings = []
+        return list(documents_in(paths, warnings, text_field)), warnings
 
     return read
 

@@ -7,7 +7,8 @@ import pytest
 
 from asktwice.core.errors import InputError
 from asktwice.core.source import Source
-from asktwice.sources.files import read_bytes, read_string
+from asktwice.sources.chats import read_string
+from asktwice.sources.files import read_bytes
 from asktwice.sources.readers import base
 from tests.support.sources import statements, unread, zipped
 

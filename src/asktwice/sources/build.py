@@ -1,24 +1,24 @@
-"""Builds an index from a corpus in one pass. Text goes straight to disk; only term numbers are held."""
+"""Builds an index in one pass over files and folders, with one copy of each revised record."""
 
-import hashlib
-from array import array
+import os
+import pickle
+import sqlite3
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
-import numpy as np
-
 from asktwice.core.errors import InputError
-from asktwice.core.retrieval import Embedder, Passage
+from asktwice.core.retrieval import Passage
 from asktwice.core.source import Source
 from asktwice.models.embedder import DEFAULT_EMBEDDER, load_embedder
-from asktwice.sources.corpus import Corpus
-from asktwice.sources.drugs import Label
+from asktwice.sources import readers
 from asktwice.sources.passages import clean, cut_passages
+from asktwice.sources.readers.base import Revision, SourceFile, Unreadable
 from asktwice.sources.search import MIN_COVERAGE, check_coverage
-from asktwice.sources.store import VECTORS_A_ROW, Draft, Postings, drafting
-from asktwice.sources.terms import terms
+from asktwice.sources.store import FILE_NAME, Draft, new_database
 
 _LONGEST_TITLE = 300
 _MOST_UNREAD = 3
@@ -57,124 +57,134 @@ def build_index(
         min_coverage: The share of a query's terms, weighted by rarity, that makes a passage relevant.
         on_progress: Called with the number of passages so far.
     """
-    paths = [corpora] if isinstance(corpora, str | Path) else corpora
-    corpus = Corpus([Path(path) for path in paths], text_field)
-    return write_index(
-        corpus.documents(),
-        Path(out),
-        corpus.warnings,
-        embedder=embedder,
-        text_only=text_only,
-        min_coverage=min_coverage,
-        on_progress=on_progress,
-    )
+    paths = [Path(path) for path in ([corpora] if isinstance(corpora, str | Path) else corpora)]
+    for path in paths:
+        if not path.exists():
+            raise InputError(f"{path} does not exist. Name a file or a folder of sources.")
+    warnings: list[str] = []
+    documents = documents_in(paths, warnings, text_field)
+    return write_index(documents, Path(out), warnings, embedder, min_coverage, on_progress, text_only)
 
 
 def write_index(
     sources: Iterable[Source],
     out: Path,
     warnings: list[str],
-    *,
     embedder: str | None,
-    text_only: bool = False,
     min_coverage: float | None = None,
-    reference: str | None = None,
     on_progress: Callable[[int], None] | None = None,
+    text_only: bool = False,
+    reference: str | None = None,
 ) -> IndexSummary:
     """`warnings` fills as `sources` are read."""
     coverage = check_coverage(MIN_COVERAGE if min_coverage is None else min_coverage)
     if embedder and Path(embedder).is_dir():
         embedder = str(Path(embedder).resolve())
-    with drafting(out) as draft:
-        model = load_embedder(embedder) if embedder else None
-        writer = _Writer(draft, model, text_only)
+    ids: Counter[str] = Counter()
+    with new_database(out) as database:
+        draft = Draft(database, load_embedder(embedder) if embedder else None, text_only)
         for source in sources:
-            writer.add(source)
+            _add(draft, source, ids)
             if on_progress:
-                on_progress(writer.passages)
-        if not writer.has_terms:
+                on_progress(draft.size)
+        if not draft.vocabulary:
             raise InputError("\n".join(["The corpus has no text to index.", *warnings]))
-        writer.finish()
-        draft.describe(
-            embedder=embedder,
-            embedder_revision=model.revision if model else None,
-            min_coverage=coverage,
-            reference=reference,
-        )
-    return IndexSummary(writer.documents, writer.passages, tuple(warnings), reference)
+        draft.finish(embedder=embedder, min_coverage=coverage, reference=reference)
+    return IndexSummary(ids.total(), draft.size, tuple(warnings), reference)
 
 
-class _Writer:
-    def __init__(self, draft: Draft, embedder: Embedder | None, text_only: bool) -> None:
-        self._draft, self._embedder, self._text_only = draft, embedder, text_only
-        self._digest = hashlib.sha256(f"text_only={text_only}".encode())
-        self._vocabulary: dict[str, int] = {}
-        self._rows: list[array[int]] = []
-        self._ids: Counter[str] = Counter()
-        self._unembedded: list[str] = []
-        self._labels: list[Label] = []
+def _add(draft: Draft, source: Source, ids: Counter[str]) -> None:
+    first, name, stem = draft.size, clean(source.name), clean(source.id or source.name)
+    ids[stem] += 1
+    # Ids repeat, within a file and across files, and a citation must point to one passage.
+    repeat = f"~{ids[stem]}" if ids[stem] > 1 else ""
+    title = " ".join(clean(source.title or "").split())[:_LONGEST_TITLE] or None
+    unread = tuple(map(clean, source.unread[:_MOST_UNREAD]))
+    for number, (text, ages) in enumerate(cut_passages(source.text, bool(source.drug)), start=1):
+        passage = Passage(id=f"{stem}/{number}{repeat}", text=text, title=title, source=name, unread=unread)
+        draft.add_passage(passage, ages)
+    if source.drug and draft.size > first:
+        draft.add_label(source.drug, first)
 
-    @property
-    def documents(self) -> int:
-        return self._ids.total()
 
-    @property
-    def passages(self) -> int:
-        return len(self._rows)
+def documents_in(paths: Sequence[Path], warnings: list[str], field: str | None = None) -> Iterator[Source]:
+    """In order, each with an `id` and its file's `unread`. `field` holds the text of a JSON record."""
+    entries = _entries(paths, warnings, field)
+    for entry in entries:
+        yield from [entry] if isinstance(entry, Source) else _current(chain([entry], entries), warnings)
 
-    @property
-    def has_terms(self) -> bool:
-        return bool(self._vocabulary)
 
-    def add(self, source: Source) -> None:
-        first, name = self.passages, clean(source.name)
-        stem = clean(source.id or name)
-        self._ids[stem] += 1
-        # Ids repeat, within a file and across files, and a citation must point to one passage.
-        repeat = f"~{self._ids[stem]}" if self._ids[stem] > 1 else ""
-        title = " ".join(clean(source.title or "").split())[:_LONGEST_TITLE] or None
-        for number, (text, ages) in enumerate(cut_passages(source.text, bool(source.drug)), start=1):
-            id_, unread = f"{stem}/{number}{repeat}", tuple(map(clean, source.unread[:_MOST_UNREAD]))
-            self._add_passage(Passage(id=id_, text=text, title=title, source=name, unread=unread), ages)
-        if source.drug and self.passages > first:
-            self._digest.update(ascii(source.drug).encode())
-            label = Label.of(source.drug, first, self.passages)
-            last = self._labels[-1] if self._labels else None
-            if last and last.end == first and last[2:] == label[2:]:
-                label = label._replace(first=self._labels.pop().first)
-            self._labels.append(label)
+def _entries(paths: Sequence[Path], warnings: list[str], field: str | None) -> Iterator[Source | Revision]:
+    seen: set[Path] = set()
+    for root in paths:
+        top = Path(os.path.abspath(root)).name  # noqa: PTH100 (resolve would rename a link)
+        for path in _walk(root, warnings) if root.is_dir() else [root]:
+            if (target := path.resolve()) in seen:
+                continue
+            seen.add(target)
+            name = (top / path.relative_to(root)).as_posix()
+            file = SourceFile.of(name, path, in_corpus=True, text_field=field)
+            try:
+                yield from _read(file)
+                warnings += [*file.unread, *(f"{path}: {line}" for line in file.omissions())]
+            except InputError as error:
+                if path == root or not isinstance(error, Unreadable):
+                    raise InputError(f"{path}: {error}") from None
+                warnings.append(f"{path} is left out: {error}")
 
-    def finish(self) -> None:
-        self._embed()
-        self._draft.add_terms(self._postings())
-        for label in self._labels:
-            self._draft.add_label(label)
-        runs = np.array([label[:2] for label in self._labels], "<i4").tobytes()
-        self._draft.describe(passages=self.passages, digest=self._digest.hexdigest(), label_runs=runs)
 
-    def _add_passage(self, passage: Passage, ages: int) -> None:
-        self._draft.add_passage(self.passages, passage, ages)
-        self._digest.update(f"{passage.model_dump_json()}{passage.unread}".encode())
-        title = "" if self._text_only else passage.title or ""
-        known = self._vocabulary
-        found = terms(passage.text) + terms(title)
-        self._rows.append(array("i", [known.setdefault(term, len(known)) for term in found]))
-        if self._embedder:
-            self._unembedded.append(f"{title}\n{passage.text}")
-        if len(self._unembedded) == VECTORS_A_ROW:
-            self._embed()
+def _read(file: SourceFile) -> Iterator[Source | Revision]:
+    found = False
+    try:
+        for entry in readers.read(file):
+            # An update file may only take records away.
+            if isinstance(entry, Revision):
+                found = True
+                yield entry
+            elif entry.text.strip():
+                found = True
+                yield entry._replace(id=entry.id or entry.name, unread=tuple(file.unread))
+    except Unreadable as error:
+        raise InputError(str(error)) if found else error from None
+    if not found:
+        raise Unreadable(" ".join(["it has no text to index.", *file.unread[:3], *file.omissions()]))
 
-    def _embed(self) -> None:
-        if self._embedder and self._unembedded:
-            self._draft.add_vectors(self._embedder.embed(self._unembedded))
-            self._unembedded = []
 
-    def _postings(self) -> Iterator[tuple[str, Postings]]:
-        import bm25s
+def _walk(folder: Path, warnings: list[str]) -> Iterator[Path]:
+    for path in sorted(folder.iterdir()):
+        if path.name.startswith((".", "~$")) or path.name == FILE_NAME:
+            continue
+        if path.is_file():
+            yield path
+        elif path.is_dir() and not path.is_symlink():
+            yield from _walk(path, warnings)
+        else:
+            warnings.append(f"{path} is left out: it is a link or a special file. Name its target.")
 
-        ranker = bm25s.BM25(method="lucene", k1=1.2, b=0.75)
-        ranker.index((self._rows, self._vocabulary), create_empty_token=False, show_progress=False)
-        starts, numbers, weights = (ranker.scores[part] for part in ("indptr", "indices", "data"))
-        for term, column in self._vocabulary.items():
-            span = slice(starts[column], starts[column + 1])
-            yield term, (numbers[span], weights[span])
+
+def _current(entries: Iterator[Source | Revision], warnings: list[str]) -> Iterator[Source]:
+    """From the first record that can be revised, sources wait on disk until all are read."""
+    try:
+        # With no name, SQLite makes a private file that goes when the process does.
+        with closing(sqlite3.connect("")) as database:
+            database.execute("PRAGMA journal_mode = OFF")
+            database.execute("CREATE TABLE sources (record TEXT UNIQUE, rank TEXT, source BLOB)")
+            if count := sum(_put(database, entry) for entry in entries):
+                warnings.append(f"Left out, as revised, retracted or deleted by another record: {count:,}.")
+            kept = database.execute("SELECT source FROM sources WHERE source NOT NULL ORDER BY rowid")
+            yield from (pickle.loads(stored) for (stored,) in kept)
+    except sqlite3.OperationalError as error:
+        raise InputError(f"The temporary folder cannot hold the records ({error}). Set TMPDIR.") from None
+
+
+def _put(database: sqlite3.Connection, entry: Source | Revision) -> bool:
+    """Whether a text gave way."""
+    record, source, rank = entry if isinstance(entry, Revision) else (None, entry, "")
+    held = database.execute("SELECT rank, source NOT NULL FROM sources WHERE record = ?", (record,))
+    held_rank, had_text = held.fetchone() or ("", False)
+    if rank and rank < held_rank:
+        return source is not None
+    database.execute(
+        "REPLACE INTO sources VALUES (?, ?, ?)", (record, rank or held_rank, source and pickle.dumps(source))
+    )
+    return bool(had_text)

@@ -12,8 +12,9 @@ from asktwice.core.messages import Turn, question_place, turns_of
 from asktwice.core.question import Question
 from asktwice.core.source import Source, passages_of
 from asktwice.rules.drugs import drug_named
-from asktwice.sources.files import read_string
+from asktwice.sources.files import read_record
 from asktwice.sources.prompts import NUMBERED, Block, read_prompt, speaks_of_passages
+from asktwice.sources.readers import OPENING
 
 MAY_BE_TYPED = (
     "The asker may have typed the passage in their own message. An application should put its passages in "
@@ -21,6 +22,7 @@ MAY_BE_TYPED = (
 )
 # An empty source says that this chat is one with retrieval.
 _OFF_TOPIC = Source("context", "")
+_FENCED = re.compile(r"\s*```\w*\n([^`]*)```\s*")
 _FEWEST_ECHOED_WORDS = 4
 _ROLES = {"system", "user", "tool"}
 # A search tool may repeat what it was asked, which came from the user or the model.
@@ -224,6 +226,13 @@ def is_about_a_tool(result: Any) -> bool:
     has_schema |= "arguments" in inner
     is_described = "description" in inner or result.get("type") == "function"
     return "function_declarations" in inner or ("name" in inner and has_schema and is_described)
+
+
+def read_string(source: Source) -> list[Source]:
+    """Reads a `source` whose text is a record, such as FHIR or HL7. Other text comes back untouched."""
+    text = fenced[1] if (fenced := _FENCED.fullmatch(source.text)) else source.text
+    opening = OPENING.match(text[:1000])
+    return read_record(source, text, str(opening.lastgroup)) if opening else [source]
 
 
 def _read(whole: Source) -> list[Source]:

@@ -3,11 +3,11 @@
 import json
 import re
 import shutil
-import tempfile
 import urllib.request
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from http.client import HTTPException
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,11 +18,13 @@ import ijson
 from filelock import FileLock
 
 from asktwice.core.errors import InputError
+from asktwice.core.source import Source
 from asktwice.core.storage import cache_folder, private_folder
 from asktwice.models.embedder import DEFAULT_EMBEDDER
-from asktwice.sources.build import IndexSummary, write_index
-from asktwice.sources.corpus import Corpus
+from asktwice.sources.build import IndexSummary, documents_in, write_index
 from asktwice.sources.drugs import is_slow_release
+from asktwice.sources.readers.base import SourceFile
+from asktwice.sources.readers.openfda import read_labels
 from asktwice.sources.store import check_destination
 
 OnDownload = Callable[[str, int, int | None], None]
@@ -42,18 +44,14 @@ _KEPT_SECTIONS = re.compile(
 )
 
 
-class Release(NamedTuple):
-    date: str
-    addresses: list[str]
-
-
 class Reference(NamedTuple):
     title: str
     listing: str
     """The address of the page that names the newest files."""
-    release: Callable[[bytes], Release]
-    corpus: Callable[[list[Path], Path, list[str]], list[Path]]
-    """What to index of the downloaded files. It may write into a folder, and add warnings."""
+    release: Callable[[bytes], tuple[str, list[str]]]
+    """The date and the addresses of those files, from that page."""
+    documents: Callable[[list[Path], list[str]], Iterator[Source]]
+    """What to index of the downloaded files. It may add to a list of warnings."""
 
 
 def build_reference(
@@ -82,39 +80,26 @@ def build_reference(
     check_destination(Path(out))
     home = private_folder(cache_folder() / "references" / name.lower())
     with FileLock(home.with_suffix(".lock")):
-        release = _newest_release(reference, mirror or reference.listing)
+        date, addresses = _newest_release(reference, mirror or reference.listing)
         for older in home.iterdir():
-            if older.name != release.date:
+            if older.name != date:
                 shutil.rmtree(older)
-        folder = private_folder(home / release.date)
-        files = [_download(address, folder, on_download) for address in release.addresses]
-        with tempfile.TemporaryDirectory(dir=home) as work:
-            warnings: list[str] = []
-            corpus = Corpus(reference.corpus(files, Path(work), warnings))
-            corpus.warnings += warnings
-            return write_index(
-                corpus.documents(),
-                Path(out),
-                corpus.warnings,
-                embedder=embedder,
-                min_coverage=min_coverage,
-                reference=f"{reference.title} of {release.date}",
-                on_progress=on_progress,
-            )
+        files = [_download(address, private_folder(home / date), on_download) for address in addresses]
+        warnings: list[str] = []
+        found, title = reference.documents(files, warnings), f"{reference.title} of {date}"
+        return write_index(found, Path(out), warnings, embedder, min_coverage, on_progress, reference=title)
 
 
-def _newest_release(reference: Reference, listing: str) -> Release:
+def _newest_release(reference: Reference, listing: str) -> tuple[str, list[str]]:
     try:
         with _opened(listing, {}) as response:
             page = response.read(_LARGEST_LISTING)
     except (OSError, HTTPException) as error:
         raise InputError(f"Could not get {listing}: {error}. Check the network, or give --mirror.") from None
-    try:
+    with suppress(ValueError, KeyError, TypeError):
         date, addresses = reference.release(page)
         if addresses and re.fullmatch(r"\d{4}-\d\d-\d\d", date):
-            return Release(date, [urljoin(listing, address) for address in addresses])
-    except (ValueError, KeyError, TypeError):
-        pass
+            return date, [urljoin(listing, address) for address in addresses]
     raise InputError(
         f"{listing} does not list the {reference.title} as expected. "
         "Download the files yourself, and give them to asktwice index."
@@ -134,23 +119,21 @@ def _download(address: str, folder: Path, on_download: OnDownload | None) -> Pat
     if whole.exists():
         return whole
     try:
-        _fill(part, address, lambda done, size: on_download(whole.name, done, size) if on_download else None)
+        for done, size in _filling(part, address):
+            if on_download:
+                on_download(whole.name, done, size)
     except (OSError, HTTPException) as error:
-        raise InputError(
-            f"The download of {address} stopped: {error}. Run this again to resume it."
-        ) from None
-    try:
-        # Each file has a checksum, which also shows if two versions of it were joined.
-        with zipfile.ZipFile(part) as archive:
-            if archive.testzip() is None:
-                return part.replace(whole)
-    except (zipfile.BadZipFile, zlib.error, EOFError):
-        pass
+        raise InputError(f"The download of {address} stopped: {error}. Run it again to resume.") from None
+    # Each file has a checksum, which also shows if two versions of it were joined.
+    with suppress(zipfile.BadZipFile, zlib.error, EOFError), zipfile.ZipFile(part) as archive:
+        if archive.testzip() is None:
+            return part.replace(whole)
     part.unlink()
     raise InputError(f"{address} arrived damaged, or is no zip file. Run this again to download it afresh.")
 
 
-def _fill(part: Path, address: str, tell: Callable[[int, int | None], None]) -> None:
+def _filling(part: Path, address: str) -> Iterator[tuple[int, int | None]]:
+    """Downloads what `part` lacks, and tells its bytes so far and its whole size."""
     done = part.stat().st_size if part.exists() else 0
     try:
         response = _opened(address, {"Range": f"bytes={done}-"} if done else {})
@@ -164,22 +147,22 @@ def _fill(part: Path, address: str, tell: Callable[[int, int | None], None]) -> 
         size = file.tell() + int(length) if length.isdigit() else None
         while chunk := response.read1(_CHUNK):
             file.write(chunk)
-            tell(file.tell(), size)
+            yield file.tell(), size
         if size and file.tell() < size:
             raise OSError(f"the connection closed at {file.tell():,} of {size:,} bytes")
 
 
-def _topics_release(page: bytes) -> Release:
+def _topics_release(page: bytes) -> tuple[str, list[str]]:
     newest = max(_TOPICS_FILE.finditer(page.decode("latin-1")), key=lambda link: link[1])
-    return Release(newest[1], [newest[0]])
+    return newest[1], [newest[0]]
 
 
-def _labels_release(page: bytes) -> Release:
+def _labels_release(page: bytes) -> tuple[str, list[str]]:
     labels = json.loads(page)["results"]["drug"]["label"]
-    return Release(labels["export_date"], [part["file"] for part in labels["partitions"]])
+    return labels["export_date"], [part["file"] for part in labels["partitions"]]
 
 
-def _newest_labels(files: list[Path], work: Path, warnings: list[str]) -> list[Path]:
+def _newest_labels(files: list[Path], warnings: list[str]) -> Iterator[Source]:
     """One label for each product. Most of openFDA's are repackagers' copies, or name no drug."""
     newest: dict[tuple[Any, ...], tuple[str, int]] = {}
     number = -1
@@ -191,12 +174,13 @@ def _newest_labels(files: list[Path], work: Path, warnings: list[str]) -> list[P
     if left_out := number + 1 - len(kept):
         why = "as older copies, homeopathic, or with no drug's name"
         warnings.append(f"Of {number + 1:,} labels, {left_out:,} were left out, {why}.")
-    with (path := work / "openFDA.jsonl").open("w", encoding="utf-8") as lines:
-        for number, record in enumerate(_records(files)):
-            if number in kept:
-                sections = {name: text for name, text in record.items() if _KEPT_SECTIONS.match(name)}
-                lines.write(json.dumps(sections) + "\n")
-    return [path]
+    for number, record in enumerate(_records(files)):
+        if number in kept:
+            file = SourceFile.of("openFDA", b"")
+            sections = {name: text for name, text in record.items() if _KEPT_SECTIONS.match(name)}
+            found = list(read_labels(file, [sections]))
+            yield from (section._replace(unread=tuple(file.unread)) for section in found)
+            warnings += file.unread
 
 
 def _records(files: list[Path]) -> Iterator[dict[str, Any]]:
@@ -205,7 +189,7 @@ def _records(files: list[Path]) -> Iterator[dict[str, Any]]:
             with zipfile.ZipFile(file) as archive:
                 for member in archive.namelist():
                     with archive.open(member) as stream:
-                        yield from ijson.items(stream, "results.item", use_float=True)
+                        yield from ijson.items(stream, "results.item")
         except ijson.JSONError:
             raise InputError(f"{file} does not hold openFDA's JSON. Delete it, and try again.") from None
 
@@ -222,17 +206,12 @@ def _product(record: dict[str, Any]) -> tuple[Any, ...] | None:
     if not names.get("generic_name") or _HOMEOPATHIC.search(said):
         return None
     is_slow = is_slow_release(joined(record, "dosage_forms_and_strengths")[:300])
-    return *(
-        joined(names, field) for field in ("generic_name", "brand_name", "route", "product_type")
-    ), is_slow
+    return is_slow, *(joined(names, key) for key in ("generic_name", "brand_name", "route", "product_type"))
 
 
 REFERENCES = {
     "medlineplus": Reference(
-        "MedlinePlus health topics",
-        "https://medlineplus.gov/xml.html",
-        _topics_release,
-        lambda files, *_: files,
+        "MedlinePlus health topics", "https://medlineplus.gov/xml.html", _topics_release, documents_in
     ),
     "openfda": Reference(
         "openFDA drug labels", "https://api.fda.gov/download.json", _labels_release, _newest_labels

@@ -1,11 +1,13 @@
 """The stored index: one SQLite file of passages, BM25 weights, vectors and drug names."""
 
+import hashlib
 import json
 import os
 import sqlite3
 import tempfile
 import threading
-from collections.abc import Iterable, Iterator
+from array import array
+from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -15,20 +17,17 @@ from numpy.typing import NDArray
 
 from asktwice import migrations
 from asktwice.core.errors import InputError
-from asktwice.core.retrieval import Passage
+from asktwice.core.retrieval import Embedder, Passage
+from asktwice.core.source import Drug
 from asktwice.core.storage import check_format, private_folder
 from asktwice.sources.drugs import Label
+from asktwice.sources.terms import terms
 
 FORMAT = 2
-VECTORS_A_ROW = 128
 FILE_NAME = "index.sqlite"
-
-Postings = tuple[NDArray[np.int32], NDArray[np.float32]]
-"""The numbers of the passages that hold a term, and the term's BM25 weight in each."""
-
+_VECTORS_A_ROW = 128
 # Vectors have unit length, and hardly any of their parts is above a half.
 _SCALE = 254
-_LABELS_BY_KEY = "SELECT label FROM labels WHERE key = ?"
 _SCHEMA = """
 PRAGMA journal_mode = OFF;
 PRAGMA locking_mode = EXCLUSIVE;
@@ -44,37 +43,72 @@ CREATE INDEX labels_by_key ON labels (key);
 
 
 class Draft:
-    def __init__(self, database: sqlite3.Connection) -> None:
-        self._database = database
+    """An index that is being written. Text goes straight to disk; only term numbers are held."""
 
-    def add_passage(self, number: int, passage: Passage, ages: int) -> None:
+    def __init__(self, database: sqlite3.Connection, embedder: Embedder | None, text_only: bool) -> None:
+        self._database, self._embedder, self._text_only = database, embedder, text_only
+        self._digest = hashlib.sha256(f"text_only={text_only}".encode())
+        self.vocabulary: dict[str, int] = {}
+        self._rows: list[array[int]] = []
+        self._unembedded: list[str] = []
+        self._labels: list[Label] = []
+
+    @property
+    def size(self) -> int:
+        return len(self._rows)
+
+    def add_passage(self, passage: Passage, ages: int) -> None:
         unread = json.dumps(passage.unread)
-        row = (number, passage.id, passage.text, passage.title, passage.source, ages, unread)
+        row = (self.size, passage.id, passage.text, passage.title, passage.source, ages, unread)
         self._database.execute("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+        self._digest.update(f"{passage.model_dump_json()}{passage.unread}".encode())
+        title = "" if self._text_only else passage.title or ""
+        known, found = self.vocabulary, terms(passage.text) + terms(title)
+        self._rows.append(array("i", [known.setdefault(term, len(known)) for term in found]))
+        self._unembedded.append(f"{title}\n{passage.text}")
+        if len(self._unembedded) == _VECTORS_A_ROW:
+            self._embed()
 
-    def add_vectors(self, vectors: NDArray[np.float32]) -> None:
-        """Those of the next `VECTORS_A_ROW` passages, or of the last ones."""
-        row = "INSERT INTO vectors VALUES ((SELECT coalesce(max(number) + 1, 0) FROM vectors), ?)"
-        self._database.execute(row, (np.round(vectors * _SCALE).clip(-127, 127).astype("i1").tobytes(),))
+    def add_label(self, drug: Drug, first: int) -> None:
+        """The passages from `first` on are a section of this drug's label."""
+        self._digest.update(ascii(drug).encode())
+        label = Label.of(drug, first, self.size)
+        if self._labels and self._labels[-1].end == first and self._labels[-1][2:] == label[2:]:
+            label = label._replace(first=self._labels.pop().first)
+        self._labels.append(label)
 
-    def add_label(self, label: Label) -> None:
-        rows = ((key, json.dumps(label)) for key in label.lookups)
-        self._database.executemany("INSERT INTO labels VALUES (?, ?)", rows)
-
-    def add_terms(self, postings: Iterable[tuple[str, Postings]]) -> None:
-        rows = (
-            (term, numbers.astype("<i4").tobytes(), weights.astype("<f4").tobytes())
-            for term, (numbers, weights) in postings
-        )
-        self._database.executemany("INSERT INTO terms VALUES (?, ?, ?)", rows)
-
-    def describe(self, **about: str | bytes | float | None) -> None:
+    def finish(self, **about: str | bytes | float | None) -> None:
+        self._embed()
+        self._database.executemany("INSERT INTO terms VALUES (?, ?, ?)", self._postings())
+        lookups = ((key, json.dumps(label)) for label in self._labels for key in label.lookups)
+        self._database.executemany("INSERT INTO labels VALUES (?, ?)", lookups)
+        about["label_runs"] = np.array([label[:2] for label in self._labels], "<i4").tobytes()
+        about["embedder_revision"] = self._embedder.revision if self._embedder else None
+        about |= {"format": FORMAT, "passages": self.size, "digest": self._digest.hexdigest()}
         self._database.executemany("INSERT INTO about VALUES (?, ?)", about.items())
+        self._database.commit()
+
+    def _embed(self) -> None:
+        if self._embedder and self._unembedded:
+            vectors = np.round(self._embedder.embed(self._unembedded) * _SCALE).clip(-127, 127)
+            row = ((self.size - 1) // _VECTORS_A_ROW, vectors.astype("i1").tobytes())
+            self._database.execute("INSERT INTO vectors VALUES (?, ?)", row)
+        self._unembedded = []
+
+    def _postings(self) -> Iterator[tuple[str, bytes, bytes]]:
+        import bm25s
+
+        ranker = bm25s.BM25(method="lucene", k1=1.2, b=0.75)
+        ranker.index((self._rows, self.vocabulary), create_empty_token=False, show_progress=False)
+        starts, numbers, weights = (ranker.scores[part] for part in ("indptr", "indices", "data"))
+        for term, column in self.vocabulary.items():
+            span = slice(starts[column], starts[column + 1])
+            yield term, numbers[span].astype("<i4").tobytes(), weights[span].astype("<f4").tobytes()
 
 
 @contextmanager
-def drafting(folder: Path) -> Iterator[Draft]:
-    """A new index that takes the place of the folder's old one only once it is whole."""
+def new_database(folder: Path) -> Iterator[sqlite3.Connection]:
+    """For a `Draft`, which takes the place of the folder's old index only once it is whole."""
     check_destination(folder)
     _remove_abandoned_drafts(folder)
     made = not folder.exists()
@@ -83,10 +117,7 @@ def drafting(folder: Path) -> Iterator[Draft]:
     try:
         with closing(sqlite3.connect(name)) as database:
             database.executescript(_SCHEMA)
-            draft = Draft(database)
-            draft.describe(format=FORMAT)
-            yield draft
-            database.commit()
+            yield database
         Path(name).replace(folder / FILE_NAME)
     except sqlite3.OperationalError as error:
         raise InputError(f"{folder}: the index could not be written ({error}). Try another --out.") from None
@@ -143,7 +174,8 @@ class Store:
             self.close()
             raise
 
-    def postings(self, term: str) -> Postings:
+    def postings(self, term: str) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
+        """The numbers of the passages that hold a term, and the term's BM25 weight in each."""
         with self._reading():
             row = self._database.execute("SELECT passages, weights FROM terms WHERE term = ?", (term,))
             numbers, weights = row.fetchone() or (b"", b"")
@@ -159,20 +191,20 @@ class Store:
     def likeness(self, vector: NDArray[np.float32], numbers: NDArray[np.intp]) -> NDArray[np.float32]:
         """The cosine of `vector` with each of these passages, whose numbers are in order."""
         found = np.empty(len(numbers), np.float32)
-        rows, firsts = np.unique(numbers // VECTORS_A_ROW, return_index=True)
+        rows, firsts = np.unique(numbers // _VECTORS_A_ROW, return_index=True)
         for row, first, end in zip(rows, firsts, [*firsts[1:], len(numbers)], strict=False):
             with self._reading():
                 read = self._database.execute("SELECT bytes FROM vectors WHERE number = ?", (int(row),))
                 stored = np.frombuffer(read.fetchone()[0], "i1").reshape(-1, len(vector))
-            found[first:end] = stored[numbers[first:end] % VECTORS_A_ROW] @ vector
+            found[first:end] = stored[numbers[first:end] % _VECTORS_A_ROW] @ vector
         found /= _SCALE
         return found
 
     def labels(self, key: str | None = None) -> list[Label]:
         """Those that are looked up by `key`, or all."""
-        query = ("SELECT DISTINCT label FROM labels", ()) if key is None else (_LABELS_BY_KEY, (key,))
+        query = "SELECT label FROM labels " + ("GROUP BY label" if key is None else "WHERE key = ?")
         with self._reading():
-            rows = self._database.execute(*query)
+            rows = self._database.execute(query, () if key is None else (key,))
             return [Label(*json.loads(label)) for (label,) in rows]
 
     def close(self) -> None:

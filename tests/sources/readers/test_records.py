@@ -106,6 +106,30 @@ def test_a_dose_and_its_notes_stay_in_the_sentence_that_stops_the_drug():
     assert found.startswith("Apixaban 2.5 mg twice a day was stopped") and "Review in May" in found
 
 
+@pytest.mark.parametrize("bounds", [{}, {"repeat": {"boundsDuration": {"value": 7, "unit": "d"}}}])
+@pytest.mark.parametrize("code", [coded("BID"), {"text": "twice a day"}])
+def test_a_frequency_that_is_given_as_a_code_is_said(code, bounds):
+    order = resource(
+        "MedicationRequest", dosageInstruction=[{"timing": {"code": code, **bounds}}], **WARFARIN
+    )
+    assert says(statements("a.json", bundle(order)), "Warfarin 5 mg twice a day")
+
+
+@pytest.mark.parametrize("flag", ["wasNotGiven", "notGiven", "notPerformed"])
+@pytest.mark.parametrize("kind", ["Immunization", "Procedure", "MedicationAdministration"])
+def test_what_an_older_version_flags_as_not_done_is_not_said_to_be_done(kind, flag):
+    [found] = statements(
+        "a.json", bundle(resource(kind, status="completed", code={"text": "MMR"}, **{flag: True}))
+    )
+    assert found in ("The patient did not have MMR.", "The patient is not taking MMR.")
+
+
+def test_a_record_inside_a_field_is_read_for_an_index_too(write, read):
+    order = json.dumps(resource("MedicationRequest", status="stopped", **WARFARIN))
+    [document], warnings = read(write("a.json", json.dumps({"result": order})))
+    assert document.text.startswith("Warfarin 5 mg was stopped") and not warnings
+
+
 def test_json_lines_and_xml_say_what_a_bundle_says():
     order = resource("MedicationRequest", status="stopped", medicationCodeableConcept={"text": "Warfarin"})
     xml = """<Bundle xmlns="http://hl7.org/fhir"><entry><resource><MedicationRequest><status value="stopped"/>

@@ -1,7 +1,7 @@
 """What every reader takes and gives, and the limits that all of them keep."""
 
 import io
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePath
@@ -19,6 +19,7 @@ MOST_CHARACTERS = 20_000_000
 """Of the text that is read from one file. Its markup does not count."""
 MOST_EXPANSION = 100
 """A corpus that is read record by record may be larger, up to this many times its packed size."""
+NOT_TEXT = "it is not UTF-8, UTF-16 or Windows-1252 text. Save it as UTF-8."
 
 Opener = Callable[[], AbstractContextManager[IO[bytes]]]
 
@@ -70,8 +71,9 @@ class SourceFile:
         """For a file that states none."""
         return PurePath(self.name.removesuffix(".gz")).stem.replace("_", " ")
 
-    def could_not_read(self, sentence: str) -> None:
-        if sentence not in self.unread[-100:]:
+    def could_not_read(self, words: str, place: str = "") -> None:
+        """`words` make a sentence after the file's name, or after the `place` in it."""
+        if (sentence := f"{place or self.name} {words}") not in self.unread[-100:]:
             self.unread.append(sentence)
 
     def leave_out(self, place: str, reason: str) -> None:
@@ -127,14 +129,6 @@ def refuse_too_many(parts: int, limit: int | None = None) -> None:
 def refuse_too_long(characters: int) -> None:
     if characters > MOST_CHARACTERS:
         raise Unreadable(f"its text is over the limit of {MOST_CHARACTERS:,} characters. Split it.")
-
-
-def limited(pieces: Iterable[str]) -> Iterator[str]:
-    """For text that repeats a header or a note, and so may grow far faster than its file."""
-    size = 0
-    for piece in pieces:
-        refuse_too_long(size := size + len(piece))
-        yield piece
 
 
 def _some_of(places: list[str]) -> str:

@@ -1,25 +1,18 @@
 """C-CDA clinical documents and DailyMed's SPL labels. In both, a section's narrative is what was signed."""
 
-import base64
-import binascii
-import mimetypes
-
 from lxml.etree import _Element as Element
 
 from asktwice.core.source import Drug, Source
-from asktwice.sources.readers import read_attached
+from asktwice.sources.readers import clinical, read_attached
 from asktwice.sources.readers.base import SourceFile
 from asktwice.sources.readers.clinical import date, unit
-from asktwice.sources.readers.markup import Markup
+from asktwice.sources.readers.markup import Markup, name_of, text_of
 from asktwice.sources.readers.writing import heading, record, sections, squeezed
-from asktwice.sources.readers.xml import XmlFile, name_of
 
-_SEXES = {"F": "female", "M": "male"}
 _STATUSES = {"aborted": "stopped", "suspended": "on hold", "nullified": "entered in error"}
 
 
-def read_xml(file: SourceFile, document: XmlFile) -> list[Source]:
-    root = document.whole()
+def read(file: SourceFile, root: Element) -> list[Source]:
     markup = Markup(file, root)
     title = markup.text(root.find("{*}title"))
     products = _products(root)
@@ -31,18 +24,17 @@ def read_xml(file: SourceFile, document: XmlFile) -> list[Source]:
         _write_out_entries(section)
     blocks += markup.blocks(root.find("{*}component/{*}structuredBody"), 1)
     found = [each._replace(drug=products[0][0] if products else None) for each in sections(file.name, blocks)]
-    return found + _attached(file, root.find("{*}component/{*}nonXMLBody/{*}text"))
+    if (body := root.find("{*}component/{*}nonXMLBody/{*}text")) is not None:
+        content = text_of(body) if body.get("representation") == "B64" else text_of(body).encode()
+        found += read_attached(file, "body", content, body.get("mediaType") or "text/plain")
+    return found
 
 
 def _patient(root: Element) -> list[str]:
     lines = []
     if (patient := root.find("{*}recordTarget//{*}patient")) is not None:
-        if name := _words(patient.find("{*}name")):
-            lines.append(record(f"The patient is {name}"))
-        if sex := _SEXES.get(_attribute(patient, "{*}administrativeGenderCode", "code")):
-            lines.append(f"The patient is {sex}.")
-        if born := _attribute(patient, "{*}birthTime"):
-            lines.append(f"The patient was born on {date(born)}.")
+        sex = _attribute(patient, "{*}administrativeGenderCode", "code")
+        lines = clinical.patient(_words(patient.find("{*}name")), sex, _attribute(patient, "{*}birthTime"))
     stay = "{*}componentOf/{*}encompassingEncounter/{*}effectiveTime"
     dates = {
         "The encounter began on": f"{stay}/{{*}}low",
@@ -108,23 +100,8 @@ def _quantity(element: Element | None) -> str:
     return f"{element.get('value', '')} {unit(element.get('unit', ''))}".strip()
 
 
-def _attached(file: SourceFile, body: Element | None) -> list[Source]:
-    if body is None:
-        return []
-    text = "".join(map(str, body.itertext())).strip()
-    try:
-        content = base64.b64decode(text) if body.get("representation") == "B64" else text.encode()
-    except (binascii.Error, ValueError):
-        content = b""
-    if not content:
-        file.could_not_read(f"The body of {file.name} is kept elsewhere or is damaged, and was not read.")
-        return []
-    suffix = mimetypes.guess_extension(body.get("mediaType", "")) or ".txt"
-    return read_attached(file, f"{file.name}, body{suffix}", content)
-
-
 def _words(element: Element | None) -> str:
-    return "" if element is None else squeezed(" ".join(map(str, element.itertext())))
+    return squeezed(text_of(element, " "))
 
 
 def _attribute(element: Element, path: str, name: str = "value") -> str:

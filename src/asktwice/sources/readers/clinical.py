@@ -2,6 +2,8 @@
 
 import re
 
+from asktwice.sources.readers.writing import record
+
 _MEDICINE = {
     "active": "The patient takes {}",
     "stopped": "{} was stopped, and the patient must no longer take it",
@@ -30,26 +32,24 @@ _FREQUENCIES = {
     **{"AC": "before meals", "PC": "after meals", "MORN": "in the morning", "EVE": "in the evening"},
 }
 PERIODS = {"s": "second", "min": "minute", "h": "hour", "d": "day", "wk": "week", "mo": "month", "a": "year"}
-_UNITS = {
-    "ug": "mcg",
-    "mm[Hg]": "mmHg",
-    "Cel": "°C",
-    "[degF]": "°F",
-    "[iU]": "units",
-    "[IU]": "units",
-    "1": "",
-}
+_UNITS = {"ug": "mcg", "mm[Hg]": "mmHg", "Cel": "°C", "[degF]": "°F", "[iU]": "units", "[IU]": "units"}
+_UNITS["1"] = ""  # a count
+_SEXES = {"F": "female", "M": "male", "female": "female", "male": "male"}
 _MONTHS = "January February March April May June July August September October November December"
 _DATE = re.compile(
     r"(\d{4})-?(0[1-9]|1[0-2])-?([0-3]\d)(?:[T ]?([0-2]\d):?([0-5]\d)[\d:.]*)?(?:Z|[+-][\d:]+)?"
 )
 
 
+def patient(name: str, sex: str, born: str, died: str = "") -> list[str]:
+    facts = [("is", name), ("is", _SEXES.get(sex)), ("was born on", date(born)), ("died on", date(died))]
+    return [record(f"The patient {words} {fact}") for words, fact in facts if fact]
+
+
 def medicine(status: str, drug: str) -> str:
     """What the status of an order means for the patient."""
-    return _MEDICINE.get(
-        status, "The patient was prescribed {}" + f" (status: {status})" * bool(status)
-    ).replace("{}", drug, 1)
+    other = "The patient was prescribed {}" + f" (status: {status})" * bool(status)
+    return _MEDICINE.get(status, other).replace("{}", drug, 1)
 
 
 def result(name: str, value: str, flag: str = "") -> str:

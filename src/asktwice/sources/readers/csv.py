@@ -61,9 +61,8 @@ def sheet_blocks(file: SourceFile, rows: Iterable[Sequence[str]]) -> list[str]:
                 grid += [[title] * len(grid[0]) for title in titles]
             titles = []
         if grid and any(row[len(grid[0]) :]):
-            file.could_not_read(
-                f"Row {number} of {file.name} has more cells than its header, and may be misread."
-            )
+            place = f"Row {number} of {file.name}"
+            file.could_not_read("has more cells than its header, and may be misread.", place)
         grid.append(row)
         after_blank = False
     return [*blocks, *_table(grid), *titles]
@@ -77,9 +76,8 @@ def _table(grid: list[list[str]]) -> list[str]:
     if len(body) > 1 and not any(character.isdigit() for cell in second for character in cell):
         # A header may have a second row, of units or of the names under a group's.
         if all(_UNIT.fullmatch(cell) for cell in second if cell):
-            names = [
-                f"{a} ({b.strip('()[]')})" if b.strip("-") else a for a, b in zip(names, second, strict=False)
-            ]
+            pairs = zip(names, second, strict=False)
+            names = [f"{name} ({unit.strip('()[]')})" if unit.strip("-") else name for name, unit in pairs]
             del body[0]
         elif all(second[: len(names)]) and (not all(names[1:]) or len({*names}) < len(names)):
             groups: Iterable[str] = accumulate(names, lambda left, name: name or left)

@@ -54,9 +54,9 @@ def _inspect(file: SourceFile, archive: zipfile.ZipFile) -> None:
             parts += ((right or 2**14) - (left or 1) + 1) * ((bottom or 2**20) - (top or 1) + 1)
         refuse_too_many(parts, _MOST_CELLS)
         if _UNCALCULATED.search(markup):
-            file.could_not_read(f"{file.name} has formulas with no saved result. Open it and save it again.")
+            file.could_not_read("has formulas with no saved result. Open it and save it again.")
         if name.startswith("xl/drawings/") and _DRAWN_TEXT.search(markup):
-            file.could_not_read(f"{file.name} has a picture or a text box, which was not read.")
+            file.could_not_read("has a picture or a text box, which was not read.")
 
 
 def _rows(file: SourceFile, sheet: Any) -> list[list[str]]:

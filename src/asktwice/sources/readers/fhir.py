@@ -1,90 +1,49 @@
 """FHIR resources and bundles, in JSON or XML. Each resource becomes one line that opens with its status."""
 
-import base64
-import binascii
-import mimetypes
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from asktwice.core.source import Source
 from asktwice.sources.readers import clinical, read_attached
 from asktwice.sources.readers.base import SourceFile
 from asktwice.sources.readers.writing import heading, record, sections, words_of
 
-if TYPE_CHECKING:
-    from lxml.etree import _Element as Element
-
-    from asktwice.sources.readers.xml import XmlFile
-
 Resource = dict[str, Any]
 
-_MEDICINES = (
-    "MedicationRequest",
-    "MedicationOrder",
-    "MedicationStatement",
-    "MedicationAdministration",
-    "MedicationDispense",
-)
+_MEDICINES = [f"Medication{kind}" for kind in ("Request", "Order", "Statement", "Administration", "Dispense")]
 _SECTIONS = {
     **dict.fromkeys(_MEDICINES, "medicines"),
     **{"Condition": "conditions", "AllergyIntolerance": "allergies", "Observation": "results"},
     **{"FamilyMemberHistory": "family history", "Patient": "patient"},
 }
-_BILLING = {
-    "Claim",
-    "ClaimResponse",
-    "ExplanationOfBenefit",
-    "Coverage",
-    "Account",
-    "Provenance",
-    "AuditEvent",
-}
+_BILLING = {"Claim", "ClaimResponse", "ExplanationOfBenefit", "Coverage", "Account"}
+_AUDIT = {"Provenance", "AuditEvent"}
 # These are named where another resource points to them.
 _NAMED = {"Medication", "Practitioner", "PractitionerRole", "Organization", "Location", "Binary"}
 # Fields that say nothing of the patient's health.
 _PLUMBING = {
-    *("resourceType", "id", "meta", "implicitRules", "language", "contained", "identifier", "system", "url"),
-    *(
-        "subject",
-        "patient",
-        "encounter",
-        "context",
-        "category",
-        "class",
-        "basedOn",
-        "partOf",
-        "groupIdentifier",
-    ),
-    *("telecom", "address", "photo", "link", "issued", "sequence", "primarySource", "serviceProvider", "use"),
-    *(
-        "location",
-        "custodian",
-        "result",
-        "hasMember",
-        "masterIdentifier",
-        "format",
-        "version",
-        "userSelected",
-    ),
+    *("resourceType", "id", "meta", "implicitRules", "language", "contained", "format", "version", "issued"),
+    *("identifier", "groupIdentifier", "masterIdentifier", "system", "url", "sequence", "userSelected"),
+    *("subject", "patient", "encounter", "context", "basedOn", "partOf", "link", "result", "hasMember"),
+    *("telecom", "address", "photo", "location", "custodian", "serviceProvider"),
+    *("category", "class", "use", "primarySource"),
 }
+# How each version of FHIR says that a thing was not taken, given or done.
+_DENIALS = ("wasNotTaken", "wasNotGiven", "notGiven", "notDone", "notPerformed")
 _LABELS = {
     **dict.fromkeys(("effective", "performed", "occurrence", "period", "date"), "date"),
-    **{
-        "authored on": "prescribed",
-        "abatement": "ended",
-        "reason code": "reason",
-        "reason reference": "reason",
-    },
+    **dict.fromkeys(("reason code", "reason reference"), "reason"),
+    **{"authored on": "prescribed", "abatement": "ended"},
 }
+_PAIRS = (("low", "to", "high"), ("start", "to", "end"), ("numerator", "per", "denominator"))
 _TYPE_ENDING = re.compile(
     r"(?<=[a-z])(?:DateTime|Instant|CodeableConcept|Quantity|String|Boolean|Period|Integer|Ratio|Range|Age)$"
 )
+_SUSPECTED = ("unconfirmed", "provisional", "differential")
 _CONDITIONS = {
     "refuted": "The patient does not have {}, which was ruled out",
-    **dict.fromkeys(
-        ("unconfirmed", "provisional", "differential"), "{} is only suspected, and is not confirmed"
-    ),
+    **dict.fromkeys(_SUSPECTED, "{} is only suspected, and is not confirmed"),
     **dict.fromkeys(("resolved", "inactive"), "The patient had {} in the past, and it has resolved"),
     "remission": "The patient's {} is in remission",
 }
@@ -93,14 +52,15 @@ _ALLERGIES = {
     **dict.fromkeys(("resolved", "inactive"), "The patient is no longer allergic to {}"),
     "unconfirmed": "The patient may be allergic to {}, which is not confirmed",
 }
+# The word that `clinical.medicine` has for a status, where the kind of resource gives it another sense.
+_EVENTS = {
+    "MedicationAdministration": {"completed": "given", "in-progress": "given", "not-done": "not-given"},
+    "MedicationDispense": {"completed": "dispensed"},
+}
 
 
 def is_resource(value: Any) -> bool:
     return isinstance(value, dict) and isinstance(value.get("resourceType"), str)
-
-
-def read_xml(file: SourceFile, document: "XmlFile") -> list[Source]:
-    return read_resources(file, [_from_xml(document.whole())])
 
 
 def read_resources(file: SourceFile, given: list[Resource]) -> list[Source]:
@@ -109,21 +69,18 @@ def read_resources(file: SourceFile, given: list[Resource]) -> list[Source]:
     groups: dict[tuple[str, str], list[str]] = {}
     for resource in chart.resources:
         kind = resource["resourceType"]
-        if kind in _BILLING:
+        if kind in _BILLING or kind in _AUDIT:
             file.leave_out(kind, "billing or audit")
         elif "entered-in-error" in (_code(resource.get("status")), _code(resource.get("verificationStatus"))):
             file.leave_out(f"{kind} {resource.get('id', '')}".strip(), "entered in error")
         elif kind not in _NAMED or len(chart.resources) == 1:
             section = _SECTIONS.get(kind) or words_of(kind).lower()
             groups.setdefault((chart.whose(resource), section), []).extend(chart.lines(resource))
-    found = [
-        Source(
-            f"{file.name}, {section}",
-            "\n\n".join([heading(1, whose)] * bool(whose) + [*dict.fromkeys(lines)]),
-        )
-        for (whose, section), lines in groups.items()
-        if lines
-    ]
+    found = []
+    for (whose, section), lines in groups.items():
+        if lines:
+            above = [heading(1, whose)] if whose else []
+            found.append(Source(f"{file.name}, {section}", "\n\n".join([*above, *dict.fromkeys(lines)])))
     return found + list(dict.fromkeys(chart.documents))
 
 
@@ -144,15 +101,12 @@ class _Chart:
         if not is_resource(resource):
             return
         if resource["resourceType"] != "Bundle":
-            self._known[f"{resource['resourceType']}/{resource.get('id')}"] = self._known[str(address)] = (
-                resource
-            )
+            self._known[f"{resource['resourceType']}/{resource.get('id')}"] = resource
+            self._known[str(address)] = resource
             yield resource
             return
         if any(_get(link, "relation") == "next" for link in _many(resource.get("link"))):
-            self._file.could_not_read(
-                f"{self._file.name} is one page of a longer FHIR result. Give all its pages."
-            )
+            self._file.could_not_read("is one page of a longer FHIR result. Give all its pages.")
         for entry in _many(resource.get("entry")):
             yield from self._unbundled(_get(entry, "resource"), _get(entry, "fullUrl"))
 
@@ -161,19 +115,19 @@ class _Chart:
         if not self._has_several:
             return ""
         subject = resource.get("subject") or resource.get("patient")
-        name = self._name(resource) if resource["resourceType"] == "Patient" else self.words(subject)
+        name = _name(resource) if resource["resourceType"] == "Patient" else self.words(subject)
         return f"Patient {name}" if (name := name or _get(subject, "reference")) else ""
 
     def lines(self, resource: Resource) -> list[str]:
         self._current, rest, kind = resource, dict(resource), resource["resourceType"]
         if "modifierExtension" in rest:
-            self._file.could_not_read(
-                f"A {kind} in {self._file.name} has an extension that changes its meaning."
-            )
+            self._file.could_not_read(f"gives one {kind} an extension that changes its meaning.")
         narrative = rest.pop("text", None)
         if kind == "Patient":
-            return [record(f"The patient {fact}") for fact in self._person(rest)]
-        self._sections(rest.pop("section", None), 1)
+            born, died = self.words(rest.get("birthDate")), self.words(rest.get("deceasedDateTime"))
+            facts = clinical.patient(_name(rest), str(rest.get("gender")), born, died)
+            return facts + ["The patient has died."] * _took(rest, "deceasedBoolean")
+        self.documents += sections(self._file.name, self._section_blocks(rest.pop("section", None), 1))
         opening = self._opening(kind, rest)
         details = list(self._details(rest))
         for inner in _many(resource.get("contained")):
@@ -182,17 +136,6 @@ class _Chart:
         # A generated narrative only repeats the fields.
         prose = self._prose(narrative) if _get(narrative, "status") != "generated" or not details else []
         return [record(opening, [*details, *prose])]
-
-    def _person(self, patient: Resource) -> Iterator[str]:
-        for words, fact in (
-            ("is", self._name(patient)),
-            ("is", patient.get("gender") in ("female", "male") and patient["gender"]),
-            ("was born on", self.words(patient.get("birthDate"))),
-            ("died on", self.words(patient.get("deceasedDateTime"))),
-            ("has", _is_true(patient.get("deceasedBoolean")) and "died"),
-        ):
-            if fact:
-                yield f"{words} {fact}"
 
     def _opening(self, kind: str, rest: Resource) -> str:
         """Says what the resource is, and takes from `rest` the fields that it has said."""
@@ -217,26 +160,20 @@ class _Chart:
             conditions = self.words(rest.pop("condition", None)) or "no recorded condition"
             return f"The patient's {relative} has {conditions}"
         if kind in ("Procedure", "Immunization") and status in ("completed", "not-done"):
-            denied = status == "not-done" or _is_true(rest.pop("notGiven", None) or rest.pop("notDone", None))
+            denied = _took(rest, *_DENIALS) or status == "not-done"
             return f"The patient {'did not have' if denied else 'had'} {name}"
-        forbidden = "Not to be done: " * _is_true(rest.pop("doNotPerform", None))
+        forbidden = "Not to be done: " * _took(rest, "doNotPerform")
         state = f" ({status.replace('-', ' ')})" if status not in ("", "final", "current", "finished") else ""
         return f"{forbidden}{words_of(kind)}{state}: {name}".rstrip(": ")
 
     def _subject(self, kind: str, rest: Resource) -> str:
         keys = [key for key in rest if key.startswith("medication")] if kind in _MEDICINES else []
-        keys += ["code", "vaccineCode", "substance", "title", "description", "type"] + ["category"] * (
-            kind not in _SECTIONS
-        )
-        key = next((key for key in keys if key in rest), None)
-        given = rest.pop(key) if key else None
-        if name := self.words(given):
+        keys += ["code", "vaccineCode", "substance", "title", "description", "type"]
+        keys += [] if kind in _SECTIONS else ["category"]
+        if name := self.words(next((rest.pop(key) for key in keys if key in rest), None)):
             return name
         if kind in _SECTIONS and kind != "FamilyMemberHistory":
-            what = words_of(kind).lower()
-            self._file.could_not_read(
-                f"{self._file.name} has a {what} that is named only by a code or a link."
-            )
+            self._file.could_not_read(f"names one {words_of(kind).lower()} only by a code or a link.")
             return "something unnamed"
         return ""
 
@@ -244,20 +181,14 @@ class _Chart:
         drug, status = self._subject(kind, rest), _code(rest.pop("status", None))
         dosages = [*_many(rest.pop("dosageInstruction", None)), *_many(rest.pop("dosage", None))]
         how = ", then ".join(filter(None, map(self._dosage, dosages)))
-        if _is_true(rest.pop("doNotPerform", None)):
+        if _took(rest, "doNotPerform"):
             status = "forbidden" if status in ("", "active") else "unknown"
         elif _code(rest.pop("intent", None)) in ("proposal", "option") and status in ("", "active"):
             status = "draft"
-        elif rest.pop("taken", None) == "n" or any(
-            _is_true(rest.pop(key, None)) for key in ("wasNotTaken", "notGiven")
-        ):
+        elif rest.pop("taken", None) == "n" or _took(rest, *_DENIALS):
             status = "not-taken"
-        elif kind == "MedicationAdministration":
-            status = {"completed": "given", "in-progress": "given", "not-done": "not-given"}.get(
-                status, status
-            )
-        elif kind == "MedicationDispense" and status == "completed":
-            status = "dispensed"
+        elif status in _EVENTS.get(kind, ()):
+            status = _EVENTS[kind][status]
         elif adherence := _code(_get(rest.get("adherence"), "code")):
             status = {"taking": "active", "not-taking": "not-taken"}.get(adherence, adherence)
         status = "stopped" if status == "ended" else status
@@ -271,39 +202,26 @@ class _Chart:
             return self.words(dosage)
         rest = dict(dosage)
         text = self.words(rest.pop("text", None))
-        amounts = [
-            *_many(rest.pop("doseAndRate", None)),
-            {k: rest.pop(k) for k in [*rest] if k.startswith("dose")},
-        ]
-        parts = [
-            self.words(value)
-            for each in amounts
-            if isinstance(each, dict)
-            for key, value in each.items()
-            if key != "type"
-        ]
+        amounts = _objects(rest.pop("doseAndRate", None))
+        given = [value for each in amounts for key, value in each.items() if key != "type"]
         parts = [
             f"({part.removesuffix('.0')} at a time)" if part.replace(".", "").isdecimal() else part
-            for part in parts
+            for part in map(self.words, [*given, *_take_all(rest, "dose")])
         ]
-        parts += [self.words(rest.pop("route", None)), self.words(rest.pop("timing", None))]
+        parts += [self.words(rest.pop("route", None)), self._timing(rest.pop("timing", None))]
         need = rest.pop("asNeededCodeableConcept", None) or rest.pop("asNeededFor", None)
-        if _is_true(rest.pop("asNeededBoolean", None) or rest.pop("asNeeded", None)) or need:
+        if _took(rest, "asNeededBoolean", "asNeeded") or need:
             parts.append("as needed" + f" for {self.words(need)}" * bool(need))
         coded = " ".join(part for part in parts if part and part.lower() not in text.lower())
         return ", ".join(filter(None, [text, coded, *self._details(rest)]))
 
     def _result(self, name: str, rest: Resource) -> str:
-        value = " ".join(self.words(rest.pop(key)) for key in [*rest] if key.startswith("value"))
-        flags = (
-            clinical.FLAGS.get(_code(each)) or self.words(each)
-            for each in _many(rest.pop("interpretation", None))
-        )
+        value = " ".join(map(self.words, _take_all(rest, "value")))
+        meanings = _many(rest.pop("interpretation", None))
+        flags = (clinical.FLAGS.get(_code(each)) or self.words(each) for each in meanings)
         said = [clinical.result(name, value, " and ".join(flags).lower())]
-        for part in _many(rest.pop("component", None)):
-            if isinstance(part, dict):
-                inner = dict(part)
-                said += [self._result(self.words(inner.pop("code", None)), inner), *self._details(inner)]
+        for part in map(dict, _objects(rest.pop("component", None))):
+            said += [self._result(self.words(part.pop("code", None)), part), *self._details(part)]
         return "; ".join(said)
 
     def _details(self, fields: Resource) -> Iterator[str]:
@@ -318,20 +236,18 @@ class _Chart:
         if isinstance(value, list):
             return ", ".join(dict.fromkeys(filter(None, map(self.words, value))))
         if not isinstance(value, dict):
-            return {"true": "yes", "false": "no", "none": ""}.get(str(value).lower()) or _scalar(value)
+            return _scalar("" if value is None else str(value))
         keys = value.keys()
         if "coding" in keys or keys <= {"system", "code", "display", "version"}:
             codings = _many(value.get("coding", value))
             shown = value.get("text") or next(filter(None, (_get(each, "display") for each in codings)), "")
             # A status's code is a word, and a drug's is not.
             shown = shown or (code if re.fullmatch(r"[a-z-]+", code := _code(codings)) else "")
-            return re.sub(
-                r" \((?:disorder|finding|procedure|situation|substance)\)$", "", _units_lowered(str(shown))
-            )
+            return _plain(str(shown))
         if keys <= {"concept", "reference"} and not isinstance(value.get("reference"), str):
             return self.words(value.get("concept")) or self.words(value.get("reference"))
         if "reference" in keys and not isinstance(value["reference"], dict):
-            return self._referred(str(value["reference"])) or _units_lowered(str(value.get("display", "")))
+            return self._referred(str(value["reference"])) or _plain(str(value.get("display", "")))
         if "value" in keys and keys <= {"value", "unit", "code", "system", "comparator"}:
             unit = clinical.unit(str(value.get("unit") or value.get("code") or ""))
             unit = f"{clinical.PERIODS[unit]}s" if unit in clinical.PERIODS else unit
@@ -340,91 +256,57 @@ class _Chart:
             return self._attach(value)
         if keys & {"repeat", "event"}:
             return self._timing(value)
-        for first, joiner, second in (
-            ("low", "to", "high"),
-            ("start", "to", "end"),
-            ("numerator", "per", "denominator"),
-        ):
+        for first, joiner, second in _PAIRS:
             if keys & {first, second}:
-                one, other = self.words(value.get(first)), self.words(value.get(second))
-                pair = (
-                    f"{one} {joiner} {other}" if one and other else f"from {one}" if one else f"up to {other}"
-                )
-                return ", ".join(
-                    [pair, *self._details({k: v for k, v in value.items() if k not in (first, second)})]
-                )
+                rest = dict(value)
+                one, other = self.words(rest.pop(first, None)), self.words(rest.pop(second, None))
+                pair = f"{one} {joiner} {other}" if other else f"from {one}"
+                return ", ".join([pair if one else f"up to {other}", *self._details(rest)])
         if "url" in keys and (inner := ", ".join(self._details(value))):
             return f"{words_of(str(value['url']).rpartition('/')[2]).replace('-', ' ')}: {inner}"
         return ", ".join(self._details(value))
 
-    def _timing(self, timing: Resource) -> str:
+    def _timing(self, timing: Any) -> str:
+        if not isinstance(timing, dict):
+            return self.words(timing)
         repeat = dict(timing["repeat"]) if isinstance(timing.get("repeat"), dict) else {}
-        parts = []
         if "period" in repeat:
             times, period = (
                 " to ".join(str(repeat.pop(key)) for key in (name, f"{name}Max") if key in repeat) or "1"
                 for name in ("frequency", "period")
             )
-            parts.append(clinical.every_so_often(times, period, str(repeat.pop("periodUnit", ""))))
+            parts = [clinical.every_so_often(times, period, str(repeat.pop("periodUnit", "")))]
+        elif (often := clinical.frequency(code := _code(timing.get("code")))) != code:
+            parts = [often]
+        else:
+            parts = [self.words(timing.get("code")) or code * code.isalpha()]
         if "boundsDuration" in repeat:
             parts.append(f"for {self.words(repeat.pop('boundsDuration'))}")
         parts += [clinical.frequency(str(when)) for when in _many(repeat.pop("when", None))]
-        parts += [*self._details(repeat), self.words(timing.get("event"))]
-        return " ".join(
-            filter(None, [*parts, "" if parts[0] else clinical.frequency(_code(timing.get("code")))])
-        )
+        return " ".join(filter(None, [*parts, *self._details(repeat), self.words(timing.get("event"))]))
 
-    def _referred(self, address: str) -> str:
+    def _find(self, address: str) -> Any:
         inside = (each for each in _many(self._current.get("contained")) if f"#{_get(each, 'id')}" == address)
         short = "/".join(address.partition("/_history")[0].split("/")[-2:])
-        target = next(inside, None) or self._known.get(address) or self._known.get(short)
-        if target is None or self._following:
+        return next(inside, None) or self._known.get(address) or self._known.get(short)
+
+    def _referred(self, address: str) -> str:
+        if (target := self._find(address)) is None or self._following:
             return ""
         self._following = True
-        name = self._name(target) or self.words(target.get("code"))
-        parts = (
-            ", ".join(self._details(each))
-            for each in _many(target.get("ingredient"))
-            if isinstance(each, dict)
-        )
+        name = _name(target) or self.words(target.get("code"))
+        parts = (", ".join(self._details(each)) for each in _objects(target.get("ingredient")))
         name = name if re.search(r"\d", name) else f"{name} {', '.join(parts)}".strip()
         self._following = False
         return name
 
-    def _name(self, resource: Resource) -> str:
-        name = next(iter(_many(resource.get("name"))), "")
-        if not isinstance(name, dict):
-            return str(name)
-        return str(
-            name.get("text") or " ".join(map(str, [*_many(name.get("given")), *_many(name.get("family"))]))
-        )
-
     def _attach(self, attachment: Resource) -> str:
         title = str(attachment.get("title") or words_of(self._current["resourceType"]).lower())
-        short = "/".join(str(attachment.get("url")).split("/")[-2:])
-        held = attachment.get("data") or _get(
-            self._known.get(str(attachment.get("url"))) or self._known.get(short), "data"
-        )
-        try:
-            content = base64.b64decode(str(held or ""))
-        except (binascii.Error, ValueError):
-            content = b""
-        if content:
-            suffix = mimetypes.guess_extension(str(attachment.get("contentType")).partition(";")[0]) or ".txt"
-            found = read_attached(self._file, f"{self._file.name}, {title}{suffix}", content)
-            state = _code(self._current.get("status"))
-            self.documents += [
-                each._replace(text=f"# Superseded\n\n{each.text}") if state == "superseded" else each
-                for each in found
-            ]
-        else:
-            self._file.could_not_read(
-                f'The attachment "{title}" is not inside {self._file.name}, and was not read.'
-            )
+        held = attachment.get("data") or _get(self._find(str(attachment.get("url"))), "data")
+        found = read_attached(self._file, title, str(held or ""), str(attachment.get("contentType")))
+        above = "# Superseded\n\n" * (_code(self._current.get("status")) == "superseded")
+        self.documents += [each._replace(text=above + each.text) for each in found]
         return ""
-
-    def _sections(self, given: Any, level: int) -> None:
-        self.documents += sections(self._file.name, self._section_blocks(given, level))
 
     def _section_blocks(self, given: Any, level: int) -> Iterator[str]:
         for section in _many(given):
@@ -436,42 +318,26 @@ class _Chart:
     def _prose(self, narrative: Any, level: int = 0) -> list[str]:
         if not isinstance(markup := _get(narrative, "div"), str):
             return []
-        from asktwice.sources.readers.html import blocks_of
+        from asktwice.sources.readers.markup import blocks_of
 
         return blocks_of(self._file, markup, level)
 
 
-def _from_xml(element: "Element") -> Any:
-    from lxml import etree
-
-    from asktwice.sources.readers.xml import name_of
-
-    if (name := name_of(element)) == "div":
-        return etree.tostring(element, encoding="unicode")
-    if (value := element.get("value")) is not None:
-        return value
-    if len(element) == 1 and name_of(element[0])[:1].isupper():
-        return _from_xml(element[0])
-    children: dict[str, list[Any]] = {"url": [url]} if (url := element.get("url")) else {}
-    for child in element:
-        children.setdefault(name_of(child), []).append(_from_xml(child))
-    fields = {key: each if len(each) > 1 else each[0] for key, each in children.items()}
-    return {"resourceType": name, **fields} if name[:1].isupper() else fields
+def _name(resource: Resource) -> str:
+    name = next(iter(_many(resource.get("name"))), "")
+    parts = [*_many(_get(name, "given")), *_many(_get(name, "family"))]
+    return str(name.get("text") or " ".join(map(str, parts)) if isinstance(name, dict) else name)
 
 
-def _scalar(value: Any) -> str:
-    text = "" if value is None else str(value)
-    return (
-        ""
-        if text.startswith(("urn:", "http://", "https://"))
-        else clinical.date(text)
-        if "-" in text
-        else text
-    )
+def _scalar(text: str) -> str:
+    if text.startswith(("urn:", "http://", "https://")):
+        return ""
+    return clinical.date(text) if "-" in text else {"true": "yes", "false": "no"}.get(text.lower(), text)
 
 
-def _units_lowered(name: str) -> str:
-    """RxNorm writes "250 MG"."""
+def _plain(name: str) -> str:
+    """SNOMED writes "Gout (disorder)", and RxNorm "250 MG"."""
+    name = re.sub(r" \((?:disorder|finding|procedure|situation|substance)\)$", "", name)
     return re.sub(r"(?<=\d )(?:MG|MCG)\b(?:/ML)?", lambda unit: unit[0].lower().replace("ml", "mL"), name)
 
 
@@ -484,8 +350,19 @@ def _code(value: Any) -> str:
     return "" if value is None else str(value)
 
 
-def _is_true(value: Any) -> bool:
-    return value in (True, "true")
+def _took(fields: Resource, *flags: str) -> bool:
+    """Takes these flags out of `fields`, and tells whether any was set."""
+    values = [fields.pop(flag, None) for flag in flags]
+    return True in values or "true" in values
+
+
+def _take_all(fields: Resource, prefix: str) -> list[Any]:
+    """A field's name ends in its type, as "valueQuantity" does."""
+    return [fields.pop(key) for key in [*fields] if key.startswith(prefix)]
+
+
+def _objects(value: Any) -> list[Resource]:
+    return [each for each in _many(value) if isinstance(each, dict)]
 
 
 def _many(value: Any) -> list[Any]:

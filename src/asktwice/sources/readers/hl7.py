@@ -1,7 +1,5 @@
 """HL7 version 2 messages: orders with what became of them, results, allergies, diagnoses and notes."""
 
-import base64
-import binascii
 import re
 from dataclasses import dataclass, field
 
@@ -13,60 +11,33 @@ from asktwice.sources.readers.base import SourceFile, Unreadable, refuse_too_man
 from asktwice.sources.readers.writing import record
 
 _MOST_PARTS = 1_000_000
+_WORD = re.compile("[a-zA-Z]{3}")
 # ORC-1, the order's control code, and then ORC-5, its status.
 _CONTROLS = {
-    **dict.fromkeys(("DC", "OD", "DR"), "stopped"),
+    **dict.fromkeys(("DC", "OD", "DR", "RP", "RU", "RQ"), "stopped"),
     **dict.fromkeys(("CA", "OC", "CR", "UA"), "cancelled"),
     **dict.fromkeys(("HD", "OH", "HR"), "on-hold"),
-    **dict.fromkeys(("RP", "RU", "RQ"), "stopped"),
 }
-_STATUSES = {
-    "DC": "stopped",
-    "RP": "stopped",
-    "CA": "cancelled",
-    "HD": "on-hold",
-    "CM": "completed",
-    "ER": "unknown",
-}
+_STATUSES = {"DC": "stopped", "RP": "stopped", "CA": "cancelled", "HD": "on-hold"}
+_STATUSES |= {"CM": "completed", "ER": "unknown"}
 _SEVERITIES = {"SV": "severe", "MO": "moderate", "MI": "mild"}
-_ROUTES = {
-    "PO": "by mouth",
-    "IV": "intravenous",
-    "IM": "intramuscular",
-    "SC": "subcutaneous",
-    "SL": "sublingual",
-}
-_RESULTS = {
-    "P": "preliminary",
-    "C": "corrected",
-    "R": "not yet verified",
-    "I": "pending",
-    "X": "not obtained",
-}
+_ROUTES = {"PO": "by mouth", "SL": "sublingual"}
+_ROUTES |= {"IV": "intravenous", "IM": "intramuscular", "SC": "subcutaneous"}
+_RESULTS = {"P": "preliminary", "C": "corrected", "R": "not yet verified"}
+_RESULTS |= {"I": "pending", "X": "not obtained"}
 _ADMINISTRATIVE = {
-    "MSH",
-    "FHS",
-    "FTS",
-    "BHS",
-    "BTS",
-    "EVN",
-    "MSA",
-    "SFT",
-    "IN1",
-    "IN2",
-    "IN3",
-    "GT1",
-    "PD1",
-    "FT1",
+    *("MSH", "FHS", "FTS", "BHS", "BTS", "EVN", "MSA", "SFT"),  # the envelope
+    *("IN1", "IN2", "IN3", "GT1", "PD1", "FT1"),  # insurance and billing
 }
+_LABELS = {"NK1": "Next of kin", "PRB": "Problem", "SPM": "Specimen", "SCH": "Appointment"}
 # Where each pharmacy segment has its drug, least and most amount, unit, and instructions.
 _DRUG_FIELDS = {
     "RXO": (1, 2, 3, 4, 7),
     "RXE": (2, 3, 4, 5, 7),
     "RXG": (4, 5, 6, 7, 9),
     "RXD": (2, 4, 0, 5, 9),
+    "RXA": (5, 6, 0, 7, 9),
 }
-_DRUG_FIELDS |= {"RXA": (5, 6, 0, 7, 9)}
 
 
 class _Segment:
@@ -89,11 +60,11 @@ class _Segment:
 
     def words(self, number: int) -> str:
         """A coded field's text, or failing that its code."""
-        texts = (
-            next(filter(None, [*parts[1:2], *parts[4:5], *parts[8:9], *parts]), "")
-            for parts in self.repeats(number)
-        )
-        return ", ".join(filter(None, texts))
+        choices = ([*parts[1:2], *parts[4:5], *parts[8:9], *parts] for parts in self.repeats(number))
+        return ", ".join(filter(None, (next(filter(None, each), "") for each in choices)))
+
+    def date(self, number: int, before: str = "") -> str:
+        return before + clinical.date(typed) if (typed := self(number)) else ""
 
     def unit(self, number: int) -> str:
         code = self(number)
@@ -112,14 +83,8 @@ class _Order:
     notes: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
-        if not self.drug:
-            return ""
-        return record(
-            clinical.medicine(
-                self.status, " ".join(filter(None, [self.drug, self.dose, *self.how.values()]))
-            ),
-            self.notes,
-        )
+        what = " ".join(filter(None, [self.drug, self.dose, *self.how.values()]))
+        return self.drug and record(clinical.medicine(self.status, what), self.notes)
 
 
 def read(file: SourceFile) -> list[Source]:
@@ -166,7 +131,7 @@ class _Chart:
                 unnamed.append(self._order)
             elif segment.kind == "OBR":
                 unnamed = [order for order in unnamed if order is not self._order]
-                self._when = clinical.date(segment(7))
+                self._when = segment.date(7, "on ")
                 self.lines.append(self._test(segment))
             elif segment.kind in _DRUG_FIELDS:
                 self._drug(segment)
@@ -178,9 +143,7 @@ class _Chart:
                 self.lines += self._said(segment)
             self._last = segment.words(3) if segment.kind == "OBX" else ""
         if any(not order.drug and order.status != "active" for order in unnamed):
-            self._file.could_not_read(
-                f"{self._file.name} ends an order by its number, and does not name the drug."
-            )
+            self._file.could_not_read("ends an order by its number, and does not name the drug.")
 
     def _control(self, orc: _Segment) -> None:
         number = orc(2) or orc(3)
@@ -188,9 +151,7 @@ class _Chart:
         self._order = self._orders[number] = known or _Order()
         if not known:
             self.lines.append(self._order)
-        stands = (
-            self._order.status if known and orc(1) in ("SC", "RE", "OK", "XO", "XX") and not orc(5) else ""
-        )
+        stands = orc(1) in ("SC", "RE", "OK", "XO", "XX") and not orc(5) and self._order.status
         self._order.status = _CONTROLS.get(orc(1)) or _STATUSES.get(orc(5)) or stands or "active"
         self._timing(orc, 7)
         if reason := orc.words(16):
@@ -204,29 +165,22 @@ class _Chart:
     def _drug(self, segment: _Segment) -> None:
         drug, least, most, unit, instructions = _DRUG_FIELDS[segment.kind]
         order = self._order
-        is_event = segment.kind in ("RXA", "RXD")
-        if (
-            is_event
-            or not order.status
-            or (order.drug and segment.kind == self._kind and order.drug != segment.words(drug))
-        ):
+        is_another = order.drug and segment.kind == self._kind and order.drug != segment.words(drug)
+        if segment.kind in ("RXA", "RXD") or not order.status or is_another:
             self.lines.append(order := _Order(order.status or "active"))
             self._order = order
         self._kind = segment.kind
         order.drug = segment.words(drug) or order.drug
-        if (amount := " to ".join(dict.fromkeys(filter(None, (segment(least), segment(most)))))) not in (
-            "",
-            "999",
-        ):
+        amount = " to ".join(dict.fromkeys(filter(None, (segment(least), segment(most)))))
+        if amount not in ("", "999"):
             order.dose = f"{amount} {segment.unit(unit)}".strip()
         order.notes += [segment.words(instructions)]
         if segment.kind == "RXE":
             self._timing(segment, 1)
         elif segment.kind == "RXA":
-            order.status = (
-                "not-given" if segment(20) in ("RE", "NA") or segment(18) or segment(21) == "D" else "given"
-            )
-            order.notes += [segment(3) and f"on {clinical.date(segment(3))}", segment.words(18)]
+            was_withheld = segment(20) in ("RE", "NA") or segment(18) or segment(21) == "D"
+            order.status = "not-given" if was_withheld else "given"
+            order.notes += [segment.date(3, "on "), segment.words(18)]
         elif segment.kind == "RXD":
             order.status = "dispensed" if order.status == "active" else order.status
 
@@ -235,11 +189,8 @@ class _Chart:
             self._order.how["often"] = clinical.frequency(often)
         if days := re.fullmatch(r"([DW])(\d+)", segment(number, 3)):
             self._order.how["long"] = f"for {days[2]} {'days' if days[1] == 'D' else 'weeks'}"
-        self._order.notes += [
-            segment(number, 7),
-            segment(number, 8),
-            "as needed" * (segment(number, 6) == "PRN"),
-        ]
+        self._order.notes += [segment(number, 7), segment(number, 8)]
+        self._order.notes += ["as needed"] * (segment(number, 6) == "PRN")
 
     def _directions(self, segment: _Segment) -> None:
         order = self._order
@@ -250,15 +201,11 @@ class _Chart:
         elif segment.kind == "NTE":
             order.notes.append(segment.text(3))
         else:
-            often = " ".join(
-                clinical.frequency(parts[0].partition("&")[0]) for parts in segment.repeats(3) if parts
-            )
-            order.how["often"] = often or order.how.get("often", "")
+            codes = (parts[0].partition("&")[0] for parts in segment.repeats(3) if parts)
+            order.how["often"] = " ".join(map(clinical.frequency, codes)) or order.how.get("often", "")
             if segment(6):
                 order.how["long"] = f"for {segment(6)} {clinical.PERIODS.get(segment(6, 2), segment(6, 2))}s"
-            dates = [
-                f"{word} {clinical.date(segment(n))}" for word, n in (("from", 7), ("until", 8)) if segment(n)
-            ]
+            dates = [segment.date(7, "from "), segment.date(8, "until ")]
             order.notes += [*dates, "as needed" * (segment(9) == "PRN"), segment.text(10), segment.text(11)]
 
     def _observation(self, obx: _Segment) -> None:
@@ -266,14 +213,7 @@ class _Chart:
         if obx(11) in ("W", "D"):
             self._file.leave_out(name, "withdrawn as wrong")
         elif kind in ("ED", "RP"):
-            try:
-                content = base64.b64decode(obx(5, 5)) if obx(5, 4).lower() == "base64" else b""
-            except (binascii.Error, ValueError):
-                content = b""
-            if content:
-                self.documents += read_attached(self._file, f"{self._file.name}, {name}", content)
-            else:
-                self._file.could_not_read(f'The attachment "{name}" of {self._file.name} was not read.')
+            self.documents += read_attached(self._file, name, obx(5, 5) * (obx(5, 4).lower() == "base64"))
         elif kind in ("TX", "FT") and obx.text(5):
             # A report comes a line to a segment.
             if self._last == name and isinstance(self.lines[-1], str):
@@ -284,32 +224,20 @@ class _Chart:
             value = obx.words(5) if kind in ("CE", "CWE", "CNE") else obx.text(5)
             value = clinical.date(value) if kind in ("DT", "TS", "DTM") else value
             amount = f"{value} {obx.unit(6)}".strip() if value else ""
-            when = clinical.date(obx(14)) or self._when
-            details = [
-                obx(7) and f"reference range {obx(7)}",
-                _RESULTS.get(obx(11), ""),
-                when and f"on {when}",
-            ]
-            self.lines.append(
-                record(clinical.result(name, amount, clinical.FLAGS.get(obx(8), obx(8))), details)
-            )
+            said = clinical.result(name, amount, clinical.FLAGS.get(obx(8), obx(8)))
+            usual, when = obx(7) and f"reference range {obx(7)}", obx.date(14, "on ") or self._when
+            self.lines.append(record(said, [usual, _RESULTS.get(obx(11), ""), when]))
 
     def _said(self, segment: _Segment) -> list[str]:
+        name = segment(3, 2) or segment(4) or segment(3)
         match segment.kind:
             case "PID":
-                self.name = f"{segment(5, 2)} {segment(5, 1)}".strip() or segment(3)
-                facts = {
-                    "is {}": f"{segment(5, 2)} {segment(5, 1)}".strip(),
-                    "is {} ": {"F": "female", "M": "male"}.get(segment(8), ""),
-                    "was born on {}": clinical.date(segment(7)),
-                    "died on {}": clinical.date(segment(29)),
-                }
-                return [record("The patient " + words.format(fact)) for words, fact in facts.items() if fact]
+                name = f"{segment(5, 2)} {segment(5, 1)}".strip()
+                self.name = name or segment(3)
+                return clinical.patient(name, segment(8), segment(7), segment(29))
             case "PV1":
-                stay = {"admitted": segment(44), "discharged": segment(45)}
-                return [
-                    f"The patient was {event} on {clinical.date(at)}." for event, at in stay.items() if at
-                ]
+                stay = {"admitted": segment.date(44), "discharged": segment.date(45)}
+                return [f"The patient was {event} on {day}." for event, day in stay.items() if day]
             case "AL1" | "IAM":
                 allergen, severity = segment.words(3), _SEVERITIES.get(segment(4), segment.words(4))
                 if re.match(r"(?i)no known|nkd?a\b", allergen):
@@ -321,26 +249,14 @@ class _Chart:
                 return [record(f"The diagnosis of {segment.words(3)} was withdrawn")]
             case "DG1":
                 kind = {"A": "admitting ", "W": "working ", "F": "final "}.get(segment(6), "")
-                return [
-                    record(f"The patient's {kind}diagnosis is {segment(3, 2) or segment(4) or segment(3)}")
-                ]
+                return [record(f"The patient's {kind}diagnosis is {name}")]
             case "PR1":
-                name = segment(3, 2) or segment(4) or segment(3)
-                return [record(f"The patient had {name}", [segment(5) and f"on {clinical.date(segment(5))}"])]
+                return [record(f"The patient had {name}", [segment.date(5, "on ")])]
             case "NTE":
                 return [segment.text(3)]
         if not re.fullmatch(r"[A-Z][A-Z\d]{2}", segment.kind):
             # A line break inside a field: its words would lose their segment.
-            self._file.could_not_read(
-                f"{self._file.name} has a line that is no HL7 segment, which was not read."
-            )
+            self._file.could_not_read("has a line that is no HL7 segment, which was not read.")
             return []
-        words = [
-            text
-            for number in range(1, segment.size)
-            if re.search("[a-zA-Z]{3}", text := segment.words(number))
-        ]
-        label = {"NK1": "Next of kin", "PRB": "Problem", "SPM": "Specimen", "SCH": "Appointment"}.get(
-            segment.kind
-        )
-        return [record(f"{label or segment.kind}: {words[0]}", words[1:])] if words else []
+        words = list(filter(_WORD.search, map(segment.words, range(1, segment.size))))
+        return [record(f"{_LABELS.get(segment.kind, segment.kind)}: {words[0]}", words[1:])] if words else []

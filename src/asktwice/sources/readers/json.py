@@ -4,21 +4,15 @@ import io
 import json
 import re
 from collections.abc import Iterator, Sequence
-from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from asktwice.core.decoding import encoding_of
 from asktwice.core.errors import InputError
 from asktwice.core.source import Source
 from asktwice.sources.readers import base, fhir, format_opening, openfda, read_attached
-from asktwice.sources.readers.base import SourceFile, Unreadable, limited, refuse_too_many
-from asktwice.sources.readers.tables import row_of_fields
+from asktwice.sources.readers.base import SourceFile, Unreadable, refuse_too_long, refuse_too_many
+from asktwice.sources.readers.tables import row_lines
 from asktwice.sources.readers.writing import words_of
-
-if TYPE_CHECKING:
-    from lxml.etree import _Element as Element
-
-    from asktwice.sources.readers.xml import XmlFile
 
 # The field names of MedQuAD, BEIR, MedRAG, Pyserini and LangChain.
 TEXT = ("text", "content", "contents", "page_content", "passage", "abstract", "body", "answer")
@@ -26,6 +20,7 @@ TITLE = ("title", "focus", "heading", "topic", "name", "question")
 SOURCE = ("url", "link", "source")
 ID = ("id", "doc_id", "pmid")
 _OPAQUE = re.compile(r"(?:urn:uuid:)?[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[A-Za-z0-9+/]{200,}=*", re.I)
+_YES_OR_NO = {True: "yes", False: "no"}
 _MOST_CARRIED = 300
 
 
@@ -33,7 +28,7 @@ def read(file: SourceFile) -> Iterator[Source]:
     with file.open() as stream:
         start = stream.read(2**20)
     if file.in_corpus and openfda.opens_download(start):
-        yield from openfda.read_download(file)
+        yield from openfda.read_labels(file, openfda.labels_in_download(file))
     elif _has_a_row_a_line(file, start):
         yield from _records(file, "line", _lines(file, _encoding(start)))
     else:
@@ -47,11 +42,6 @@ def read(file: SourceFile) -> Iterator[Source]:
 def read_value(file: SourceFile, value: Any) -> Iterator[Source]:
     rows = value if isinstance(value, list) and all(isinstance(row, dict) for row in value) else [value]
     return _records(file, "record", enumerate(rows, start=1))
-
-
-def read_xml(file: SourceFile, document: "XmlFile") -> Iterator[Source]:
-    """XML of no known kind is read as the record that it spells."""
-    return read_value(file, {"": _as_value(document.whole())})
 
 
 def parse(text: str) -> Any:
@@ -118,7 +108,7 @@ def _records(file: SourceFile, unit: str, rows: Iterator[tuple[int, Any]]) -> It
         if fhir.is_resource(row):
             resources.append(row)
         elif labels := openfda.labels_in(row):
-            yield from chain.from_iterable(openfda.read_label(file, label) for label in labels)
+            yield from openfda.read_labels(file, labels)
         elif file.in_corpus and (passage := _passage(file, f"{unit} {number}", row)):
             has_passages = True
             yield passage
@@ -134,8 +124,8 @@ def _records(file: SourceFile, unit: str, rows: Iterator[tuple[int, Any]]) -> It
         )
     else:
         walk = _Walk(file, resources)
-        if blocks := list(limited(block for _, row in others for block in walk.blocks(row, ""))):
-            yield Source(file.name, "\n".join(blocks), title=file.title)
+        if lines := [line for _, row in others for line in walk.lines(row, "")]:
+            yield Source(file.name, "\n".join(lines), title=file.title)
         yield from walk.documents
     yield from fhir.read_resources(file, resources)
 
@@ -174,26 +164,30 @@ class _Walk:
     """Writes each object as one line, after the keys above it, so that a drug stays with its status."""
 
     def __init__(self, file: SourceFile, resources: list[dict[str, Any]]) -> None:
-        self._file, self._resources = file, resources
+        self._file, self._resources, self._size = file, resources, 0
         self.documents: list[Source] = []
 
-    def blocks(self, value: Any, lead: str) -> Iterator[str]:
+    def lines(self, value: Any, lead: str) -> Iterator[str]:
         fields: list[tuple[str, str]] = []
         below: list[tuple[str, Any]] = []
         self._gather(value, "", fields, below)
-        yield from (re.sub("^- ", lambda _: f"- {lead}", line) for line in row_of_fields(fields))
+        for line in row_lines(*zip(*fields, strict=True)) if fields else ():
+            # The lead is repeated, so the text may grow far faster than the file.
+            self._size += len(line := f"- {lead}{line[2:]}" if line.startswith("- ") else line)
+            refuse_too_long(self._size)
+            yield line
         # The first few fields say whose list follows.
         owner = "".join(f"{name}: {text}; " for name, text in fields[:3] if len(text) < 60)
         for name, entries in below:
             inner = (lead + owner)[-_MOST_CARRIED:] + f"{name}: " * bool(name)
             for entry in entries:
-                yield from self.blocks(entry, inner)
+                yield from self.lines(entry, inner)
 
     def _gather(self, value: Any, name: str, fields: list[tuple[str, str]], below: list[Any]) -> None:
         if fhir.is_resource(value):
             self._resources.append(value)
         elif labels := openfda.labels_in(value):
-            self.documents += [each for label in labels for each in openfda.read_label(self._file, label)]
+            self.documents += openfda.read_labels(self._file, labels)
         elif isinstance(value, dict):
             for key, inner in value.items():
                 # An object of several fields beside others like it is a record of its own.
@@ -207,29 +201,9 @@ class _Walk:
             else:
                 below.append((name, value))
         elif isinstance(value, str) and format_opening(value) and (value[0] not in "{[" or is_json(value)):
-            self.documents += read_attached(
-                self._file, f"{self._file.name}, {name}", value.encode(errors="replace")
-            )
+            self.documents += read_attached(self._file, name, value.encode(errors="replace"))
         elif isinstance(value, str) and _OPAQUE.fullmatch(value):
             if len(value) >= 200:
-                self._file.could_not_read(
-                    f'The field "{name}" of {self._file.name} is encoded, and was not read.'
-                )
+                self._file.could_not_read(f'has an encoded field, "{name}", which was not read.')
         elif value not in (None, "", {}):
-            fields.append(
-                (name, "none" if value == [] else {True: "yes", False: "no"}.get(value, str(value)))
-            )
-
-
-def _as_value(element: "Element") -> Any:
-    from asktwice.sources.readers.xml import name_of
-
-    text = "".join(map(str, element.itertext())).strip()
-    holds_prose = any((part or "").strip() for part in (element.text, *(child.tail for child in element)))
-    if holds_prose and not element.attrib:
-        return text
-    value: dict[str, Any] = {str(key).rpartition("}")[2]: each for key, each in element.attrib.items()}
-    children: dict[str, list[Any]] = {"": [text]} if holds_prose else {}
-    for child in () if holds_prose else element:
-        children.setdefault(name_of(child), []).append(_as_value(child))
-    return value | {name: each if len(each) > 1 else each[0] for name, each in children.items()}
+            fields.append((name, "none" if value == [] else _YES_OR_NO.get(value, str(value))))

@@ -1,25 +1,20 @@
-"""Marked-up prose as Markdown blocks. HTML, JATS, CDA and SPL share most of their tags."""
+"""Web pages and other marked-up prose, as Markdown. HTML, JATS, CDA and SPL share most of their tags.
+
+Scripts are not run, and nothing is fetched.
+"""
 
 import re
 from collections.abc import Iterator
+from itertools import chain, pairwise, repeat
 
+from lxml import etree
 from lxml.etree import _Element as Element
 
+from asktwice.core.source import Source
+from asktwice.sources.readers import writing
 from asktwice.sources.readers.base import SourceFile, refuse_too_long, refuse_too_many
-from asktwice.sources.readers.mathml import formula
 from asktwice.sources.readers.tables import table
-from asktwice.sources.readers.writing import (
-    BULLET,
-    LOWER,
-    RAISE,
-    TICKED,
-    UNTICKED,
-    finished,
-    footnote,
-    heading,
-    squeezed,
-)
-from asktwice.sources.readers.xml import name_of
+from asktwice.sources.readers.writing import BULLET, LOWER, RAISE, finished, footnote, heading, squeezed
 
 _BLOCKS = {
     *("p", "paragraph", "div", "blockquote", "pre", "body", "main", "article", "header", "footer", "aside"),
@@ -30,24 +25,67 @@ _BLOCKS = {
 _SECTIONS = {"sec", "section", "abstract", "app", "boxed-text"}
 _LISTS = {"ul", "ol", "list"}
 _UNSEEN = {
-    "head",
-    "script",
-    "style",
-    "template",
-    "nav",
-    "button",
-    "ref-list",
-    "object-id",
-    "tex-math",
-    "entry",
+    *("head", "script", "style", "template", "nav", "button"),  # HTML
+    *("ref-list", "object-id", "tex-math", "entry"),  # JATS and CDA
 }
 _STRUCK = {"s", "strike", "del"}
 _PICTURES = {"img", "graphic", "renderMultiMedia", "svg", "canvas"}
 _FRAMES = {"iframe", "frame", "embed", "object"}
 _BOLD, _PLAIN = "\x04", "\x05"
 _IN_BOLD = re.compile(f"{_BOLD}[^{_PLAIN}]*{_PLAIN}")
+_BOLD_STYLE = "weight:(?:bold|[6-9]00)"
 _CSS_RULE = re.compile(r"(?:^|(?<=\}))([^{}]*)\{([^{}]*)\}")
 _MOST_SPANNED = 100
+# What stands before each child of a MathML element.
+_SIGNS = {
+    "mfrac": ("", "/"),
+    "msup": ("", "^"),
+    "mroot": ("", " root "),
+    **dict.fromkeys(("msub", "munder"), ("", "_")),
+    **dict.fromkeys(("msubsup", "munderover"), ("", "_", "^")),
+}
+# A gap that is put in, or one of MathML's invisible operators, with any spaces beside it.
+_GAP = "\u2063"
+_SPACES = re.compile("(?<! ) *+[\u2061-\u2064][ \u2061-\u2064]*+")
+
+
+def read(file: SourceFile) -> list[Source]:
+    return read_page(file, _parsed(file, file.read_text()))
+
+
+def read_page(file: SourceFile, root: Element) -> list[Source]:
+    title = squeezed(root.findtext("{*}head/{*}title") or "")
+    return writing.sections(file.name, Markup(file, root).blocks(root), title or file.title)
+
+
+def blocks_of(file: SourceFile, html: str, level: int = 0) -> list[str]:
+    """Of the HTML that another format holds. `level` is that of the heading above it."""
+    root = _parsed(file, html)
+    return Markup(file, root).blocks(root, level)
+
+
+def name_of(element: Element) -> str:
+    """Without its namespace."""
+    return element.tag.rpartition("}")[2] if isinstance(element.tag, str) else ""
+
+
+def text_of(element: Element | None, between: str = "") -> str:
+    return "" if element is None else between.join(map(str, element.itertext())).strip()
+
+
+def count_parts(markup: bytes) -> int:
+    """Its elements and attributes."""
+    return markup.count(b"<") - markup.count(b"</") + markup.count(b'="') + markup.count(b"='")
+
+
+def _parsed(file: SourceFile, html: str) -> Element:
+    refuse_too_many(count_parts(markup := html.encode(errors="replace")))
+    parser = etree.HTMLParser(encoding="utf-8", no_network=True, remove_comments=True, huge_tree=True)
+    # The parser drops whatever follows the end of a page, as where two pages were joined.
+    root = etree.fromstring(b"<html>" + markup.replace(b"</html>", b"").replace(b"</body>", b""), parser)
+    if any(error.level_name == "FATAL" for error in parser.error_log):
+        file.could_not_read("has damaged HTML, and a part of it may not have been read.")
+    return root
 
 
 class Markup:
@@ -56,11 +94,7 @@ class Markup:
     def __init__(self, file: SourceFile, root: Element) -> None:
         self._file = file
         self._cells = self._inlined = 0
-        self._notes = {
-            key: note
-            for note in root.iter("{*}fn", "{*}footnote")
-            if (key := note.get("id") or note.get("ID"))
-        }
+        self._notes = {note.get("id") or note.get("ID"): note for note in root.iter("{*}fn", "{*}footnote")}
         self._in_note = False
         self._typed_notes = _typed_notes(root)
         self._classes: dict[str, str] = {}
@@ -119,14 +153,11 @@ class Markup:
             yield special
         elif name in _BLOCKS:
             blocks = self.blocks(element, level)
-            is_title = name in ("dt", "summary", "legend") or re.search("weight:(?:bold|[6-9]00)", style)
-            yield (
-                [self._line(f"{_BOLD}{blocks[0].strip('*')}{_PLAIN}")]
-                if is_title and len(blocks) == 1
-                else blocks
-            )
+            if len(blocks) == 1 and (name in ("dt", "summary", "legend") or re.search(_BOLD_STYLE, style)):
+                blocks = [self._line(f"{_BOLD}{blocks[0].strip('*')}{_PLAIN}")]
+            yield blocks
         else:
-            is_bold = name in ("b", "strong", "bold") or re.search("weight:(?:bold|[6-9]00)|;bold", style)
+            is_bold = name in ("b", "strong", "bold") or re.search(f"{_BOLD_STYLE}|;bold", style)
             is_raised = name == "sup" or "vertical-align:super" in style
             opening, closing = (RAISE, LOWER) if is_raised else (_BOLD, _PLAIN) if is_bold else ("", "")
             yield opening
@@ -140,11 +171,11 @@ class Markup:
                 return "\n"
             case "math":
                 # "1" and then ½ is one and a half.
-                return f" {formula(element)}"
+                return " " + _SPACES.sub(" ", _formula(element)).strip()
             case "footnote":
                 return footnote(self.text(element))
             case "xref" if element.get("ref-type") == "bibr":
-                return f"{RAISE}[{''.join(map(str, element.itertext()))}]{LOWER}"
+                return f"{RAISE}[{text_of(element)}]{LOWER}"
             case "xref" | "footnoteRef" if not self._in_note:
                 if (note := self._notes.get(element.get("rid") or element.get("IDREF") or "")) is None:
                     return None
@@ -155,7 +186,7 @@ class Markup:
                 refuse_too_long(self._inlined)
                 return footnote(text)
             case "input" if element.get("type", "").lower() in ("checkbox", "radio"):
-                return f" {UNTICKED if element.get('checked') is None else TICKED} "
+                return f" {writing.UNTICKED if element.get('checked') is None else writing.TICKED} "
             case "input":
                 is_shown = element.get("type", "").lower() not in ("hidden", "submit", "button", "password")
                 return f" {element.get('value', '')} " * is_shown
@@ -178,10 +209,8 @@ class Markup:
 
     def _list(self, element: Element) -> list[str]:
         lines: list[str] = []
-        is_ordered = name_of(element) == "ol" or "order" in (
-            element.get("list-type"),
-            element.get("listType", "")[:5],
-        )
+        kind = element.get("list-type") or element.get("listType", "")[:5]
+        is_ordered = name_of(element) == "ol" or kind == "order"
         number = int(start) - 1 if (start := element.get("start", "1")).isdecimal() else 0
         for item in element:
             if name_of(item) in _LISTS:
@@ -195,10 +224,8 @@ class Markup:
                     del inner[0]  # SPL gives an item its bullet as a caption.
                 number += 1
                 marker = f"{number}. " if is_ordered else "- "
-                lines += [
-                    marker + inner[0].strip().removeprefix("- "),
-                    *(" " * len(marker) + x for x in inner[1:]),
-                ]
+                lines.append(marker + inner[0].strip().removeprefix("- "))
+                lines += [" " * len(marker) + line for line in inner[1:]]
         return ["\n".join(lines)] if lines else []
 
     def _table(self, element: Element) -> list[str]:
@@ -230,7 +257,7 @@ class Markup:
                 refuse_too_many(self._cells)
         width = max((max(row) + 1 for row in grid if row), default=0)
         refuse_too_many(self._cells + width * len(grid))
-        said = table(([row.get(at, "") for at in range(width)] for row in grid), header_rows or None)
+        said = table(([row.get(at, "") for at in range(width)] for row in grid), header_rows)
         if captions and captions[0]:
             said = [f"{captions[0]}:", *said] if said else captions
         return [*said, *feet]
@@ -245,9 +272,7 @@ class Markup:
             self._file.leave_out(element.get("title") or "a frame", "shown from another address")
         elif is_table or (not words and (is_large or len(element.get("src", "")) > 50_000)):
             kind = "table" if is_table else "part"
-            self._file.could_not_read(
-                f"{self._file.name} has a {kind} that is a picture, which was not read."
-            )
+            self._file.could_not_read(f"has a {kind} that is a picture, which was not read.")
         elif not words:
             self._file.leave_out("a picture", "a figure or an ornament")
         return f" (picture: {words}) " if words else " "
@@ -255,8 +280,8 @@ class Markup:
     def _line(self, typed: str) -> str:
         """A short line that is bold from end to end stays bold, since it may be a title."""
         text = finished(typed.replace(_BOLD, "").replace(_PLAIN, ""), self._typed_notes)
-        if bullet := BULLET.match(text):
-            return "- " + text[bullet.end() :]
+        if BULLET.match(text):
+            return writing.dashed(text)
         is_bold = _BOLD in typed and not _IN_BOLD.sub("", typed).strip(f" :{_PLAIN}\xa0")
         return f"**{text}**" if is_bold and 0 < len(text) < 120 else re.sub(r"^(?=#+ )", r"\\", text)
 
@@ -264,12 +289,11 @@ class Markup:
         if not isinstance(element.tag, str) or not element.attrib:
             return ""
         named = (self._classes.get(name, "") for name in element.get("class", "").split())
-        return "".join(
-            ";".join([element.get("style", ""), *named, element.get("styleCode", "")]).split()
-        ).lower()
+        rules = ";".join([element.get("style", ""), *named, element.get("styleCode", "")])
+        return "".join(rules.split()).lower()
 
     def _leave_out(self, element: Element, reason: str) -> None:
-        if words := squeezed("".join(map(str, element.itertext()))):
+        if words := squeezed(text_of(element)):
             self._file.leave_out(f'"{words[:60]}"', reason)
 
 
@@ -296,3 +320,32 @@ def _typed_notes(root: Element) -> dict[str, str]:
 def _span(cell: Element, name: str) -> int:
     given = cell.get(name, "").strip()
     return min(max(int(given[:4]), 1), _MOST_SPANNED) if given.isdecimal() else 1
+
+
+def _formula(element: Element) -> str:
+    """MathML, with the marks that its layout stands for. Without them ½ would read as 12."""
+    name, children, text = name_of(element), list(element), element.text or ""
+    if name in ("annotation", "annotation-xml", "mphantom"):
+        return ""
+    if not children:
+        return _GAP if name == "mspace" else text if name == "mtext" else text.strip()
+    if name in _SIGNS:
+        signs = chain(_SIGNS[name], repeat(""))
+        text = "".join(sign + _operand(child) for sign, child in zip(signs, children, strict=False))
+        # Set apart from a number before or after it.
+        return _GAP + text + _GAP if name == "mfrac" else text
+    if name == "mmultiscripts":
+        return "".join(_formula(child) + _GAP for child in children)
+    gap = {"mfenced": element.get("separators", ",")[:1], "mtr": " ", "mtable": "; "}.get(name, "")
+    text = _formula(children[0]) + "".join(
+        (gap or _GAP * (name_of(before) in _SIGNS and name_of(child) != "mo")) + _formula(child)
+        for before, child in pairwise(children)
+    )
+    if name == "mfenced":
+        return element.get("open", "(") + text + element.get("close", ")")
+    return f"√({text})" if name == "msqrt" else text
+
+
+def _operand(element: Element) -> str:
+    inner = element[0] if name_of(element) == "mrow" and len(element) == 1 else element
+    return _formula(element) if name_of(inner) in ("mi", "mn", "mo", "mtext") else f"({_formula(element)})"

@@ -57,7 +57,7 @@ def opened(content: bytes) -> "Image":
 def lines_in(file: SourceFile, place: str, draw: Callable[[], "Image"]) -> list[Line]:
     """The lines in the picture that `draw` makes. `file` is told of whatever cannot be made out."""
     if not is_available():
-        file.could_not_read(f'{place} is a scan or a picture, and was not read. The "ocr" extra reads it.')
+        file.could_not_read('is a scan or a picture, and was not read. The "ocr" extra reads it.', place)
         return []
     import cv2
     import numpy as np
@@ -66,7 +66,7 @@ def lines_in(file: SourceFile, place: str, draw: Callable[[], "Image"]) -> list[
     try:
         picture = draw().convert("L")
     except (OSError, DecompressionBombError):
-        file.could_not_read(f"{place} is a picture that could not be opened.")
+        file.could_not_read("is a picture that could not be opened.", place)
         return []
     if np.ptp(grey := np.asarray(picture)) < 20:
         return []
@@ -91,7 +91,7 @@ def lines_in(file: SourceFile, place: str, draw: Callable[[], "Image"]) -> list[
     # It finds a letter or two in any pattern.
     lines = lines if any(re.search(r"[^\W\d]{3}", line.text) for line in lines) else []
     if not (lines and is_whole):
-        file.could_not_read(f"{place} is a scan or a picture, and OCR could not make out all of it.")
+        file.could_not_read("is a scan or a picture, and OCR could not make out all of it.", place)
     return lines and lines + _rules(ink)
 
 

@@ -1,7 +1,8 @@
 """openFDA's drug labels: an answer of its API, or its download, which is read a label at a time."""
 
+import html
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from asktwice.core.errors import InputError
@@ -9,13 +10,9 @@ from asktwice.core.source import Drug, Source
 from asktwice.sources.readers.base import RecordStream, SourceFile
 from asktwice.sources.readers.writing import heading, squeezed
 
-_SECTIONS = {"indications_and_usage", "dosage_and_administration", "warnings", "boxed_warning", "purpose"}
-_SECTIONS |= {
-    "contraindications",
-    "adverse_reactions",
-    "active_ingredient",
-    "drug_interactions",
-    "do_not_use",
+_SECTIONS = {
+    *("indications_and_usage", "dosage_and_administration", "contraindications", "adverse_reactions"),
+    *("warnings", "boxed_warning", "drug_interactions", "purpose", "active_ingredient", "do_not_use"),
 }
 _PACKAGING = {"package_label_principal_display_panel", "spl_product_data_elements", "references", "questions"}
 _TITLES = {
@@ -45,7 +42,7 @@ def opens_download(start: bytes) -> bool:
     return bool(_DOWNLOAD.match(start)) and b'"set_id"' in start
 
 
-def read_download(file: SourceFile) -> Iterator[Source]:
+def labels_in_download(file: SourceFile) -> Iterator[Any]:
     import ijson
 
     with file.open() as stream:
@@ -53,15 +50,17 @@ def read_download(file: SourceFile) -> Iterator[Source]:
         try:
             for label in ijson.items(records, "results.item"):
                 records.next_record()
-                yield from read_label(file, label)
+                yield label
         except ijson.JSONError:
             raise InputError("its JSON is cut short or damaged. Download it again.") from None
 
 
-def read_label(file: SourceFile, label: Any) -> Iterator[Source]:
+def read_labels(file: SourceFile, labels: Iterable[Any]) -> Iterator[Source]:
     """A source for each section."""
-    if not isinstance(label, dict):
-        return
+    return (section for label in labels if isinstance(label, dict) for section in _sections(file, label))
+
+
+def _sections(file: SourceFile, label: dict[str, Any]) -> Iterator[Source]:
     drug = _drug(label)
     title = _title(drug) or file.title
     for name in dict.fromkeys(key.removesuffix("_table") for key in label):
@@ -71,7 +70,7 @@ def read_label(file: SourceFile, label: Any) -> Iterator[Source]:
         section = _TITLES.get(name, name.replace("_", " ").capitalize())
         text, rows = "\n\n".join(map(squeezed, texts)), []
         for markup in tables:
-            from asktwice.sources.readers.html import blocks_of
+            from asktwice.sources.readers.markup import blocks_of
 
             text = _without(text, markup)
             rows += blocks_of(file, markup)
@@ -105,8 +104,6 @@ def _title(drug: Drug) -> str:
 
 def _without(text: str, table: str) -> str:
     """A section's text holds its table's words run together, where any dose could be any row's."""
-    import html
-
     wanted = "".join(html.unescape(re.sub(r"<[^<>]*>", "", table)).split())
     if not wanted or (start := "".join(text.split()).find(wanted)) < 0:
         return text

@@ -1,6 +1,6 @@
 """Rich Text. The library gives plain words, so what it would lose is first written into them as marks."""
 
-import html as escaping
+import html
 import re
 from collections.abc import Iterator
 from itertools import groupby
@@ -8,7 +8,7 @@ from itertools import groupby
 from striprtf.striprtf import remove_pict_groups, rtf_to_text
 
 from asktwice.core.source import Source
-from asktwice.sources.readers import html, ocr
+from asktwice.sources.readers import markup, ocr
 from asktwice.sources.readers.base import SourceFile, Unreadable, refuse_too_many
 from asktwice.sources.readers.writing import sections
 
@@ -36,14 +36,14 @@ def read(file: SourceFile) -> list[Source]:
         raise Unreadable("it is cut short, or is not Rich Text. Save it again.")
     for width, height in re.findall(r"\\picwgoal(\d+)\s*\\pichgoal(\d+)", rtf):
         if ocr.may_hold_text(int(width) / _TWIPS_IN_A_POINT, int(height) / _TWIPS_IN_A_POINT):
-            file.could_not_read(f"{file.name} has a picture, which was not read. Save the file as PDF.")
+            file.could_not_read("has a picture, which was not read. Save the file as PDF.")
     try:
         text = rtf_to_text("".join(_marked(rtf)), errors="replace")
     except (ValueError, LookupError, TypeError, OverflowError):
         raise Unreadable("it is damaged. Save it again.") from None
-    page = escaping.escape(text.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
+    page = html.escape(text.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
     page = "".join(_paragraphs(page.replace(_OPEN, "<").replace(_CLOSE, ">").split("\n")))
-    return sections(file.name, html.blocks_of(file, page), file.title)
+    return sections(file.name, markup.blocks_of(file, page), file.title)
 
 
 def _marked(rtf: str) -> Iterator[str]:

@@ -28,12 +28,10 @@ _NAMED_UNIT = re.compile(
 _ENDED = re.compile(r"(?:stopped|discontinued|ceased|cancell?ed|withdrawn|d/c'?d?)\b", re.I)
 
 
-def table(
-    rows: Iterable[Sequence[str]], header_rows: int | None = None, fills_down: bool = True
-) -> list[str]:
+def table(rows: Iterable[Sequence[str]], header_rows: int = 0, fills_down: bool = True) -> list[str]:
     """The blocks that say what a table says. A cell's lines are parted by line feeds.
 
-    A cell that spans others is given in each. `header_rows` is None where the format does not mark them.
+    A cell that spans others is given in each. `header_rows` is 0 where the format does not mark them.
     With `fills_down`, a row whose first cell is empty is about the same thing as the row above.
     """
     grid = [cells for row in rows if any(cells := [cell.strip() for cell in row])]
@@ -45,7 +43,7 @@ def table(
     blocks = []
     while len(grid) > 1 and grid[0][0] and len({*grid[0]} - {""}) == 1 and len({*grid[1]} - {""}) > 1:
         blocks.append(grid.pop(0)[0])
-        header_rows = header_rows and (header_rows - 1 or None)
+        header_rows = max(header_rows - 1, 0)
     count = min(header_rows or _count_header_rows(grid), len(grid) - 1)
     names = [_joined(row[at] for row in grid[:count]) for at in range(len(used))]
     body = [row for row in grid[count:] if count == 0 or row != grid[0]]
@@ -65,7 +63,7 @@ def table(
             lines.append(f"- {one_sentence(row[0].strip('*:'))}:")
             indent = "  "
         else:
-            lines += [indent + line for line in _row(names, [cell.replace("**", "") for cell in row])]
+            lines += [indent + line for line in row_lines(names, [cell.replace("**", "") for cell in row])]
             unused = {at: name for at, name in unused.items() if name and not row[at]}
     if empty := ", ".join(filter(None, unused.values())):
         lines.append(f"- Columns with no entry: {empty}.")
@@ -110,7 +108,7 @@ def are_side_by_side(names: Sequence[str], body: Sequence[Sequence[str]]) -> boo
     return all(map(_DIRECTIVE.match, names)) or (bool(cells) and all(map(BULLET.match, cells)))
 
 
-def _row(names: list[str], row: list[str]) -> list[str]:
+def row_lines(names: Sequence[str], row: Sequence[str]) -> list[str]:
     """As a list item, or as several if a cell holds a list or a long text."""
     fields = _with_units(names, row)
     if not any(names):
@@ -157,7 +155,7 @@ def _field(name: str, cell: str) -> str:
     return f"{squeezed(name).rstrip(':')}: {cell}" if name else cell
 
 
-def _with_units(names: list[str], row: list[str]) -> list[tuple[str, str]]:
+def _with_units(names: Sequence[str], row: Sequence[str]) -> list[tuple[str, str]]:
     """The filled cells under their names. A number takes its unit from another column, or from its header."""
     names, row = list(names), list(row)
     for at, name in enumerate(names):
@@ -172,8 +170,3 @@ def _with_units(names: list[str], row: list[str]) -> list[tuple[str, str]]:
         if _NUMBER.fullmatch(row[at]) and (unit := _NAMED_UNIT.fullmatch(name)):
             names[at], row[at] = unit[1], f"{row[at]} {unit[2]}"
     return [(name, cell) for name, cell in zip(names, row, strict=True) if cell]
-
-
-def row_of_fields(fields: Sequence[tuple[str, str]]) -> list[str]:
-    """The lines for one record, given as names and values."""
-    return _row([name for name, _ in fields], [value for _, value in fields]) if fields else []

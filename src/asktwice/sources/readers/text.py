@@ -49,12 +49,10 @@ def _sections(file: SourceFile, text: str) -> Iterator[Source]:
         if token.type == "heading_open" and token.map
     ]
     above: dict[int, str] = {}
-    for (start, below, level, words), (end, _, next_level, _) in zip(
-        opened, [*opened[1:], (len(lines), 0, 1, "")], strict=True
-    ):
-        above = {rank: name for rank, name in above.items() if rank < level} | (
-            {level: words} if level else {}
-        )
+    following = [*opened[1:], (len(lines), 0, 1, "")]
+    for (start, below, level, words), (end, _, next_level, _) in zip(opened, following, strict=True):
+        if level:
+            above = {rank: name for rank, name in above.items() if rank < level} | {level: words}
         # A heading with nothing under it, often a warning, is its own text.
         if (body := "\n".join(lines[below:end]).strip()) or level >= next_level:
             yield Source(

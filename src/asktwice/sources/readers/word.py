@@ -2,17 +2,18 @@
 
 import io
 import re
-import zipfile
+from functools import partial
+from zipfile import ZipFile
 
 import mammoth
 from lxml import etree
 from lxml.etree import _Element as Element
 
 from asktwice.core.source import Source
-from asktwice.sources.readers import html, ocr
+from asktwice.sources.readers import ocr
 from asktwice.sources.readers.base import SourceFile, Unreadable, refuse_too_long, refuse_too_many
+from asktwice.sources.readers.markup import blocks_of, count_parts, name_of, text_of
 from asktwice.sources.readers.writing import footnote, sections, squeezed
-from asktwice.sources.readers.xml import count_parts, name_of
 
 _W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 _EMBED = "{http://schemas.openxmlformats.org/officeDocument/2006/relationships}embed"
@@ -32,7 +33,7 @@ _AROUND = {"den": ("/", " "), "num": (" ", ""), "sup": ("^", " "), "rad": ("√(
 
 
 def read(file: SourceFile) -> list[Source]:
-    archive = zipfile.ZipFile(io.BytesIO(file.read_bytes()))
+    archive = ZipFile(io.BytesIO(file.read_bytes()))
     markup = {name: archive.read(name) for name in archive.namelist() if name.endswith((".xml", ".rels"))}
     refuse_too_many(sum(map(count_parts, markup.values())), _MOST_PARTS)
     try:
@@ -41,7 +42,7 @@ def read(file: SourceFile) -> list[Source]:
         pictures = _pictures(file, archive, parts, main)
         _prepare(file, parts[main], parts)
         markup[main] = etree.tostring(parts[main])
-        with zipfile.ZipFile(prepared := io.BytesIO(), "w") as copy:
+        with ZipFile(prepared := io.BytesIO(), "w") as copy:
             for name, content in markup.items():
                 copy.writestr(name, content)
         page = mammoth.convert_to_html(
@@ -58,7 +59,7 @@ def read(file: SourceFile) -> list[Source]:
         for paragraph in part.iter(f"{_W}p")
         if re.search(r"[^\W\d]", re.sub(r"(?i)\b(?:page|of)\b", "", text := _text(paragraph)))
     ]
-    body = sections(file.name, html.blocks_of(file, page.value), file.title)
+    body = sections(file.name, blocks_of(file, page.value), file.title)
     body += sections(f"{file.name}, other text", _passed_over(parts[main], page.value), file.title)
     return body + sections(f"{file.name}, header or footer", dict.fromkeys(margins), file.title) + pictures
 
@@ -69,11 +70,10 @@ def _passed_over(body: Element, page: str) -> list[str]:
     kept = {*_WORD.findall(shown)}
     found = []
     for paragraph in body.iter(f"{_W}p"):
-        is_deleted = next(paragraph.iter(f"{_W}moveFrom"), None) is not None
-        words = _WORD.findall(_text(paragraph))
-        is_inner = next(paragraph.iterdescendants(f"{_W}p"), None) is None
-        if is_inner and not is_deleted and any(word not in kept and word not in shown for word in words):
-            found.append(_text(paragraph))
+        # One that holds others is read through them, and one that was moved away is deleted.
+        if next(paragraph.iterdescendants(f"{_W}p", f"{_W}moveFrom"), None) is None:
+            text = _text(paragraph)
+            found += [text] * any(word not in kept and word not in shown for word in _WORD.findall(text))
     return list(dict.fromkeys(found))
 
 
@@ -106,7 +106,7 @@ def _prepare(file: SourceFile, body: Element, parts: dict[str, Element]) -> None
             element.tag = f"{_W}smartTag"
         elif name in ("oMath", "oMathPara"):
             parent.replace(element, _run(_formula(element)))
-        elif name in ("del", "moveFrom") and (words := squeezed("".join(map(str, element.itertext())))):
+        elif name in ("del", "moveFrom") and (words := squeezed(text_of(element))):
             file.leave_out(f'"{words[:60]}"', "deleted by a tracked change")
         elif name == "position" and re.fullmatch(r"[4-9]|\d\d", element.get(f"{_W}val", "")):
             element.tag = f"{_W}vertAlign"
@@ -114,7 +114,7 @@ def _prepare(file: SourceFile, body: Element, parts: dict[str, Element]) -> None
         elif name == "ddList":
             _write_choice(element)
         elif name in _UNREAD:
-            file.could_not_read(f"{file.name} has {_UNREAD[name]}, which was not read.")
+            file.could_not_read(f"has {_UNREAD[name]}, which was not read.")
     _mark_headings(body, parts.get("word/styles.xml"))
 
 
@@ -140,9 +140,7 @@ def _mark_headings(body: Element, styles: Element | None) -> None:
             named.set(f"{_W}val", f"Level{rank + 1}")
 
 
-def _pictures(
-    file: SourceFile, archive: zipfile.ZipFile, parts: dict[str, Element], main: str
-) -> list[Source]:
+def _pictures(file: SourceFile, archive: ZipFile, parts: dict[str, Element], main: str) -> list[Source]:
     links = parts.get(main.replace("word/", "word/_rels/") + ".rels", ())
     targets = {link.get("Id"): "word/" + link.get("Target", "").removeprefix("/word/") for link in links}
     found = []
@@ -151,15 +149,13 @@ def _pictures(
         if (extent := frame.find("{*}extent")) is not None:
             size = [int(extent.get(side, "0")) / _EMUS_IN_A_POINT for side in ("cx", "cy")]
         else:
-            size = [
-                float(side) for side in re.findall(r"(?:width|height):([\d.]+)pt", frame.get("style", ""))
-            ]
+            size = list(map(float, re.findall(r"(?:width|height):([\d.]+)pt", frame.get("style", ""))))
         if len(size) == 2 and not ocr.may_hold_text(*size):
             file.leave_out(f"picture {number}", "too small to hold a passage")
             continue
         target, place = targets.get(picture.get(_EMBED), ""), f"{file.name}, picture {number}"
         content = archive.read(target) if target in archive.namelist() else b""
-        if lines := ocr.lines_in(file, place, lambda content=content: ocr.opened(content)):  # type: ignore[misc]
+        if lines := ocr.lines_in(file, place, partial(ocr.opened, content)):
             found.append(Source(f"{place}, {ocr.MARK}", "\n".join(line.text for line in lines if line.text)))
     return found
 
@@ -167,11 +163,8 @@ def _pictures(
 def _formula(element: Element) -> str:
     opening, closing = _AROUND.get(name_of(element), ("", ""))
     inner = element.text or "" if name_of(element) == "t" else "".join(map(_formula, element))
-    return (
-        opening
-        + (f"({inner})" if opening and not inner.isalnum() and not closing.strip() else inner)
-        + closing
-    )
+    needs_brackets = opening and not inner.isalnum() and not closing.strip()
+    return opening + (f"({inner})" if needs_brackets else inner) + closing
 
 
 def _run(text: str) -> Element:

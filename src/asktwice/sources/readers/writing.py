@@ -32,6 +32,11 @@ def squeezed(text: str) -> str:
     return " ".join(text.split())
 
 
+def dashed(line: str) -> str:
+    """With Markdown's dash for its bullet, if it has one."""
+    return BULLET.sub("- ", line, 1) if BULLET.match(line) else line
+
+
 def finished(text: str, notes: Mapping[str, str] | None = None) -> str:
     """A line with its raised text and tick boxes in words. `notes` are footnotes, by their marks."""
     text = text.replace(LOWER + RAISE, "")
@@ -46,11 +51,9 @@ def _lowered(raised: re.Match[str], notes: Mapping[str, str]) -> str:
     gap, end = " " * raised[0].startswith(" "), " " * raised[1].endswith(" ")
     before, after = text[max(0, raised.start() - 20) : raised.start()], text[raised.end() : raised.end() + 4]
     is_number = _EXPONENT.fullmatch(mark)
-    if is_number and _TEN.search(before) and not _COUNTED.search(before):
-        return f"^{mark.replace('−', '-').replace('–', '-')}{end}"
-    if (mark in ("2", "3") and _SQUARED.search(before)) or (
-        is_number and not mark[0].isdigit() and _INVERTED.search(before)
-    ):
+    is_power_of_ten = is_number and _TEN.search(before) and not _COUNTED.search(before)
+    is_inverse = is_number and not mark[0].isdigit() and _INVERTED.search(before)
+    if is_power_of_ten or is_inverse or (mark in ("2", "3") and _SQUARED.search(before)):
         return f"^{mark.replace('−', '-').replace('–', '-')}{end}"
     if is_number and re.match(r"[/⁄]\d", after):
         return f" {mark}"

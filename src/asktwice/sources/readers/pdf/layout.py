@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 
-from asktwice.sources.readers.pdf.words import Box, Run
+from asktwice.sources.readers.pdf.words import Box, Run, around
 from asktwice.sources.readers.tables import are_side_by_side
 
 _TOUCHING = 2.5
@@ -38,14 +38,17 @@ class Table:
 Item = Run | Table
 Strip = list[Item]
 """The things that lie side by side at one height, from left to right."""
+Span = tuple[float, float]
+"""Where a column begins and ends."""
 
 
 def in_reading_order(runs: list[Run], rules: list[Box]) -> Iterator[Line | Table]:
     items: list[Item] = []
-    for grid in _grids(rules):
-        table, runs = _ruled_table(grid, runs)
-        items += [table] if table else []
-    return _columns([*items, *runs], [rule for rule in rules if rule.right - rule.left > 20])
+    for box, grid in _grids(rules):
+        if table := _ruled_table(box, grid, [run for run in runs if run.lies_in(box)]):
+            items.append(table)
+            runs = [run for run in runs if not run.lies_in(box)]
+    return _columns([*items, *runs], [rule for rule in rules if rule.width > 20])
 
 
 def under_header(table: Table, runs: list[Run]) -> list[Run]:
@@ -53,7 +56,7 @@ def under_header(table: Table, runs: list[Run]) -> list[Run]:
     header = [run for cell in table.rows[0] for run in cell]
     first = [item for strip in _strips([*runs])[:1] for item in strip]
     spans = _spans([[run for cell in row for run in cell] for row in table.rows])
-    fit = [sum(item.left < right and left < item.right for left, right in spans) == 1 for item in first]
+    fit = [len(_met(item.left, item.right, spans)) == 1 for item in first]
     if len(first) < 2 or not all(fit) or not header or any(run.text == header[0].text for run in runs[:3]):
         return runs
     shift = first[0].top - 0.6 * header[0].size - max(run.bottom for run in header)
@@ -75,29 +78,25 @@ def _as_one(runs: list[Run]) -> Run:
     # Some programs print bold by drawing the words twice.
     runs = runs[:1] + [run for last, run in pairwise(runs) if run.text != last.text or run.left > last.right]
     longest, text = max(runs, key=lambda run: len(run.text)), " ".join(run.text for run in runs)
-    return replace(
-        longest, text=text, left=runs[0].left, right=runs[-1].right, bold=all(r.bold for r in runs)
-    )
+    return replace(longest, text=text, left=runs[0].left, right=runs[-1].right, bold=_is_bold(runs))
 
 
-def _grids(rules: list[Box]) -> list[list[Box]]:
-    """The sets of ruled lines that touch, the smallest first."""
+def _grids(rules: list[Box]) -> list[tuple[Box, list[Box]]]:
+    """The sets of ruled lines that touch, each with the box round it, the smallest first."""
     if not 3 < len(rules) <= _MOST_RULES:
         return []
     groups: list[tuple[Box, list[Box]]] = []
     for rule in sorted(rules, key=lambda rule: rule.top):
-        near = [
-            group
-            for group in groups
-            if _touch(group[0], rule) and any(_touch(each, rule) for each in reversed(group[1]))
-        ]
-        boxes = [rule, *(box for box, _ in near)]
-        lefts, tops, rights, bottoms = zip(*boxes, strict=True)
-        groups = [group for group in groups if not any(group is each for each in near)]
-        members = [each for _, group in near for each in group]
-        groups.append((Box(min(lefts), min(tops), max(rights), max(bottoms)), [*members, rule]))
-    groups.sort(key=lambda group: (group[0].right - group[0].left) * (group[0].bottom - group[0].top))
-    return [members for _, members in groups if len(members) > 2]
+        apart, members, bounds = [], [], rule
+        for box, group in groups:
+            if _touch(box, rule) and any(_touch(each, rule) for each in reversed(group)):
+                members += group
+                bounds = around([bounds, box])
+            else:
+                apart.append((box, group))
+        groups = [*apart, (bounds, [*members, rule])]
+    groups.sort(key=lambda group: group[0].width * group[0].height)
+    return [(box, members) for box, members in groups if len(members) > 2]
 
 
 def _touch(one: Box, other: Box) -> bool:
@@ -105,17 +104,13 @@ def _touch(one: Box, other: Box) -> bool:
     return across and one.top - _TOUCHING < other.bottom and other.top - _TOUCHING < one.bottom
 
 
-def _ruled_table(grid: list[Box], runs: list[Run]) -> tuple[Table | None, list[Run]]:
-    """The table that these lines enclose, and the runs that are outside it."""
-    level = [rule for rule in grid if rule.right - rule.left > rule.bottom - rule.top]
-    upright = [rule for rule in grid if rule.right - rule.left <= rule.bottom - rule.top]
-    lefts, tops, rights, bottoms = zip(*grid, strict=True)
-    box = Box(min(lefts), min(tops), max(rights), max(bottoms))
+def _ruled_table(box: Box, grid: list[Box], inside: list[Run]) -> Table | None:
+    level = [rule for rule in grid if rule.width > rule.height]
+    upright = [rule for rule in grid if rule.width <= rule.height]
     xs = _distinct([box.left, box.right, *(rule.left for rule in upright)])
     ys = _distinct([box.top, box.bottom, *(rule.top for rule in level)])
-    inside = [run for run in runs if run.lies_in(box)]
     if len(xs) < 3 or len(ys) < 3 or len(xs) * len(ys) > _MOST_CELLS or not inside:
-        return None, runs
+        return None
     walls = [[rule for rule in upright if abs(rule.left - x) < 2 * _TOUCHING] for x in xs]
     floors = [[rule for rule in level if abs(rule.top - y) < 2 * _TOUCHING] for y in ys]
     rows: list[list[list[Run]]] = []
@@ -129,25 +124,20 @@ def _ruled_table(grid: list[Box], runs: list[Run]) -> tuple[Table | None, list[R
             else:
                 rows[-1].append([])
     for run in inside:
-        row = min(max(bisect_right(ys, run.baseline - 0.3 * run.size), 1), len(ys) - 1) - 1
+        row = min(max(bisect_right(ys, run.middle), 1), len(ys) - 1) - 1
         column = min(max(bisect_right(xs, (run.left + run.right) / 2), 1), len(xs) - 1) - 1
         rows[row][column].append(run)
     # With no lines between its rows, only the words' places tell which dose is whose.
     if len(rows) < 4 and any(_hides_rows(row) for row in rows[1:]):
-        return None, runs
-    table = Table(rows, *box, order=min(run.order for run in inside))
-    return table, [run for run in runs if not run.lies_in(box)]
+        return None
+    return Table(rows, *box, order=min(run.order for run in inside))
 
 
 def _hides_rows(row: list[list[Run]]) -> bool:
     heights = [[round(run.baseline) for run in cell] for cell in row if cell]
     opens = all(run.text[0].isupper() or run.text[0].isdigit() for run in row[0])
-    return (
-        len(heights) > 1
-        and len(row[0]) > 1
-        and opens
-        and all({*each} <= {*heights[0]} and len(each) > 1 for each in heights)
-    )
+    are_level = all(len(each) > 1 and {*each} <= {*heights[0]} for each in heights)
+    return len(heights) > 1 and len(row[0]) > 1 and opens and are_level
 
 
 def _distinct(places: list[float]) -> list[float]:
@@ -181,23 +171,15 @@ def _columns(items: list[Item], rules: list[Box]) -> Iterator[Line | Table]:
         yield from _flow(strips, rules)
         return
     _, x, first, last = best
-    band = _flat(strips[first:last])
-    left, right = (
-        [item for item in band if item.left < -x - _LEEWAY],
-        [item for item in band if item.left >= -x - _LEEWAY],
-    )
+    left, right = _sides(_flat(strips[first:last]), -x - _LEEWAY)
     for part in (_flat(strips[:first]), left, right, _flat(strips[last:])):
         yield from _columns(part, rules) if part else ()
 
 
 def _column_bands(strips: list[Strip], x: float) -> Iterator[tuple[int, int]]:
     """The ranges of strips in which a gutter at `x` parts two columns, and not the cells of a table."""
-    crossed = [
-        -1,
-        *(at for at, strip in enumerate(strips) if any(i.left < x < i.right + 1 for i in strip)),
-        len(strips),
-    ]
-    for before, after in pairwise(crossed):
+    crossed = [at for at, strip in enumerate(strips) if any(item.left < x < item.right + 1 for item in strip)]
+    for before, after in pairwise([-1, *crossed, len(strips)]):
         clear = strips[before + 1 : after]
         cuts = [0, *_clean_cuts(clear), len(clear)]
         chunks = [_sides(_flat(clear[first:last]), x) for first, last in pairwise(cuts)]
@@ -243,9 +225,8 @@ def _run_on_as_columns(left: list[Item], right: list[Item]) -> bool:
     widths, openings = [], []
     for side in (left, right):
         runs = sorted((item for item in side if isinstance(item, Run)), key=lambda run: run.top)
-        if sum(run.text[0].islower() and len(run.text.split()) > 3 for run in runs) < max(
-            2, 0.25 * len(runs)
-        ):
+        wrapped = sum(run.text[0].islower() and len(run.text.split()) > 3 for run in runs)
+        if wrapped < max(2, 0.25 * len(runs)):
             return False
         widths.append(max(run.right for run in runs) - min(run.left for run in runs))
         openings.append({round(run.top) for run in runs if not run.text[0].islower()})
@@ -286,28 +267,19 @@ def _table_end(rows: list[list[Run]], start: int) -> int:
         return start
     end, pitch = start + 1, 0.0
     for at in range(start + 1, len(rows)):
-        row, above = rows[at], rows[at - 1]
-        if not row:
+        if not (row := rows[at]):
             break
-        gap, size = min(run.top for run in row) - max(run.bottom for run in above), row[0].size
-        widened = _spans([row], columns)
-        if (
-            gap > max(2.5 * size, 1.3 * pitch)
-            or len(widened) < 2
-            or size > 1.05 * max(run.size for run in rows[start])
-        ):
+        gap, size, widened, own = _gap(rows[at - 1], row), row[0].size, _spans([row], columns), _spans([row])
+        is_far = gap > max(2.5 * size, 1.3 * pitch)
+        if is_far or len(widened) < 2 or size > 1.05 * max(run.size for run in rows[start]):
             break
-        is_alone = len(own := _spans([row])) < 2
+        is_alone = len(own) < 2
         # Another table has a header of its own, or other columns.
-        is_header = (
-            not is_alone and all(run.bold for run in row) and not all(run.bold for run in rows[end - 1])
-        )
-        is_split = any(sum(a < right and left < b for a, b in own) > 1 for left, right in columns)
+        is_header = not is_alone and _is_bold(row) and not _is_bold(rows[end - 1])
+        is_split = any(len(_met(*column, own)) > 1 for column in columns)
         if at > start + 1 and (is_header or (is_split and at > end)):
             break
-        if is_alone and any(
-            sum(run.left < right and left < run.right for left, right in columns) > 1 for run in row
-        ):
+        if is_alone and any(len(_met(run.left, run.right, columns)) > 1 for run in row):
             break
         is_first_column = is_alone and row[0].left < columns[0][1]
         # The longer of two lists goes on alone, at the same spacing. A heading or a paragraph does not.
@@ -319,13 +291,25 @@ def _table_end(rows: list[list[Run]], start: int) -> int:
     return end
 
 
-def _spans(rows: list[list[Run]], known: Iterable[tuple[float, float]] = ()) -> list[tuple[float, float]]:
+def _is_bold(runs: list[Run]) -> bool:
+    return all(run.bold for run in runs)
+
+
+def _gap(above: list[Run], below: list[Run]) -> float:
+    return min(run.top for run in below) - max(run.bottom for run in above)
+
+
+def _met(left: float, right: float, spans: list[Span]) -> list[int]:
+    """The columns that reach between `left` and `right`."""
+    return [at for at, (start, end) in enumerate(spans) if left < end and start < right]
+
+
+def _spans(rows: list[list[Run]], known: Iterable[Span] = ()) -> list[Span]:
     """The columns' extents. The fullest rows fix them, and a run that lies across two changes neither."""
     spans = list(known)
     for row in sorted(rows, key=len, reverse=True):
         for run in row:
-            met = [at for at, (left, right) in enumerate(spans) if run.left < right and left < run.right]
-            if not met:
+            if not (met := _met(run.left, run.right, spans)):
                 spans.append((run.left, run.right))
             elif len(met) == 1:
                 spans[met[0]] = (min(spans[met[0]][0], run.left), max(spans[met[0]][1], run.right))
@@ -336,57 +320,36 @@ def _unruled_table(strips: list[list[Run]], rules: list[Box]) -> Table:
     spans = _spans(strips)
     # A header set left, over numbers set right, is one column.
     for at in range(len(spans) - 1, 0, -1):
-        used = [
-            [any(run.left < b and a < run.right for run in strip) for strip in strips]
-            for a, b in spans[at - 1 : at + 1]
-        ]
-        if len(spans) > 2 and used[0][0] and not any(used[0][1:]) and not used[1][0]:
+        head, *body = ({n for run in strip for n in _met(run.left, run.right, spans)} for strip in strips)
+        if len(spans) > 2 and at - 1 in head and at not in head and not any(at - 1 in row for row in body):
             spans[at - 1 : at + 1] = [(spans[at - 1][0], spans[at][1])]
     cuts = {*_clean_cuts(list(map(list, strips)))}
-    gaps = [
-        min(run.top for run in below) - max(run.bottom for run in above) for above, below in pairwise(strips)
-    ]
+    gaps = [_gap(above, below) for above, below in pairwise(strips)]
     rows: list[list[list[Run]]] = []
     for at, strip in enumerate(strips):
-        columns = [
-            [n for n, (a, b) in enumerate(spans) if run.left < b and a < run.right] or [0] for run in strip
-        ]
-        if not at or _opens_row(
-            strips[at - 1], strip, columns[0][0], rows[-1], at in cuts or not cuts, gaps, at, rules
-        ):
+        columns = [_met(run.left, run.right, spans) or [0] for run in strip]
+        is_new, may_open = not at or _is_ruled_off(strip, gaps[at - 1], rules), at in cuts or not cuts
+        if is_new or (may_open and _opens_row(strip, columns[0][0], rows[-1], gaps[at - 1], gaps)):
             rows.append([[] for _ in spans])
         for run, met in zip(strip, columns, strict=True):
             for column in met if len(rows) == 1 else met[:1]:
                 rows[-1][column].append(run)
     runs = [run for strip in strips for run in strip]
-    box = Box(spans[0][0], runs[0].top, spans[-1][1], runs[-1].bottom)
-    return Table(rows, *box, order=min(run.order for run in runs))
+    return Table(rows, spans[0][0], runs[0].top, spans[-1][1], runs[-1].bottom, min(r.order for r in runs))
 
 
-def _opens_row(
-    above: list[Run],
-    strip: list[Run],
-    column: int,
-    row: list[list[Run]],
-    is_cut: bool,
-    gaps: list[float],
-    at: int,
-    rules: list[Box],
-) -> bool:
-    top, gap, size = min(run.top for run in strip), gaps[at - 1], strip[0].size
-    if any(
-        top - gap - 1 < rule.top < top + 1 and rule.left < strip[0].right and strip[0].left < rule.right
-        for rule in rules
-    ):
-        return True
-    if not is_cut:
-        return False
+def _is_ruled_off(strip: list[Run], gap: float, rules: list[Box]) -> bool:
+    top, first = min(run.top for run in strip), strip[0]
+    between = (rule for rule in rules if top - gap - 1 < rule.top < top + 1)
+    return any(rule.left < first.right and first.left < rule.right for rule in between)
+
+
+def _opens_row(strip: list[Run], column: int, row: list[list[Run]], gap: float, gaps: list[float]) -> bool:
+    """Whether `strip`, which begins in `column` and lies `gap` below `row`, is no wrapped line of it."""
+    size = strip[0].size
     if gap > min(gaps) + 0.25 * size or gap > size:
         return True
-    goes_on = all(re.match(r"[a-z(]", run.text) for run in strip) and not all(
-        r.text[0].islower() for r in row[0]
-    )
-    is_last_cell = (
-        column > 0 and not any(row[column + 1 :]) and len(strip) == 1 and gap < max(gaps) - 0.1 * size
-    )
-    return not (goes_on or is_last_cell)
+    is_lower = all(re.match(r"[a-z(]", run.text) for run in strip)
+    goes_on = is_lower and not all(run.text[0].islower() for run in row[0])
+    is_last_cell = column > 0 and not any(row[column + 1 :]) and len(strip) == 1
+    return not (goes_on or (is_last_cell and gap < max(gaps) - 0.1 * size))

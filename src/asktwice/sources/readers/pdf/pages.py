@@ -5,8 +5,9 @@ import math
 import re
 import threading
 import zlib
-from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import replace
 from itertools import compress, pairwise
 from statistics import median
 from typing import Any
@@ -16,7 +17,7 @@ import pypdfium2.raw as raw
 
 from asktwice.sources.readers import ocr
 from asktwice.sources.readers.base import SourceFile, Unreadable, refuse_too_many
-from asktwice.sources.readers.pdf.words import Box, Page, Run, attach_comment, runs_of
+from asktwice.sources.readers.pdf.words import Box, Page, Run, around, attach_comment, runs_of
 from asktwice.sources.readers.writing import TICKED, UNTICKED, squeezed
 
 MOST_PAGES = 5_000
@@ -24,29 +25,14 @@ _MOST_ON_A_PAGE = 100_000
 # PDFium must not be called from two threads at once.
 _LOCK = threading.RLock()
 _BOLD_FONT = re.compile(rb"bold|black|heavy|demi|-medi\b|cmbx|-b[do]?\b", re.I)
-# Word leaves Symbol's and Wingdings' characters in the private area, and PDFium marks a line's hyphen.
 _SPELLINGS = {
-    **{
-        0xF06D: "µ",
-        0xF0B3: "≥",
-        0xF0A3: "≤",
-        0xF0B1: "±",
-        0xF0B4: "×",
-        0xF0B0: "°",
-        0xF061: "α",
-        0xF062: "β",
-    },
-    **{
-        0xF0B7: "•",
-        0xF0A7: "•",
-        0xF0D8: "•",
-        0xF0FE: TICKED,
-        0xF0A8: UNTICKED,
-        0xF020: " ",
-        2: "-",
-        0xFFFE: "-",
-    },
-    **{0xFB00: "ff", 0xFB01: "fi", 0xFB02: "fl", 0xFB03: "ffi", 0xFB04: "ffl", 0xAD: "-", 0x2010: "-"},
+    # Word leaves Symbol's and Wingdings' characters in the private area.
+    **{0xF06D: "µ", 0xF061: "α", 0xF062: "β", 0xF0B0: "°", 0xF020: " "},
+    **{0xF0B3: "≥", 0xF0A3: "≤", 0xF0B1: "±", 0xF0B4: "×"},
+    **{0xF0B7: "•", 0xF0A7: "•", 0xF0D8: "•", 0xF0FE: TICKED, 0xF0A8: UNTICKED},
+    **{0xFB00: "ff", 0xFB01: "fi", 0xFB02: "fl", 0xFB03: "ffi", 0xFB04: "ffl"},
+    # The first two are PDFium's marks for a hyphen that ends a line.
+    **dict.fromkeys((2, 0xFFFE, 0xAD, 0x2010), "-"),
 }
 _UNKNOWN = re.compile("[\ue000-\uf8ff\ufffd\x00-\x08\x0e-\x1f]")
 _COMMENTLESS = {raw.FPDF_ANNOT_LINK, raw.FPDF_ANNOT_POPUP, raw.FPDF_ANNOT_WIDGET}
@@ -72,17 +58,18 @@ def read_pages(file: SourceFile) -> tuple[str, list[Page]]:
             if len(document) > MOST_PAGES:
                 raise Unreadable(f"it is over the limit of {MOST_PAGES:,} pages. Split it.")
             if document.get_formtype() == raw.FORMTYPE_XFA_FULL:
-                file.could_not_read(f"{file.name} is an XFA form, which was not read. Print it to a PDF.")
+                file.could_not_read("is an XFA form, which was not read. Print it to a PDF.")
             elif document.get_formtype() == raw.FORMTYPE_ACRO_FORM:
                 document.init_forms()
             if document.count_attachments():
-                file.could_not_read(f"{file.name} has attached files, which were not read.")
+                file.could_not_read("has attached files, which were not read.")
             pages, runs = [], 0
             for number in range(1, len(document) + 1):
                 try:
-                    pages.append(_PageReader(file, document, number).read())
+                    with closing(document[number - 1]) as page:
+                        pages.append(_PageReader(file, page, number).read())
                 except pdfium.PdfiumError:
-                    file.could_not_read(f"{file.name}, page {number} is damaged, and was not read.")
+                    file.could_not_read("is damaged, and was not read.", f"{file.name}, page {number}")
                 else:
                     refuse_too_many(runs := runs + len(pages[-1].runs) + len(pages[-1].rules))
             return squeezed(document.get_metadata_value("Title")), pages
@@ -93,9 +80,8 @@ def _refuse_bomb(file: SourceFile, content: bytes) -> None:
     for start in re.finditer(rb"stream\r?\n(?=[\x08-\x78])", content):
         data: bytes | memoryview = memoryview(content)[start.end() :]
         for _ in range(3):
-            unpacker, pieces = zlib.decompressobj(), [b""]
+            unpacker, pieces, size = zlib.decompressobj(), [], 0
             try:
-                size = 0
                 for at in range(0, len(data), 2**14):
                     pieces.append(unpacker.decompress(data[at : at + 2**14]))
                     file.refuse_past_limit(size := size + len(pieces[-1]))
@@ -107,32 +93,28 @@ def _refuse_bomb(file: SourceFile, content: bytes) -> None:
 
 
 class _PageReader:
-    def __init__(self, file: SourceFile, document: Any, number: int) -> None:
-        self._file, self._document, self._number = file, document, number
+    def __init__(self, file: SourceFile, page: Any, number: int) -> None:
+        self._file, self._page, self._number = file, page, number
         self._place = f"{file.name}, page {number}"
-        self._page = document[number - 1]
-        self._turns = -self._page.get_rotation() // 90 % 4
+        self._turns = -page.get_rotation() // 90 % 4
         self._is_hidden = False
 
     def read(self) -> Page:
-        try:
-            by_turns = self._words()
-            sizes = Counter({turns: sum(len(word.text) for word in each) for turns, each in by_turns.items()})
-            self._turns = sizes.most_common(1)[0][0] if sizes else self._turns
-            page = Page(self._number, self._box(*self._page.get_bbox()), by_ocr=self._is_hidden)
-            words = by_turns.pop(self._turns, [])
-            pictures = self._drawings(page, words)
-            comments = list(self._annotations(page, words))
-            self._strike_out(words, page.rules)
-            page.runs = runs_of(words, page.rules)
-            page.asides += [" ".join(word.text for word in each) for each in by_turns.values()]
-            for text, box in comments:
-                attach_comment(text, box, page)
-            for number, picture in enumerate(pictures):
-                self._scan(page, picture, len(words) + number * 10_000)
-            return page
-        finally:
-            self._page.close()
+        by_turns = self._words()
+        sizes = {turns: sum(len(word.text) for word in each) for turns, each in by_turns.items()}
+        self._turns = max(sizes, key=sizes.__getitem__, default=self._turns)
+        page = Page(self._number, self._box(*self._page.get_bbox()), by_ocr=self._is_hidden)
+        words = by_turns.pop(self._turns, [])
+        pictures = self._drawings(page, words)
+        comments = list(self._annotations(page, words))
+        self._strike_out(words, page.rules)
+        page.runs = runs_of(words, page.rules)
+        page.asides += [" ".join(word.text for word in each) for each in by_turns.values()]
+        for text, box in comments:
+            attach_comment(text, box, page)
+        for number, picture in enumerate(pictures):
+            self._scan(page, picture, len(words) + number * 10_000)
+        return page
 
     def _box(self, left: float, bottom: float, right: float, top: float) -> Box:
         (x0, y0), (x1, y1) = _upright(left, bottom, self._turns), _upright(right, top, self._turns)
@@ -174,7 +156,7 @@ class _PageReader:
                 unknown += len(word.text) > 1
                 word.text = "•" if len(word.text) == 1 else _UNKNOWN.sub("\ufffd", word.text)
         if unknown > 0:
-            self._file.could_not_read(f"{self._place} has letters in a font that does not say what they are.")
+            self._file.could_not_read("has letters in a font that does not say what they are.", self._place)
         return found
 
     def _style(self, handle: Any, at: int) -> tuple[float, bool, int]:
@@ -205,47 +187,39 @@ class _PageReader:
 
     def _drawings(self, page: Page, words: list[Run]) -> list[Box]:
         """Adds the ruled lines and drawn bullets. Gives the places of pictures that may hold text."""
-        pictures, shapes = [], 0
+        pictures: list[Box] = []
+        shapes = 0
         for count, (each, matrix) in enumerate(self._objects()):
             refuse_too_many(count, _MOST_ON_A_PAGE)
             box = self._box(*matrix.on_rect(*each.get_bounds()))
-            width, height = box.right - box.left, box.bottom - box.top
+            shorter, longer = sorted((box.width, box.height))
             if each.type == raw.FPDF_PAGEOBJ_IMAGE:
                 pictures.append(box)
-            elif min(width, height) <= 3 and max(width, height) > 5:
+            elif shorter <= 3 and longer > 5:
                 page.rules.append(box)
-            elif max(width, height) < 17:
+            elif longer < 17:
                 shapes += 1
-                if abs(width - height) < 1.5 and shapes < 500:
+                if longer - shorter < 1.5 and shapes < 500:
                     self._mark(box, words)
             else:
                 page.rules += self._edges(each, matrix)
         # Some scanners store a page in bands.
         for at in range(len(pictures) - 1, 0, -1):
             one, other = pictures[at - 1 : at + 1]
-            if (
-                abs(one.left - other.left) < 1
-                and min(abs(one.bottom - other.top), abs(one.top - other.bottom)) < 1
-            ):
-                pictures[at - 1 : at + 1] = [
-                    one._replace(top=min(one.top, other.top), bottom=max(one.bottom, other.bottom))
-                ]
+            gap = min(abs(one.bottom - other.top), abs(one.top - other.bottom))
+            if gap < 1 and abs(one.left - other.left) < 1:
+                pictures[at - 1 : at + 1] = [around([one, other])]
         if len(words) < 10 and (shapes > 20 or (pictures and not words)):
             return [page.frame]
         return [box for box in pictures if self._hides_text(box, page.frame, words)]
 
     def _hides_text(self, box: Box, frame: Box, words: list[Run]) -> bool:
-        margin = 0.15 * (frame.bottom - frame.top)
-        is_letterhead = box.bottom < frame.top + margin or box.top > frame.bottom - margin
-        if is_letterhead or not ocr.may_hold_text(box.right - box.left, box.bottom - box.top):
+        inner = frame.less(0.15)
+        is_letterhead = box.bottom < inner.top or box.top > inner.bottom
+        if is_letterhead or not ocr.may_hold_text(box.width, box.height):
             return False
         # Text over a picture is its OCR, or the picture is a background. A fax's header is neither.
-        body = Box(
-            box.left,
-            max(box.top, frame.top + margin / 2),
-            box.right,
-            min(box.bottom, frame.bottom - margin / 2),
-        )
+        body = box.within(frame.less(0.075))
         return sum(word.lies_in(body) for word in words) < (1 if self._is_hidden else 15)
 
     def _mark(self, box: Box, words: list[Run]) -> None:
@@ -253,14 +227,10 @@ class _PageReader:
         middle = (box.top + box.bottom) / 2
         for at, word in enumerate(words):
             if 0 <= word.left - box.right < 1.5 * word.size and word.top < middle < word.baseline:
-                if box.right - box.left > 0.65 * word.size:
-                    self._file.could_not_read(
-                        f"{self._place} has drawn tick boxes, and their ticks were not read."
-                    )
+                if box.width > 0.65 * word.size:
+                    self._file.could_not_read("has drawn tick boxes, whose ticks were not read.", self._place)
                 elif not (at and words[at - 1].text == "•"):
-                    words.insert(
-                        at, Run("•", box.left, box.right, word.baseline, word.size, word.bold, word.order)
-                    )
+                    words.insert(at, replace(word, text="•", left=box.left, right=box.right, ends=[]))
                 return
 
     def _edges(self, path: Any, outer: Any) -> Iterator[Box]:
@@ -275,7 +245,7 @@ class _PageReader:
             segment = raw.FPDFPath_GetPathSegment(path, at)
             raw.FPDFPathSegment_GetPoint(segment, x, y)
             box = self._box(*last, *(last := matrix.on_point(x.value, y.value)))
-            shorter, longer = sorted((box.right - box.left, box.bottom - box.top))
+            shorter, longer = sorted((box.width, box.height))
             if raw.FPDFPathSegment_GetType(segment) == raw.FPDF_SEGMENT_LINETO and shorter < 1 and longer > 5:
                 yield box
 
@@ -283,7 +253,7 @@ class _PageReader:
         """A word that is struck out keeps its place, and loses its letters."""
         level: dict[int, list[Box]] = {}
         for rule in rules:
-            if rule.bottom - rule.top <= 3:
+            if rule.height <= 3:
                 level.setdefault(round((rule.top + rule.bottom) / 2), []).append(rule)
         struck: list[str] = []
         strokes: set[Box] = set()
@@ -308,27 +278,22 @@ class _PageReader:
         for at in range(raw.FPDFPage_GetAnnotCount(self._page)):
             note, rect = raw.FPDFPage_GetAnnot(self._page, at), raw.FS_RECTF()
             raw.FPDFAnnot_GetRect(note, rect)
-            kind, box = (
-                raw.FPDFAnnot_GetSubtype(note),
-                self._box(rect.left, rect.bottom, rect.right, rect.top),
-            )
+            kind = raw.FPDFAnnot_GetSubtype(note)
+            box = self._box(rect.left, rect.bottom, rect.right, rect.top)
             text = _string(raw.FPDFAnnot_GetStringValue, note, b"Contents")
             if kind == raw.FPDF_ANNOT_WIDGET:
                 self._field(note, box, words)
             elif kind == raw.FPDF_ANNOT_STRIKEOUT:
-                for word in words:
-                    if word.lies_in(box):
-                        middle = word.baseline - 0.3 * word.size
-                        page.rules.append(Box(word.left, middle, word.right, middle))
+                struck = (word for word in words if word.lies_in(box))
+                page.rules += [Box(word.left, word.middle, word.right, word.middle) for word in struck]
             elif kind in _DRAWN:
-                self._file.could_not_read(f"{self._place} has {_DRAWN[kind]}, which was not read.")
+                self._file.could_not_read(f"has {_DRAWN[kind]}, which was not read.", self._place)
             raw.FPDFPage_CloseAnnot(note)
             if text and kind not in _COMMENTLESS:
                 yield text, box
 
     def _field(self, widget: Any, box: Box, words: list[Run]) -> None:
-        form = self._document.formenv
-        if not form:
+        if not (form := self._page.formenv):
             value, name = (_string(raw.FPDFAnnot_GetStringValue, widget, key) for key in (b"V", b"T"))
         else:
             value = _string(raw.FPDFAnnot_GetFormFieldValue, form, widget)
@@ -339,7 +304,7 @@ class _PageReader:
                 value = TICKED if raw.FPDFAnnot_IsChecked(form, widget) else UNTICKED
         if not value:
             return
-        beside = [word for word in words if box.top - 2 < word.baseline - 0.3 * word.size < box.bottom + 2]
+        beside = [word for word in words if box.top - 2 < word.middle < box.bottom + 2]
         before = [word for word in beside if word.right < box.left + 2]
         after = [word for word in beside if 0 < word.left - box.right + 2 < 2 * word.size]
         if after and value in (TICKED, UNTICKED):
@@ -350,51 +315,30 @@ class _PageReader:
             word.text, word.right = f"{word.text} {value}", box.right if after else word.right
         else:
             text = f"{value} {name}" if value in (TICKED, UNTICKED) else f"{name}: {value}"
-            words.append(
-                Run(text, box.left, box.right, box.top + 10, 10, order=words[-1].order if words else 0)
-            )
+            order = words[-1].order if words else 0
+            words.append(Run(text, box.left, box.right, box.top + 10, 10, order=order))
 
     def _scan(self, page: Page, box: Box, order: int) -> None:
-        frame = page.frame
-        scale = min(4.0, ocr.MOST_PIXELS / max(frame.right - frame.left, frame.bottom - frame.top, 1))
+        frame, shown = page.frame, box.within(page.frame)
+        scale = min(4.0, ocr.MOST_PIXELS / max(frame.width, frame.height, 1))
 
         def draw() -> Any:
             rotation = (self._turns * 90 - self._page.get_rotation()) % 360
             picture = self._page.render(scale, rotation, may_draw_forms=False, draw_annots=False).to_pil()
-            inside = (
-                max(box.left, frame.left),
-                max(box.top, frame.top),
-                min(box.right, frame.right),
-                min(box.bottom, frame.bottom),
-            )
-            corner = (frame.left, frame.top) * 2
-            left, top, right, bottom = (
-                (side - start) * scale for side, start in zip(inside, corner, strict=True)
-            )
+            left, top, right, bottom = ((side - frame[at % 2]) * scale for at, side in enumerate(shown))
             return picture.crop((left, top, max(right, left + 1), max(bottom, top + 1)))
 
         if not (lines := ocr.lines_in(self._file, self._place, draw)):
             return
-        page.by_ocr, left, top = True, max(box.left, frame.left), max(box.top, frame.top)
-        page.runs = [run for run in page.runs if not run.lies_in(box)]
-        placed = [
-            (text, Box(left + x0 / scale, top + y0 / scale, left + x1 / scale, top + y1 / scale))
-            for text, x0, y0, x1, y1 in lines
-        ]
-        page.rules += [
-            Box(x0 - 2, y0, x1 + 2, y1) if y0 == y1 else Box(x0, y0 - 2, x1, y1 + 2)
-            for text, (x0, y0, x1, y1) in placed
-            if not text
-        ]
+        page.by_ocr, page.runs = True, [run for run in page.runs if not run.lies_in(box)]
         # A line's height tells of its letters, and not of its type size.
-        size = 0.75 * median(each.bottom - each.top for text, each in placed if text)
-        page.runs += [
-            Run(
-                text, each.left, each.right, (each.top + each.bottom) / 2 + 0.3 * size, size, order=order + at
-            )
-            for at, (text, each) in enumerate(placed)
-            if text
-        ]
+        size = 0.75 * median(line.bottom - line.top for line in lines if line.text) / scale
+        for number, line in enumerate(lines, start=order):
+            x0, y0, x1, y1 = (shown[at % 2] + side / scale for at, side in enumerate(line[1:]))
+            if line.text:
+                page.runs.append(Run(line.text, x0, x1, (y0 + y1) / 2 + 0.3 * size, size, order=number))
+            else:
+                page.rules.append(Box(x0 - 2, y0, x1 + 2, y1) if y0 == y1 else Box(x0, y0 - 2, x1, y1 + 2))
 
 
 def _upright(x: float, y: float, turns: int) -> tuple[float, float]:

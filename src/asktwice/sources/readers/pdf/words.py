@@ -1,6 +1,7 @@
 """A page's words with their places, and how they join into runs."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
@@ -17,6 +18,26 @@ class Box(NamedTuple):
     top: float
     right: float
     bottom: float
+
+    @property
+    def width(self) -> float:
+        return self.right - self.left
+
+    @property
+    def height(self) -> float:
+        return self.bottom - self.top
+
+    def less(self, margin: float) -> "Box":
+        """Without this share of its height at the top, and at the bottom."""
+        return self._replace(top=self.top + margin * self.height, bottom=self.bottom - margin * self.height)
+
+    def within(self, other: "Box") -> "Box":
+        return Box(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:]))
+
+
+def around(boxes: Iterable[Box]) -> Box:
+    lefts, tops, rights, bottoms = zip(*boxes, strict=True)
+    return Box(min(lefts), min(tops), max(rights), max(bottoms))
 
 
 @dataclass(slots=True)
@@ -42,9 +63,12 @@ class Run:
     def bottom(self) -> float:
         return self.baseline + 0.15 * self.size
 
+    @property
+    def middle(self) -> float:
+        return self.baseline - 0.3 * self.size
+
     def lies_in(self, box: Box) -> bool:
-        middle = self.baseline - 0.3 * self.size
-        return box.left <= (self.left + self.right) / 2 <= box.right and box.top <= middle <= box.bottom
+        return box.left <= (self.left + self.right) / 2 <= box.right and box.top <= self.middle <= box.bottom
 
 
 @dataclass(slots=True)
@@ -68,7 +92,7 @@ def runs_of(words: list[Run], rules: list[Box]) -> list[Run]:
             lines[-1].append(word)
         else:
             lines.append([word])
-    borders = [rule for rule in rules if rule.bottom - rule.top > rule.right - rule.left]
+    borders = [rule for rule in rules if rule.height > rule.width]
     found = []
     for line in lines:
         crossing = [rule.left for rule in borders if rule.top < line[0].baseline - 1 < rule.bottom]
@@ -90,19 +114,19 @@ def runs_of(words: list[Run], rules: list[Box]) -> list[Run]:
 
 
 def _joined(words: list[Run]) -> Run:
-    usual = max(
-        words, key=lambda word: (round(word.size) if any(map(str.isalnum, word.text)) else 0, len(word.text))
-    )
+    usual = max(words, key=lambda word: (round(word.size) * _has_letters(word), len(word.text)))
     pieces = []
     for before, word in zip([words[0], *words], words, strict=False):
         is_raised = usual.baseline - word.baseline > 0.15 * usual.size and word.size < usual.size + 0.5
         pieces.append(" " * (word.left - before.right > 0.12 * usual.size))
         pieces.append(f"{RAISE}{word.text}{LOWER}" if is_raised and word.text != "•" else word.text)
     text = squeezed("".join(pieces)).replace(f"{LOWER} {RAISE}", " ")
-    bold = all(word.bold for word in words if word.size > usual.size - 1 and any(map(str.isalnum, word.text)))
-    return Run(
-        text, words[0].left, words[-1].right, usual.baseline, usual.size, bold and usual.bold, words[0].order
-    )
+    bold = usual.bold and all(word.bold for word in filter(_has_letters, words) if word.size > usual.size - 1)
+    return Run(text, words[0].left, words[-1].right, usual.baseline, usual.size, bold, words[0].order)
+
+
+def _has_letters(word: Run) -> bool:
+    return any(map(str.isalnum, word.text))
 
 
 def attach_comment(comment: str, box: Box, page: Page) -> None:
