@@ -4,7 +4,7 @@ import ast
 import graphlib
 
 from asktwice import Assessment
-from asktwice.uncertainty.methods import list_methods
+from asktwice.uncertainty.methods.registry import list_methods
 from tests.support.paths import ROOT
 
 SOURCE = ROOT / "src"

@@ -7,7 +7,7 @@ from asktwice import Assessor
 from asktwice.assessor.scoring import scores_of
 from asktwice.testing import ScriptedNli
 from asktwice.uncertainty.evidence import Evidence
-from asktwice.uncertainty.methods import describe
+from asktwice.uncertainty.methods.registry import describe
 from tests.support.script import QUESTION, scripted_model
 
 

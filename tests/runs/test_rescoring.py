@@ -5,10 +5,10 @@ from asktwice import Assessor, Question
 from asktwice.cli.main import app
 from asktwice.core import defaults
 from asktwice.core.errors import InputError
+from asktwice.evidence import steps
 from asktwice.runs import open_run, rescore, run
 from asktwice.runs.folder import Label, label_key, read_labels, write_labels
 from asktwice.testing import Entailment, ScriptedNli
-from asktwice.uncertainty.evidence import steps
 from asktwice.uncertainty.methods import Method
 from tests.support.runs import Clinic, exam
 from tests.support.script import scripted_model

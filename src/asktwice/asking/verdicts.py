@@ -1,19 +1,23 @@
-"""Short calls to a chat model: a line, one of a few words, how likely a yes is, or a list of verdicts."""
+"""Short calls to a model: a line, one of a few words, how likely a yes is, a blind answer, or entailment."""
 
+import asyncio
 import bisect
 import math
 import re
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, cast
 
-from asktwice.asking.calls import Calls
+from asktwice.asking.calls import Calls, gathered
 from asktwice.asking.prompting import Prompt
-from asktwice.core.chat import ChatModel, Completion, Feature, Message, Request
+from asktwice.core.chat import ChatModel, Completion, Entailment, Feature, Message, NliModel, Request
 from asktwice.core.errors import PromptTooLong, Unscorable
-from asktwice.prose.judgements import read_verdict
+from asktwice.core.loop import together
+from asktwice.core.retrieval import Passage
+from asktwice.prose.judgements import gives_away, is_non_answer, read_verdict
 from asktwice.prose.wrapping import last_words
 
 CUT_MARK = " […]"
+CHOICE_PROBABILITIES: frozenset[Feature] = frozenset({"choice-probabilities"})
 _LINE_TOKENS = 48
 _WORD_TOKENS = 16
 Basis = Literal["token probabilities", "graded verdicts"]
@@ -29,6 +33,9 @@ _VERDICT_TOKENS = 12
 _SPARE_TOKENS = 24
 _LINE = re.compile(r"^[ \t*_#>-]*(?:claim )?(\d{1,3})[*_]*[.):](.*)$", re.I | re.M)
 _BARE_VERDICT = re.compile(r"[\s*_]*(yes|no)[\s*_.]*", re.I)
+_PASSAGES = 2
+_LABELS = ("Yes", "Maybe", "No")
+_FIRST_WORD = re.compile(r"\W*(?:verdict\W+)?(\w*)", re.IGNORECASE)
 
 
 async def one_line(
@@ -77,6 +84,15 @@ async def one_of(
     return completion
 
 
+async def yes_or_no(
+    calls: Calls, name: str, yes: str, no: str, model: ChatModel | None, /, **fields: str
+) -> bool | None:
+    """The verdict that `model` gives to the prompt of that name. None if it is unreadable."""
+    prompt = calls.tools.prompts.fill(name, **fields)
+    completion = await one_of(calls, name, prompt, (yes, no), model)
+    return read_verdict(completion.text.removeprefix(prompt.prefill), yes.lower(), no.lower())
+
+
 class Probability(NamedTuple):
     value: float
     basis: Basis
@@ -100,12 +116,11 @@ async def probability(
         raise Unscorable("there is no model to ask")
     prompt = prompts.fill(name, examples, **fields)
     if await checker.supports("choice-probabilities"):
-        wants: frozenset[Feature] = frozenset({"choice-probabilities"})
-        completion = await one_of(calls, name, prompt, (yes, no), checker, wants)
+        completion = await one_of(calls, name, prompt, (yes, no), checker, CHOICE_PROBABILITIES)
         if completion.choice_probabilities:
             return Probability(completion.choice_probabilities.get(yes, 0.0), "token probabilities")
     else:
-        messages = with_instruction(prompt.messages, prompts.fill("graded", yes=yes, no=no))
+        messages = _with_instruction(prompt.messages, prompts.fill("graded", yes=yes, no=no))
         completion = await one_of(calls, name, prompt._replace(messages=messages), (), checker)
     return Probability(graded(completion.text.removeprefix(prompt.prefill), yes, no), "graded verdicts")
 
@@ -116,13 +131,13 @@ async def led_probability(calls: Calls, name: str, yes: str, no: str, /, **field
     if not (checker and await checker.supports("choice-probabilities") and await checker.supports("prefill")):
         return None
     prompt = calls.tools.prompts.fill(f"{name}-led", **fields)
-    completion = await one_of(calls, name, prompt, (yes, no), checker, frozenset({"choice-probabilities"}))
+    completion = await one_of(calls, name, prompt, (yes, no), checker, CHOICE_PROBABILITIES)
     if not (completion.choice_probabilities and completion.text.startswith(prompt.prefill)):
         return None
     return Probability(completion.choice_probabilities.get(yes, 0.0), "token probabilities", is_led=True)
 
 
-def with_instruction(messages: tuple[Message, ...], added: Prompt) -> tuple[Message, ...]:
+def _with_instruction(messages: tuple[Message, ...], added: Prompt) -> tuple[Message, ...]:
     *turns, last = messages
     return (*turns, Message(last.role, f"{last.content}\n{added.messages[-1].content}"))
 
@@ -150,7 +165,7 @@ async def numbered_verdicts(
     wants: frozenset[Feature] = frozenset({"logprobs"} if has_logprobs else ())
     room = _VERDICT_TOKENS * len(claims) + _SPARE_TOKENS
     request = tools.check_request(
-        messages if has_logprobs else with_instruction(messages, tools.prompts.fill("graded-several")),
+        messages if has_logprobs else _with_instruction(messages, tools.prompts.fill("graded-several")),
         max_tokens=room + (tools.settings.max_tokens if tools.has_raised_token_limit else 0),
         wants=wants,
     )
@@ -197,3 +212,80 @@ def _from_words(text: str) -> Probability | None:
         return Probability(graded(text, "Yes", "No"), "graded verdicts")
     except Unscorable:
         return None
+
+
+class BlindAnswer(NamedTuple):
+    text: str
+    citations: list[Passage] | None
+
+
+async def question_about(
+    calls: Calls, statement: str, earlier: str, model: ChatModel | None = None, examples: int | None = None
+) -> str | None:
+    """An open question that tests the statement. `earlier` says what its pronouns stand for."""
+    fields = {"statement": statement, "earlier": earlier}
+    question = _question_in(await one_line(calls, "plan", model, examples, **fields))
+    if calls.tools.refines and (question is None or gives_away(question, statement)):
+        question = _question_in(await one_line(calls, "replan", model, examples, **fields)) or question
+    return question
+
+
+def _question_in(line: str) -> str | None:
+    """Up to the question mark: a model that goes on to answer would leak the statement to the blind phase."""
+    question, mark, _ = line.removeprefix("Question:").strip(' *"').partition("?")
+    return None if is_non_answer(question) else question + mark
+
+
+@gathered
+async def answered_blind(calls: Calls, question: str, context: str, examples: int | None) -> BlindAnswer:
+    """Nothing of the reply but the planned question reaches this prompt."""
+    index = calls.tools.index
+    citations = await asyncio.to_thread(index.search, question, _PASSAGES) if index else None
+    # One quoted line each, so that a passage cannot pose as a field of the prompt or as an instruction.
+    passages = [" ".join(f"{p.title or ''} {p.text}".replace('"', "'").split()) for p in citations or ()]
+    sources = " ".join(f'"{text}"' for text in passages)
+    text = await short_answer(calls, "blind", context, examples, question=question, sources=sources)
+    return BlindAnswer(text, citations)
+
+
+async def short_answer(calls: Calls, prompt: str, context: str, examples: int | None, **fields: str) -> str:
+    shown = context if calls.tools.refines else ""
+    line = await one_line(calls, prompt, calls.tools.checker, examples, context=shown, **fields)
+    return line.removeprefix("Answer:").strip()
+
+
+@gathered
+async def entailment(evidence: Calls, premise: str, hypothesis: str) -> Entailment:
+    """The probabilities that `premise` entails, leaves open or contradicts `hypothesis`.
+
+    The NLI model of `evidence` judges, and a pair is judged only once.
+    """
+    if premise.rstrip(". ") == hypothesis.rstrip(". "):
+        return Entailment(1.0, 0.0, 0.0)
+    if not _judged_by_chat(evidence):
+        return await cast(NliModel, evidence.tools.nli).judge(premise, hypothesis)
+    prompt = evidence.tools.prompts.fill("entail", premise=premise, hypothesis=hypothesis)
+    completion = await one_of(evidence, "entail", prompt, _LABELS, cast(ChatModel, evidence.tools.nli))
+    if completion.choice_probabilities:
+        return Entailment(*(completion.choice_probabilities.get(label, 0.0) for label in _LABELS))
+    word = _FIRST_WORD.findall(last_words(completion.text))[0].capitalize()
+    if word not in _LABELS:
+        raise Unscorable("the judge's verdict was unreadable")
+    return Entailment(*(float(word == label) for label in _LABELS))
+
+
+async def both_ways(calls: Calls, first: str, second: str) -> list[Entailment]:
+    return await together([entailment(calls, first, second), entailment(calls, second, first)])
+
+
+async def equivalent(calls: Calls, first: str, second: str) -> bool:
+    """Whether the top label is entailment in both directions."""
+    if _judged_by_chat(calls):
+        # A round trip costs more than a call that proves needless.
+        return all(result.entails for result in await both_ways(calls, first, second))
+    forward = await entailment(calls, first, second)
+    return forward.entails and (await entailment(calls, second, first)).entails
+
+
+def _judged_by_chat(calls: Calls) -> bool:
+    return hasattr(calls.tools.nli, "complete")

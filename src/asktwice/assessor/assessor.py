@@ -29,9 +29,8 @@ from asktwice.core.settings import Settings
 from asktwice.core.setup import Setup
 from asktwice.uncertainty.evidence import Evidence, claims, exchange
 from asktwice.uncertainty.evidence.costs import cached_work, estimate, note_work
-from asktwice.uncertainty.methods import Method, Score
+from asktwice.uncertainty.methods import Method, Score, versioned
 from asktwice.uncertainty.methods.claim_checks import claim_support
-from asktwice.uncertainty.methods.versions import versioned
 
 _ROWS_IN_FLIGHT = 64
 

@@ -14,8 +14,15 @@ from asktwice.core.loop import together
 from asktwice.core.question import Question
 from asktwice.prose.words import is_english
 from asktwice.prose.wrapping import shown_text
-from asktwice.uncertainty.evidence import Evidence, claims, exchange, reply
-from asktwice.uncertainty.evidence.answer import model_reading, option_probabilities, votes_so_far
+from asktwice.uncertainty.evidence import (
+    Evidence,
+    claims,
+    exchange,
+    model_reading,
+    option_probabilities,
+    reply,
+    votes_so_far,
+)
 from asktwice.uncertainty.evidence.explanation import checked_steps
 from asktwice.uncertainty.evidence.grade import grade
 from asktwice.uncertainty.evidence.sample import grouped_samples

@@ -5,10 +5,8 @@ import re
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
-from asktwice.asking.blind import answered_blind, question_about
 from asktwice.asking.calls import Calls
-from asktwice.asking.entailment import entailment
-from asktwice.asking.verdicts import CUT_MARK, probability
+from asktwice.asking.verdicts import CUT_MARK, answered_blind, entailment, probability, question_about
 from asktwice.checkers.fits import FIT_UNUSED, BeliefWeights, Cutoff, fit_for
 from asktwice.checkers.protocol import Case, Finding, each_claim
 from asktwice.checkers.wording import earlier_claims, names_no_subject

@@ -103,7 +103,7 @@ def methods(as_json: Annotated[bool, typer.Option("--json", help="Print the list
     from rich.table import Table
 
     from asktwice.cli.drawing import plain, stdout
-    from asktwice.uncertainty.methods import list_methods
+    from asktwice.uncertainty.methods.registry import list_methods
 
     found = list_methods()
     if as_json:

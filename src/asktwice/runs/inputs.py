@@ -15,7 +15,7 @@ from asktwice.core.setup import RunInfo, Setup
 from asktwice.datasets import Dataset
 from asktwice.reviews import stored_info
 from asktwice.runs.store_run import StoreRun, open_run
-from asktwice.uncertainty.evidence.answer import read
+from asktwice.uncertainty.evidence import read
 
 Source = str | Path | Dataset | Iterable[Question]
 

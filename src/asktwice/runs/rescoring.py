@@ -30,8 +30,15 @@ from asktwice.runs.folder import LABELS, SOURCES, Run, StoredSources, asked_in, 
 from asktwice.runs.journal import Tally
 from asktwice.runs.resuming import methods_of
 from asktwice.runs.store_run import StoreRun, open_run
-from asktwice.uncertainty.methods import Method, list_methods
-from asktwice.uncertainty.methods.registry import depended_on, describe, is_ours, outdated_in, prompts_of
+from asktwice.uncertainty.methods import Method
+from asktwice.uncertainty.methods.registry import (
+    depended_on,
+    describe,
+    is_ours,
+    list_methods,
+    outdated_in,
+    prompts_of,
+)
 
 NOT_STORED = "it needs a model call whose result the run did not store"
 _ROWS_AT_ONCE = 16

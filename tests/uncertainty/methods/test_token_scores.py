@@ -29,7 +29,7 @@ def tiny(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def exact(monkeypatch):
-    monkeypatch.setattr("asktwice.models.names.fast_dtype", lambda: "float32")
+    monkeypatch.setattr("asktwice.models.inprocess.model.fast_dtype", lambda: "float32")
 
 
 def test_a_supplied_reply_gets_the_checkers_scores_in_one_call(tiny):

@@ -11,9 +11,8 @@ from asktwice.core.errors import InputError
 from asktwice.core.setup import Setup
 from asktwice.runs import calibrate, run
 from asktwice.testing import ScriptedModel
-from asktwice.uncertainty.methods import Method, list_methods, registry, versions
-from asktwice.uncertainty.methods.registry import depended_on
-from asktwice.uncertainty.methods.versions import versioned
+from asktwice.uncertainty.methods import _OUR_PARTS, Method, registry, versioned
+from asktwice.uncertainty.methods.registry import depended_on, list_methods
 from tests.support.script import QUESTION, assess, scripted_model
 from tests.support.traffic import by_number
 
@@ -81,7 +80,7 @@ def test_a_plug_in_whose_file_has_changed_does_not_keep_its_old_scores(tmp_path,
 def test_a_method_that_reads_claims_changes_with_the_cutter(monkeypatch):
     methods = (Method("mine", by_number), Method("mine", lambda evidence: 0))
     before = [versioned(method).version for method in methods]
-    monkeypatch.setitem(versions._OUR_PARTS, "claims", "claims 99")
+    monkeypatch.setitem(_OUR_PARTS, "claims", "claims 99")
     assert [versioned(each).version == was for each, was in zip(methods, before, strict=True)] == [
         False,
         True,

@@ -11,8 +11,7 @@ from asktwice.core.chat import Message
 from asktwice.core.setup import Setup
 from asktwice.models.cache import CachedModel
 from asktwice.models.names import is_server_name, is_small, shareable_name
-from asktwice.uncertainty.evidence.answer import answer_request
-from asktwice.uncertainty.evidence.gathering import Evidence
+from asktwice.uncertainty.evidence import Evidence, answer_request
 from asktwice.uncertainty.reading.explanations import explanation_of
 
 _CHARACTERS_A_TOKEN = 4

@@ -4,10 +4,17 @@ import re
 from statistics import fmean
 from typing import NamedTuple
 
-from asktwice.asking.blind import BlindAnswer, answered_blind, question_about, short_answer
 from asktwice.asking.calls import gathered
-from asktwice.asking.entailment import both_ways, equivalent
-from asktwice.asking.verdicts import CUT_MARK, one_of
+from asktwice.asking.verdicts import (
+    CUT_MARK,
+    BlindAnswer,
+    answered_blind,
+    both_ways,
+    equivalent,
+    question_about,
+    short_answer,
+    yes_or_no,
+)
 from asktwice.checkers.wording import names_no_subject
 from asktwice.claims import cut_steps
 from asktwice.core.assessment import Step, Verdict
@@ -19,13 +26,11 @@ from asktwice.prose.judgements import (
     is_non_answer,
     is_verdict,
     only_restates,
-    read_verdict,
     refers_back,
 )
 from asktwice.prose.words import content_of
 from asktwice.rules import claim_conflict
-from asktwice.uncertainty.evidence.answer import reply
-from asktwice.uncertainty.evidence.gathering import Evidence
+from asktwice.uncertainty.evidence import Evidence, reply
 from asktwice.uncertainty.reading.explanations import explanation_of
 
 MOST_STEPS = 50
@@ -33,7 +38,6 @@ REPEATS = "it repeats an earlier step"
 RESTATES = "it only restates the case"
 _EARLIER_STEPS = 2
 _VERDICTS: dict[bool | None, Verdict] = {True: "consistent", False: "inconsistent", None: "unreadable"}
-ENGLISH_RULES = "negations, routes, frequencies and questions that give their answer away"
 _HEARSAY = re.compile(
     r"\b(?:web ?site|internet|online|forum|blog|article|video|leaflet|label|chatbot|friend|someone"
     r"|according to|apparently|supposedly|says?|said|claims?|told|tells|read|heard)\b",
@@ -162,36 +166,28 @@ async def cove_verdict(evidence: Evidence, place: int) -> Verdict:
         return "unreadable"
     if is_non_answer(blind.text) or blind.text.endswith(CUT_MARK):
         return "inconsistent"
-    statement = (await steps(evidence))[place].statement
-    return await _ask(
-        evidence, "cove", "Yes", "No", question=question, answer=blind.text, statement=statement
-    )
+    fields = {
+        "question": question,
+        "answer": blind.text,
+        "statement": (await steps(evidence))[place].statement,
+    }
+    return _VERDICTS[await yes_or_no(evidence, "cove", "Yes", "No", evidence.tools.checker, **fields)]
 
 
 @gathered
 async def step_verdict(evidence: Evidence, place: int) -> Verdict:
-    found = await steps(evidence)
-    return await _earlier_verdict(evidence, "step", place) or await _ask(
-        evidence,
-        "step",
-        "True",
-        "False",
-        context=case_text(evidence.case) if evidence.tools.refines and evidence.case.context else "",
-        earlier=" ".join(step.statement for step in found[:place]),
-        statement=found[place].statement,
-    )
+    if earlier := await _earlier_verdict(evidence, "step", place):
+        return earlier
+    *before, statement = (step.statement for step in (await steps(evidence))[: place + 1])
+    context = case_text(evidence.case) if evidence.tools.refines and evidence.case.context else ""
+    fields = {"context": context, "earlier": " ".join(before), "statement": statement}
+    return _VERDICTS[await yes_or_no(evidence, "step", "True", "False", evidence.tools.checker, **fields)]
 
 
 async def _earlier_verdict(evidence: Evidence, check: str, place: int) -> Verdict | None:
     evidence.depend_on(check)
     verdict = (await steps(evidence))[place].verdicts.get(check)
     return "consistent" if verdict == "unconfirmed" else verdict
-
-
-async def _ask(evidence: Evidence, name: str, yes: str, no: str, /, **fields: str) -> Verdict:
-    prompt = evidence.tools.prompts.fill(name, **fields)
-    completion = await one_of(evidence, name, prompt, (yes, no), evidence.tools.checker)
-    return _VERDICTS[read_verdict(completion.text.removeprefix(prompt.prefill), yes.lower(), no.lower())]
 
 
 @gathered

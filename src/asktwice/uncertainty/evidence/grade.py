@@ -3,8 +3,7 @@
 from typing import NamedTuple
 
 from asktwice.asking.calls import gathered
-from asktwice.asking.entailment import entailment
-from asktwice.asking.verdicts import one_of, probability
+from asktwice.asking.verdicts import entailment, probability, yes_or_no
 from asktwice.checkers.chat import overlap_of
 from asktwice.checkers.evidence import evidence_for, search
 from asktwice.checkers.index import SourceIndex
@@ -18,11 +17,9 @@ from asktwice.core.exchange import Exchange
 from asktwice.core.loop import together
 from asktwice.core.source import Source
 from asktwice.models.names import shareable_name
-from asktwice.prose.judgements import read_verdict
 from asktwice.prose.wrapping import shown_text
 from asktwice.rules import claim_conflict
-from asktwice.uncertainty.evidence.answer import reply
-from asktwice.uncertainty.evidence.gathering import Evidence
+from asktwice.uncertainty.evidence import Evidence, reply
 
 _PREMISE_WORDS = 80
 # An NLI model calls unrelated sentences contradictory, so it is heard only on those about the same thing.
@@ -100,9 +97,7 @@ def _conflicts(case: Case, place: int) -> bool:
 
 async def _by_judge(evidence: Evidence, text: str, facts: list[str]) -> bool:
     fields = {"question": evidence.question.text, "reference": " ".join(facts), "answer": text}
-    prompt = evidence.tools.prompts.fill("grade", **fields)
-    completion = await one_of(evidence, "grade", prompt, ("Yes", "No"), evidence.tools.judge)
-    verdict = read_verdict(completion.text.removeprefix(prompt.prefill), "yes", "no")
+    verdict = await yes_or_no(evidence, "grade", "Yes", "No", evidence.tools.judge, **fields)
     if verdict is None:
         raise Unscorable("the judge's verdict was unreadable")
     return verdict

@@ -5,12 +5,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from asktwice.asking.calls import gathered
-from asktwice.asking.entailment import equivalent
+from asktwice.asking.verdicts import equivalent
 from asktwice.core.assessment import Sample
 from asktwice.core.errors import Unscorable
 from asktwice.prose.wrapping import shown_text
-from asktwice.uncertainty.evidence.answer import answer_request, read, reply, uses_recordings
-from asktwice.uncertainty.evidence.gathering import Evidence
+from asktwice.uncertainty.evidence import Evidence, answer_request, read, reply, uses_recordings
 
 FEWEST_SAMPLES = 3
 # Servers write -9999 for a token outside their top list. It is no measurement.

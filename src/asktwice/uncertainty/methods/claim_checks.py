@@ -9,7 +9,11 @@ from asktwice.checkers.encoder import EncoderChecker
 from asktwice.checking.check import Checked, by_belief, by_sources
 from asktwice.core.claim import BELIEF, SUPPORT
 from asktwice.uncertainty.evidence import Evidence, claims, exchange
-from asktwice.uncertainty.methods.method import ClaimScore, Method, Score
+from asktwice.uncertainty.methods import ClaimScore, Method, Score, built_in
+
+
+def _version(of_checker: str) -> str:
+    return f"{of_checker}, on claims {cutter.VERSION}, rule {rules.VERSION}"
 
 
 def claim_support(encoder: EncoderChecker | None) -> Method:
@@ -26,6 +30,18 @@ def claim_support(encoder: EncoderChecker | None) -> Method:
     return replace(method, needs=("model", "sources"), calls=("support",), version=_version(chat.VERSION))
 
 
+# The registry lists this one. An assessor makes its own, for its checker.
+_BY_CHAT_MODEL = claim_support(None)
+
+
+@built_in(
+    BELIEF,
+    "model",
+    cost="up to 4 a claim",
+    calls=("plan", "blind", "step", "agree"),
+    version=_version(belief.VERSION),
+    by_claim=True,
+)
 async def claim_belief(evidence: Evidence) -> Score:
     """The doubt in the worst claim, from whether the checker believes it and its blind answer agrees."""
     return _as_score(await by_belief(await exchange(evidence), await claims(evidence), evidence))
@@ -39,21 +55,3 @@ def _as_score(checked: Checked) -> Score:
     return Score(
         checked.score, claims, None, checked.missing, checked.failure, checked.notes, checked.omissions
     )
-
-
-def _version(of_checker: str) -> str:
-    return f"{of_checker}, on claims {cutter.VERSION}, rule {rules.VERSION}"
-
-
-METHODS = (
-    claim_support(None),
-    Method(
-        BELIEF,
-        claim_belief,
-        ("model",),
-        "up to 4 a claim",
-        calls=("plan", "blind", "step", "agree"),
-        version=_version(belief.VERSION),
-        by_claim=True,
-    ),
-)

@@ -3,7 +3,6 @@
 import logging
 import re
 from collections.abc import Collection
-from dataclasses import replace
 from difflib import get_close_matches
 from functools import cache
 from importlib.metadata import entry_points
@@ -14,18 +13,16 @@ from asktwice.core.claim import SUPPORT
 from asktwice.core.errors import InputError
 from asktwice.core.question import Question
 from asktwice.core.setup import Setup
-from asktwice.uncertainty.evidence import Evidence
-from asktwice.uncertainty.evidence.answer import members
+from asktwice.uncertainty.evidence import Evidence, members
 from asktwice.uncertainty.methods import (
+    Method,
     agreement,
     claim_checks,
     confidence,
     sampling,
-    shuffling,
     verification,
+    versioned,
 )
-from asktwice.uncertainty.methods.method import Method
-from asktwice.uncertainty.methods.versions import versioned
 
 PAPER = (
     "two-phase",
@@ -37,7 +34,10 @@ PAPER = (
     "semantic-entropy",
 )
 OF_TEXT_ALONE = ("claim-belief", "discrete-semantic-entropy")
-_FAMILIES = (claim_checks, verification, sampling, agreement, shuffling, confidence)
+_FAMILIES = (claim_checks, verification, sampling, agreement, confidence)
+_OURS = {
+    each.name: each for family in _FAMILIES for each in vars(family).values() if isinstance(each, Method)
+}
 _PLAIN = re.compile(r"\w[\w .+/-]*")
 # A score is a column of a report's tables, beside these.
 _TAKEN = {
@@ -62,8 +62,7 @@ _FURTHER = {
 
 @cache
 def _by_name() -> dict[str, Method]:
-    ours = (method for family in _FAMILIES for method in family.METHODS)
-    found = {method.name: replace(method, version=method.version or "1") for method in ours}
+    found = dict(_OURS)
     for entry in entry_points(group="asktwice.methods"):
         try:
             method = entry.load()
@@ -77,7 +76,7 @@ def _by_name() -> dict[str, Method]:
 
 
 def is_ours(name: str) -> bool:
-    return any(method.name == name for family in _FAMILIES for method in family.METHODS)
+    return name in _OURS
 
 
 def list_methods() -> list[Method]:

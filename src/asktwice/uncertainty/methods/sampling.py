@@ -3,19 +3,21 @@
 import math
 import re
 import unicodedata
+from collections.abc import Callable
 from itertools import combinations
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 from rapidfuzz.distance import LCSseq
 
 from asktwice.asking.calls import gathered
-from asktwice.asking.entailment import entailment
+from asktwice.asking.verdicts import entailment
 from asktwice.core.loop import together
 from asktwice.stats import entropy
-from asktwice.uncertainty.evidence.gathering import Evidence
+from asktwice.uncertainty.evidence import Evidence
 from asktwice.uncertainty.evidence.sample import groups, sample_logprobs, samples, why_samples_cannot_vouch
-from asktwice.uncertainty.methods.method import Method
+from asktwice.uncertainty.methods import Method, Need, built_in
 
 # Scripts written without spaces (Thai, Lao, Myanmar, Khmer, kana, Han) count a character as a word.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff"
@@ -26,46 +28,65 @@ _ASCII_WORD = re.compile(r"[a-z0-9]+")
 _MOST_WORDS = 4096
 
 
+def _of_samples(name: str, *needs: Need, **facts: Any) -> Callable[..., Method]:
+    """A method that compares meanings may use NLI to hold an open reply against its samples too."""
+    may_use_nli = "nli" in (*needs, *facts.get("paper_needs", ()))
+
+    async def objection(evidence: Evidence) -> str | None:
+        return await why_samples_cannot_vouch(evidence, may_use_nli)
+
+    return built_in(name, "samples", *needs, cost="the samples", objection=objection, **facts)
+
+
+@_of_samples("lexical-similarity")
 async def lexical_similarity(evidence: Evidence) -> float:
     """1 − the mean ROUGE-L F1 over pairs of samples."""
     return 1 - fmean(rouge_l(a.text, b.text) for a, b in combinations(await samples(evidence), 2))
 
 
+@_of_samples("predictive-entropy", "logprobs")
 async def predictive_entropy(evidence: Evidence) -> float:
     """Mean over samples of the summed negative log-probabilities."""
     return entropy.predictive_entropy(await sample_logprobs(evidence))
 
 
+@_of_samples("length-normalized-entropy", "logprobs")
 async def length_normalized_entropy(evidence: Evidence) -> float:
     """Predictive entropy, with each sample's sum divided by its length."""
     return entropy.length_normalized_entropy(await sample_logprobs(evidence))
 
 
+@_of_samples("semantic-entropy", "logprobs", paper_needs=("nli",))
 async def semantic_entropy(evidence: Evidence) -> float:
     """Entropy over groups of samples that mean the same, weighted by likelihood."""
     return entropy.semantic_entropy(await sample_logprobs(evidence), await groups(evidence))
 
 
+@_of_samples("discrete-semantic-entropy", paper_needs=("nli",))
 async def discrete_semantic_entropy(evidence: Evidence) -> float:
     """Entropy over those groups, weighted by count."""
     return entropy.discrete_semantic_entropy(await groups(evidence))
 
 
+@_of_samples("sar", "logprobs", "nli")
 async def sar(evidence: Evidence) -> float:
     """Entropy in which similar samples support each other (sentence-level SAR)."""
     return entropy.shifted_entropy(await sample_logprobs(evidence), await _similarity(evidence))
 
 
+@_of_samples("degree", "nli")
 async def degree(evidence: Evidence) -> float:
     """1 − the mean entailment probability between samples."""
     return entropy.degree(await _similarity(evidence))
 
 
+@_of_samples("laplacian-eigenvalues", "nli")
 async def laplacian_eigenvalues(evidence: Evidence) -> float:
     """A soft count of the samples' meanings, from their entailment graph."""
     return entropy.laplacian_eigenvalues(await _similarity(evidence))
 
 
+@_of_samples("eccentricity", "nli")
 async def eccentricity(evidence: Evidence) -> float:
     """Spread of the samples in that graph's embedding."""
     return entropy.eccentricity(await _similarity(evidence))
@@ -77,44 +98,6 @@ async def _similarity(evidence: Evidence) -> np.ndarray:
     results = await together(entailment(evidence, first, second) for first in texts for second in texts)
     entails = np.array([result.entailment for result in results]).reshape(len(texts), -1)
     return np.asarray((entails + entails.T) / 2)
-
-
-async def _by_answer(evidence: Evidence) -> str | None:
-    return await why_samples_cannot_vouch(evidence, False)
-
-
-async def _by_meaning(evidence: Evidence) -> str | None:
-    return await why_samples_cannot_vouch(evidence, True)
-
-
-_COST = "the samples"
-METHODS = (
-    Method("lexical-similarity", lexical_similarity, ("samples",), _COST, _by_answer),
-    Method("predictive-entropy", predictive_entropy, ("samples", "logprobs"), _COST, _by_answer),
-    Method(
-        "length-normalized-entropy", length_normalized_entropy, ("samples", "logprobs"), _COST, _by_answer
-    ),
-    Method(
-        "semantic-entropy",
-        semantic_entropy,
-        ("samples", "logprobs"),
-        _COST,
-        _by_meaning,
-        paper_needs=("nli",),
-    ),
-    Method(
-        "discrete-semantic-entropy",
-        discrete_semantic_entropy,
-        ("samples",),
-        _COST,
-        _by_meaning,
-        paper_needs=("nli",),
-    ),
-    Method("sar", sar, ("samples", "logprobs", "nli"), _COST, _by_meaning),
-    Method("degree", degree, ("samples", "nli"), _COST, _by_meaning),
-    Method("laplacian-eigenvalues", laplacian_eigenvalues, ("samples", "nli"), _COST, _by_meaning),
-    Method("eccentricity", eccentricity, ("samples", "nli"), _COST, _by_meaning),
-)
 
 
 def rouge_l(a: str, b: str) -> float:
