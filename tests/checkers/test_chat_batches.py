@@ -1,5 +1,4 @@
 import math
-from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -157,7 +156,7 @@ async def test_under_a_policy_a_streamed_reply_gets_the_verdicts_that_a_whole_on
         async with hosted(server) as assessor:
             await assessor.start_async()
             settings = assessor.settings.model_copy(update={"policy": tmp_path})
-            draft = Evidence(ROW, replace(assessor.tools, settings=settings), unfinished=True)
+            draft = Evidence(ROW, assessor.tools.but(settings=settings), unfinished=True)
             case = case_of(ANSWER, SOURCE)
             findings = await ChatChecker(draft.tools.checker, draft).check(case)
     assert server.requests == [] and not any(each.failure for each in findings)
