@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from asktwice.service.lettered import read_question
+from asktwice.service.chat_routes import read_question
 
 STEM = "A man is drowsy. Which drug reverses an opioid overdose?"
 

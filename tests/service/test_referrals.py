@@ -1,6 +1,6 @@
 import pytest
 
-from asktwice.service.referrals import referrals
+from asktwice.service.disclosure import referrals
 
 IN_CASE = "If this may be an emergency,"
 

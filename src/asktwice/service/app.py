@@ -5,11 +5,14 @@ import socket
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from importlib.metadata import version
+from pathlib import Path
 
 import uvicorn
-from fastapi import APIRouter, Depends, FastAPI, Request, Response
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse
 from fastapi.security import HTTPBearer
+from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
@@ -26,14 +29,15 @@ from asktwice.runs.resuming import recorded, resumed
 from asktwice.service.assess_routes import assess_routes
 from asktwice.service.assessor_queue import AssessorQueue
 from asktwice.service.chat_routes import chat_routes
-from asktwice.service.errors import ErrorBody, as_refusal
+from asktwice.service.client import ErrorBody, as_refusal
 from asktwice.service.gate import Gate
-from asktwice.service.monitoring import Traced, Tracing
+from asktwice.service.monitoring import Monitor
 from asktwice.service.options import ServiceOptions
-from asktwice.service.page_routes import add_page
-from asktwice.service.proxy import Upstream, guard_routes, proxy_routes
+from asktwice.service.proxy.routes import guard_routes, proxy_routes
+from asktwice.service.proxy.upstream import Upstream
 from asktwice.service.review_routes import review_routes
-from asktwice.service.source_routes import source_routes
+
+_PAGE = Path(__file__).parent / "page"
 
 
 def serve(
@@ -96,9 +100,9 @@ def create_app(assessor: Assessor, options: ServiceOptions | None = None) -> Fas
     """Start `assessor`, and return an ASGI app that serves it under `options`. The caller closes it."""
     options = options or ServiceOptions()
     assessor = _with_its_rule(assessor, options)
-    tracing = Tracing(options.trace)
-    upstream = Upstream(assessor.settings, options, tracing) if options.proxy else None
-    queue = AssessorQueue(assessor, options, _start(assessor, options), tracing)
+    monitor = Monitor(options.trace)
+    upstream = Upstream(assessor.settings, options, monitor) if options.proxy else None
+    queue = AssessorQueue(assessor, options, _start(assessor, options), monitor)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -120,9 +124,7 @@ def create_app(assessor: Assessor, options: ServiceOptions | None = None) -> Fas
         exception_handlers={RequestValidationError: _refuse, HTTPException: _refuse},
         responses={"4XX": {"model": ErrorBody}, "5XX": {"model": ErrorBody}},
     )
-    app.add_middleware(Gate, options=options, metrics=queue.metrics)
-    if options.trace:
-        app.add_middleware(Traced, tracing=tracing)
+    app.add_middleware(Gate, options=options, monitor=monitor)
 
     # The gate checks the key. This only gives the docs page its Authorize button.
     keyed = [Depends(HTTPBearer(auto_error=False))] if options.api_key or options.review_key else []
@@ -132,17 +134,39 @@ def create_app(assessor: Assessor, options: ServiceOptions | None = None) -> Fas
         proxy_routes(queue, upstream) if upstream else chat_routes(queue, model),
         guard_routes(queue),
         review_routes(queue.store),
-        source_routes(),
-        _state_routes(queue),
     ):
         app.include_router(routes, dependencies=keyed)
+
+    @app.get("/v1/service", tags=["State"], dependencies=keyed)
+    async def describe_service() -> dict[str, object]:
+        """How this service was started. `audit_probability` is null when it stores nothing."""
+        return {
+            "model": model,
+            "checker": assessor.checker_name,
+            "methods": assessor.methods,
+            "has_sources": assessor.settings.sources is not None,
+            "proxy": options.proxy,
+            "on_review": options.on_review,
+            "audit_probability": queue.store.audit_probability if queue.store else None,
+            "review_queue": options.review_access if queue.store else None,
+        }
+
+    @app.get("/metrics", tags=["State"], dependencies=keyed, response_class=Response)
+    async def metrics() -> Response:
+        """In Prometheus's text format."""
+        return Response(generate_latest(monitor.registry), media_type=CONTENT_TYPE_LATEST)
 
     @app.get("/health", tags=["State"])
     async def health() -> dict[str, str]:
         """Answers once the models are loaded, however busy they are. It makes no model call."""
         return {"status": "ok"}
 
-    add_page(app)
+    @app.get("/", include_in_schema=False)
+    async def page() -> FileResponse:
+        return FileResponse(_PAGE / "index.html")
+
+    # The view's style and script are shared with reports. None of these files holds data.
+    app.mount("/page", StaticFiles(directory=_PAGE, packages=[("asktwice.view", "templates")]))
     return app
 
 
@@ -171,31 +195,6 @@ def _start(assessor: Assessor, options: ServiceOptions) -> ReviewStore | None:
     setup = assessor.start()
     info = recorded(RunInfo(dataset="reviews", setup=setup), assessor, setup, stored_info(folder))
     return ReviewStore(folder, info, options.audit)
-
-
-def _state_routes(queue: AssessorQueue) -> APIRouter:
-    router = APIRouter(tags=["State"])
-
-    @router.get("/v1/service")
-    async def describe_service() -> dict[str, object]:
-        """How this service was started. `audit_probability` is null when it stores nothing."""
-        return {
-            "model": shareable_name(queue.assessor.settings.model),
-            "checker": queue.assessor.checker_name,
-            "methods": queue.assessor.methods,
-            "has_sources": queue.assessor.settings.sources is not None,
-            "proxy": queue.options.proxy,
-            "on_review": queue.options.on_review,
-            "audit_probability": queue.store.audit_probability if queue.store else None,
-            "review_queue": queue.options.review_access if queue.store else None,
-        }
-
-    @router.get("/metrics", response_class=Response)
-    async def metrics() -> Response:
-        """In Prometheus's text format."""
-        return Response(generate_latest(queue.metrics.registry), media_type=CONTENT_TYPE_LATEST)
-
-    return router
 
 
 async def _refuse(request: Request, error: Exception) -> Response:

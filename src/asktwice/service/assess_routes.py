@@ -1,25 +1,29 @@
-"""`/v1/assess`: an input row in, its assessment out."""
+"""`/v1/assess` and `/v1/sources`: a row in and its assessment out, and the text of a file for that row."""
 
 import asyncio
+import base64
+import binascii
 from bisect import insort
 from collections.abc import AsyncIterator
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Request, Response
 from fastapi.responses import StreamingResponse
-from pydantic import BeforeValidator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from asktwice.claims import cut_claims
 from asktwice.core.assessment import Assessment
 from asktwice.core.claim import Claim
+from asktwice.core.errors import InputError
 from asktwice.core.question import Question
 from asktwice.reviews.review import Given
-from asktwice.service.assessor_queue import AssessorQueue, Served
-from asktwice.service.client import EVENT_STREAM, event, while_connected
-from asktwice.service.errors import as_refusal
+from asktwice.service.assessor_queue import AssessorQueue
+from asktwice.service.client import EVENT_STREAM, error_event, event, while_connected
+from asktwice.sources.files import read_bytes
 from asktwice.view import assessment_view
 
 _EXAMPLE = {"question": "Which drug reverses an opioid overdose?", "options": ["Flumazenil", "Naloxone"]}
+MOST_CHARACTERS = 500_000
 
 
 def _input_row(row: Any) -> Any:
@@ -32,6 +36,20 @@ def _input_row(row: Any) -> Any:
 
 
 Row = Annotated[Question, BeforeValidator(_input_row), Body(examples=[_EXAMPLE])]
+
+
+class Upload(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    name: str = Field(max_length=255, examples=["note.txt"])
+    content: str = Field(description="The file's bytes, in base64.", examples=["QXNwaXJpbiA4MSBtZy4="])
+
+
+class UploadedText(BaseModel):
+    passages: list[dict[str, Any]] = Field(
+        description="To send as `context`, whole: a passage's `unread` is what bars an accept."
+    )
+    warnings: list[str] = Field(description="What could not be read.")
 
 
 def assess_routes(queue: AssessorQueue) -> APIRouter:
@@ -58,6 +76,22 @@ def assess_routes(queue: AssessorQueue) -> APIRouter:
         await _refuse_too_many_claims(row)
         return StreamingResponse(_events(queue, row, view, omissions), media_type=EVENT_STREAM)
 
+    @router.post("/v1/sources")
+    def read_source(upload: Upload) -> UploadedText:
+        """The text of any file that `asktwice read` takes. Nothing is kept."""
+        try:
+            sources = read_bytes(base64.b64decode(upload.content.encode(), validate=True), upload.name)
+        except binascii.Error:
+            raise InputError(f"{upload.name}: its content is not base64.") from None
+        if (size := sum(len(source.text) for source in sources)) > MOST_CHARACTERS:
+            limit = f"it has {size:,} characters, and the limit is {MOST_CHARACTERS:,}"
+            raise InputError(f"{upload.name}: {limit}. Use a part of it.")
+        passages = [source.as_object() for source in sources]
+        return UploadedText(
+            passages=[{key: value for key, value in each.items() if value is not None} for each in passages],
+            warnings=list(dict.fromkeys(part for source in sources for part in source.unread)),
+        )
+
     return router
 
 
@@ -68,7 +102,7 @@ async def _refuse_too_many_claims(question: Question) -> None:
 
 async def _events(
     queue: AssessorQueue, question: Question, with_view: bool, omissions: bool
-) -> AsyncIterator[str]:
+) -> AsyncIterator[bytes]:
     loop = asyncio.get_running_loop()
     news: asyncio.Queue[str | Claim | None] = asyncio.Queue()
 
@@ -76,52 +110,34 @@ async def _events(
         # The assessor calls from its own thread.
         loop.call_soon_threadsafe(news.put_nowait, item)
 
-    working = asyncio.create_task(
-        queue.assess(question, on_progress=tell, on_claim=tell, omissions=omissions)
-    )
+    working = asyncio.create_task(queue.assess(question, tell=tell, omissions=omissions))
     working.add_done_callback(lambda _: tell(None))
     try:
         places = queue.assessor.settings.passages_in
-        given = await asyncio.to_thread(Given.of, question, (), places) if with_view else None
-        draft = _Draft(question, given)
+        given = unsent = await asyncio.to_thread(Given.of, question, (), places) if with_view else Given()
+        draft = Assessment(
+            question=question.text, options=question.options, reply=question.reply, supplied_reply=True
+        )
         while (item := await news.get()) is not None:
             if isinstance(item, str):
                 yield event({"progress": item})
-            else:
-                # Claims come in bursts, and only the last of a burst is drawn.
-                yield event(await asyncio.to_thread(draft.event_for, item, news.empty()))
-        served = working.result()
-        view = {"view": await asyncio.to_thread(_view, served, given)} if given else {}
-        yield event(
-            {"assessment": served.assessment.model_dump(mode="json"), "number": served.number, **view}
-        )
+                continue
+            insort(draft.claims, item, key=lambda claim: claim.start)
+            count = len(draft.claims)
+            fields = {"progress": f"{count} claim{'s' * (count > 1)} checked", "claim": item.model_dump()}
+            # Claims come in bursts, and only the last of a burst is drawn.
+            if with_view and news.empty():
+                fields["view"] = await asyncio.to_thread(assessment_view, draft, *unsent, unfinished=True)
+                # The sources may be long, so only the first draft holds them.
+                unsent = given._replace(sources=())
+            yield event(fields)
+        shown, reply, number = working.result()
+        last: dict[str, object] = {"assessment": shown.model_dump(mode="json"), "number": number}
+        if with_view:
+            is_withheld = reply is not None and shown.reply is None
+            last["view"] = await asyncio.to_thread(assessment_view, shown, *given, withheld=is_withheld)
+        yield event(last)
     except Exception as error:
-        yield event(as_refusal(error).body.model_dump())
+        yield error_event(error)
     finally:
         working.cancel()
-
-
-class _Draft:
-    """The claims that have been checked so far. With no `given`, it is not drawn."""
-
-    def __init__(self, question: Question, given: Given | None) -> None:
-        self._given = given
-        asked = {"question": question.text, "options": question.options, "reply": question.reply}
-        self._found = Assessment(**asked, supplied_reply=True)
-
-    def event_for(self, claim: Claim, draw: bool) -> dict[str, Any]:
-        claims = self._found.claims
-        insort(claims, claim, key=lambda each: each.start)
-        progress = f"{len(claims)} claim{'s' * (len(claims) > 1)} checked"
-        fields = {"progress": progress, "claim": claim.model_dump(mode="json")}
-        if not (draw and self._given):
-            return fields
-        view = assessment_view(self._found, *self._given, unfinished=True)
-        # The sources may be long, so only the first view holds them.
-        self._given = self._given._replace(sources=())
-        return fields | {"view": view}
-
-
-def _view(served: Served, given: Given) -> str:
-    withheld = served.replied and served.assessment.reply is None
-    return assessment_view(served.assessment, *given, withheld=withheld)

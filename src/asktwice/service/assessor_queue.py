@@ -3,7 +3,7 @@
 import asyncio
 import math
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, closing
 from typing import Any, NamedTuple
 
@@ -21,12 +21,16 @@ from asktwice.models.compute import compute
 from asktwice.models.names import is_chat_name
 from asktwice.reviews.review import Given
 from asktwice.reviews.store import ReviewStore
+from asktwice.service.client import Refusal
 from asktwice.service.disclosure import disclosed
-from asktwice.service.errors import Refusal
-from asktwice.service.monitoring import Metrics, Tracing, attributes_of
+from asktwice.service.monitoring import Monitor, attributes_of
 from asktwice.service.options import ServiceOptions
 
 _SILENT_SECONDS = 60.0
+
+
+class _OutOfTime(Exception):
+    """Its message says which limit ran out."""
 
 
 class Served(NamedTuple):
@@ -36,10 +40,6 @@ class Served(NamedTuple):
     """As the model gave it, even if it is withheld."""
     number: int | None
     """In the review store, if there is one."""
-
-    @property
-    def replied(self) -> bool:
-        return self.reply is not None
 
     @property
     def headers(self) -> dict[str, str]:
@@ -56,10 +56,9 @@ class Served(NamedTuple):
 
 class AssessorQueue:
     def __init__(
-        self, assessor: Assessor, options: ServiceOptions, store: ReviewStore | None, tracing: Tracing
+        self, assessor: Assessor, options: ServiceOptions, store: ReviewStore | None, monitor: Monitor
     ) -> None:
-        self.assessor, self.options, self.store = assessor, options, store
-        self.metrics, self.tracing = Metrics(), tracing
+        self.assessor, self.options, self.store, self.monitor = assessor, options, store, monitor
         self._capacity = assessor.capacity
         self._slots = asyncio.Semaphore(self._capacity)
         self._admitted = 0
@@ -71,16 +70,14 @@ class AssessorQueue:
         self,
         question: Question,
         history: Sequence[Message] = (),
-        on_progress: Callable[[str], None] = lambda _: None,
-        on_claim: Callable[[Claim], None] | None = None,
+        tell: Callable[[str | Claim], None] | None = None,
         omissions: bool = False,
     ) -> Served:
-        """Under `withhold` the callbacks learn nothing of the reply."""
-        tells = self.options.on_review != "withhold"
+        """`tell` hears of each stage and each checked claim. Under `withhold` it hears nothing of a reply."""
+        told = None if self.options.on_review == "withhold" else tell
+        asked = {"history": history, "revise": self.options.revises, "omissions": omissions}
         with closing(ReplyChecks(self.assessor)) as checks:
-            told = {"on_progress": on_progress, "on_claim": on_claim} if tells else {}
-            asked = {"history": history, "revise": self.options.revises, "omissions": omissions}
-            assessment = await self.checked(checks, question, on_progress, **asked, **told)
+            assessment = await self.checked(checks, question, tell, on_progress=told, on_claim=told, **asked)
         return await self.serve(assessment, question, history)
 
     def checks_of_passed(self, writer: Writer | None = None) -> ReplyChecks:
@@ -97,38 +94,30 @@ class AssessorQueue:
         """As `ReplyChecks.begin`. A whole reply has a client waiting, so a draft never joins the queue."""
         if self._slots.locked():
             return []
-        async with self._turn(lambda _: None):
+        async with self._turn():
             return await checks.begin(draft)
 
     async def checked(
-        self,
-        checks: ReplyChecks,
-        question: Question,
-        on_turn: Callable[[str], None] = lambda _: None,
-        /,
-        **asked: Any,
+        self, checks: ReplyChecks, question: Question, tell: Callable[[str], None] | None = None, **asked: Any
     ) -> Assessment:
         """As `ReplyChecks.assess`, in its turn and within its time."""
-        seconds = self.options.check_timeout
-        with self.tracing.span("check") as span:
+        with self.monitor.span("check") as span:
             try:
-                async with asyncio.timeout(seconds) as deadline:
-                    watch = asyncio.create_task(self._end_if_silent(deadline))
-                    try:
-                        async with self._turn(on_turn):
-                            on_turn("answering and checking")
-                            assessment = await self._timed(checks.assess(question, **asked))
-                    finally:
-                        watch.cancel()
-            except TimeoutError:
-                if not deadline.expired():
-                    raise
-                silence = f"the model gave no answer in {self._patience:g} s (--timeout)"
-                assessment = checks.stopped(
-                    question, f"the {seconds:g} s of --check-timeout ran out" if seconds else silence
-                )
+                async with self._in_time(), self._turn(tell):
+                    began = time.monotonic()
+                    assessment = await checks.assess(question, **asked)
+                    self.monitor.seconds.observe(seconds := time.monotonic() - began)
+                    self._usual_seconds = 0.8 * (self._usual_seconds or seconds) + 0.2 * seconds
+            except _OutOfTime as error:
+                assessment = checks.stopped(question, str(error))
             except asyncio.CancelledError:
-                self.metrics.cancelled.inc()
+                self.monitor.cancelled.inc()
+                raise
+            except ModelError:
+                self.monitor.failures.inc()
+                if self.options.on_review == "withhold":
+                    # A server's error may quote a prompt, and so the reply that was being checked.
+                    raise ModelError("The model refused a call: check its key, quota and name.") from None
                 raise
             span.set_attributes(attributes_of(assessment))
         return assessment
@@ -145,7 +134,7 @@ class AssessorQueue:
         if self.store:
             given = await asyncio.to_thread(Given.of, question, history, self.assessor.settings.passages_in)
             number = await asyncio.to_thread(self.store.add, assessment, *given, history or question.history)
-        self.metrics.count(assessment)
+        self.monitor.count(assessment)
         shown = disclosed(assessment, self.options.on_review, let_through)
         return Served(shown, assessment.reply, number)
 
@@ -156,21 +145,38 @@ class AssessorQueue:
             raise Refusal(429, "queue_full", message, headers={"retry-after": str(seconds)})
 
     @asynccontextmanager
-    async def _turn(self, on_progress: Callable[[str], None]) -> AsyncIterator[None]:
+    async def _turn(self, tell: Callable[[str], None] | None = None) -> AsyncIterator[None]:
         self.refuse_if_full()
         self._admitted += 1
         try:
-            if self._slots.locked():
-                on_progress(f"waiting, at place {self._admitted - self._capacity} in the queue")
-            with self.metrics.waiting.track_inprogress():
+            if tell and self._slots.locked():
+                tell(f"waiting, at place {self._admitted - self._capacity} in the queue")
+            with self.monitor.waiting.track_inprogress():
                 await self._slots.acquire()
             try:
-                with self.metrics.working.track_inprogress():
+                if tell:
+                    tell("answering and checking")
+                with self.monitor.working.track_inprogress():
                     yield
             finally:
                 self._slots.release()
         finally:
             self._admitted -= 1
+
+    @asynccontextmanager
+    async def _in_time(self) -> AsyncIterator[None]:
+        limit = self.options.check_timeout
+        try:
+            async with asyncio.timeout(limit) as deadline:
+                watch = asyncio.create_task(self._end_if_silent(deadline))
+                yield
+        except TimeoutError:
+            if not deadline.expired():
+                raise
+            silence = f"the model gave no answer in {self._patience:g} s (--timeout)"
+            raise _OutOfTime(f"the {limit:g} s of --check-timeout ran out" if limit else silence) from None
+        finally:
+            watch.cancel()
 
     async def _end_if_silent(self, deadline: asyncio.Timeout) -> None:
         """Puts the deadline off while the models make progress, so that long work is not thrown away.
@@ -190,18 +196,3 @@ class AssessorQueue:
             await asyncio.sleep(self._patience / 20)
             # This returns between two batches of the models in this process, unless one of them hangs.
             await compute(lambda: None)
-
-    async def _timed(self, assessing: Awaitable[Assessment]) -> Assessment:
-        began = time.monotonic()
-        try:
-            assessment = await assessing
-        except ModelError:
-            self.metrics.failures.inc()
-            if self.options.on_review == "withhold":
-                # A server's error may quote a prompt, and so the reply that was being checked.
-                raise ModelError("The model refused a call: check its key, quota and name.") from None
-            raise
-        seconds = time.monotonic() - began
-        self.metrics.seconds.observe(seconds)
-        self._usual_seconds = 0.8 * (self._usual_seconds or seconds) + 0.2 * seconds
-        return assessment

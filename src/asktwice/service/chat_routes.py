@@ -1,23 +1,23 @@
 """OpenAI's chat route without a proxy: the service answers, under the prompt that a policy knows."""
 
+import re
 import time
 import uuid
-from collections.abc import Iterator
+from string import ascii_uppercase
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, ConfigDict, Field
 
+from asktwice.checking.passed import Json
 from asktwice.core.chat import Message
 from asktwice.core.question import Question
-from asktwice.core.source import Source, joined, passages_of
 from asktwice.service.assessor_queue import AssessorQueue, Served
-from asktwice.service.client import EVENT_STREAM, Line, LineResponse, event
+from asktwice.service.client import EVENT_STREAM, Line, Refusal, event, upstream_failed
 from asktwice.service.disclosure import CUT_OFF, REVISED, UNCHECKED, WARNING, Display, withheld_notice
-from asktwice.service.errors import NO_RETRY, Refusal, as_refusal
-from asktwice.service.lettered import read_question
 from asktwice.service.options import OnReview
+from asktwice.service.proxy.api import own_context, with_sources
 
 # Each asks for something other than one plain text. Beside it, the values that ask for nothing.
 # `tools` alone leave the model free to answer in text, and some chat pages send them with every request.
@@ -35,17 +35,24 @@ _REFUSED_UNLESS: dict[str, tuple[object, ...]] = {
     "web_search_options": (),
     "moderation": (),
 }
-
-
-class ChatMessage(BaseModel):
-    model_config = ConfigDict(extra="allow")
-
-    role: str = Field(description="system, developer, user or assistant")
-    content: str | list[dict[str, Any]] | None = None
-
-
-class StreamOptions(BaseModel):
-    include_usage: bool | None = False
+_OPTION = re.compile(r"\(?([A-Za-z])[.):]\s+(\S.*)")
+# A. baumannii, B. fragilis, C. difficile: here the letters are part of the names.
+_SPECIES = re.compile(r"[A-Z]\. [a-z]+(ii|is|us|ae|ans|ens|um|ile)")
+_SENTENCE_END = re.compile(r"(?<=[.?!])\s+|\n")
+_ASKS_FOR_ONE = re.compile(
+    # "Which drug", not "which drugs"; "diagnosis", "process" and "virus" are singular.
+    r"(^|\b(to|of|by|in|on|at|for|with) )which (?!\w+[^isu\W]s\b)"
+    r"|\bwhich (one )?of the following\b"
+    r"|\b(choose|select|pick) (one|the (best|correct) (answer|option))\b"
+    r"|\bthe (most (likely|appropriate)|best (next|initial)|next best)\b",
+    re.IGNORECASE,
+)
+_MAY_MEAN_OTHERWISE = re.compile(
+    r"\b(all|any|each|every|both|two|three|ones|are|and|or|order|rank|why|how|compare)\b"
+    r"|(?<!which of )(?<!one of )\b(the following|these|those|them|below)\b"
+    r"|\b(with|on|for|to|of|takes?|taking)\W*$",
+    re.IGNORECASE,
+)
 
 
 class ChatRequest(BaseModel):
@@ -56,10 +63,10 @@ class ChatRequest(BaseModel):
         },
     )
 
-    messages: list[ChatMessage] = Field(min_length=1)
+    messages: list[Json] = Field(min_length=1, description="Texts of system, developer, user or assistant.")
     model: str | None = Field(default=None, description="Any name: the service's own model answers.")
     stream: bool | None = False
-    stream_options: StreamOptions | None = None
+    stream_options: Json | None = None
     asktwice: Any = Field(
         default=None, description='The sources, as {"context": a text or a list of passages}.'
     )
@@ -82,48 +89,29 @@ class ChatRequest(BaseModel):
         return other_model + [field for field in given if field not in _REFUSED_UNLESS]
 
 
-def own_context(field: object) -> list[Source] | None:
-    """The sources in a request's `asktwice` field. An empty list is a retrieval that found nothing."""
-    if field is None:
-        return None
-    if not isinstance(field, dict) or field.keys() - {"context"}:
-        message = 'asktwice: send {"context": ...} alone, with a text or a list of passages.'
-        raise Refusal(400, "invalid_value", message, param="asktwice")
-    if (context := field.get("context")) is None:
-        return None
-    try:
-        return passages_of(context if isinstance(context, list) else [context])
-    except ValueError as error:
-        raise Refusal(400, "invalid_value", f"asktwice.context: {error}.", param="asktwice.context") from None
-
-
-def with_sources(question: Question, sources: list[Source] | None) -> Question:
-    changes = {} if sources is None else {"passages": sources, "context": joined(sources)}
-    return question.model_copy(update=changes)
-
-
-def _read(message: ChatMessage, place: str) -> Message:
-    extra = message.model_extra or {}
-    if any(extra.get(field) for field in ("tool_calls", "function_call", "audio", "images")):
+def _read(message: Json, place: str) -> Message:
+    if any(message.get(field) for field in ("tool_calls", "function_call", "audio", "images")):
         raise _uncheckable(place, "asktwice cannot check tool calls, images or audio. Send text alone.")
-    content = message.content or ""
-    if isinstance(content, list):
-        if not all(part.get("type") == "text" and isinstance(part.get("text"), str) for part in content):
-            raise _uncheckable(
-                f"{place}.content", "asktwice cannot check images, audio or files. Send text alone."
-            )
-        content = "\n".join(part["text"] for part in content)
-    match message.role:
-        case "system" | "developer":
-            return Message("system", content.strip())
-        case "user":
-            return Message("user", content)
-        case "assistant":
-            # Left in, the model would learn to begin its own replies with our warning.
-            notice = next(filter(content.startswith, (WARNING, UNCHECKED, CUT_OFF, REVISED)), "")
-            return Message("assistant", content.removeprefix(notice))
-    raise _uncheckable(
-        f"{place}.role", "asktwice checks turns of system, developer, user and assistant alone."
+    if message.get("role") not in ("system", "developer", "user", "assistant"):
+        raise _uncheckable(
+            f"{place}.role", "asktwice checks system, developer, user and assistant turns alone."
+        )
+    if not _is_text(content := message.get("content") or ""):
+        raise _uncheckable(
+            f"{place}.content", "asktwice cannot check images, audio or files. Send text alone."
+        )
+    text = content if isinstance(content, str) else "\n".join(part["text"] for part in content)
+    if message["role"] == "assistant":
+        # Left in, the model would learn to begin its own replies with our warning.
+        notice = next(filter(text.startswith, (WARNING, UNCHECKED, CUT_OFF, REVISED)), "")
+        return Message("assistant", text.removeprefix(notice))
+    return Message("user", text) if message["role"] == "user" else Message("system", text.strip())
+
+
+def _is_text(content: object) -> bool:
+    parts = content if isinstance(content, list) else [{"type": "text", "text": content}]
+    return all(
+        isinstance(p, dict) and p.get("type") == "text" and isinstance(p.get("text"), str) for p in parts
     )
 
 
@@ -154,60 +142,86 @@ def chat_routes(queue: AssessorQueue, model: str) -> APIRouter:
             if chat.stream:
                 line.expect_stream({})
             served = await queue.assess(*chat.conversation())
-            completion = _completion(served, model, queue.options.on_review, chat.ignored(names))
+            text, ending = _shown(served, queue.options.on_review)
+            head = {"id": f"chatcmpl-{uuid.uuid4().hex}", "created": int(time.time()), "model": model}
+            ours = {
+                "asktwice": served.assessment.model_dump(mode="json"),
+                "asktwice_ignored": chat.ignored(names),
+            }
+            usage = served.assessment.usage.model_dump(include={"prompt_tokens", "completion_tokens"})
+            usage["total_tokens"] = sum(usage.values())
             if not chat.stream:
-                return JSONResponse(completion, headers=served.headers)
-            chunks = _chunks(completion, bool(chat.stream_options and chat.stream_options.include_usage))
-            stream = "".join(map(event, chunks)) + "data: [DONE]\n\n"
-            return Response(stream, media_type=EVENT_STREAM, headers=served.headers)
+                choices = _choices("message", {"role": "assistant", "content": text, "refusal": None}, ending)
+                whole = head | {"object": "chat.completion"} | choices | {"usage": usage} | ours
+                return JSONResponse(whole, headers=served.headers)
+            # The assessment comes first, to be acted on, and again for whoever keeps the last chunk.
+            chunks = [
+                _choices("delta", {"role": "assistant", "content": ""}) | ours,
+                _choices("delta", {"content": text}),
+                _choices("delta", {}, ending) | ours,
+            ]
+            if (chat.stream_options or {}).get("include_usage"):
+                chunks.append({"choices": [], "usage": usage} | ours)
+            stream = b"".join(event(head | {"object": "chat.completion.chunk"} | each) for each in chunks)
+            return Response(stream + b"data: [DONE]\n\n", media_type=EVENT_STREAM, headers=served.headers)
 
-        return LineResponse(request, work, lambda error: event(as_refusal(error).body.model_dump()).encode())
+        return Line(request, work)
 
     return router
 
 
-def _completion(served: Served, model: str, on_review: OnReview, ignored: list[str]) -> dict[str, Any]:
-    assessment, usage = served.assessment, served.assessment.usage
-    if not served.replied:
-        message = f"The model gave no reply: {assessment.error or '; '.join(assessment.reasons)}"
-        raise Refusal(502, "upstream_failed", message, headers=None if assessment.retry else NO_RETRY)
-    is_accepted, ending = assessment.decision == "accept", "length" if assessment.cut_off else "stop"
+def _shown(served: Served, on_review: OnReview) -> tuple[str, str]:
+    """The text that the client gets, and its finish reason."""
+    assessment = served.assessment
+    if served.reply is None:
+        cause = assessment.error or "; ".join(assessment.reasons)
+        raise upstream_failed(f"The model gave no reply: {cause}", may_retry=assessment.retry)
+    is_accepted = assessment.decision == "accept"
     if on_review == "withhold" and not is_accepted:
-        text, ending = withheld_notice(served.reply or "", assessment.checked), "content_filter"
-    else:
-        display, text = Display(on_review), assessment.reply or ""
-        display.finish(text, [(0, len(text))] if text else [], assessment, is_accepted)
-        text = display.edits.shown(text)
-    reply = {"role": "assistant", "content": text, "refusal": None}
-    return {
-        "id": f"chatcmpl-{uuid.uuid4().hex}",
-        "object": "chat.completion",
-        "created": int(time.time()),
-        "model": model,
-        "choices": [{"index": 0, "message": reply, "logprobs": None, "finish_reason": ending}],
-        "usage": {
-            "prompt_tokens": usage.prompt_tokens,
-            "completion_tokens": usage.completion_tokens,
-            "total_tokens": usage.prompt_tokens + usage.completion_tokens,
-        },
-        "asktwice": assessment.model_dump(mode="json"),
-        "asktwice_ignored": ignored,
-    }
+        return withheld_notice(served.reply, assessment.checked), "content_filter"
+    display, text = Display(on_review), assessment.reply or ""
+    display.finish(text, [(0, len(text))] if text else [], assessment, is_accepted)
+    return display.edits.shown(text), "length" if assessment.cut_off else "stop"
 
 
-def _chunks(completion: dict[str, Any], include_usage: bool) -> Iterator[dict[str, Any]]:
-    """The assessment comes before the text, to be acted on, and again for whoever keeps the last chunk."""
-    head = {field: completion[field] for field in ("id", "created", "model")} | {
-        "object": "chat.completion.chunk"
-    }
-    ours = {field: completion[field] for field in ("asktwice", "asktwice_ignored")}
-    (choice,) = completion["choices"]
+def _choices(key: str, part: Json, ending: str | None = None) -> Json:
+    return {"choices": [{"index": 0, key: part, "logprobs": None, "finish_reason": ending}]}
 
-    def chunk(delta: dict[str, str], ending: str | None = None) -> dict[str, Any]:
-        return head | {"choices": [{"index": 0, "delta": delta, "logprobs": None, "finish_reason": ending}]}
 
-    yield chunk({"role": "assistant", "content": ""}) | ours
-    yield chunk({"content": choice["message"]["content"]})
-    yield chunk({}, choice["finish_reason"]) | ours
-    if include_usage:
-        yield head | {"choices": [], "usage": completion["usage"]} | ours
+def read_question(message: str) -> Question:
+    """A choice question if the message asks for one of the options A, B, … that end it, a line each.
+
+    Taking a list of a patient's drugs for options would have the model pick one, and its pick checked in
+    place of an answer. So whatever is in doubt stays an open question, which the model sees word for word.
+    """
+    lines = message.strip().splitlines()
+    if lines and lines[-1].strip().lower() == "answer:":
+        lines.pop()
+    found: list[re.Match[str]] = []
+    while lines and len(found) < len(ascii_uppercase):
+        if option := _OPTION.fullmatch(lines[-1].strip()):
+            found.insert(0, option)
+        elif lines[-1].strip():
+            break
+        lines.pop()
+    stem = "\n".join(lines).strip()
+    if _are_options(found) and _asks_for_one(stem):
+        return Question(text=stem, options={option[1].upper(): option[2] for option in found})
+    return Question(text=message)
+
+
+def _are_options(found: list[re.Match[str]]) -> bool:
+    return (
+        len(found) > 1
+        and ascii_uppercase.startswith("".join(option[1] for option in found).upper())
+        and not any("?" in option[2] for option in found)
+        and not all(_SPECIES.fullmatch(option[0]) for option in found)
+    )
+
+
+def _asks_for_one(stem: str) -> bool:
+    ask = _SENTENCE_END.split(stem)[-1].strip()
+    has_other_list = any(_OPTION.fullmatch(line.strip()) for line in stem.splitlines())
+    if has_other_list or stem.count("?") > ask.count("?"):
+        return False
+    return bool(_ASKS_FOR_ONE.search(ask)) and not _MAY_MEAN_OTHERWISE.search(ask)

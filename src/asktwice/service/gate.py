@@ -1,31 +1,25 @@
 """What every request passes first: the checks of Host, Origin, key and body."""
 
 import asyncio
-import hmac
+from contextlib import nullcontext
 from urllib.parse import urlsplit
 
+from opentelemetry.trace import INVALID_SPAN
 from pydantic_core import from_json
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from asktwice.service.errors import Refusal, as_refusal
-from asktwice.service.monitoring import Metrics
-from asktwice.service.options import ServiceOptions, is_address, is_loopback
-from asktwice.service.source_routes import MAX_UPLOAD_BODY, UPLOAD_PATH
+from asktwice.service.client import Refusal, as_refusal
+from asktwice.service.monitoring import Monitor
+from asktwice.service.options import ServiceOptions, is_address, is_among, is_loopback
 
 UPLOAD_SECONDS = 20
 MAX_BODY = 1 << 20
 # An application's request may hold images.
 MAX_PROXIED_BODY = 32 << 20
-_PROXIED_ENDS = (
-    "/chat/completions",
-    "/responses",
-    "/messages",
-    "/count_tokens",
-    "/embeddings",
-    "/moderations",
-)
+# Room for a file of 10 MiB in base64.
+MAX_UPLOAD_BODY = 14 << 20
 
 # These hold no data. Any other path, even one added later, wants the key.
 _OPEN_PATHS = ("/", "/health", "/docs", "/openapi.json")
@@ -44,19 +38,14 @@ _HEADERS = {
 
 
 class Gate:
-    def __init__(self, app: ASGIApp, options: ServiceOptions, metrics: Metrics) -> None:
-        self._app, self._metrics = app, metrics
-        self._key = options.api_key.get_secret_value().encode()
-        self._review_key = options.review_key.get_secret_value().encode()
-        self._is_queue_shut = options.store is not None and options.review_access == "shut"
+    def __init__(self, app: ASGIApp, options: ServiceOptions, monitor: Monitor) -> None:
+        self._app, self._options, self._monitor = app, options, monitor
         self._names = {_hostname(f"//{name.split('://')[-1]}") for name in options.allow_hosts} - {""}
-        self._host = options.host.lower()
-        self._large_ends = ("/v1/guard", *_PROXIED_ENDS * options.proxy)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        path = scope["path"].removeprefix(scope.get("root_path", ""))
+        path, headers = scope["path"].removeprefix(scope.get("root_path", "")), Headers(scope=scope)
         started = False
 
         async def send_guarded(message: Message) -> None:
@@ -65,33 +54,42 @@ class Gate:
                 started = True
                 policy = _SWAGGER_POLICY if path == "/docs" else _POLICY
                 MutableHeaders(scope=message).update({**_HEADERS, "content-security-policy": policy})
-                self._metrics.responses.labels(message["status"]).inc()
+                self._monitor.responses.labels(message["status"]).inc()
+                # The route's pattern, since a path can hold any text.
+                span.set_attribute("http.route", getattr(scope.get("route"), "path", ""))
+                span.set_attribute("http.response.status_code", message["status"])
             await send(message)
 
-        try:
-            headers = Headers(scope=scope)
-            self._check_host(headers)
-            if not (path in _OPEN_PATHS or path.startswith(_OPEN_FOLDERS)):
-                self._check_origin(headers)
-                self._check_key(scope, headers, path)
-            if scope["method"] in ("POST", "PUT"):
-                usual = MAX_PROXIED_BODY if path.endswith(self._large_ends) else MAX_BODY
-                limit = MAX_UPLOAD_BODY if path == UPLOAD_PATH else usual
-                receive = _replaying(await _json_body(Request(scope, receive), limit), receive)
-            await self._app(scope, receive, send_guarded)
-        except ClientDisconnect:
-            pass
-        except Exception as error:
-            refusal = as_refusal(error)
-            if not started:
-                await refusal.response(Headers(scope=scope))(scope, receive, send_guarded)
-        return None
+        is_api = scope["method"] != "GET" or "/v1/" in path
+        with self._monitor.span("request", headers) if is_api else nullcontext(INVALID_SPAN) as span:
+            try:
+                self._check_host(headers)
+                if not (path in _OPEN_PATHS or path.startswith(_OPEN_FOLDERS)):
+                    self._check_origin(headers)
+                    self._check_key(scope, headers, path)
+                if scope["method"] in ("POST", "PUT"):
+                    receive = _replaying(
+                        await _json_body(Request(scope, receive), self._limit(path)), receive
+                    )
+                await self._app(scope, receive, send_guarded)
+            except ClientDisconnect:
+                pass
+            except Exception as error:
+                refusal = as_refusal(error)
+                if not started:
+                    await refusal.response(headers)(scope, receive, send_guarded)
+
+    def _limit(self, path: str) -> int:
+        if path == "/v1/sources":
+            return MAX_UPLOAD_BODY
+        is_proxied = self._options.proxy and not path.startswith(("/v1/assess", "/v1/reviews"))
+        return MAX_PROXIED_BODY if is_proxied or path == "/v1/guard" else MAX_BODY
 
     def _check_host(self, headers: Headers) -> None:
         """A page elsewhere can point its own name at this machine, so a name must be known."""
-        host = _hostname(f"//{headers.get('host', '')}")
-        by_number = is_address(host) and not is_loopback(self._host)
-        if not (host and (is_loopback(host) or by_number or host == self._host or host in self._names)):
+        host, own = _hostname(f"//{headers.get('host', '')}"), self._options.host.lower()
+        by_number = is_address(host) and not is_loopback(own)
+        if not (host and (is_loopback(host) or by_number or host == own or host in self._names)):
             message = (
                 "The Host header is not a name of this service. To allow it, serve with --allow-host NAME."
             )
@@ -112,24 +110,21 @@ class Gate:
         scheme, _, token = headers.get("authorization", "").partition(" ")
         # Azure's clients and Anthropic's each have a header of their own.
         given = [token if scheme.lower() == "bearer" else "", *map(headers.get, ("api-key", "x-api-key"))]
-
-        def holds(key: bytes) -> bool:
-            return any(hmac.compare_digest(each.strip().encode(), key) for each in given if each and key)
-
-        if holds(self._review_key):
+        options = self._options
+        if is_among(options.review_key, given):
             return
-        if not self._key and _is_forwarded(scope, headers):
+        if not options.api_key and _is_forwarded(scope, headers):
             message = (
                 "This request was forwarded by another server, and this service has no key. "
                 "Set ASKTWICE_API_KEY, which clients then send as a bearer token."
             )
             raise Refusal(403, "forwarded_without_key", message)
         is_queue = path.startswith("/v1/reviews") and path != "/v1/reviews/counts"
-        if is_queue and self._review_key:
+        if is_queue and options.review_key:
             raise _wants("REVIEW")
-        if self._key and not holds(self._key):
+        if options.api_key and not is_among(options.api_key, given):
             raise _wants("API")
-        if is_queue and self._is_queue_shut:
+        if is_queue and options.store and options.review_access == "shut":
             message = (
                 "The review queue is shut, because it would show askers withheld answers or each other's "
                 "questions. Set ASKTWICE_REVIEW_KEY, and give that key to the reviewers."

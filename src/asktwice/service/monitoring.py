@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 
 from opentelemetry import trace
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
-from starlette.datastructures import Headers
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from asktwice.core.assessment import Assessment
 from asktwice.core.errors import require_extra
@@ -15,30 +14,30 @@ from asktwice.core.errors import require_extra
 _SECONDS = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 20, 40, 80, 160, 320)
 
 
-class Metrics:
-    def __init__(self) -> None:
-        registry = self.registry = CollectorRegistry()
-        ProcessCollector(registry=registry)
-        self.responses = Counter("asktwice_responses", "HTTP responses", ["status"], registry=registry)
-        self.assessments = Counter("asktwice_assessments", "Assessments", ["decision"], registry=registry)
-        self.failures = Counter(
-            "asktwice_upstream_failures", "Assessments with a failed call", registry=registry
+class Monitor:
+    def __init__(self, traces: bool) -> None:
+        self._tracer = _provider().get_tracer("asktwice") if traces else None
+        self.registry = CollectorRegistry()
+        ProcessCollector(registry=self.registry)
+        counter, gauge = partial(Counter, registry=self.registry), partial(Gauge, registry=self.registry)
+        self.responses = counter("asktwice_responses", "HTTP responses", ["status"])
+        self.assessments = counter("asktwice_assessments", "Assessments", ["decision"])
+        self.failures = counter("asktwice_upstream_failures", "Assessments with a failed call")
+        self.unchecked = counter("asktwice_unchecked", "Assessments that checked nothing")
+        self.grounded = counter(
+            "asktwice_grounded", "Assessments, by whether sources were used", ["grounded"]
         )
-        self.unchecked = Counter("asktwice_unchecked", "Assessments that checked nothing", registry=registry)
-        self.grounded = Counter(
-            "asktwice_grounded", "Assessments, by whether sources were used", ["grounded"], registry=registry
-        )
-        self.revised = Counter("asktwice_revised", "Replies that a revision replaced", registry=registry)
-        self.cancelled = Counter("asktwice_cancelled", "Requests whose client left", registry=registry)
-        self.calls = Counter("asktwice_model_calls", "Model calls", registry=registry)
-        self.tokens = Counter("asktwice_tokens", "Tokens", ["kind"], registry=registry)
-        self.working = Gauge("asktwice_working", "Requests being assessed", registry=registry)
-        self.waiting = Gauge("asktwice_waiting", "Requests in the queue", registry=registry)
+        self.revised = counter("asktwice_revised", "Replies that a revision replaced")
+        self.cancelled = counter("asktwice_cancelled", "Requests whose client left")
+        self.calls = counter("asktwice_model_calls", "Model calls")
+        self.tokens = counter("asktwice_tokens", "Tokens", ["kind"])
+        self.working = gauge("asktwice_working", "Requests being assessed")
+        self.waiting = gauge("asktwice_waiting", "Requests in the queue")
         self.seconds = Histogram(
             "asktwice_assessment_seconds",
             "Time to assess, less queueing",
             buckets=_SECONDS,
-            registry=registry,
+            registry=self.registry,
         )
         for decision in ("accept", "review"):
             self.assessments.labels(decision)
@@ -54,11 +53,6 @@ class Metrics:
         self.calls.inc(assessment.usage.calls)
         self.tokens.labels("prompt").inc(assessment.usage.prompt_tokens)
         self.tokens.labels("completion").inc(assessment.usage.completion_tokens)
-
-
-class Tracing:
-    def __init__(self, is_on: bool) -> None:
-        self._tracer = _provider().get_tracer("asktwice") if is_on else None
 
     @contextmanager
     def span(self, name: str, caller: Mapping[str, str] | None = None) -> Iterator[trace.Span]:
@@ -79,26 +73,6 @@ class Tracing:
                 span.set_status(trace.StatusCode.ERROR)
                 span.set_attribute("error.type", type(error).__name__)
                 raise
-
-
-class Traced:
-    """Gives each request to the API a span. It names the route's pattern, since a path can hold any text."""
-
-    def __init__(self, app: ASGIApp, tracing: Tracing) -> None:
-        self._app, self._tracing = app, tracing
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or (scope["method"] == "GET" and "/v1/" not in scope["path"]):
-            return await self._app(scope, receive, send)
-        with self._tracing.span("request", Headers(scope=scope)) as span:
-
-            async def send_noted(message: Message) -> None:
-                if message["type"] == "http.response.start":
-                    span.set_attribute("http.route", getattr(scope.get("route"), "path", ""))
-                    span.set_attribute("http.response.status_code", message["status"])
-                await send(message)
-
-            return await self._app(scope, receive, send_noted)
 
 
 def attributes_of(assessment: Assessment) -> dict[str, str | int]:

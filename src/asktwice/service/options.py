@@ -1,8 +1,9 @@
 """Everything that a user can set for the service, beside the assessor's settings."""
 
+import hmac
 import ipaddress
 import os
-from collections.abc import Callable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal, Self
 
@@ -14,10 +15,6 @@ OnReview = Literal["annotate", "warn", "mark", "revise", "withhold"]
 LetThrough = Literal["nothing", "tool-calls", "tool-calls-and-media"]
 
 
-def _from_environment(name: str) -> Callable[[], SecretStr]:
-    return lambda: SecretStr(os.environ.get(name, ""))
-
-
 class ServiceOptions(Record):
     """The service's own settings. Each is also a flag of `asktwice serve`, or for the keys a variable."""
 
@@ -27,9 +24,9 @@ class ServiceOptions(Record):
     port: int = Field(default=8000, ge=0, le=65535)
     allow_hosts: tuple[str, ...] = ()
     """Names by which clients reach the service, beside `host` and loopback."""
-    api_key: SecretStr = Field(default_factory=_from_environment("ASKTWICE_API_KEY"))
+    api_key: SecretStr = Field(default_factory=lambda: SecretStr(os.getenv("ASKTWICE_API_KEY", "")))
     """Empty for none."""
-    review_key: SecretStr = Field(default_factory=_from_environment("ASKTWICE_REVIEW_KEY"))
+    review_key: SecretStr = Field(default_factory=lambda: SecretStr(os.getenv("ASKTWICE_REVIEW_KEY", "")))
     """It alone opens the stored answers, and every other route too. Needed with `api_key` or "withhold"."""
     proxy: bool = False
     """Pass each chat request on to the assessor's `base_url` as it came, and check the reply."""
@@ -39,7 +36,7 @@ class ServiceOptions(Record):
     let_through: LetThrough = "tool-calls"
     """What a proxy passes on under "withhold", though it cannot be checked."""
     check_timeout: float | None = Field(default=None, gt=0)
-    """Seconds after which a reply counts as unchecked. With none, a check goes on while it makes progress."""
+    """Seconds after which a reply counts as unchecked. With none, a check goes on while it progresses."""
     prompt_price: float | None = Field(default=None, ge=0)
     completion_price: float | None = Field(default=None, ge=0)
     """Of a million tokens, in any currency."""
@@ -90,6 +87,11 @@ class ServiceOptions(Record):
         if (self.prompt_price is None) != (self.completion_price is None):
             raise ValueError("A cost needs both --prompt-price and --completion-price.")
         return self
+
+
+def is_among(key: SecretStr, given: Iterable[str | None]) -> bool:
+    secret = key.get_secret_value().encode()
+    return any(hmac.compare_digest(each.strip().encode(), secret) for each in given if each and secret)
 
 
 def is_loopback(host: str) -> bool:

@@ -16,7 +16,7 @@ from pydantic import (
 
 from asktwice.reviews.review import Change, ClaimMark, Mark, Review
 from asktwice.reviews.store import LARGEST_NUMBER, Counts, OtherAnswer, ReviewStore
-from asktwice.service.errors import Refusal
+from asktwice.service.client import Refusal
 from asktwice.view import assessment_view
 
 Number = Annotated[int, Path(ge=1, le=LARGEST_NUMBER)]

@@ -131,6 +131,26 @@ def test_models_and_embeddings_pass_and_another_route_does_not(application, guar
     assert guarded().http.post("/v1/completions", json={}).status_code == 404
 
 
+@pytest.mark.parametrize(
+    ("method", "route", "passes"),
+    [
+        ("POST", "/v1/moderations", True),
+        ("POST", "/v1/messages/count_tokens", True),
+        ("POST", "/openai/deployments/my%20gpt/embeddings", True),
+        ("GET", "/v1/models/org/name:8b", True),
+        ("GET", "/v1/models/%2E%2E/completions", False),
+        ("POST", "/openai/deployments/%2E%2E/embeddings", False),
+    ],
+)
+def test_a_route_with_no_answer_passes_unless_its_name_leads_to_another(
+    application, guarded, method, route, passes
+):
+    application.say(faults.Answer(body={}))
+    reply = guarded().http.request(method, route, json={} if method == "POST" else None)
+    paths = [each.path for each in application.received]
+    assert (reply.status_code, paths) == ((200, [route]) if passes else (404, []))
+
+
 def test_a_stream_keeps_its_bytes_however_they_are_parted(application, guarded):
     last = json.dumps(chunk({"content": "\ude00"}) | {"usage": USAGE})
     first = json.dumps(chunk({"content": RIGHT + "\ud83d"}))

@@ -3,16 +3,20 @@
 import json
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple, Self
 
-from asktwice.checking.passed import Json, Passed
+from asktwice.checking.passed import Json, Passed, row_of
 from asktwice.core.chat import Message
-from asktwice.core.source import Source
+from asktwice.core.errors import InputError
+from asktwice.core.question import Question
+from asktwice.core.source import Source, joined, passages_of
+from asktwice.service.client import Refusal
 from asktwice.service.disclosure import Format, Span
 from asktwice.service.proxy.calls import Call
 
+MALFORMED = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
 # What a request for a revision leaves out in every API. It keeps the model, its settings and the format.
 _NOT_FOR_A_REVISION = ("stream", "stream_options", "tools", "tool_choice", "parallel_tool_calls")
 _NAMES_AN_ITEM = (
@@ -33,7 +37,7 @@ class Slot(NamedTuple):
 
 @dataclass
 class Said:
-    """What has been read of one choice."""
+    """What has been read of one choice, and then the verdict on it."""
 
     text: str = ""
     parts: dict[Hashable, Span] = field(default_factory=dict)
@@ -44,6 +48,10 @@ class Said:
     """What the server's own tools retrieved."""
     cut_off: bool = False
     is_spoken: bool = False
+    notice: str | None = None
+    """What takes its place, once it is withheld."""
+    is_revised: bool = False
+    assessment: Json = field(default_factory=dict)
 
     def add(self, part: Hashable, more: str) -> Span:
         """Appends to a part, or begins it. Returns where `more` lies."""
@@ -60,45 +68,36 @@ class Said:
         self.parts[part] = self.parts.get(part, (start,))[0], len(self.text)
         return start, len(self.text)
 
-    def find(self, passages: Iterable[Json]) -> None:
-        """Each passage has a "text", and fields that name it."""
-        listed = [{name: value for name, value in each.items() if value} for each in passages]
-        if listed := [each for each in listed if "text" in each]:
-            self.found.append(json.dumps(listed, ensure_ascii=False))
-
     def passed(self) -> Passed:
         return Passed(self.text, self.cut_off, bool(self.calls), tuple(dict.fromkeys(self.found)))
-
-
-class Screen(NamedTuple):
-    """What may leave of a choice when nothing unchecked may."""
-
-    notice: str | None = None
-    """What takes its place, if it is withheld."""
-    is_revised: bool = False
 
 
 class Api(ABC):
     path: ClassVar[str]
     input_field: ClassVar[str] = "messages"
-    not_for_a_revision: ClassVar[tuple[str, ...]] = ()
+    format_fields: ClassVar[tuple[str, ...]]
+    not_for_a_revision: ClassVar[tuple[str, ...]]
+    closing_types: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, request: Json) -> None:
-        self.request = request
+        self.context = own_context(request.get("asktwice"))
+        self.request = _without(request, ["asktwice"])
+        """As it goes upstream."""
+        if isinstance(turns := request.get("messages"), list):
+            # A message that `stream()` built comes back with its verdict.
+            self.request["messages"] = [
+                _without(t, ["asktwice"]) if isinstance(t, dict) else t for t in turns
+            ]
         self.model: object = request.get("model")
+        self.format = Format.of([request.get(name) for name in self.format_fields])
         self.said: dict[int, Said] = defaultdict(Said)
         """By the index of each choice."""
         self.is_pending = False
         """Whether the reply only says that the server is still working."""
 
-    @property
     def is_whole_chat(self) -> bool:
         """False if the server keeps earlier turns, which the checks then cannot see."""
         return True
-
-    @property
-    @abstractmethod
-    def format(self) -> Format: ...
 
     @abstractmethod
     def messages(self) -> list[Json]:
@@ -108,17 +107,25 @@ class Api(ABC):
         """The passages that the request holds apart from its messages."""
         return []
 
+    def row(self, passed: Passed) -> Question:
+        try:
+            row, documents = row_of(self.messages(), passed, self.model), self.documents()
+            passages = passages_of([*(self.context or ()), *documents])
+        except MALFORMED:
+            raise InputError("its messages are not in the API's form") from None
+        return with_sources(row, None if self.context is None and not documents else passages)
+
     @abstractmethod
     def read(self, body: Json, is_event: bool) -> list[Slot]:
-        """Raises `LookupError`, `TypeError`, `AttributeError` or `ValueError` if it is not of this API."""
+        """Raises one of `MALFORMED` if it is not of this API."""
 
     @abstractmethod
     def finish(self, is_done: bool) -> bool:
         """At a stream's end: whether it brought a whole reply. `is_done` if it ended in `[DONE]`."""
 
-    @abstractmethod
     def is_closing(self, body: Json) -> bool:
         """Whether this event may be among the last, and so waits to carry the verdict."""
+        return body.get("type") in self.closing_types
 
     @abstractmethod
     def closing(self, last: Json) -> Json:
@@ -129,18 +136,19 @@ class Api(ABC):
         """An event to send `text` ahead of `body`, which keeps the rest. None if `body` cannot be parted."""
 
     @abstractmethod
-    def screened(self, bodies: list[Json], screens: Mapping[int, Screen]) -> list[Json]:
+    def screened(self, bodies: list[Json]) -> list[Json]:
         """The whole reply with no field that may hold unchecked text, but what a tool loop sends back."""
 
     @abstractmethod
-    def carry(self, bodies: list[Json], assessments: Mapping[int, Json], worst: Json) -> None:
-        """Puts the verdict in the bodies that are still to be sent."""
+    def carry(self, bodies: list[Json], worst: Json) -> None:
+        """Puts the assessment of the worst choice in the bodies that are still to be sent."""
 
-    @abstractmethod
-    def error_event(self, error: Json) -> Json: ...
+    def error_event(self, error: Json) -> Json:
+        # Responses has an error's fields in its event, and the official clients raise only on `error`.
+        return error | {"type": "error", "error": error}
 
     def revising(self, messages: Sequence[Message]) -> Self:
-        request = without(self.request, (*_NOT_FOR_A_REVISION, *self.not_for_a_revision))
+        request = _without(self.request, (*_NOT_FOR_A_REVISION, *self.not_for_a_revision))
         return type(self)(request | {self.input_field: [turn._asdict() for turn in messages]})
 
     def _slots(self, holder: Json, key: str, part: Hashable, choice: int = 0) -> list[Slot]:
@@ -148,6 +156,32 @@ class Api(ABC):
         if not (text := holder.get(key)):
             return []
         return [Slot(choice, holder, key, *self.said[choice].add(part, text))]
+
+
+def own_context(field: object) -> list[Source] | None:
+    """The sources in a request's `asktwice` field. An empty list is a retrieval that found nothing."""
+    if field is None:
+        return None
+    if not isinstance(field, dict) or field.keys() - {"context"}:
+        message = 'asktwice: send {"context": ...} alone, with a text or a list of passages.'
+        raise Refusal(400, "invalid_value", message, param="asktwice")
+    if (context := field.get("context")) is None:
+        return None
+    try:
+        return passages_of(context if isinstance(context, list) else [context])
+    except ValueError as error:
+        raise Refusal(400, "invalid_value", f"asktwice.context: {error}.", param="asktwice.context") from None
+
+
+def with_sources(question: Question, sources: list[Source] | None) -> Question:
+    changes = {} if sources is None else {"passages": sources, "context": joined(sources)}
+    return question.model_copy(update=changes)
+
+
+def as_results(passages: Iterable[Json]) -> list[str]:
+    """As one tool's result, if any has a "text". Their other fields name them."""
+    listed = [{name: value for name, value in each.items() if value} for each in passages if each["text"]]
+    return [json.dumps(listed, ensure_ascii=False)] if listed else []
 
 
 def offset_slots(annotations: Iterable[Json], part: Span, choice: int = 0) -> list[Slot]:
@@ -165,7 +199,7 @@ def only(body: Json, fields: Iterable[str]) -> Json:
     return {field: body[field] for field in fields if field in body}
 
 
-def without(body: Json, fields: Sequence[str]) -> Json:
+def _without(body: Json, fields: Sequence[str]) -> Json:
     return {field: value for field, value in body.items() if field not in fields}
 
 

@@ -39,6 +39,13 @@ class Call(NamedTuple):
     tool: str = ""
     arguments: str = ""
 
+    def as_openai(self, call_id: object) -> dict[str, Any]:
+        return {
+            "id": call_id,
+            "type": "function",
+            "function": {"name": self.tool, "arguments": self.arguments},
+        }
+
 
 def statements_in(calls: Iterable[Call], asked: str | None = None) -> str:
     """The arguments of each call that states something. A look-up by a name or a few words states nothing.

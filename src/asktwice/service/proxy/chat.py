@@ -1,12 +1,10 @@
 """Chat completions. A chunk has the shape of a whole reply, with `delta` in place of `message`."""
 
 import json
-from collections.abc import Mapping
 
 from asktwice.checking.passed import Json
 from asktwice.core.messages import broke_off
-from asktwice.service.disclosure import Format
-from asktwice.service.proxy.api import Api, Screen, Slot, offset_slots, only
+from asktwice.service.proxy.api import Api, Said, Slot, as_results, offset_slots, only
 from asktwice.service.proxy.calls import Call
 
 _HEAD = ("id", "object", "created", "model", "system_fingerprint", "service_tier")
@@ -17,6 +15,7 @@ _REASONING = ("reasoning_content", "reasoning_details", "reasoning", "thinking_b
 
 class ChatApi(Api):
     path = "/chat/completions"
+    format_fields = ("response_format",)
     not_for_a_revision = ("n", "functions", "function_call", "logprobs", "top_logprobs", "prediction")
 
     def __init__(self, request: Json) -> None:
@@ -24,10 +23,6 @@ class ChatApi(Api):
         self.is_for_helper = False
         """Whether OpenAI's `stream()` reads the reply. It keeps no field of a later chunk but its deltas."""
         self._finished: set[int] = set()
-
-    @property
-    def format(self) -> Format:
-        return Format.of(self.request.get("response_format"))
 
     def messages(self) -> list[Json]:
         return list(self.request["messages"])
@@ -45,8 +40,9 @@ class ChatApi(Api):
     def _read_message(self, index: int, message: Json) -> list[Slot]:
         said, content = self.said[index], message.get("content")
         if isinstance(content, list):
-            parts = (part for part in content if part.get("type", "text") == "text")
-            slots = [slot for part in parts for slot in self._slots(part, "text", "text", index)]
+            slots = [
+                slot for part in _text_parts(content) for slot in self._slots(part, "text", "text", index)
+            ]
         else:
             slots = self._slots(message, "content", "text", index)
         if audio := message.get("audio"):
@@ -63,12 +59,11 @@ class ChatApi(Api):
             tool, so_far = said.calls.get(key, Call())
             more = more if isinstance(more, str) else json.dumps(more)
             said.calls[key] = Call(tool + (asked.get("name") or ""), so_far + more)
-        said.find(
-            {"title": each.get("title") or each.get("filepath"), "text": each.get("content")}
-            for each in _citations(message)
-        )
         cited = [each.get("url_citation") or {} for each in message.get("annotations") or ()]
-        said.find({"title": each.get("title"), "text": each.get("content")} for each in cited)
+        said.found += as_results(
+            {"title": each.get("title") or each.get("filepath"), "text": each.get("content")}
+            for each in (*_citations(message), *cited)
+        )
         return slots + offset_slots(cited, said.parts.get("text", (0, 0)), index)
 
     def finish(self, is_done: bool) -> bool:
@@ -92,17 +87,17 @@ class ChatApi(Api):
         role = {"role": slot.holder.pop("role")} if "role" in slot.holder else {}
         return only(body, _HEAD) | {"choices": [_choice(index, role | {"content": text})]}
 
-    def screened(self, bodies: list[Json], screens: Mapping[int, Screen]) -> list[Json]:
-        unwritten = {index: screen.notice for index, screen in screens.items()}
+    def screened(self, bodies: list[Json]) -> list[Json]:
+        unwritten = {index: said.notice for index, said in self.said.items()}
 
         def of_choice(index: int, choice: Json) -> Json:
             key = "message" if choice.get("message") else "delta"
             part, ending = choice.get(key) or {}, choice.get("finish_reason")
-            if screens[index].notice:
+            if self.said[index].notice:
                 part = only(part, ["role"]) | {"content": unwritten.pop(index, "")}
                 ending = "content_filter" if ending or key == "message" else None
             else:
-                part = self._checked_part(index, part, screens[index].is_revised)
+                part = _checked_part(part, self.said[index])
             return {"index": index, key: part, "finish_reason": ending, "logprobs": None}
 
         return [
@@ -110,31 +105,34 @@ class ChatApi(Api):
             for body in bodies
         ]
 
-    def _checked_part(self, index: int, part: Json, is_revised: bool) -> Json:
-        content = part.get("content")
-        if isinstance(content, list):
-            content = "".join(
-                each.get("text") or "" for each in content if each.get("type", "text") == "text"
-            )
-        kept = only(part, ["role", "audio", *((*_CALLS, *_REASONING) if self.said[index].calls else ())])
-        if _citations(part):
-            kept["context"] = {"citations": _citations(part)}
-        return kept | ({} if is_revised else only(part, ["annotations"])) | {"content": content}
-
-    def carry(self, bodies: list[Json], assessments: Mapping[int, Json], worst: Json) -> None:
+    def carry(self, bodies: list[Json], worst: Json) -> None:
         last = bodies[-1]
         last["asktwice"] = worst
-        if len(assessments) > 1:
-            last["asktwice_choices"] = [assessments[index] for index in sorted(assessments)]
+        if len(self.said) > 1:
+            last["asktwice_choices"] = [self.said[index].assessment for index in sorted(self.said)]
         if self.is_for_helper:
-            choices = {index: _choice(index, {}) for index in assessments} | dict(_choices(last))
+            choices = {index: _choice(index, {}) for index in sorted(self.said)} | dict(_choices(last))
             last["choices"] = [
-                choice | {"delta": (choice.get("delta") or {}) | {"asktwice": assessments[index]}}
+                choice | {"delta": (choice.get("delta") or {}) | {"asktwice": self.said[index].assessment}}
                 for index, choice in choices.items()
             ]
 
     def error_event(self, error: Json) -> Json:
         return {"error": error}
+
+
+def _checked_part(part: Json, said: Said) -> Json:
+    content = part.get("content")
+    if isinstance(content, list):
+        content = "".join(each.get("text") or "" for each in _text_parts(content))
+    kept = only(part, ["role", "audio", *((*_CALLS, *_REASONING) if said.calls else ())])
+    if _citations(part):
+        kept["context"] = {"citations": _citations(part)}
+    return kept | ({} if said.is_revised else only(part, ["annotations"])) | {"content": content}
+
+
+def _text_parts(content: list[Json]) -> list[Json]:
+    return [part for part in content if part.get("type", "text") == "text"]
 
 
 def _choice(index: int, delta: Json) -> Json:

@@ -7,7 +7,6 @@ from collections import defaultdict
 from collections.abc import Callable
 from contextlib import closing, suppress
 from itertools import takewhile
-from typing import NamedTuple
 
 from asktwice.assessor.reply_checks import ReplyChecks
 from asktwice.checking.deciding import noted, sent_to_review, unchecked
@@ -27,12 +26,10 @@ from asktwice.core.claim import Claim
 from asktwice.core.errors import InputError
 from asktwice.core.messages import has_media
 from asktwice.core.question import Question
-from asktwice.core.source import Source, passages_of
 from asktwice.service.assessor_queue import AssessorQueue, Served
-from asktwice.service.chat_routes import with_sources
+from asktwice.service.client import Refusal, as_refusal
 from asktwice.service.disclosure import Display, may_be_json, moved, withheld_notice
-from asktwice.service.errors import Refusal, as_refusal
-from asktwice.service.proxy.api import Api, Said, Screen
+from asktwice.service.proxy.api import Api, Said
 from asktwice.service.proxy.calls import is_doubted, statements_in
 from asktwice.sources.chats import sources_of
 
@@ -44,38 +41,12 @@ _SHORT_DRAFT, _GROWTH = 10_000, 1.1
 _PREAMBLE = 500
 
 
-class Verdict(NamedTuple):
-    served: Served
-    screen: Screen
-
-
-class _Checked(NamedTuple):
-    row: Question
-    of_text: Assessment | None
-    """None for a turn that only calls tools, with perhaps a few words that state nothing."""
-    of_calls: Assessment | None = None
-    """None if its calls state nothing."""
-
-    @property
-    def is_safe(self) -> bool:
-        """Whether all that the turn states has passed."""
-        return (self.of_text is None or self.of_text.decision == "accept") and not self.has_doubted_call
-
-    @property
-    def has_doubted_call(self) -> bool:
-        return self.of_calls is not None and is_doubted(self.of_calls)
-
-
 class Guard:
-    """`context` holds the sources that the request named itself."""
-
-    def __init__(
-        self, queue: AssessorQueue, api: Api, context: list[Source] | None, writer: Writer | None
-    ) -> None:
+    def __init__(self, queue: AssessorQueue, api: Api, writer: Writer | None) -> None:
         self.displays: dict[int, Display] = defaultdict(lambda: Display(queue.options.on_review, api.format))
         self.on_settled: Callable[[], None] | None = None
         """If set, each draft's checked claims are marked, and then this is called."""
-        self._queue, self._api, self._context = queue, api, context
+        self._queue, self._api = queue, api
         self._checks: dict[int, ReplyChecks] = defaultdict(lambda: queue.checks_of_passed(writer))
         self._seen: dict[int, int] = defaultdict(int)
         self._begun: dict[int, int] = defaultdict(int)
@@ -93,14 +64,12 @@ class Guard:
         if self._due and (self._drafting is None or (self._drafting.done() and self._drafting.result())):
             self._drafting = asyncio.create_task(self._begin())
 
-    async def verdicts(self) -> dict[int, Verdict]:
-        """Also finishes each choice's display."""
+    async def verdicts(self) -> list[Served]:
+        """Also gives each choice its verdict, and finishes its display."""
         began = time.monotonic()
         self._due.clear()
         # One at a time, so that a request for many choices takes no more of the checker than any other.
-        checked = {index: await self._check(index) for index in sorted(self._api.said)}
-        self.on_settled = None
-        return {index: await self._verdict(index, each, began) for index, each in checked.items()}
+        return [await self._verdict(index, began) for index in sorted(self._api.said)]
 
     def close(self) -> None:
         if self._drafting:
@@ -118,7 +87,7 @@ class Guard:
                 if len(passed.text) < _PREAMBLE and only_announce(finished_claims(passed.text, "")):
                     # A call may follow, and then there is nothing to check.
                     continue
-                row = await asyncio.to_thread(self._row, passed)
+                row = await asyncio.to_thread(self._api.row, passed)
                 if (claims := await self._queue.begin(self._checks[index], row)) is None:
                     return False
                 self._settle(index, passed.text, claims)
@@ -138,30 +107,49 @@ class Guard:
             self.displays[index].settle(draft, claims, max(claim.end for claim in claims))
             self.on_settled()
 
-    def _row(self, passed: Passed) -> Question:
-        try:
-            row, documents = row_of(self._api.messages(), passed, self._api.model), self._api.documents()
-            passages = passages_of([*(self._context or ()), *documents])
-        except (LookupError, TypeError, AttributeError, ValueError):
-            raise InputError("its messages are not in the API's form") from None
-        return with_sources(row, None if self._context is None and not documents else passages)
+    async def _verdict(self, index: int, began: float) -> Served:
+        said, options = self._api.said[index], self._queue.options
+        row, of_text = await self._assess_text(said, self._checks[index])
+        of_calls = await self._assess_calls(said, row) if said.calls else None
+        self.on_settled = None
+        assessment = _of_turn(row, of_text, of_calls, said.passed())
+        if assessment.checked and not self._api.is_whole_chat():
+            assessment = noted(assessment, EARLIER_TURNS)
+        is_safe = (not of_text or of_text.decision == "accept") and not (of_calls and is_doubted(of_calls))
+        said.is_revised = bool(of_text and of_text.revised)
+        if options.on_review != "withhold" or self._lets_through(said, row, is_safe):
+            shown = of_text if of_text and said.is_revised else assessment
+            self.displays[index].finish(said.text, list(said.parts.values()), shown, is_safe)
+        else:
+            is_json = self._api.format.is_json or self._api.format.holds_json(said.text)
+            has_failed = assessment.checked and not is_safe
+            said.notice = await asyncio.to_thread(
+                withheld_notice, assessment.reply or "", has_failed, is_json
+            )
+        served = await self._queue.serve(assessment, row, (), time.monotonic() - began, not said.notice)
+        said.assessment = served.assessment.model_dump(mode="json")
+        return served
 
-    async def _check(self, index: int) -> _Checked:
-        said = self._api.said[index]
+    def _lets_through(self, said: Said, row: Question, is_safe: bool) -> bool:
+        allowed = self._queue.options.let_through
+        if said.calls and (allowed == "nothing" or said.cut_off):
+            return False
+        return is_safe or (allowed == "tool-calls-and-media" and has_media(row.messages or ()))
+
+    async def _assess_text(self, said: Said, checks: ReplyChecks) -> tuple[Question, Assessment | None]:
+        """No assessment for a turn that only calls tools, with perhaps a few words that state nothing."""
         passed = said.passed()
         try:
-            row = await asyncio.to_thread(self._row, passed)
+            row = await asyncio.to_thread(self._api.row, passed)
         except InputError as error:
             row = row_of([], passed, None)
-            return _Checked(row, unchecked(row, f"the request could not be read ({error})"))
-        of_text = None
-        if not only_calls_tools(passed):
-            # A revision could not be spoken.
-            revises = self._queue.options.revises and not said.is_spoken
-            of_text = await self._assess(self._checks[index], row, revises)
-        return _Checked(row, of_text, await self._assess_calls(said, row) if said.calls else None)
+            return row, unchecked(row, f"the request could not be read ({error})")
+        # A revision could not be spoken.
+        revises = self._queue.options.revises and not said.is_spoken
+        return row, None if only_calls_tools(passed) else await self._assess(checks, row, revises)
 
     async def _assess_calls(self, said: Said, row: Question) -> Assessment | None:
+        """None if they state nothing."""
         sources = await asyncio.to_thread(sources_of, row, (), self._queue.assessor.settings.passages_in)
         told = "\n".join([row.text, *(text for role, text in row.history if role != "assistant")])
         asked = None if any(source.text for source in sources) else told
@@ -184,36 +172,11 @@ class Guard:
             refused = "the checker refused a call, so check its key, quota and name"
             return checks.stopped(row, refused if code == "upstream_failed" else "the check failed")
 
-    async def _verdict(self, index: int, checked: _Checked, began: float) -> Verdict:
-        said, display = self._api.said[index], self.displays[index]
-        assessment = _of_turn(checked, said.passed())
-        if assessment.checked and not self._api.is_whole_chat:
-            assessment = noted(assessment, EARLIER_TURNS)
-        notice, is_revised = None, bool(checked.of_text and checked.of_text.revised)
-        if self._may_leave(said, checked):
-            shown = checked.of_text if checked.of_text and is_revised else assessment
-            display.finish(said.text, list(said.parts.values()), shown, checked.is_safe)
-        else:
-            form = self._api.format
-            is_json = form.is_json or form.holds_json(said.text)
-            has_failed = assessment.checked and not checked.is_safe
-            notice = await asyncio.to_thread(withheld_notice, assessment.reply or "", has_failed, is_json)
-        served = await self._queue.serve(assessment, checked.row, (), time.monotonic() - began, not notice)
-        return Verdict(served, Screen(notice, is_revised))
 
-    def _may_leave(self, said: Said, checked: _Checked) -> bool:
-        options = self._queue.options
-        if options.on_review != "withhold":
-            return True
-        if said.calls and (options.let_through == "nothing" or said.cut_off):
-            return False
-        lets_media = options.let_through == "tool-calls-and-media"
-        return checked.is_safe or (lets_media and has_media(checked.row.messages or ()))
-
-
-def _of_turn(checked: _Checked, passed: Passed) -> Assessment:
+def _of_turn(
+    row: Question, of_text: Assessment | None, of_calls: Assessment | None, passed: Passed
+) -> Assessment:
     """What the calls state follows the text in `reply`, so that their claims have a place."""
-    row, of_text, of_calls = checked
     if of_calls is None:
         return with_tool_calls(of_text, passed) if of_text else unchecked(row, TOOL_CALLS)
     text = of_text.reply if of_text else row.reply
@@ -227,4 +190,4 @@ def _of_turn(checked: _Checked, passed: Passed) -> Assessment:
         "usage": both[0].usage.model_copy(update=dict(Cost.total(each.usage for each in both))),
     }
     turn = both[0].model_copy(update=joined)
-    return sent_to_review(turn, DOUBTED_CALL) if checked.has_doubted_call else with_tool_calls(turn, passed)
+    return sent_to_review(turn, DOUBTED_CALL) if is_doubted(of_calls) else with_tool_calls(turn, passed)

@@ -2,7 +2,7 @@
 
 import base64
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from copy import deepcopy
 from functools import cached_property
@@ -14,8 +14,7 @@ from asktwice.core.chat import Message
 from asktwice.core.errors import InputError
 from asktwice.core.messages import broke_off
 from asktwice.core.source import Source, passages_of
-from asktwice.service.disclosure import Format
-from asktwice.service.proxy.api import Api, Screen, Slot, emptied, only
+from asktwice.service.proxy.api import Api, Slot, as_results, emptied, only
 from asktwice.service.proxy.calls import Call
 from asktwice.sources.chats import still_the_topic
 from asktwice.sources.files import read_bytes
@@ -30,6 +29,8 @@ _STREAMED_FIELDS = {"text_delta": "text", "thinking_delta": "thinking", "signatu
 
 class MessagesApi(Api):
     path = "/messages"
+    format_fields = ("output_config", "output_format")
+    closing_types = ("message_delta", "message_stop")
     not_for_a_revision = ("system", "mcp_servers", "container")
 
     def __init__(self, request: Json) -> None:
@@ -38,10 +39,6 @@ class MessagesApi(Api):
         """Counts the blocks that are not text. Citations part one sentence into several blocks."""
         self._has_reason = self._has_stopped = False
         self._streamed_calls: set[int] = set()
-
-    @property
-    def format(self) -> Format:
-        return Format.of([self.request.get("output_config"), self.request.get("output_format")])
 
     def messages(self) -> list[Json]:
         system = [{"role": "system", "content": self.request["system"]}] if self.request.get("system") else []
@@ -89,12 +86,12 @@ class MessagesApi(Api):
     def _read_block(self, index: int, block: Json) -> list[Slot]:
         said = self.said[0]
         if block["type"] == "text":
-            said.find(_cited(block.get("citations") or ()))
+            said.found += _cited(block.get("citations") or ())
             return self._slots(block, "text", self._run)
         self._run += 1
         if block["type"] == "tool_use":
-            said.calls[index] = Call(str(block.get("name")), json.dumps(block.get("input") or {}))
-        said.find(_retrieved(block))
+            said.calls[index] = _call(block)
+        said.found += _retrieved(block)
         return []
 
     def _read_delta(self, index: int, delta: Json) -> list[Slot]:
@@ -105,15 +102,12 @@ class MessagesApi(Api):
             said.calls[index] = Call(tool, so_far + delta["partial_json"])
             self._streamed_calls.add(index)
         elif delta["type"] == "citations_delta":
-            said.find(_cited([delta["citation"]]))
+            said.found += _cited([delta["citation"]])
         return self._slots(delta, "text", self._run) if delta["type"] == "text_delta" else []
 
     def finish(self, is_done: bool) -> bool:
         self.said[0].cut_off |= not self._has_reason
         return self._has_stopped
-
-    def is_closing(self, body: Json) -> bool:
-        return body.get("type") in ("message_delta", "message_stop")
 
     def closing(self, last: Json) -> Json:
         return {"type": "message_stop"}
@@ -121,28 +115,25 @@ class MessagesApi(Api):
     def fragment(self, body: Json, slot: Slot, text: str) -> Json | None:
         return body | {"delta": slot.holder | {"text": text}} if slot.holder is body.get("delta") else None
 
-    def screened(self, bodies: list[Json], screens: Mapping[int, Screen]) -> list[Json]:
+    def screened(self, bodies: list[Json]) -> list[Json]:
         is_stream = "content" not in bodies[0]
-        whole, (notice, is_revised) = _gathered(bodies) if is_stream else bodies[0], screens[0]
+        whole, said = _gathered(bodies) if is_stream else bodies[0], self.said[0]
         message = only(whole, _HOLDS_NO_REPLY)
-        if notice:
-            message |= {"content": [{"type": "text", "text": notice}], "stop_reason": "refusal"}
+        if said.notice:
+            message |= {"content": [{"type": "text", "text": said.notice}], "stop_reason": "refusal"}
         else:
-            is_in_loop = bool(self.said[0].calls) or whole.get("stop_reason") == "pause_turn"
-            blocks = (_checked_block(block, is_in_loop, is_revised) for block in whole["content"])
+            is_in_loop = bool(said.calls) or whole.get("stop_reason") == "pause_turn"
+            blocks = (_checked_block(block, is_in_loop, said.is_revised) for block in whole["content"])
             message["content"] = list(filter(None, blocks))
         return list(events_for(message)) if is_stream else [message]
 
-    def carry(self, bodies: list[Json], assessments: Mapping[int, Json], worst: Json) -> None:
+    def carry(self, bodies: list[Json], worst: Json) -> None:
         # The client's `stream()` builds its final message on the first event, and makes its own last one.
         for body in bodies:
             if body.get("type") == "message_start":
                 body["message"]["asktwice"] = worst
             elif body is bodies[-1] or body.get("type") == "message_delta":
                 body["asktwice"] = worst
-
-    def error_event(self, error: Json) -> Json:
-        return {"type": "error", "error": error}
 
     def revising(self, messages: Sequence[Message]) -> Self:
         other = super().revising([turn for turn in messages if turn.role != "system"])
@@ -242,20 +233,15 @@ def _turns(message: Json) -> Iterator[Json]:
     for block in blocks:
         if block["type"] == "tool_result":
             yield from _results(block)
-        elif found := [each for each in _retrieved(block) if each["text"]]:
-            yield {"role": "tool", "content": json.dumps(found, ensure_ascii=False)}
-    calls = [
-        {
-            "id": each.get("id"),
-            "type": "function",
-            "function": {"name": each.get("name"), "arguments": json.dumps(each.get("input"))},
-        }
-        for each in blocks
-        if each["type"] == "tool_use"
-    ]
+        yield from ({"role": "tool", "content": text} for text in _retrieved(block))
+    calls = [_call(each).as_openai(each.get("id")) for each in blocks if each["type"] == "tool_use"]
     parts = _parts(blocks)
     if parts or calls:
         yield {"role": message["role"], "content": parts} | ({"tool_calls": calls} if calls else {})
+
+
+def _call(block: Json) -> Call:
+    return Call(str(block.get("name")), json.dumps(block.get("input") or {}))
 
 
 def _results(result: Json) -> Iterator[Json]:
@@ -295,18 +281,20 @@ def _text_of(passage: Json) -> str | None:
     return "\n".join(block["text"] for block in blocks) if is_text else None
 
 
-def _cited(citations: Sequence[Json]) -> Iterator[Json]:
+def _cited(citations: Sequence[Json]) -> list[str]:
     """A web page comes encrypted, so the words that the server cites are all that can be read of it."""
-    for each in citations:
-        if each.get("type") == "web_search_result_location":
-            yield {"title": each.get("title"), "text": each.get("cited_text")}
+    on_web = (each for each in citations if each.get("type") == "web_search_result_location")
+    return as_results({"title": each.get("title"), "text": each.get("cited_text")} for each in on_web)
 
 
-def _retrieved(block: Json) -> Iterator[Json]:
+def _retrieved(block: Json) -> list[str]:
     """What one of the server's own tools fetched or printed."""
     content = block.get("content")
     if block["type"] == "mcp_tool_result":
-        yield from ({"text": each.get("text")} for each in _blocks(content))
-    elif block["type"].endswith("_tool_result") and isinstance(content, dict):
-        fetched = content.get("content")
-        yield from _passages([fetched]) if isinstance(fetched, dict) else [{"text": content.get("stdout")}]
+        return as_results({"text": each.get("text")} for each in _blocks(content))
+    if not (block["type"].endswith("_tool_result") and isinstance(content, dict)):
+        return []
+    fetched = content.get("content")
+    return as_results(
+        _passages([fetched]) if isinstance(fetched, dict) else [{"text": content.get("stdout")}]
+    )

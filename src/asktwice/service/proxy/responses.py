@@ -1,15 +1,13 @@
 """The Responses API. A stream gives each text in deltas, and again in each event that closes something."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from asktwice.checking.passed import Json
 from asktwice.core.messages import response_broke_off
-from asktwice.service.disclosure import Format
-from asktwice.service.proxy.api import Api, Said, Screen, Slot, emptied, offset_slots, only
+from asktwice.service.proxy.api import Api, Said, Slot, as_results, emptied, offset_slots, only
 from asktwice.service.proxy.calls import Call
 
-_ENDINGS = ("response.completed", "response.incomplete")
 _KEPT_UPSTREAM = ("previous_response_id", "conversation", "prompt")
 _HOLDS_NO_REPLY = (
     *("id", "object", "created_at", "completed_at", "model", "status", "incomplete_details", "usage"),
@@ -23,6 +21,8 @@ _OUTPUTS = ("output", "outputs", "result", "results")
 class ResponsesApi(Api):
     path = "/responses"
     input_field = "input"
+    format_fields = ("text",)
+    closing_types = ("response.completed", "response.incomplete")
     not_for_a_revision = (
         *_KEPT_UPSTREAM,
         *("instructions", "include", "max_tool_calls", "top_logprobs", "background"),
@@ -35,16 +35,11 @@ class ResponsesApi(Api):
         self._done_items: list[Json] = []
         self._ended = False
 
-    @property
     def is_whole_chat(self) -> bool:
         hides = ("item_reference", "compaction")
         return not any(map(self.request.get, _KEPT_UPSTREAM)) and not any(
             item.get("type", "" if "role" in item else "item_reference") in hides for item in self._input()
         )
-
-    @property
-    def format(self) -> Format:
-        return Format.of(self.request.get("text"))
 
     def messages(self) -> list[Json]:
         instructions = self.request.get("instructions")
@@ -74,7 +69,7 @@ class ResponsesApi(Api):
             case "response.output_item.done":
                 self._done_items.append(body["item"])
                 return self._read_item(body["item"])
-            case kind if kind in _ENDINGS:
+            case kind if kind in self.closing_types:
                 return self._read_response({"output": None} | body["response"])
         return []
 
@@ -87,13 +82,12 @@ class ResponsesApi(Api):
         said.cut_off |= response_broke_off(
             response | {"output": output}, self.request.get("max_output_tokens")
         )
-        calls = (Call(str(item.get("name")), _arguments(item)) for item in output if _is_call(item, output))
-        said.calls = dict(enumerate(calls))
+        said.calls = {place: _call(item) for place, item in enumerate(output) if _is_call(item, output)}
         self._ended = True
         return slots
 
     def _read_item(self, item: Json) -> list[Slot]:
-        _find_in(item, self.said[0])
+        self.said[0].found += _retrieved(item)
         return [
             slot for number, part in _texts(item) for slot in self._read_part(part, (item.get("id"), number))
         ]
@@ -114,46 +108,28 @@ class ResponsesApi(Api):
     def finish(self, is_done: bool) -> bool:
         return self._ended
 
-    def is_closing(self, body: Json) -> bool:
-        return body.get("type") in _ENDINGS
-
     def closing(self, last: Json) -> Json:
         return {"type": "asktwice"}
 
     def fragment(self, body: Json, slot: Slot, text: str) -> Json | None:
         return body | {"delta": text, "logprobs": []} if slot.key == "delta" else None
 
-    def screened(self, bodies: list[Json], screens: Mapping[int, Screen]) -> list[Json]:
+    def screened(self, bodies: list[Json]) -> list[Json]:
         ending = next(filter(self.is_closing, bodies), None)
         response = ending["response"] if ending else bodies[0]
-        output, (notice, is_revised) = response.get("output") or self._done_items, screens[0]
+        output, said = response.get("output") or self._done_items, self.said[0]
         response = only(response, _HOLDS_NO_REPLY)
-        if notice:
+        if said.notice:
             # `responses.parse` reads no commentary, and would raise on a notice that is not of its schema.
             message = {"id": "msg_asktwice", "type": "message", "role": "assistant", "status": "completed"}
             message |= {"phase": "commentary"} if self.format.is_json else {}
-            response["output"] = [message | {"content": [_text_part(notice)]}]
+            response["output"] = [message | {"content": [_text_part(said.notice)]}]
             response |= {"status": "incomplete", "incomplete_details": {"reason": "content_filter"}}
         else:
-            response["output"] = [self._checked_item(item, output, is_revised) for item in output]
+            response["output"] = [_checked_item(item, output, said) for item in output]
         return list(events_for(response)) if ending else [response]
 
-    def _checked_item(self, item: Json, output: Sequence[Json], is_revised: bool) -> Json:
-        """Every item stays, since the server refuses a reasoning item without the one that followed it."""
-        kind, is_in_loop = item.get("type"), bool(self.said[0].calls)
-        if kind == "message":
-            parts = [
-                _text_part(part["text"], [] if is_revised else part.get("annotations"))
-                for _, part in _texts(item)
-            ]
-            return only(item, ["id", "type", "role", "status", "phase"]) | {"content": parts}
-        if kind in _LISTS_TOOLS or _is_call(item, output):
-            return item
-        if is_in_loop:
-            return item | dict(emptied(only(item, ["summary", *_OUTPUTS])))
-        return dict(emptied(item))
-
-    def carry(self, bodies: list[Json], assessments: Mapping[int, Json], worst: Json) -> None:
+    def carry(self, bodies: list[Json], worst: Json) -> None:
         last = bodies[-1]
         for body in (last, last["response"]) if self.is_closing(last) else (last,):
             body["asktwice"] = worst
@@ -162,9 +138,17 @@ class ResponsesApi(Api):
                     p["text"] for item in body.get("output") or () for _, p in _texts(item)
                 )
 
-    def error_event(self, error: Json) -> Json:
-        # The official client raises only where it finds `error`.
-        return error | {"type": "error", "error": error}
+
+def _checked_item(item: Json, output: Sequence[Json], said: Said) -> Json:
+    """Every item stays, since the server refuses a reasoning item without the one that followed it."""
+    if item.get("type") == "message":
+        parts = [
+            _text_part(p["text"], [] if said.is_revised else p.get("annotations")) for _, p in _texts(item)
+        ]
+        return only(item, ["id", "type", "role", "status", "phase"]) | {"content": parts}
+    if item.get("type") in _LISTS_TOOLS or _is_call(item, output):
+        return item
+    return item | dict(emptied(only(item, ["summary", *_OUTPUTS]) if said.calls else item))
 
 
 def events_for(response: Json) -> Iterator[Json]:
@@ -188,10 +172,8 @@ def _events(response: Json) -> Iterator[tuple[str, Json]]:
             yield "content_part.added", within | {"part": _text_part("")}
             yield "output_text.delta", within | {"delta": part["text"], "logprobs": []}
             for count, annotation in enumerate(part.get("annotations") or ()):
-                yield (
-                    "output_text.annotation.added",
-                    within | {"annotation_index": count, "annotation": annotation},
-                )
+                cited = {"annotation_index": count, "annotation": annotation}
+                yield "output_text.annotation.added", within | cited
             yield "output_text.done", within | {"text": part["text"], "logprobs": []}
             yield "content_part.done", within | {"part": part}
         yield "output_item.done", {"output_index": index, "item": item}
@@ -203,36 +185,35 @@ def _turns(item: Json) -> Iterator[Json]:
     if kind == "message" and "role" in item:
         yield only(item, ["role", "content"])
     elif kind in ("function_call", "custom_tool_call"):
-        asked = {"name": item.get("name"), "arguments": _arguments(item)}
-        call = {"id": item.get("call_id"), "type": "function", "function": asked}
-        yield {"role": "assistant", "content": None, "tool_calls": [call]}
+        yield {
+            "role": "assistant",
+            "content": None,
+            "tool_calls": [_call(item).as_openai(item.get("call_id"))],
+        }
     elif kind.endswith("call_output") and kind != "shell_call_output":
         # A text, a list of parts, or one part such as a screenshot.
         output = item.get("output")
         content = [output] if isinstance(output, dict) else output
         yield {"role": "tool", "tool_call_id": item.get("call_id"), "content": content}
     else:
-        _find_in(item, said := Said())
-        yield from ({"role": "tool", "content": text} for text in said.found)
+        yield from ({"role": "tool", "content": text} for text in _retrieved(item))
 
 
-def _find_in(item: Json, said: Said) -> None:
+def _retrieved(item: Json) -> list[str]:
     """What a hosted tool retrieved or printed."""
     match item.get("type"):
         case "file_search_call" | "web_search_call":
-            said.find(
-                {
-                    "title": each.get("filename") or each.get("title"),
-                    "text": each.get("text") or each.get("snippet"),
-                }
-                for each in item.get("results") or ()
+            return as_results(
+                {"title": r.get("filename") or r.get("title"), "text": r.get("text") or r.get("snippet")}
+                for r in item.get("results") or ()
             )
         case "code_interpreter_call" | "shell_call_output":
             logs = item.get("outputs") or item.get("output") or ()
-            said.found += filter(None, (each.get("logs") or each.get("stdout") for each in logs))
+            return [text for each in logs if (text := each.get("logs") or each.get("stdout"))]
         case "mcp_call" | "program_output" | "function_call_output":
             if isinstance(text := item.get("output") or item.get("result"), str):
-                said.found.append(text)
+                return [text]
+    return []
 
 
 def _texts(item: Json) -> list[tuple[int, Json]]:
@@ -244,9 +225,9 @@ def _text_part(text: str, annotations: list[Json] | None = None) -> Json:
     return {"type": "output_text", "text": text, "annotations": annotations or []}
 
 
-def _arguments(item: Json) -> str:
+def _call(item: Json) -> Call:
     given = item.get("arguments") or item.get("input") or ""
-    return given if isinstance(given, str) else json.dumps(given)
+    return Call(str(item.get("name")), given if isinstance(given, str) else json.dumps(given))
 
 
 def _is_call(item: Json, output: Sequence[Json]) -> bool:

@@ -1,12 +1,14 @@
-"""The routes of OpenAI, Azure and Anthropic, passed on to the application's own server."""
+"""The routes of OpenAI, Azure and Anthropic, and a reply's way back: what waits, and how it is changed."""
 
 import asyncio
 import json
-from collections import OrderedDict
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections import deque
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing, closing, suppress
-from typing import Literal, NamedTuple
-from urllib.parse import quote
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import count, product
+from typing import Literal
 
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel
@@ -15,30 +17,26 @@ from asktwice.checking.passed import Json
 from asktwice.checking.revising import Writer
 from asktwice.core import chat
 from asktwice.core.errors import CallError
-from asktwice.core.source import Source
 from asktwice.service.assessor_queue import AssessorQueue
-from asktwice.service.chat_routes import own_context
-from asktwice.service.client import EVENT_STREAM, Line, LineResponse, while_connected
-from asktwice.service.errors import Refusal
-from asktwice.service.proxy.api import Api, without
+from asktwice.service.client import (
+    EVENT_STREAM,
+    Line,
+    Refusal,
+    as_refusal,
+    event,
+    upstream_failed,
+    while_connected,
+)
+from asktwice.service.proxy.api import MALFORMED, Api, Slot
 from asktwice.service.proxy.chat import ChatApi
 from asktwice.service.proxy.guard import Guard
 from asktwice.service.proxy.messages import MessagesApi
-from asktwice.service.proxy.relay import Relay
 from asktwice.service.proxy.responses import ResponsesApi
-from asktwice.service.proxy.upstream import MALFORMED, Event, Upstream, returned
+from asktwice.service.proxy.upstream import CUT_SHORT, MESSAGE_WITHHELD, PREFIXES, Event, Upstream, returned
 
 _APIS: dict[str, type[Api]] = {"chat": ChatApi, "responses": ResponsesApi, "messages": MessagesApi}
-_DEPLOYMENT = "/openai/deployments/{deployment}"
-_PREFIXES = ("/v1", "", "/openai", "/openai/v1", _DEPLOYMENT)
 _MOST_BACKGROUND_BYTES = 64 << 20
-
-
-class _Asked(NamedTuple):
-    body: Json
-    raw: bytes
-    """As it goes upstream."""
-    context: list[Source] | None
+_UNCHECKED = {"x-asktwice-decision": "review", "x-asktwice-checked": "false", "x-asktwice-grounded": "false"}
 
 
 class GuardRequest(BaseModel):
@@ -50,117 +48,81 @@ class GuardRequest(BaseModel):
 
 def proxy_routes(queue: AssessorQueue, upstream: Upstream) -> APIRouter:
     """Only these are passed on, since another route could give out an answer that was never checked."""
-    router = APIRouter(tags=["Proxy"])
-    background: OrderedDict[str, _Asked] = OrderedDict()
+    background: dict[str, bytes] = {}
 
-    def route(method: str, path: str) -> Callable[[Callable[..., Awaitable[Response]]], None]:
-        def add(endpoint: Callable[..., Awaitable[Response]]) -> None:
-            for prefix in _PREFIXES:
-                router.add_api_route(
-                    prefix + path, endpoint, methods=[method], include_in_schema=prefix == "/v1"
-                )
-
-        return add
-
-    def remember(asked: _Asked, response_id: str) -> None:
+    def remember(asked: bytes, response_id: str) -> None:
         """The check of a background response needs its request, which the client does not send again."""
         background[response_id] = asked
-        while sum(len(each.raw) + 4096 for each in background.values()) > _MOST_BACKGROUND_BYTES:
-            background.popitem(last=False)
+        while sum(len(each) + 4096 for each in background.values()) > _MOST_BACKGROUND_BYTES:
+            del background[next(iter(background))]
 
-    def relayed(request: Request, api: Api, asked: _Asked, path: str, sent: bytes) -> Response:
-        guard = Guard(queue, api, asked.context, _writer(upstream, api, request))
-        relay = Relay(queue, api, guard)
+    def relayed(request: Request, api: Api, sent: bytes) -> Response:
+        relay = Relay(queue, api, _writer(upstream, api, request))
 
         async def work(line: Line) -> Response:
-            with closing(guard):
-                async with upstream.reply_to(request, path, sent) as reply:
-                    status, headers = reply.status_code, returned(reply.headers)
+            with closing(relay.guard):
+                async with upstream.reply_to(request, sent) as reply:
                     if not reply.is_success:
                         return await upstream.as_it_came(
                             request, reply, queue.options.on_review == "withhold"
                         )
+                    headers, raw = returned(reply.headers), None
                     if headers.get("content-type", "").lower().startswith(EVENT_STREAM):
                         line.expect_stream(headers)
                         async with aclosing(upstream.events_of(reply)) as events:
                             await relay.follow(events, line)
-                        raw = None
                     else:
                         raw = await upstream.whole(reply)
                 body, ours = await (relay.rest_of_stream() if raw is None else relay.whole(raw))
-            return Response(body, status, {"content-type": "application/json"} | headers | ours)
+            return Response(body, reply.status_code, {"content-type": "application/json"} | headers | ours)
 
-        return LineResponse(request, work, relay.error_event)
+        return Line(request, work, relay.error_event)
 
-    async def passed_on(request: Request, path: str) -> Response:
-        async def fetch() -> Response:
-            async with upstream.reply_to(request, path, await request.body()) as reply:
-                return await upstream.as_it_came(request, reply)
+    async def guarded(request: Request) -> Response:
+        """The upstream's reply, with the assessment under `asktwice`; in a stream, in the last event."""
+        raw = await request.body()
+        if not isinstance(body := json.loads(raw or "null"), dict):
+            raise Refusal(400, "invalid_value", "The body must be one JSON object.")
+        api = next(kind for kind in _APIS.values() if request.scope["route"].path.endswith(kind.path))(body)
+        if isinstance(api, ChatApi):
+            api.is_for_helper = request.headers.get("x-stainless-helper-method", "").endswith(".stream")
+        if isinstance(api, ResponsesApi) and body.get("background"):
+            api.on_id = partial(remember, raw)
+        # A request that holds nothing of ours goes upstream byte for byte.
+        return relayed(request, api, raw if api.request == body else json.dumps(api.request).encode())
 
-        return await while_connected(request, fetch())
-
-    @route("POST", "/chat/completions")
-    async def chat_completion(request: Request) -> Response:
-        """The upstream's reply, with the assessment under `asktwice`; in a stream, in the last chunk."""
-        api = ChatApi((asked := await _asked(request)).body)
-        api.is_for_helper = request.headers.get("x-stainless-helper-method", "").endswith(".stream")
-        return relayed(request, api, asked, api.path, asked.raw)
-
-    @route("POST", "/messages")
-    async def message(request: Request) -> Response:
-        """The same for Anthropic's Messages API."""
-        api = MessagesApi((asked := await _asked(request)).body)
-        return relayed(request, api, asked, api.path, asked.raw)
-
-    @route("POST", "/responses")
-    async def response(request: Request) -> Response:
-        """The same for the Responses API."""
-        api = ResponsesApi((asked := await _asked(request)).body)
-        if asked.body.get("background"):
-            api.on_id = lambda response_id: remember(asked, response_id)
-        return relayed(request, api, asked, api.path, asked.raw)
-
-    async def in_background(request: Request, response_id: str, action: str = "") -> Response:
+    async def in_background(response_id: str, request: Request) -> Response:
+        """A background response, checked once it is whole."""
         if (asked := background.get(response_id)) is None:
             message = "Only a background response that this proxy began, and still remembers, can be checked."
             raise Refusal(404, "response_not_found", message)
         if "starting_after" in request.query_params:
             message = "Part of a reply cannot be checked. Leave out starting_after."
             raise Refusal(400, "cannot_be_checked", message, param="starting_after")
-        path = f"/responses/{quote(response_id, safe='')}{action}"
-        return relayed(request, ResponsesApi(asked.body), asked, path, b"")
+        return relayed(request, ResponsesApi(json.loads(asked)), b"")
 
-    @route("GET", "/responses/{response_id}")
-    async def retrieve_response(response_id: str, request: Request) -> Response:
-        """A background response, checked once it is whole."""
-        return await in_background(request, response_id)
+    async def passed_on(request: Request) -> Response:
+        """The upstream's reply, which holds no answer to check."""
 
-    @route("POST", "/responses/{response_id}/cancel")
-    async def cancel_response(response_id: str, request: Request) -> Response:
-        return await in_background(request, response_id, "/cancel")
+        async def fetch() -> Response:
+            async with upstream.reply_to(request, await request.body()) as reply:
+                return await upstream.as_it_came(request, reply)
 
-    @route("POST", "/messages/count_tokens")
-    async def count_tokens(request: Request) -> Response:
-        return await passed_on(request, "/messages/count_tokens")
+        return await while_connected(request, fetch())
 
-    @route("POST", "/embeddings")
-    async def embeddings(request: Request) -> Response:
-        return await passed_on(request, "/embeddings")
-
-    @route("POST", "/moderations")
-    async def moderations(request: Request) -> Response:
-        return await passed_on(request, "/moderations")
-
-    @route("GET", "/models")
-    async def list_models(request: Request) -> Response:
-        return await passed_on(request, "/models")
-
-    @route("GET", "/models/{name:path}")
-    async def retrieve_model(name: str, request: Request) -> Response:
-        if ".." in name.split("/"):
-            raise Refusal(404, "model_not_found", "That is not the name of a model.", param="model")
-        return await passed_on(request, f"/models/{quote(name, safe='/:')}")
-
+    router = APIRouter(tags=["Proxy"])
+    routes: list[tuple[str, str, Callable[..., Awaitable[Response]]]] = [
+        *(("POST", api.path, guarded) for api in _APIS.values()),
+        ("GET", "/responses/{response_id}", in_background),
+        ("POST", "/responses/{response_id}/cancel", in_background),
+        ("POST", "/messages/count_tokens", passed_on),
+        ("POST", "/embeddings", passed_on),
+        ("POST", "/moderations", passed_on),
+        ("GET", "/models", passed_on),
+        ("GET", "/models/{name:path}", passed_on),
+    ]
+    for prefix, (method, path, endpoint) in product(reversed(PREFIXES), routes):
+        router.add_api_route(prefix + path, endpoint, methods=[method], include_in_schema=prefix == "/v1")
     return router
 
 
@@ -170,11 +132,9 @@ def guard_routes(queue: AssessorQueue) -> APIRouter:
     @router.post("/v1/guard")
     async def guard_reply(given: GuardRequest, request: Request) -> Response:
         """For a gateway that calls the model itself: its reply or stream, as the proxy would pass it on."""
-        api = _APIS[given.api](without(given.request, ["asktwice"]))
-        guard = Guard(queue, api, own_context(given.request.get("asktwice")), None)
-        relay = Relay(queue, api, guard)
+        relay = Relay(queue, _APIS[given.api](given.request), None)
 
-        async def events() -> AsyncGenerator[Event]:
+        async def events() -> AsyncIterator[Event]:
             for body in given.reply:
                 yield Event(data := json.dumps(body).encode(), data)
 
@@ -186,28 +146,10 @@ def guard_routes(queue: AssessorQueue) -> APIRouter:
             body, headers = await relay.rest_of_stream()
             return Response(body, headers=headers, media_type=EVENT_STREAM)
 
-        with closing(guard):
+        with closing(relay.guard):
             return await while_connected(request, work())
 
     return router
-
-
-async def _asked(request: Request) -> _Asked:
-    """A request that holds nothing of ours goes upstream byte for byte."""
-    raw = await request.body()
-    if not isinstance(body := json.loads(raw or "null"), dict):
-        raise Refusal(400, "invalid_value", "The body must be one JSON object.")
-    if b'"asktwice"' not in raw:
-        return _Asked(body, raw, None)
-    clean = without(body, ["asktwice"])
-    if isinstance(turns := body.get("messages"), list):
-        # A message that `stream()` built comes back with its verdict.
-        clean["messages"] = [
-            without(turn, ["asktwice"]) if isinstance(turn, dict) else turn for turn in turns
-        ]
-    return _Asked(
-        clean, raw if clean == body else json.dumps(clean).encode(), own_context(body.get("asktwice"))
-    )
 
 
 def _writer(upstream: Upstream, api: Api, request: Request) -> Writer:
@@ -216,9 +158,7 @@ def _writer(upstream: Upstream, api: Api, request: Request) -> Writer:
     async def write(prompt: chat.Request) -> chat.Completion:
         asking = api.revising(prompt.messages)
         with suppress(Refusal, *MALFORMED):
-            async with upstream.reply_to(
-                request, api.path, json.dumps(asking.request).encode(), "POST"
-            ) as reply:
+            async with upstream.reply_to(request, json.dumps(asking.request).encode(), api.path) as reply:
                 body = json.loads(await upstream.whole(reply))
             asking.read(body, is_event=False)
             if reply.is_success and asking.said:
@@ -234,3 +174,154 @@ def _writer(upstream: Upstream, api: Api, request: Request) -> Writer:
     # The checks run on the models' event loop, and the upstream's connections belong to this one.
     loop = asyncio.get_running_loop()
     return lambda prompt: asyncio.wrap_future(asyncio.run_coroutine_threadsafe(write(prompt), loop))
+
+
+class _Unreadable(Refusal):
+    """The upstream said 200, and sent an error or something unknown. `event` is its own error event."""
+
+    def __init__(self, message: str, event: bytes = b"") -> None:
+        super().__init__(502, "upstream_failed", message)
+        self.event = event
+
+
+@dataclass
+class _Held:
+    raw: bytes
+    body: Json | None = None
+    """None for a comment."""
+    slots: list[Slot] = field(default_factory=list)
+
+
+class Relay:
+    """`whole` and `rest_of_stream` give what is left to send, and the headers that hold the verdict."""
+
+    def __init__(self, queue: AssessorQueue, api: Api, writer: Writer | None) -> None:
+        self._api, self.guard = api, Guard(queue, api, writer)
+        self._mode = queue.options.on_review
+        # A revision replaces the whole text, and a policy chooses its marks once the reply is whole.
+        self._marks_as_it_goes = self._mode == "mark" and not (queue.options.revises or queue.assessor.policy)
+        self._held: deque[_Held] = deque()
+        self._closing = 0
+        """How many events at the end of `_held` wait for the verdict."""
+        self._numbers, self._done = count(), b""
+
+    async def whole(self, raw: bytes) -> tuple[bytes, dict[str, str]]:
+        try:
+            held = self._read(raw)
+        except _Unreadable:
+            if self._mode != "annotate":
+                raise
+            return raw, _UNCHECKED
+        if self._api.is_pending:
+            unfinished: Json = (held.body or {}) | {"output": []}
+            return raw if self._mode == "annotate" else json.dumps(unfinished).encode(), _UNCHECKED
+        self._held.append(held)
+        [body], headers = await self._judged()
+        return json.dumps(body).encode(), headers
+
+    async def follow(self, events: AsyncIterator[Event], line: Line | None) -> None:
+        """Reads a stream to its end, and sends ahead what need not wait."""
+        flows = line is not None and (self._mode == "annotate" or self._marks_as_it_goes)
+
+        def release() -> None:
+            if line and flows and (data := self._released()):
+                line.write(data)
+
+        self.guard.on_settled = release if flows and self._mode == "mark" else None
+        if line and self._mode == "annotate":
+            line.write(b"")
+        last: Json = {}
+        async for each in events:
+            if each.is_done:
+                self._done = each.raw
+                continue
+            held = self._read(each.data, each.raw) if each.data else _Held(each.raw)
+            self._held.append(held)
+            last = held.body or last
+            waits = self._api.is_closing(held.body) if held.body is not None else self._closing
+            self._closing = self._closing + 1 if waits else 0
+            release()
+            self.guard.follow()
+        if not self._api.finish(is_done=bool(self._done)):
+            raise upstream_failed(CUT_SHORT)
+        if not self._closing:
+            self._held.append(_Held(b"", self._api.closing(last)))
+            self._closing = 1
+
+    async def rest_of_stream(self) -> tuple[bytes, dict[str, str]]:
+        bodies, headers = await self._judged()
+        return b"".join([*map(self._written, bodies), self._done]), headers
+
+    def error_event(self, error: Exception) -> bytes:
+        if isinstance(error, _Unreadable) and error.event and self._mode != "withhold":
+            return error.event
+        return self._written(self._api.error_event(as_refusal(error).body.error.model_dump()))
+
+    def _read(self, data: bytes, whole_event: bytes = b"") -> _Held:
+        with suppress(*MALFORMED):
+            body: Json = json.loads(data)
+            own = body if body.get("type") == "error" else None
+            if error := body.get("error") or (body.get("response") or {}).get("error") or own:
+                said = f"The upstream failed: {error.get('message') if isinstance(error, dict) else error}"
+                raise _Unreadable(MESSAGE_WITHHELD if self._mode == "withhold" else said, whole_event)
+            slots = self._api.read(body, is_event=bool(whole_event))
+            if whole_event or self._api.said:
+                return _Held(whole_event, body, slots)
+        raise self._not_a_reply()
+
+    def _not_a_reply(self) -> _Unreadable:
+        return _Unreadable(f"The upstream sent something other than a reply to {self._api.path}.")
+
+    def _released(self) -> bytes:
+        """The events whose text is settled, in order. One that runs past the last checked claim is parted."""
+        sent = []
+        while len(self._held) > self._closing:
+            held = self._held[0]
+            if self._mode == "annotate" or held.body is None:
+                sent.append(self._held.popleft().raw)
+            elif all(slot.end <= self.guard.displays[slot.choice].settled for slot in held.slots):
+                self._show(self._held.popleft().slots)
+                sent.append(self._written(held.body))
+            else:
+                sent += self._parted(held.body, held.slots)
+                break
+        return b"".join(sent)
+
+    def _parted(self, body: Json, slots: list[Slot]) -> list[bytes]:
+        slot, *others = slots
+        display = self.guard.displays[slot.choice]
+        if others or slot.start >= display.settled:
+            return []
+        text = display.edits.shown(self._api.said[slot.choice].text, slot.start, display.settled)
+        if (fragment := self._api.fragment(body, slot, text)) is None:
+            return []
+        slots[0] = slot._replace(start=display.settled)
+        return [self._written(fragment)]
+
+    def _show(self, slots: list[Slot]) -> None:
+        for choice, holder, key, start, end in slots:
+            display = self.guard.displays[choice]
+            if display.edits or display.settled:
+                text = display.edits.shown(self._api.said[choice].text, start, end)
+                holder[key] = text if isinstance(holder[key], str) else len(text)
+
+    def _written(self, body: Json) -> bytes:
+        """Two of the APIs also name each event, and one numbers them."""
+        if "sequence_number" in body and self._mode != "annotate":
+            body = body | {"sequence_number": next(self._numbers)}
+        kind = body.get("type")
+        name = f"event: {json.dumps(kind)[1:-1]}\n" if isinstance(kind, str) else ""
+        return name.encode() + event(body)
+
+    async def _judged(self) -> tuple[list[Json], dict[str, str]]:
+        verdicts = await self.guard.verdicts()
+        self._show([slot for held in self._held for slot in held.slots])
+        bodies = [held.body for held in self._held if held.body is not None]
+        if self._mode == "withhold" or any(said.is_revised for said in self._api.said.values()):
+            try:
+                bodies = self._api.screened(bodies)
+            except MALFORMED:
+                raise self._not_a_reply() from None
+        worst = min(verdicts, key=lambda served: served.assessment.decision == "accept")
+        self._api.carry(bodies, worst.assessment.model_dump(mode="json"))
+        return bodies, worst.headers

@@ -1,7 +1,6 @@
 """The application's own server: what is sent to it, and how its replies and events are read."""
 
 import asyncio
-import hmac
 import json
 import os
 import re
@@ -19,13 +18,14 @@ from starlette.responses import JSONResponse, Response
 from asktwice.core.errors import InputError
 from asktwice.core.settings import Settings
 from asktwice.models.server.address import Address
-from asktwice.service.errors import NO_RETRY, Refusal, is_anthropic
-from asktwice.service.monitoring import Tracing
-from asktwice.service.options import ServiceOptions
-from asktwice.service.proxy.api import only
+from asktwice.service.client import Refusal, is_anthropic, upstream_failed
+from asktwice.service.monitoring import Monitor
+from asktwice.service.options import ServiceOptions, is_among
+from asktwice.service.proxy.api import MALFORMED, only
 
+PREFIXES = ("/openai/deployments/{deployment}", "/openai/v1", "/openai", "/v1", "")
 MOST_BYTES = 64 << 20
-MALFORMED = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
+CUT_SHORT = "The upstream broke off before its reply was whole."
 # A server that fails to parse its model's words may quote them.
 MESSAGE_WITHHELD = "The upstream failed. Its message is withheld."
 
@@ -35,7 +35,6 @@ _KEY_VARIABLES = {
     "x-api-key": "ANTHROPIC_API_KEY",
 }
 _AZURE_PATH = re.compile(r"(?:/openai(?:/deployments/[^/]+)?)?(?:/v1)?$")
-_AZURE_ROUTE = re.compile(r"/openai(?:/deployments/\{deployment\}|/v1)?")
 _EVENT_END = re.compile(rb"(?>\r\n|\n|\r(?!\Z)){2}")
 _DRAINING_SECONDS = 0.1
 # Long, since the time also runs while a burst of clients keeps the event loop busy.
@@ -63,7 +62,7 @@ class Event(NamedTuple):
 
 
 class Upstream:
-    def __init__(self, settings: Settings, options: ServiceOptions, tracing: Tracing) -> None:
+    def __init__(self, settings: Settings, options: ServiceOptions, monitor: Monitor) -> None:
         at_openai = settings.model.startswith("openai:") and "@http" not in settings.model
         if not (settings.base_url or os.environ.get("OPENAI_BASE_URL") or at_openai):
             raise InputError(
@@ -71,32 +70,31 @@ class Upstream:
             )
         self._keys = {header: os.environ.get(name, "").strip() for header, name in _KEY_VARIABLES.items()}
         self._addresses = {header: Address(settings.base_url, key) for header, key in self._keys.items()}
-        self.address = self._addresses["authorization"]
-        self.timeout, self._tracing = settings.timeout, tracing
-        self._own_keys = [
-            key.get_secret_value().encode() for key in (options.api_key, options.review_key) if key
-        ]
+        self._address, self._timeout = self._addresses["authorization"], settings.timeout
+        self._own_keys, self._monitor = (options.api_key, options.review_key), monitor
         self._client = httpx2.AsyncClient(
             # A cookie kept from one client's reply would speak for the next client.
             cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
-            trust_env=not self.address.is_loopback,
+            trust_env=not self._address.is_loopback,
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=settings.concurrency),
         )
 
     @asynccontextmanager
     async def reply_to(
-        self, request: Request, path: str, body: bytes, method: str | None = None
+        self, request: Request, body: bytes, path: str | None = None
     ) -> AsyncIterator[httpx2.Response]:
-        """With its body still to be read. Nothing is tried twice: that is for the client to decide."""
-        query = "&".join(filter(None, [request.url.query, urlencode(self.address.query)]))
+        """With its body still to be read. Nothing is tried twice: that is for the client to decide.
+
+        With a `path`, the body is posted there, and not to the request's own route.
+        """
         sent = httpx2.Request(
-            method or request.method,
-            f"{self._base(request)}{path}{'?' * bool(query)}{query}",
+            "POST" if path else request.method,
+            self._url(request, path),
             headers=self._headers(request),
             content=body,
             extensions={"timeout": httpx2.Timeout(None, connect=_CONNECT_SECONDS).as_dict()},
         )
-        with self._tracing.span("upstream") as span:
+        with self._monitor.span("upstream") as span:
             async with self._waiting():
                 response = await self._client.send(sent, stream=True)
             try:
@@ -104,7 +102,7 @@ class Upstream:
                 if 300 <= response.status_code < 400:
                     # A client would follow it, past the checks.
                     message = "The upstream answered with a redirect. Give --base-url its final address."
-                    raise Refusal(502, "upstream_failed", message, headers=NO_RETRY)
+                    raise upstream_failed(message, may_retry=False)
                 yield response
             finally:
                 await response.aclose()
@@ -134,6 +132,9 @@ class Upstream:
                 del unread[: end.end()]
                 searched = 0
                 yield found
+                if found.is_done:
+                    await _drain(parts)
+                    return
                 heard = now() if found.data else heard
         if unread.rstrip().endswith((b"}", b"[DONE]")):
             yield _event(bytes(unread.rstrip()) + b"\n\n")
@@ -159,42 +160,47 @@ class Upstream:
     async def _waiting(self, since: float | None = None) -> AsyncIterator[None]:
         """Allows `--timeout` from now, or `since` that time of the loop's clock."""
         try:
-            async with asyncio.timeout_at((since or asyncio.get_running_loop().time()) + self.timeout):
+            async with asyncio.timeout_at((since or asyncio.get_running_loop().time()) + self._timeout):
                 yield
         except TimeoutError:
-            message = f"The upstream sent no reply, or no more of it, in {self.timeout:g} s (--timeout)."
+            message = f"The upstream sent no reply, or no more of it, in {self._timeout:g} s (--timeout)."
             raise Refusal(504, "upstream_timeout", message) from None
         except (httpx2.ConnectError, httpx2.ConnectTimeout):
-            raise Refusal(502, "upstream_failed", "The upstream cannot be reached.") from None
+            raise upstream_failed("The upstream cannot be reached.") from None
         except httpx2.HTTPError:
-            raise cut_short() from None
+            raise upstream_failed(CUT_SHORT) from None
 
     async def close(self) -> None:
         await self._client.aclose()
 
-    def _base(self, request: Request) -> str:
+    def _url(self, request: Request, path: str | None) -> str:
         """Each vendor's clients take a base URL that ends at another place, and any of those will do."""
-        url, route = self.address.url, request.scope["route"].path
-        if azure := _AZURE_ROUTE.match(route):
-            deployment = str(request.path_params.get("deployment"))
-            if not deployment.strip("."):
-                raise Refusal(404, "model_not_found", "That is not the name of a deployment.", param="model")
-            return _AZURE_PATH.sub("", url, count=1) + azure[0].format(deployment=quote(deployment, safe=""))
-        return url + "/v1" if is_anthropic(request.headers) and not url.endswith("/v1") else url
+        names = {key: quote(name, safe="/:") for key, name in request.path_params.items()}
+        if any({".", ".."} & {*name.split("/")} for name in names.values()):
+            raise Refusal(404, "model_not_found", "That is not the name of a model.", param="model")
+        base, route = self._address.url, request.scope["route"].path_format
+        prefix = next(filter(route.startswith, PREFIXES))
+        if prefix.startswith("/openai"):
+            base = _AZURE_PATH.sub("", base, count=1) + prefix.format(**names)
+        elif is_anthropic(request.headers):
+            base = base.removesuffix("/v1") + "/v1"
+        query = "&".join(filter(None, [request.url.query, urlencode(self._address.query)]))
+        return f"{base}{path or route.removeprefix(prefix).format(**names)}{'?' * bool(query)}{query}"
 
     def _key_header(self, request: Request) -> str:
         """One vendor's key is never sent to another's route. Azure takes OpenAI's header too."""
-        if is_anthropic(request.headers) or "/messages" in request.scope["route"].path:
+        route = request.scope["route"].path
+        if is_anthropic(request.headers) or "/messages" in route:
             return "x-api-key"
-        is_azure = _AZURE_ROUTE.match(request.scope["route"].path) and self._keys["api-key"]
-        return "api-key" if is_azure else "authorization"
+        return "api-key" if route.startswith("/openai") and self._keys["api-key"] else "authorization"
 
     def _headers(self, request: Request) -> list[tuple[bytes, bytes]]:
         """The client's key goes upstream, unless it is this service's own."""
         headers = [
             (name, value)
             for name, value in request.headers.raw
-            if not _is_among(name.decode("latin-1"), _NOT_SENT) and not self._is_own_key(value)
+            if not _matches(name.decode("latin-1"), _NOT_SENT)
+            and not self._is_own_key(value.decode("latin-1"))
         ]
         if any(name.decode("latin-1") in _KEY_VARIABLES for name, _ in headers):
             return headers
@@ -204,35 +210,31 @@ class Upstream:
             return [*headers, (name.encode(), key.encode())]
         return [*headers, (b"authorization", authorization.encode())] if authorization else headers
 
-    def _is_own_key(self, value: bytes) -> bool:
-        given = (value.strip(), value.partition(b" ")[2].strip())
-        return any(hmac.compare_digest(each, key) for each in given for key in self._own_keys)
-
-
-async def drain(events: AsyncGenerator[Event]) -> None:
-    """Reads past the last event, since only a connection that was read to its end is used again."""
-    with suppress(TimeoutError, Refusal):
-        async with asyncio.timeout(_DRAINING_SECONDS):
-            async for _ in events:
-                pass
+    def _is_own_key(self, value: str) -> bool:
+        return any(is_among(key, [value, value.partition(" ")[2]]) for key in self._own_keys)
 
 
 def returned(headers: Mapping[str, str]) -> dict[str, str]:
     return {
         name: value
         for name, value in headers.items()
-        if not _is_among(name, _NOT_RETURNED) and value.isascii()
+        if not _matches(name, _NOT_RETURNED) and value.isascii()
     }
 
 
-def cut_short() -> Refusal:
-    return Refusal(502, "upstream_failed", "The upstream broke off before its reply was whole.")
+async def _drain(parts: AsyncIterator[bytes]) -> None:
+    """Only a connection that was read to its end is used again."""
+    with suppress(TimeoutError, httpx2.HTTPError):
+        async with asyncio.timeout(_DRAINING_SECONDS):
+            async for _ in parts:
+                pass
 
 
 def _refuse_if_over(size: int) -> None:
     if size > MOST_BYTES:
-        message = f"The upstream's reply is over the limit of {MOST_BYTES >> 20} MiB."
-        raise Refusal(502, "upstream_failed", message, headers=NO_RETRY)
+        raise upstream_failed(
+            f"The upstream's reply is over the limit of {MOST_BYTES >> 20} MiB.", may_retry=False
+        )
 
 
 def _event(raw: bytes) -> Event:
@@ -240,5 +242,5 @@ def _event(raw: bytes) -> Event:
     return Event(raw, b"\n".join(line[5:] for line in lines if line.startswith(b"data:")).strip())
 
 
-def _is_among(header: str, patterns: tuple[str, ...]) -> bool:
+def _matches(header: str, patterns: tuple[str, ...]) -> bool:
     return any(fnmatchcase(header.lower(), pattern) for pattern in patterns)
