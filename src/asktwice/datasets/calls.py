@@ -1,17 +1,17 @@
 """Finds the question, the chat and the reply in a logged call, however a library wrote them."""
 
 import json
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import takewhile
 from typing import Any
 
 from asktwice.core.messages import broke_off, response_broke_off, turns_of
-from asktwice.datasets.cells import is_blank, parse_json, structure
-from asktwice.datasets.names import fold
+from asktwice.datasets.cells import as_object, is_blank, objects_in, structure
+from asktwice.datasets.columns import fold
 from asktwice.sources.chats import is_about_a_tool
 from asktwice.sources.prompts import read_prompt
 
+# Where applications keep each thing, in falling order of trust.
 _QUESTION = (
     "question",
     "query",
@@ -26,6 +26,7 @@ _QUESTION = (
 _INSTRUCTIONS = ("system", "instructions", "system_instruction", "systemInstruction")
 _HISTORY = ("chat_history", "history")
 _REPLY = ("answer", "reply", "response", "output", "result", "message", "completion", "content", "text")
+_RESULT = ("content", "response", "result", "output")
 _CONTEXT = ("context", "contexts", "retrieved_contexts", "source_documents", "documents", "docs")
 Messages = list[dict[str, Any]]
 
@@ -41,14 +42,6 @@ _SILENT = ("reasoning", "_call", "_list_tools", "_approval_request", "_approval_
 _CALL_PARTS = {"tooluse", "toolcall", "functioncall", "function"}
 _RESULT_PARTS = {"toolresult", "toolcallresponse", "functionresponse"}
 _ENDING_KEYS = ("finish_reason", "finishReason", "done_reason", "stop_reason", "stopReason")
-
-
-def decoded(cell: Any) -> Any:
-    """Exports write JSON into a text field, sometimes several times over."""
-    with suppress(ValueError):
-        while isinstance(cell, str) and cell.startswith('"'):
-            cell = parse_json(cell)
-    return structure(cell)
 
 
 def asked(given: Any) -> dict[str, Any]:
@@ -70,9 +63,11 @@ def asked(given: Any) -> dict[str, Any]:
     if inner is None and len(given) == 1:
         [inner] = given.values()
     found: dict[str, Any] = {"question": given} if inner is None else asked(inner)
-    if earlier := _earlier_turns(given):
-        last = [{"role": "user", "content": found["question"]}] if "question" in found else []
-        found["messages"] = [*earlier, *found.get("messages", last)]
+    system = first_of({**as_object(given.get("config")), **given}, _INSTRUCTIONS)  # Gemini has a `config`.
+    system = system.get("parts") if isinstance(system, Mapping) else system
+    opening = [{"role": "system", "content": system}] if isinstance(system, str | list) else []
+    if earlier := [*opening, *(messages_in(first_of(given, _HISTORY)) or ())]:
+        found["messages"] = [*earlier, *as_chat(found)]
     return {**found, **_context(given)}
 
 
@@ -90,10 +85,9 @@ def answered(returned: Any, most_tokens: object = None) -> dict[str, Any]:
         return {"reply": returned if returned != [] else None}
     found = _of_object(returned)
     is_response = returned.get("object") == "response" or "incomplete_details" in returned
-    if ends_badly(returned) or (is_response and response_broke_off(returned, most_tokens)):
+    if _ends_badly(returned) or (is_response and response_broke_off(returned, most_tokens)):
         found["cut_off"] = True
-    details = returned.get("response_metadata") or returned.get("generation_info") or returned
-    if isinstance(details, Mapping) and isinstance(model := first_of(details, ("model", "model_name")), str):
+    if isinstance(model := first_of(_details(returned) or returned, ("model", "model_name")), str):
         found["model"] = model
     return {**found, **_context(returned)}
 
@@ -105,12 +99,15 @@ def exchanged(given: Any, returned: Any) -> dict[str, Any]:
     prompt = asking.get("question")
     if "messages" not in asking and isinstance(prompt, str) and read_prompt(prompt, from_user=True).blocks:
         asking["messages"] = [{"role": "user", "content": asking.pop("question")}]
-    answer = answered(returned, given.get("max_output_tokens") if isinstance(given, Mapping) else None)
+    answer = answered(returned, as_object(given).get("max_output_tokens"))
     # A response, or an agent, may return only the turns that it added.
     if "messages" in answer and not has_role("user", answer["messages"]):
-        earlier = asking.get("messages") or [{"role": "user", "content": asking["question"]}]
-        answer["messages"] = [*earlier, *answer["messages"]]
+        answer["messages"] = [*as_chat(asking), *answer["messages"]]
     return {**asking, "reply": None, **answer}
+
+
+def as_chat(asking: Mapping[str, Any]) -> Messages:
+    return asking.get("messages") or [{"role": "user", "content": asking["question"]}]
 
 
 def has_role(role: str, messages: Messages) -> bool:
@@ -129,11 +126,12 @@ def _of_object(returned: Mapping[str, Any]) -> dict[str, Any]:
         return {**first, "samples": samples} if samples else first
     state = messages_in(returned.get("messages"))  # An agent's, with its tools' results.
     if (inner := first_of(returned, _REPLY)) is not None:
-        # A response that ran out of tokens while it reasoned has items, and no message among them.
-        is_silent = returned.get("object") == "response" and not messages_in(inner)
-        if returned.get("object") == "response" and isinstance(inner, list) and any(map(_is_call, inner)):
-            return {}
-        return {"reply": None} if is_silent else {**({"messages": state} if state else {}), **answered(inner)}
+        if returned.get("object") == "response":
+            if any(item.get("type") in ("function_call", "custom_tool_call") for item in objects_in(inner)):
+                return {}
+            if not messages_in(inner):  # It ran out of tokens while it reasoned.
+                return {"reply": None}
+        return {**({"messages": state} if state else {}), **answered(inner)}
     if state:
         return {"reply": None, **_of_messages(state), "messages": state}
     if all(map(is_blank, returned.values())):
@@ -153,14 +151,6 @@ def _of_messages(messages: Messages) -> dict[str, Any]:
     return found | ({"messages": messages} if has_role("tool", messages) else {})
 
 
-def _earlier_turns(given: Mapping[str, Any]) -> Messages:
-    config = given.get("config")  # Gemini's
-    system = first_of({**config, **given} if isinstance(config, Mapping) else given, _INSTRUCTIONS)
-    system = system.get("parts") if isinstance(system, Mapping) else system
-    opening = [{"role": "system", "content": system}] if isinstance(system, str | list) else []
-    return [*opening, *(messages_in(first_of(given, _HISTORY)) or ())]
-
-
 def _context(entry: Mapping[str, Any]) -> dict[str, Any]:
     found = first_of(entry, _CONTEXT)
     return {"context": found} if isinstance(found, str | list) else {}
@@ -174,7 +164,7 @@ def messages_in(cell: Any) -> Messages | None:
         value = value[0] if message_in(next(iter(value[0]), None)) else value
     if not isinstance(value, list):
         return None
-    spoken = [entry for entry in map(_with_results, value) if not _is_silent(entry)]
+    spoken = list(_spoken(value))
     messages = [message for entry in spoken if (message := message_in(entry))]
     return messages if messages and len(messages) == len(spoken) else None
 
@@ -193,20 +183,22 @@ def message_in(entry: Any) -> dict[str, Any] | None:
     if (role := _ROLES.get(named.removesuffix("chunk").removesuffix("message"))) is None:
         return None
     content = first_of(entry, ("content", "value", "parts", "blocks", "text", "output"), blank="")
-    parts = [part for part in content if isinstance(part, Mapping)] if isinstance(content, list) else []
-    extra = entry.get("additional_kwargs")
-    calls = entry.get("tool_calls") or (extra.get("tool_calls") if isinstance(extra, Mapping) else None)
+    parts = objects_in(content)
+    calls = entry.get("tool_calls") or as_object(entry.get("additional_kwargs")).get("tool_calls")
     calls = calls or [part for part in parts if _part_of(_CALL_PARTS, part) is not None]
     results = [result for part in parts if (result := _part_of(_RESULT_PARTS, part)) is not None]
     if results and len(results) == len(parts):
-        role, content = "tool", _tool_text([_returned_in(result) for result in results])
+        role = "tool"
+        content = _tool_text(
+            [first_of(each, _RESULT) if isinstance(each, Mapping) else each for each in results]
+        )
     elif role == "tool" and not isinstance(content, str):
         content = _tool_text([content])
     elif any("thought" in part or "content" in part for part in parts):
         content = [_as_text_part(part) for part in content if not (part in parts and part.get("thought"))]
     kept = {key: entry[key] for key in ("name", "refusal", "tool_call_id", "function_call") if entry.get(key)}
     kept |= {"tool_calls": calls} if calls else {}
-    is_unfinished = ends_badly(entry) or (entry.get("type") == "message" and broke_off(entry.get("status")))
+    is_unfinished = _ends_badly(entry) or (entry.get("type") == "message" and broke_off(entry.get("status")))
     return {"role": role, "content": content, **kept, **({"status": "incomplete"} if is_unfinished else {})}
 
 
@@ -217,12 +209,15 @@ def last_reply(messages: Messages) -> str | None:
     return "\n\n".join(turn.text for turn in turns if turn.text) if turns else None
 
 
-def ends_badly(returned: Mapping[str, Any]) -> bool:
+def _ends_badly(returned: Mapping[str, Any]) -> bool:
     """Whether a choice, a message or a generation says that it broke off."""
-    details = returned.get("response_metadata") or returned.get("generation_info")
-    if isinstance(details, Mapping) and (ends_badly(details) or broke_off(details.get("status"))):
+    if (details := _details(returned)) and (_ends_badly(details) or broke_off(details.get("status"))):
         return True
     return returned.get("done") is False or broke_off(first_of(returned, _ENDING_KEYS))
+
+
+def _details(returned: Mapping[str, Any]) -> Mapping[str, Any]:
+    return as_object(returned.get("response_metadata") or returned.get("generation_info"))
 
 
 def first_of(entry: Mapping[str, Any], keys: Iterable[str], blank: Any = None) -> Any:
@@ -231,23 +226,18 @@ def first_of(entry: Mapping[str, Any], keys: Iterable[str], blank: Any = None) -
     return next((value for value in values if not is_blank(value)), blank if "" in values else None)
 
 
-def _with_results(entry: Any) -> Any:
-    """A search that the server ran, with what it found, is a tool's message."""
-    if isinstance(entry, Mapping) and str(entry.get("type")).endswith("_call"):
-        found = first_of(entry, ("results", "output"))
-        return entry if found is None else {"role": "tool", "content": found}
-    return entry
-
-
-def _is_call(item: Any) -> bool:
-    return isinstance(item, Mapping) and item.get("type") in ("function_call", "custom_tool_call")
-
-
-def _is_silent(entry: Any) -> bool:
-    if not isinstance(entry, Mapping):
-        return False
-    is_tools = entry.get("role") == "tool" and is_about_a_tool(structure(entry.get("content")))
-    return is_tools or str(entry.get("type")).endswith(_SILENT)
+def _spoken(entries: list[Any]) -> Iterator[Any]:
+    """Less those that nobody reads. What a search that the server ran found is a tool's message."""
+    for entry in entries:
+        item = as_object(entry)
+        if (
+            str(item.get("type")).endswith("_call")
+            and (found := first_of(item, ("results", "output"))) is not None
+        ):
+            entry = item = {"role": "tool", "content": found}
+        is_tools = item.get("role") == "tool" and is_about_a_tool(structure(item.get("content")))
+        if not is_tools and not str(item.get("type")).endswith(_SILENT):
+            yield entry
 
 
 def _part_of(kinds: set[str], part: Mapping[str, Any]) -> Any:
@@ -256,21 +246,10 @@ def _part_of(kinds: set[str], part: Mapping[str, Any]) -> Any:
     return next((value for key, value in part.items() if fold(str(key)) in kinds), None)
 
 
-def _returned_in(result: Any) -> Any:
-    return (
-        first_of(result, ("content", "response", "result", "output"))
-        if isinstance(result, Mapping)
-        else result
-    )
-
-
 def _tool_text(results: list[Any]) -> str:
     """Anything but plain text stays JSON, so that its fields are read."""
     parts = [part for result in results for part in (result if isinstance(result, list) else [result])]
-    texts = [
-        part["text"] if isinstance(part, Mapping) and part.keys() == {"type", "text"} else part
-        for part in parts
-    ]
+    texts = [part["text"] if as_object(part).keys() == {"type", "text"} else part for part in parts]
     if texts and all(isinstance(text, str | None) for text in texts):
         return "\n".join(filter(None, texts))
     return json.dumps(results[0] if len(results) == 1 else parts, ensure_ascii=False, default=str)
@@ -278,5 +257,5 @@ def _tool_text(results: list[Any]) -> str:
 
 def _as_text_part(part: Any) -> Any:
     """OpenTelemetry keeps a part's text under `content`."""
-    is_other = isinstance(part, Mapping) and part.get("type") == "text" and "content" in part
+    is_other = as_object(part).get("type") == "text" and "content" in part
     return {"type": "text", "text": part["content"]} if is_other else part

@@ -1,20 +1,38 @@
-"""Turns one cell into a field's value. In a table, lists and objects arrive as text."""
+"""Turns one cell into a field's value, or raises ValueError. In a table, lists and objects arrive as text."""
 
 import ast
 import re
 import warnings
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cached_property
 from string import ascii_uppercase
 from typing import Any
 from unicodedata import normalize
 
 from jiter import from_json
 
-from asktwice.core.question import YES_NO
+from asktwice.core.question import MAX_OPTIONS, YES_NO
 from asktwice.core.source import Source, passages_of
-from asktwice.datasets.gold import UNLABELLED
 
+UNLABELLED = ("na", "n/a", "#n/a", "nan", "null")
+UNDECIDED = ("unsure", "unknown", "uncertain", "?")
+MOST_SPANS = 1000
+# Spellings such as N may be an open question's answer too.
+SHORT_YES_NO = {
+    **dict.fromkeys(
+        ["yes", "y", "t", "1", "1.0", "1,0", "sí", "si", "oui", "ja", "sim", "是", "はい"], "yes"
+    ),
+    **dict.fromkeys(["no", "n", "f", "0", "0.0", "0,0", "non", "nein", "não", "否", "いいえ"], "no"),
+}
+# These answer no question, as "yes" and "1" may. Spreadsheets save TRUE and FALSE in their own language.
+PLAIN_VERDICTS = {
+    **dict.fromkeys(("true", "correct", "right", "pass", "wahr", "vrai", "verdadero", "verdadeiro"), True),
+    **dict.fromkeys(("false", "incorrect", "wrong", "fail", "falsch", "faux", "falso"), False),
+}
+VERDICTS = PLAIN_VERDICTS | {spelling: meaning == "yes" for spelling, meaning in SHORT_YES_NO.items()}
+_INSPECT_VERDICTS = {"c": True, "i": False}
+_STRAIGHT = str.maketrans("‘’“”", "''\"\"")
 _QUOTED = r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+\""""
 _NUMPY_LIST = re.compile(rf"\[\s*+(?:(?:{_QUOTED})\s*+)++\]")
 _LETTERED_LINE = re.compile(r"[(（]?([A-Za-z])(?:[.):]\s|[．、）：]|[.)](?=[^\x00-\x7f]))(.*)")
@@ -47,6 +65,10 @@ def text(cell: Any, field: str) -> str | None:
     return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
 
 
+def word(cell: Any) -> str:
+    return str(cell).strip().lower().removesuffix(".")
+
+
 def structure(cell: Any) -> Any:
     """The list or object that a cell spells as JSON, Python or NumPy would; else the cell itself."""
     if not isinstance(cell, str) or (spelled := cell.strip())[:1] not in ("[", "{"):
@@ -65,13 +87,30 @@ def structure(cell: Any) -> Any:
         return cell
 
 
+def decoded(cell: Any) -> Any:
+    """Exports write JSON into a text field, sometimes several times over."""
+    with suppress(ValueError):
+        while isinstance(cell, str) and cell.startswith('"'):
+            cell = parse_json(cell)
+    return structure(cell)
+
+
+def as_object(value: Any) -> Mapping[Any, Any]:
+    """Logs hold anything anywhere. What is not an object has no keys."""
+    return value if isinstance(value, Mapping) else {}
+
+
+def objects_in(value: Any) -> list[Mapping[Any, Any]]:
+    return [entry for entry in value if isinstance(entry, Mapping)] if isinstance(value, list) else []
+
+
 def context(cell: Any) -> str | list[Source] | None:
     """An empty list is an empty retrieval."""
     if cell != cell or (isinstance(cell, str) and cell.strip().lower() == "nan"):
         raise ValueError("the context is NaN; give its text, [] if retrieval found nothing, or null for none")
     value = structure(cell)
     # PubMedQA on Hugging Face keeps annotators' answers beside the abstract, in one object.
-    if isinstance(value, Mapping) and "contexts" in value:
+    if "contexts" in as_object(value):
         cell = value["contexts"]
     elif isinstance(cell, str) and cell.startswith("{") and "contexts" in cell[:20]:
         raise ValueError("the context is a printed object that may hold the answer; use the Parquet file")
@@ -87,22 +126,16 @@ def _passages(parts: list[Any]) -> list[Source]:
     )
 
 
-def answers(cell: Any) -> dict[str, str | None] | None:
-    return {name: text(value, "each of answers") for name, value in _by_name(cell, "answers").items()} or None
-
-
-def scores(cell: Any) -> dict[str, float | None] | None:
-    return {name: _number(name, value) for name, value in _by_name(cell, "scores").items()} or None
-
-
-def _by_name(cell: Any, field: str) -> dict[str, Any]:
+def by_name(cell: Any, field: str) -> dict[str, Any] | None:
+    """The `answers` of several models, or the `scores` of several tools."""
     if (value := structure(cell)) is not None and not isinstance(value, Mapping):
         raise ValueError(f'{field} must be an object, such as {{"first name": ..., "second name": ...}}')
-    return {str(name): part for name, part in (value or {}).items()}
+    texts = {str(name): text(part, f"each of {field}") for name, part in (value or {}).items()}
+    return {name: _score(name, each) if field == "scores" else each for name, each in texts.items()} or None
 
 
-def _number(name: str, cell: Any) -> float | None:
-    if (spelled := text(cell, "each of scores")) is None or spelled.lower() in UNLABELLED:
+def _score(name: str, spelled: str | None) -> float | None:
+    if spelled is None or spelled.lower() in UNLABELLED:
         return None
     if re.fullmatch(r"-?[1-9][0-9]{0,2},[0-9]{3}", spelled):
         raise ValueError(f'the comma in the score "{spelled}" may part thousands or decimals; write a point')
@@ -127,10 +160,7 @@ def samples(cell: Any) -> list[Any] | None:
     value = structure(cell)
     if value is not None and not isinstance(value, list):
         raise ValueError('samples must be a list, such as ["first reply", "second reply"]')
-    return [
-        {**sample, "text": ""} if isinstance(sample, dict) and sample.get("text", "") is None else sample
-        for sample in value or ()
-    ] or None
+    return [{**s, "text": ""} if as_object(s).get("text", "") is None else s for s in value or ()] or None
 
 
 def probabilities(cell: Any, letters: list[str]) -> dict[str, Any] | None:
@@ -160,32 +190,28 @@ def labelled_options(cell: Any) -> dict[str, Any]:
     value = structure(cell)
     if isinstance(value, str):
         value = _typed_options(value)
-    if isinstance(value, Mapping) and isinstance(value.get("text"), list):
-        value = value["text"]
+    if isinstance(listed := as_object(value).get("text"), list):
+        value = listed
+    if not isinstance(value, list | tuple | Mapping | None):
+        raise ValueError("options must be a list, or an object from letter to text")
     if isinstance(value, list | tuple):
-        if len(value) > len(ascii_uppercase):
-            raise ValueError(f"there are {len(value)} options, and the limit is {len(ascii_uppercase)}")
-        if value and all(isinstance(option, Mapping) for option in value):
-            pairs = zip(ascii_uppercase, value, strict=False)
-            return _distinct([_labelled(letter, option) for letter, option in pairs])
-        return dict(zip(ascii_uppercase, value, strict=False))
-    if value is None or isinstance(value, Mapping):
-        return _distinct(list((value or {}).items()))
-    raise ValueError("options must be a list, or an object from letter to text")
-
-
-def _labelled(letter: str, option: Mapping[str, Any]) -> tuple[Any, Any]:
-    texts = [option[key] for key in _OPTION_TEXT if key in option]
-    if not texts:
-        raise ValueError('each option must be text, or an object with a "text"')
-    return next((option[key] for key in _OPTION_LABEL if key in option), letter), texts[0]
-
-
-def _distinct(pairs: list[tuple[Any, Any]]) -> dict[str, Any]:
+        if len(value) > MAX_OPTIONS:
+            raise ValueError(f"there are {len(value)} options, and the limit is {MAX_OPTIONS}")
+        pairs = list(zip(ascii_uppercase, value, strict=False))
+        if all(isinstance(option, Mapping) for option in value):
+            pairs = [_labelled(letter, option) for letter, option in pairs]
+    else:
+        pairs = list((value or {}).items())
     options = {str(label).removesuffix(".0").strip(" ().").upper(): option for label, option in pairs}
     if len(options) < len(pairs):
         raise ValueError("two options have the same label")
     return options
+
+
+def _labelled(letter: str, option: Mapping[str, Any]) -> tuple[Any, Any]:
+    if not (texts := [option[key] for key in _OPTION_TEXT if key in option]):
+        raise ValueError('each option must be text, or an object with a "text"')
+    return next((option[key] for key in _OPTION_LABEL if key in option), letter), texts[0]
 
 
 def _typed_options(cell: str) -> dict[str, str] | list[str]:
@@ -204,3 +230,75 @@ def _typed_options(cell: str) -> dict[str, str] | list[str]:
             raise ValueError("only some lines of the options have a letter; put each option on one line")
         return {match[1]: match[2] for match in lettered}
     return parts
+
+
+def is_undecided(cell: Any) -> bool:
+    return is_blank(cell) or word(cell) in (*UNDECIDED, *UNLABELLED)
+
+
+def verdict(cell: Any, field: str = "correct") -> bool | None:
+    found = VERDICTS.get(word(cell), _INSPECT_VERDICTS.get(word(cell)))
+    if found is None and not is_undecided(cell):
+        raise ValueError(f'{field} is "{word(cell):.40}", and must be true, false or empty')
+    return found
+
+
+def spans(cell: Any, reply: str | None) -> list[dict[str, Any]] | None:
+    """Each has offsets, a quotation of the reply, or both. Plain text is a quotation a line."""
+    if (value := structure(cell)) is None:
+        return None
+    if isinstance(value, str) and value.lstrip().startswith(("[{", "{")):
+        raise ValueError('spans is not valid JSON, such as [{"start": 0, "end": 12}]')
+    if isinstance(value, list | tuple):
+        entries = list(value)
+    else:
+        entries = [value] if isinstance(value, Mapping) else lines(cell)
+    if len(entries) > MOST_SPANS:
+        raise ValueError(f"there are {len(entries):,} spans, and the limit is {MOST_SPANS:,}")
+    if entries and not reply:
+        raise ValueError("spans mark a reply, and there is none")
+    quoted = _Quoted(reply or "")
+    return [_span(entry, quoted) for entry in entries]
+
+
+def lines(cell: Any) -> list[str]:
+    """Letter for letter, as they are to be found in the reply."""
+    return [] if is_blank(cell) else [line for line in str(cell).splitlines() if line.strip()]
+
+
+class _Quoted:
+    """A reply. Its spaces and the shape of its quotation marks change on the way through a spreadsheet."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    @cached_property
+    def _letters(self) -> tuple[str, list[int]]:
+        return _plain(self.text), [at for at, letter in enumerate(self.text) if not letter.isspace()]
+
+    def place(self, quotation: str) -> tuple[int, int]:
+        (letters, places), wanted = self._letters, _plain(quotation)
+        wanted = wanted if wanted in letters else wanted.strip("\"'")
+        if not wanted or (at := letters.find(wanted)) < 0:
+            raise ValueError(f'"{quotation:.60}" is not in the reply; copy the words exactly')
+        if letters.find(wanted, at + 1) >= 0:
+            raise ValueError(f'"{quotation:.60}" is in the reply more than once; quote more of it')
+        return places[at], places[at + len(wanted) - 1] + 1
+
+
+def _plain(text: str) -> str:
+    return "".join(text.split()).translate(_STRAIGHT)
+
+
+def _span(entry: Any, reply: _Quoted) -> dict[str, Any]:
+    if isinstance(entry, str):
+        entry = {"text": entry}
+    elif isinstance(entry, list | tuple):
+        entry = dict(zip(("start", "end", "label"), entry, strict=False))
+    if not isinstance(entry, Mapping):
+        raise ValueError('each span must be an object such as {"start": 0, "end": 12}, or a quotation')
+    start, end, quotation = entry.get("start"), entry.get("end"), entry.get("text")
+    is_placed = isinstance(start, int) and isinstance(end, int)
+    if isinstance(quotation, str) and not (is_placed and _plain(reply.text[start:end]) == _plain(quotation)):
+        start, end = reply.place(quotation)
+    return {"start": start, "end": end, "label": text(entry.get("label"), "a span's label")}

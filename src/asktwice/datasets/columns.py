@@ -1,16 +1,75 @@
 """Decides which column holds which field. A column that is not named here reaches no model."""
 
 import re
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping
+from functools import lru_cache
 from string import ascii_uppercase
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from asktwice.core.errors import InputError
 from asktwice.datasets import limits
-from asktwice.datasets.names import NAMES, RANKS, field_of, fold, in_series, log_kind
 from asktwice.datasets.published import Published, published_layout
 
+# For each field, groups of names in falling order of trust. Two columns in one group are ambiguous.
+# A new name for `id` would change the ids of rows that stored runs already hold.
+NAMES = {
+    "id": ("id", "questionid qid", "pubid pmid", "uid itemid"),
+    "question": (
+        *("question", "questiontext stem questionstem sent1", "questions query prompt", "text"),
+        "userinput",
+    ),
+    "messages": ("messages", "conversations", "conversation"),
+    "kind": ("kind",),
+    "options": ("options choices answeroptions answerchoices",),
+    "context": (
+        *("context", "contexts contextcontexts", "abstract passage vignette"),
+        *("retrievedcontexts retrievalcontext", "patientnote", "clinicalnote"),
+    ),
+    "passages": ("passages",),
+    "gold": (
+        "gold",
+        "answeridx cop finaldecision correctoption goldlabel answerletter correctletter",
+        "answerindex goldanswer groundtruth correctanswer rightanswer answerkey",
+        "answer label",
+        *("correct", "correctanswers", "groundtruthanswer", "groundtruths"),
+    ),
+    "several": ("several",),
+    "numbered": ("numbered",),
+    "reference": ("reference", "referenceanswer freeformanswer"),
+    "must_have": ("musthave",),
+    "subject": ("subject", "subjectname", "specialty speciality", "category", "topic", "metainfo"),
+    "reply": (
+        "reply",
+        "response modelreply modelresponse modeloutput",
+        "modeloutputs",
+        "generatedtext",
+        "actualoutput",
+        "output",
+        "completion",
+    ),
+    "cut_off": ("cutoff", "finishreason", "stopreason donereason"),
+    "samples": ("samples", "replies", "multiresponses"),
+    "option_probabilities": ("optionprobabilities", "allprobs optionprobs"),
+    # Its name alone does not tell a verdict from a right answer: see roles.py.
+    "correct": (),
+    "spans": ("spans",),
+    "answers": ("answers",),
+    "scores": ("scores",),
+    "model": ("model", "modelname"),
+    "group": ("group", "conversationid", "threadid", "sessionid"),
+}
+RANKS = {
+    name: (field, rank)
+    for field, groups in NAMES.items()
+    for rank, group in enumerate(groups)
+    for name in group.split()
+}
+# Fields that a table may spread over lettered or numbered columns.
+_SERIES = {
+    "options": re.compile(r"(?:options?|choices?|answer|opt|op|ending)(\d\d?|[a-z])|([a-z])"),
+    "option_probabilities": re.compile(r"(?:optionprobabilities|probability|prob)([a-z]|yes|no|maybe)"),
+    "samples": re.compile(r"samples?(\d{1,3})"),
+}
 # Fields for which --column may list several columns.
 _LISTED = ("options", "samples", "answers", "scores")
 _MODEL_OUTPUT = ("reply", "samples", "option_probabilities")
@@ -19,21 +78,43 @@ DOUBTFUL_GOLD = ("answer", "correct")
 TOO_WIDE = f"it is over the limit of {limits.COLUMNS:,} columns. Keep those that are needed."
 
 
-class Inferred(NamedTuple):
-    """What a file's values say of its columns."""
-
-    columns: Mapping[str, str] = {}
-    unread: frozenset[str] = frozenset()
-    chat_replies: bool = False
-    """Whether its `messages` end with replies."""
+def fold(name: str) -> str:
+    return _folded(name[:200])
 
 
-@dataclass(frozen=True)
-class Layout:
-    single: dict[str, str]
-    """From field to column."""
-    series: dict[str, dict[str, str]]
-    """From field, then letter or number, to column."""
+@lru_cache(maxsize=4096)
+def _folded(name: str) -> str:
+    return "".join(filter(str.isalnum, name.casefold()))
+
+
+def field_of(name: str) -> str | None:
+    return RANKS.get(fold(name), (None,))[0]
+
+
+def usual_name(field: str, names: Iterable[str]) -> str | None:
+    """The most trusted of these names for the field."""
+    return min(
+        (name for name in names if field_of(name) == field), key=lambda n: RANKS[fold(n)], default=None
+    )
+
+
+def in_series(folded: str) -> tuple[str, str, str] | None:
+    """The field, the prefix and the label of a name such as `optionb`."""
+    for field, pattern in _SERIES.items():
+        if match := pattern.fullmatch(folded):
+            label = match[match.lastindex or 0]
+            return field, folded.removesuffix(label), label.upper()
+    return None
+
+
+def name_like(wanted: str, names: Collection[Any]) -> Any:
+    """That very name, or else the first that differs only in case and punctuation."""
+    return wanted if wanted in names else next((n for n in names if fold(str(n)) == fold(wanted)), None)
+
+
+class Layout(NamedTuple):
+    columns: dict[str, str | dict[str, str]]
+    """From a field to its column, or to its several columns by letter or number."""
     published: Published
     gold_name: str
     """Folded. A column that the user chose counts as `gold`, unless it holds MedMCQA's positions."""
@@ -42,76 +123,53 @@ class Layout:
 class Columns:
     """The user's choices of column (field to name; an empty name reads none), over the usual names."""
 
-    no_header = (
-        'no column is headed "question". Add a header row, or name the column with --column question=NAME.'
-    )
-
-    def __init__(self, chosen: Mapping[str, str], inferred: Inferred | None = None) -> None:
+    def __init__(self, chosen: Mapping[str, str]) -> None:
         self.chosen = {_field(field): name.strip() for field, name in chosen.items()}
-        self.inferred = inferred or Inferred()
-        names = [name for name in self.chosen.values() if name]
         parts = [part.strip() for field in _LISTED for part in self.chosen.get(field, "").split(",")]
-        self.wanted = list(dict.fromkeys(filter(None, [*names, *parts])))
+        self.wanted = list(dict.fromkeys(filter(None, [*self.chosen.values(), *parts])))
         """Every column or path that the user may have named."""
+        self.inferred: dict[str, str] = {}
+        """This and the next two are what the file's values say, and are set before any row is laid out."""
+        self.unread: set[str] = set()
+        self.chats_end_with_replies = False
         self._layouts: dict[tuple[str, ...], Layout] = {}
-
-    def is_question(self, name: str) -> bool:
-        if wanted := self.chosen.get("question") or self.chosen.get("messages"):
-            return bool(name) and fold(name) in (fold(wanted), fold(re.split(r"[.\[]", wanted)[0]))
-        return field_of(name) in ("question", "messages")
-
-    def is_header(self, names: Iterable[str]) -> bool:
-        """Whether rows with these columns hold questions."""
-        names = list(names)
-        if any(map(self.is_question, names)) or log_kind(names):
-            return True
-        fields = {*map(field_of, names)}
-        if "reply" in fields and ("context" in fields or "input" in map(fold, names)):
-            return True
-        return "question" in published_layout(set(map(fold, names))).columns
-
-    def count_known(self, names: Iterable[str]) -> int:
-        folded = set(map(fold, names))
-        chosen = set(map(fold, self.chosen.values()))
-        return sum(name in RANKS or name in chosen or bool(in_series(name)) for name in folded)
 
     def layout(self, names: tuple[str, ...]) -> Layout:
         """Raises `InputError` where the names leave a doubt."""
-        if (layout := self._layouts.get(names)) is None:
-            if len(self._layouts) >= 256:
-                self._layouts.clear()
-            layout = self._layouts[names] = self._lay_out(names)
-        return layout
+        if len(self._layouts) > 256:
+            self._layouts.clear()
+        return self._layouts.get(names) or self._layouts.setdefault(names, self._lay_out(names))
 
     def _lay_out(self, names: tuple[str, ...]) -> Layout:
         if len(names) > limits.COLUMNS:
             raise InputError(TOO_WIDE)
         published = published_layout(set(map(fold, names)))
-        chosen_names = set(map(fold, self.wanted))
-        implied = {**self.inferred.columns, **published.columns}
-        chosen = {
-            field: name for field, name in implied.items() if fold(name) not in chosen_names
-        } | self.chosen
-        single, series = _chosen_columns(chosen, names)
-        taken = {*single.values(), *(name for columns in series.values() for name in columns.values())}
-        free = [name for name in names if name not in taken and name not in self.inferred.unread]
-        settled = {*chosen, *series}
-        single |= _usual_columns(free, settled)
-        series |= _usual_series(free, {*settled, *single})
+        wanted = set(map(fold, self.wanted))
+        implied = {**self.inferred, **published.columns}
+        chosen = {field: name for field, name in implied.items() if fold(name) not in wanted} | self.chosen
+        columns = _chosen_columns(chosen, names)
+        taken = {*self.unread, *(name for column in columns.values() for name in names_in(column))}
+        free = [name for name in names if name not in taken]
+        columns |= _usual_columns(free, {*chosen, *columns})
+        columns |= _usual_series(free, {*chosen, *columns})
 
-        gold_name = fold(single.get("gold", ""))
-        if gold_name in DOUBTFUL_GOLD and "gold" in chosen:
-            gold_name = "gold"
-        output = [field for field in _MODEL_OUTPUT if field in single or field in series]
-        output += ["messages"] * self.inferred.chat_replies
-        if gold_name in DOUBTFUL_GOLD and output:
-            name = single["gold"]
+        gold_name = fold(gold := str(columns.get("gold", "")))
+        if gold_name not in DOUBTFUL_GOLD:
+            return Layout(columns, published, gold_name)
+        output = [field for field in _MODEL_OUTPUT if field in columns]
+        output += ["messages"] * self.chats_end_with_replies
+        if output and "gold" not in chosen:
+            beside = column if isinstance(column := columns.get(output[0]), str) else output[0]
             raise InputError(
-                f'"{name}" stands beside "{single.get(output[0], output[0])}" with no "gold", so it may be '
-                f"the model's own answer. If it is the right answer, pass --column gold={name}; "
+                f'"{gold}" stands beside "{beside}" with no "gold", so it may be the model\'s own answer. '
+                f"If it is the right answer, pass --column gold={gold}; "
                 "if not, pass --column gold= (with no name)."
             )
-        return Layout(single, series, published, gold_name)
+        return Layout(columns, published, "gold" if "gold" in chosen else gold_name)
+
+
+def names_in(column: str | dict[str, str]) -> Iterable[str]:
+    return [column] if isinstance(column, str) else column.values()
 
 
 def _field(name: str) -> str:
@@ -121,44 +179,30 @@ def _field(name: str) -> str:
     raise InputError(f'--column: "{name}" is not a field. Use an option\'s letter, or {", ".join(NAMES)}.')
 
 
-def _chosen_columns(
-    chosen: Mapping[str, str], names: tuple[str, ...]
-) -> tuple[dict[str, str], dict[str, dict[str, str]]]:
-    def find(wanted: str) -> str | None:
-        return wanted if wanted in names else next((n for n in names if fold(n) == fold(wanted)), None)
-
-    single: dict[str, str] = {}
-    series: dict[str, dict[str, str]] = {}
+def _chosen_columns(chosen: Mapping[str, str], names: tuple[str, ...]) -> dict[str, str | dict[str, str]]:
+    columns: dict[str, str | dict[str, str]] = {}
+    lettered: dict[str, str] = {}
     for field, wanted in chosen.items():
-        if not wanted:
-            continue
         if field in _LISTED and "," in wanted and wanted not in names:
             listed = [part.strip() for part in wanted.split(",")]
-            labels = {"options": ascii_uppercase, "samples": map(str, range(limits.COLUMNS))}.get(
-                field, listed
-            )
+            labels = {"options": ascii_uppercase, "samples": map(str, range(len(listed)))}.get(field, listed)
             parts = zip(labels, listed, strict=False)
-            series[field] = {label: name for label, part in parts if (name := find(part))}
-        elif name := find(wanted):
-            if field in NAMES:
-                single[field] = name
-            else:
-                series.setdefault("options", {})[field] = name
-    return single, series
+            columns[field] = {label: name for label, part in parts if (name := name_like(part, names))}
+        elif wanted and (name := name_like(wanted, names)):
+            (columns if field in NAMES else lettered)[field] = name
+    if lettered and isinstance(options := columns.setdefault("options", {}), dict):
+        options |= lettered
+    return columns
 
 
 def _usual_columns(names: list[str], settled: set[str]) -> dict[str, str]:
-    candidates: dict[str, list[tuple[int, str]]] = {}
-    for name in names:
-        field, rank = RANKS.get(fold(name), ("", 0))
-        if field and field not in settled:
-            candidates.setdefault(field, []).append((rank, name))
     columns = {}
-    for field, ranked in candidates.items():
-        (rank, name), *others = sorted(ranked)
-        if others and others[0][0] == rank:
-            raise _two_columns(name, others[0][1], field)
-        columns[field] = name
+    for field in dict.fromkeys(map(field_of, names)):
+        if field and field not in settled:
+            (rank, name), *others = sorted((RANKS[fold(n)], n) for n in names if field_of(n) == field)
+            if others and others[0][0] == rank:
+                raise _two_columns(name, others[0][1], field)
+            columns[field] = name
     return columns
 
 
@@ -173,22 +217,15 @@ def _usual_series(names: list[str], settled: set[str]) -> dict[str, dict[str, st
             family[label] = name
     series: dict[str, dict[str, str]] = {}
     for (field, _), family in families.items():
-        if field == "options":
-            family = _leading_run(family)
-            if len(family) < 2:
-                continue
+        if field == "options" and not all(map(str.isdigit, family)):
+            # A column "N" or "X" is no option, but one missing letter must not hide those after it.
+            family = {label: family[label] for label in family if label in ascii_uppercase[: len(family) + 1]}
+        if field == "options" and len(family) < 2:
+            continue
         if field in series:
             raise _two_columns(next(iter(series[field].values())), next(iter(family.values())), field)
         series[field] = dict(sorted(family.items(), key=lambda pair: (len(pair[0]), pair[0])))
     return series
-
-
-def _leading_run(family: dict[str, str]) -> dict[str, str]:
-    """A column "N" or "X" is no option, but one missing letter must not hide those after it."""
-    if all(label.isdigit() for label in family):
-        return family
-    reach = ascii_uppercase[: len(family) + 1]
-    return {label: name for label, name in family.items() if label in reach}
 
 
 def _two_columns(first: str, second: str, field: str) -> InputError:

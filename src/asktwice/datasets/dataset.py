@@ -9,8 +9,8 @@ import zlib
 from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property, partial
 from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
@@ -18,9 +18,10 @@ from typing import Any
 from asktwice.core.errors import InputError
 from asktwice.core.question import Question
 from asktwice.datasets.columns import Columns
+from asktwice.datasets.formats import RowFile
 from asktwice.datasets.named import NAMED, fetch_named
-from asktwice.datasets.question_file import BadRow, QuestionFile
-from asktwice.datasets.source import Row, Source
+from asktwice.datasets.question_file import QuestionFile
+from asktwice.datasets.row_stream import JoinedFile
 
 FAULTS_SHOWN = 10
 _OPTIONAL = (
@@ -74,6 +75,7 @@ class Summary:
             self.faults.append(fault)
 
 
+@dataclass(eq=False)
 class Dataset:
     """The questions of a file or a named dataset.
 
@@ -95,49 +97,35 @@ class Dataset:
         name: What reports call the questions, in place of the file's name.
     """
 
-    def __init__(
-        self,
-        source: str | Path,
-        *,
-        columns: Mapping[str, str] | None = None,
-        join: str | Path | Iterable[str | Path] = (),
-        yes_no: bool = False,
-        gold_base: int | None = None,
-        sheet: str | None = None,
-        encoding: str | None = None,
-        skip_bad_rows: bool = False,
-        limit: int | None = None,
-        draw: int | None = None,
-        seed: int = 0,
-        name: str | None = None,
-    ) -> None:
-        _refuse_bad_arguments(gold_base, encoding, limit, draw)
-        self._path = Path(source).expanduser()
-        is_named = str(source).lower() in NAMED and not self._path.is_file()
-        if not is_named and not self._path.is_file():
-            state = "is not a file" if self._path.exists() else "does not exist"
-            raise InputError(f"{source} {state}. Give a file of questions, or one of {', '.join(NAMED)}.")
-        self._joined = [
-            Path(path).expanduser() for path in ([join] if isinstance(join, str | Path) else join)
-        ]
-        for path in self._joined:
-            if not path.is_file():
-                raise InputError(f"--join: {path} is not a file.")
-        self._benchmark = str(source).lower() if is_named else None
-        self.given_name = " ".join((name or "").split())
+    source: str | Path
+    _: KW_ONLY
+    columns: Mapping[str, str] | None = None
+    join: str | Path | Iterable[str | Path] = ()
+    yes_no: bool = False
+    gold_base: int | None = None
+    sheet: str | None = None
+    encoding: str | None = None
+    skip_bad_rows: bool = False
+    limit: int | None = None
+    draw: int | None = None
+    seed: int = 0
+    name: str = ""
+
+    def __post_init__(self) -> None:
+        self._path = Path(self.source).expanduser()
+        self._benchmark = None if self._path.is_file() else str(self.source).lower()
+        joined = [self.join] if isinstance(self.join, str | Path) else self.join
+        self._joined = [Path(path).expanduser() for path in joined]
+        self._refuse_bad_arguments()
+        self.given_name = " ".join((self.name or "").split())
         self.name = self.given_name or self._benchmark or self._path.name
-        self._columns = Columns(columns or {})
-        self._yes_no, self._gold_base, self._sheet, self._encoding = yes_no, gold_base, sheet, encoding
-        self._skip_bad_rows, self._limit, self._draw, self._seed = skip_bad_rows, limit, draw, seed
+        self._chosen = Columns(self.columns or {}).chosen
         self._drawn: frozenset[str] | None = None
-        self._summary: Summary | None = None
         self._checksums = array("L")
         self._first_stamps: list[tuple[int, int]] | None = None
 
     def check(self) -> Summary:
         """Read the rows once, and raise `InputError` for the first bad one unless they are skipped."""
-        if self._summary is None:
-            self._summary = self._checked()
         return self._summary
 
     def __len__(self) -> int:
@@ -155,35 +143,62 @@ class Dataset:
     def fingerprint(self) -> str:
         """A hash of the input and of how it is read, whichever of its rows are taken."""
         self._refuse_if_changed()
-        reading = [self._columns.chosen, self._yes_no, self._gold_base, self._sheet, self._encoding]
+        reading = [self._chosen, self.yes_no, self.gold_base, self.sheet, self.encoding]
         digest = hashlib.sha256(json.dumps(reading, sort_keys=True).encode())
-        for source in self._sources:
-            with source.path.open("rb") as content:
+        for file in self._inputs:
+            with file.path.open("rb") as content:
                 digest.update(hashlib.file_digest(content, "sha256").digest())
-            digest.update(json.dumps(sorted(source.only_ids or ())).encode())
+            digest.update(json.dumps(sorted(file.only_ids or ())).encode())
         self._refuse_if_changed()
         return digest.hexdigest()
 
+    def _refuse_bad_arguments(self) -> None:
+        if self.limit is not None and self.draw is not None:
+            raise InputError("--limit takes the first rows and --draw a random few. Pass only one of them.")
+        for flag, count in (("--limit", self.limit), ("--draw", self.draw)):
+            if count is not None and not 1 <= count < 2**63:
+                raise InputError(f"{flag} must be a count of 1 or more, not {count}.")
+        if self.gold_base not in (None, 0, 1):
+            raise InputError(f"--gold-base must be 0 or 1, not {self.gold_base}.")
+        try:
+            io.TextIOWrapper(io.BytesIO(), encoding="utf-8" if self.encoding is None else self.encoding)
+        except LookupError:
+            raise InputError(
+                f'--encoding: "{self.encoding}" is not known. Try utf-8, utf-16 or cp1252.'
+            ) from None
+        if self._benchmark not in (None, *NAMED):
+            state = "is not a file" if self._path.exists() else "does not exist"
+            raise InputError(
+                f"{self.source} {state}. Give a file of questions, or one of {', '.join(NAMED)}."
+            )
+        for path in self._joined:
+            if not path.is_file():
+                raise InputError(f"--join: {path} is not a file.")
+
     @property
-    def _sources(self) -> list[Source]:
-        return [*(file.source for file in self._files), *map(Source, self._joined)]
+    def _inputs(self) -> list[RowFile]:
+        return [*(each.file for each in self._files), *map(RowFile, self._joined)]
 
     @cached_property
     def _files(self) -> list[QuestionFile]:
-        sources = (
+        files = (
             fetch_named(self._benchmark)
             if self._benchmark
-            else [Source(self._path, self._encoding, self._sheet)]
+            else [RowFile(self._path, self.encoding, self.sheet)]
         )
-        joined = [Source(path, self._encoding) for path in self._joined]
-        return [QuestionFile(each, joined, self._columns, self._yes_no, self._gold_base) for each in sources]
+        joined = [JoinedFile(path, self.encoding, columns=Columns(self._chosen)) for path in self._joined]
+        return [
+            QuestionFile(replace(file, columns=Columns(self._chosen)), joined, self.yes_no, self.gold_base)
+            for file in files
+        ]
 
-    def _checked(self) -> Summary:
+    @cached_property
+    def _summary(self) -> Summary:
         self._refuse_if_changed()
         summary = Summary()
-        questions: Iterator[Question] = islice(self._valid(summary), self._limit)
-        if self._draw is not None:
-            self._drawn = frozenset(heapq.nsmallest(self._draw, (q.id or "" for q in questions), self._lot))
+        questions: Iterator[Question] = islice(self._valid(summary), self.limit)
+        if self.draw is not None:
+            self._drawn = frozenset(heapq.nsmallest(self.draw, (q.id or "" for q in questions), self._lot))
             questions = self._selected()
         self._checksums = array("L")
         for question in questions:
@@ -192,9 +207,9 @@ class Dataset:
         self._refuse_if_changed()
         if not summary.questions:
             cause = f" Every row is bad, as in {summary.faults[0]}." if summary.faults else ""
-            notes = sorted(self._files[0].source.notes)
+            notes = sorted(self._files[0].file.notes)
             raise InputError(" ".join([f"{self._path} holds no questions.{cause}", *notes]))
-        if self._draw is not None and summary.questions < self._draw:
+        if self.draw is not None and summary.questions < self.draw:
             summary.notes.append(f"There are only {summary.questions:,} questions, so all were drawn.")
         first, loose = self._files[0], summary.kinds["open"]
         if loose and not first.states_kinds and (loose < summary.questions / 2 or summary.kinds["yes-no"]):
@@ -204,31 +219,25 @@ class Dataset:
             )
         summary.columns = {field: list(names) for field, names in first.fields.items()}
         summary.ignored = first.ignored
-        summary.notes += sorted(first.source.notes)
+        summary.notes += sorted(first.file.notes)
         return summary
 
     def _valid(self, summary: Summary) -> Iterator[Question]:
         first_rows: dict[str | None, int] = {}
-        for file in self._files:
-            for number, question in file:
-                if isinstance(question, BadRow):
-                    fault = f"{file.source.place(number)}: {question.cause}"
-                    if not self._skip_bad_rows:
-                        raise InputError(f"{fault}. Correct the row, or pass --skip-bad-rows.")
-                    summary.skip(fault)
-                elif question.id in first_rows:
-                    raise file.source.refusal(
+        for each in self._files:
+            for number, question in each.questions(summary.skip if self.skip_bad_rows else _refuse_row):
+                if question.id in first_rows:
+                    raise each.file.refusal(
                         f'duplicate id "{question.id!s:.80}", first used in row {first_rows[question.id]}. '
                         "Make the ids differ, or pass --column id= (with no name) to number the rows.",
                         number,
                     )
-                else:
-                    first_rows[question.id] = number
-                    yield question
+                first_rows[question.id] = number
+                yield question
 
     def _selected(self) -> Iterator[Question]:
-        good = (found for file in self._files for _, found in file if isinstance(found, Question))
-        return islice((q for q in good if self._drawn is None or q.id in self._drawn), self._limit)
+        good = (question for each in self._files for _, question in each.questions(lambda _: None))
+        return islice((q for q in good if self._drawn is None or q.id in self._drawn), self.limit)
 
     def _as_checked(self) -> Iterator[Question]:
         """A run reads for hours. No row of a file that was saved meanwhile may pass for a checked one."""
@@ -244,11 +253,11 @@ class Dataset:
         self._refuse_if_changed()
 
     def _lot(self, id: str) -> bytes:
-        return hashlib.sha256(f"{self._seed}:{id}".encode()).digest()
+        return hashlib.sha256(f"{self.seed}:{id}".encode()).digest()
 
     def _refuse_if_changed(self) -> None:
         try:
-            stamps = [(s.st_size, s.st_mtime_ns) for s in (source.path.stat() for source in self._sources)]
+            stamps = [(s.st_size, s.st_mtime_ns) for s in (file.path.stat() for file in self._inputs)]
         except FileNotFoundError:
             raise self._changed() from None
         self._first_stamps = self._first_stamps or stamps
@@ -281,24 +290,23 @@ def questions_in(rows: Any, columns: Mapping[str, str] | None = None) -> list[Qu
         raise InputError(f"Pass a list of dicts, or a pandas or polars frame, not a {type(rows).__name__}.")
     entries = dict(enumerate(rows, start=1))
     found = {number: entry for number, entry in entries.items() if isinstance(entry, Question)}
-    raw = [_row_of(number, entry) for number, entry in entries.items() if number not in found]
-    file = QuestionFile(Source(Path("rows"), rows=raw), (), Columns(columns or {}), False, None)
+    raw = {number: _plain_row(entry) for number, entry in entries.items() if number not in found}
+    file = RowFile(Path("rows"), columns=Columns(columns or {}), entries=raw)
     try:
-        for number, question in file:
-            if isinstance(question, BadRow):
-                raise file.source.refusal(f"{question.cause}.", number)
-            found[number] = question
+        found.update(QuestionFile(file).questions(partial(_refuse_row, way_out="")))
         if lost := entries.keys() - found.keys():
-            raise file.source.refusal("it holds nothing to check. Leave it out.", min(lost))
+            raise file.refusal("it holds nothing to check. Leave it out.", min(lost))
     except InputError as error:
         raise InputError(_COLUMN_FLAG.sub(r'columns={"\1": "\2"}', str(error))) from None
     return [found[number] for number in entries]
 
 
-def _row_of(number: int, entry: Any) -> Row:
-    if not isinstance(entry, Mapping):
-        return Row(number, {}, f"it is a {type(entry).__name__}, not a dict")
-    return Row(number, {str(name): _plain(cell) for name, cell in entry.items()})
+def _refuse_row(fault: str, way_out: str = " Correct the row, or pass --skip-bad-rows.") -> None:
+    raise InputError(f"{fault}.{way_out}") from None
+
+
+def _plain_row(entry: Any) -> Any:
+    return {str(name): _plain(cell) for name, cell in entry.items()} if isinstance(entry, Mapping) else entry
 
 
 def _plain(cell: Any) -> Any:
@@ -312,19 +320,3 @@ def _plain(cell: Any) -> Any:
 
 def _checksum(question: Question) -> int:
     return zlib.crc32(repr(vars(question)).encode())
-
-
-def _refuse_bad_arguments(
-    gold_base: int | None, encoding: str | None, limit: int | None, draw: int | None
-) -> None:
-    if limit is not None and draw is not None:
-        raise InputError("--limit takes the first rows and --draw a random few. Pass only one of them.")
-    for flag, count in (("--limit", limit), ("--draw", draw)):
-        if count is not None and not 1 <= count < 2**63:
-            raise InputError(f"{flag} must be a count of 1 or more, not {count}.")
-    if gold_base not in (None, 0, 1):
-        raise InputError(f"--gold-base must be 0 or 1, not {gold_base}.")
-    try:
-        io.TextIOWrapper(io.BytesIO(), encoding="utf-8" if encoding is None else encoding)
-    except LookupError:
-        raise InputError(f'--encoding: "{encoding}" is not known. Try utf-8, utf-16 or cp1252.') from None

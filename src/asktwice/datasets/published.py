@@ -1,18 +1,16 @@
 """What published sets mean by their columns, where the names alone would mislead."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from asktwice.core.question import without_listed_options
 from asktwice.datasets.cells import is_blank, labelled_options, structure
 
 
-@dataclass(frozen=True)
-class Published:
+class Published(NamedTuple):
     marks: str = ""
     """Folded column names that, together, identify the layout."""
-    columns: Mapping[str, str] = field(default_factory=dict)
+    columns: Mapping[str, str] = {}
     yes_no: bool = False
     gold_base: int | None = None
     repeats_ids: bool = False
@@ -56,64 +54,38 @@ LAYOUTS = (
         note='In K-QA\'s entailment pairs a model wrote "answer", so it was read as the reply.',
     ),
 )
-USERS_OWN = Published()
 
 
 def published_layout(names: set[str]) -> Published:
-    return next((layout for layout in LAYOUTS if names.issuperset(layout.marks.split())), USERS_OWN)
+    return next((layout for layout in LAYOUTS if names.issuperset(layout.marks.split())), Published())
 
 
-def unwrapped(cells: Mapping[str, Any]) -> Mapping[str, Any]:
-    """Bring out the fields that published layouts keep inside another, or spread over several."""
-    if isinstance(inner := cells.get("data"), Mapping) and "question" not in cells:
-        return {**{name: cell for name, cell in cells.items() if name != "data"}, **inner}
-    for marks, reshape in _RESHAPES:
-        if cells.keys() >= marks:
-            return {**cells, **reshape(cells)}
-    replies = cells.get("replies")
-    if isinstance(replies, list) and replies and all(map(_is_prompted_reply, replies)):
-        # Liévin et al. record one reply a prompt. The direct prompt's comes first, and has no reasoning.
-        others = list(map(_text, replies))
-        reply = others.pop(next((index for index, one in enumerate(replies) if one["reasoning"]), 0))
-        rest = {name: cell for name, cell in cells.items() if name != "replies"}
-        return {**rest, "reply": reply, "samples": others}
-    return cells
-
-
-def _bioasq(cells: Mapping[str, Any]) -> dict[str, Any]:
-    ideal = structure(cells.get("ideal_answer"))
-    if cells["type"] == "yesno":
-        return {"kind": "yes-no", "gold": cells.get("exact_answer"), "reference": None}
-    return {
-        "kind": "open",
-        "gold": None,
-        "reference": next(iter(ideal), None) if isinstance(ideal, list) else ideal,
-    }
-
-
-def _headqa(cells: Mapping[str, Any]) -> dict[str, Any]:
-    """Each exam numbers its questions from 1."""
-    return {"id": cells.get("id") or f"{cells['name']}-{cells['qid']}"}
-
-
-def _medxpertqa(cells: Mapping[str, Any]) -> dict[str, Any]:
-    options = {label: str(option) for label, option in labelled_options(cells["options"]).items()}
-    stem = cells["question"]
-    return {"question": without_listed_options(stem, options) if isinstance(stem, str) else stem}
-
-
-def _own_results(cells: Mapping[str, Any]) -> dict[str, Any]:
-    """A verdict that follows from gold, or that a model gave, is not a person's."""
-    return {} if is_blank(cells.get("gold")) and is_blank(cells.get("graded_by")) else {"correct": None}
-
-
-_RESHAPES = (
-    ({"body", "type", "snippets"}, _bioasq),
-    ({"body", "type", "ideal_answer"}, _bioasq),
-    ({"qtext", "ra", "name", "qid"}, _headqa),
-    ({"question", "options", "medical_task"}, _medxpertqa),
-    ({"correct", "decision", "calibrated"}, _own_results),
-)
+def unwrapped(row: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Brings out the fields that published layouts keep inside another, or spread over several."""
+    match row:
+        case {"data": Mapping() as inner, **outer} if "question" not in row:
+            return {**outer, **inner}
+        case {"body": _, "type": kind} if "snippets" in row or "ideal_answer" in row:  # BioASQ
+            if kind == "yesno":
+                return {**row, "kind": "yes-no", "gold": row.get("exact_answer"), "reference": None}
+            ideal = structure(row.get("ideal_answer"))
+            reference = next(iter(ideal), None) if isinstance(ideal, list) else ideal
+            return {**row, "kind": "open", "gold": None, "reference": reference}
+        case {"qtext": _, "ra": _, "name": exam, "qid": number}:  # Each exam of HEAD-QA counts from 1.
+            return {**row, "id": row.get("id") or f"{exam}-{number}"}
+        case {"question": str(stem), "options": options, "medical_task": _}:  # MedXpertQA
+            texts = {label: str(option) for label, option in labelled_options(options).items()}
+            return {**row, "question": without_listed_options(stem, texts)}
+        case {"correct": _, "decision": _, "calibrated": _}:
+            # In our own results, a verdict that follows from gold, or that a model gave, is not a person's.
+            if not (is_blank(row.get("gold")) and is_blank(row.get("graded_by"))):
+                return {**row, "correct": None}
+        case {"replies": [_, *_] as replies, **rest} if all(map(_is_prompted_reply, replies)):
+            # Liévin et al. record one reply a prompt. The direct prompt's comes first, and has no reasoning.
+            others = list(map(_text, replies))
+            reply = others.pop(next((index for index, one in enumerate(replies) if one["reasoning"]), 0))
+            return {**rest, "reply": reply, "samples": others}
+    return row
 
 
 def _is_prompted_reply(reply: Any) -> bool:

@@ -1,126 +1,129 @@
-"""Settles, from a file's values, what its columns and its short answers mean."""
+"""Settles, from a file's values, what its columns mean, and warns of unread ones that look like a field."""
 
 import re
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+import shlex
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from string import ascii_uppercase
 from typing import Any
 
-from asktwice.core.errors import InputError
-from asktwice.core.question import YES_NO, Question
-from asktwice.datasets import cells, labels
+from asktwice.core.question import YES_NO
+from asktwice.datasets import cells
 from asktwice.datasets.calls import messages_in
-from asktwice.datasets.columns import Columns, Inferred
-from asktwice.datasets.gold import UNLABELLED, YES_OR_NO, short_yes_no
-from asktwice.datasets.labels import is_verdict
-from asktwice.datasets.names import NAMES, field_of, fold, in_series, usual_name
+from asktwice.datasets.cells import PLAIN_VERDICTS, VERDICTS, word
+from asktwice.datasets.columns import NAMES, Columns, field_of, fold, in_series, name_like, usual_name
+from asktwice.datasets.gold import YES_OR_NO, asks_openly
 from asktwice.datasets.published import published_layout
+from asktwice.datasets.rows import READERS
 
 ROWS_SEEN = 200
-REPLIES_READ = 200
-_SPELLINGS_COUNTED = 1000
-_OPEN_QUESTION = re.compile(r"(?i)\W*(?:what|which|how|why|when|where|who|list|describe|explain|tell)\b")
-_SENTENCE_BREAK = re.compile(r"[.!?:,\n]\s")
-_ANY_YES_NO = Question(text="?", kind="yes-no")
-
-
-def _is_scalar(cell: Any) -> bool:
-    return not isinstance(cell, list | Mapping)
-
-
-def _parses(parse: Callable[[Any], Any]) -> Callable[[Any], bool]:
-    def fits(cell: Any) -> bool:
-        try:
-            parse(cell)
-        except ValueError:
-            return False
-        return True
-
-    return fits
-
-
-# Columns of these names may be anything. One in which no cell has the field's shape is not read.
-_SHAPES: dict[str, Callable[[Any], bool]] = {
-    "messages": lambda cell: messages_in(cell) is not None,
-    "passages": lambda cell: isinstance(cells.structure(cell), list) and _parses(cells.context)(cell),
-    "several": labels.is_verdict,
-    "numbered": labels.is_verdict,
-    "answers": _parses(cells.answers),
-    "scores": _parses(cells.scores),
-    "model": _is_scalar,
-    "group": _is_scalar,
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Za-z][a-z]*")
+_WRITER = r"(?:model|llm|ai|bot|chatbot|gpt|assistant|generated|predicted|system|actual|rag)"
+_RIGHT_ANSWER = re.compile(r"(?:expected|reference|ideal|gold|target|correct|ground truth|human) ")
+# Each is matched against the whole name, as lower-case words without digits.
+_LOOKS = {
+    "reply": (
+        "a model's reply",
+        r"(?:.* )?(?:outputs?|completions?|generations?|predictions?|responses?|reply|assistant)(?: text)?"
+        rf"|preds?|{_WRITER}(?: .*)? (?:answers?|text|message|preds?)",
+    ),
+    "context": (
+        "a context",
+        r"(?:.* )?(?:contexts?|passages?|documents?|docs|chunks|snippets|evidence|sources|vignette|background"
+        r"|(?:patient|clinical|case|medical|source) (?:notes?|history|record|report|summary|text))"
+        r"|case|history",
+    ),
+    "options": ("options", r"(?:.* )?(?:options|choices|alternatives|distractors?|candidates)|answers"),
 }
 
 
 class _Sample:
+    """A file's first rows, while its columns are given out."""
+
     def __init__(self, rows: Sequence[Mapping[str, Any]], columns: Columns) -> None:
-        self._rows = rows
-        names = dict.fromkeys(name for row in rows for name in row)
-        self.published = published_layout(set(map(fold, names)))
-        self.chosen = {**self.published.columns, **columns.chosen}
-        self._names = {fold(name): name for name in names}
-        taken = {fold(name) for name in (*self.chosen.values(), *columns.wanted)}
-        self.free = [name for name in names if fold(name) not in taken]
+        self._rows, self._inferred = rows, columns.inferred
+        self._names = dict.fromkeys(name for row in rows for name in row)
+        self.chosen = {**published_layout(set(map(fold, self._names))).columns, **columns.chosen}
+        taken = set(map(fold, (*self.chosen.values(), *columns.wanted)))
+        self.free = [name for name in self._names if fold(name) not in taken]
 
     def named(self, *folded: str) -> str | None:
         return next((name for wanted in folded for name in self.free if fold(name) == wanted), None)
 
     def column(self, field: str) -> str | None:
         if field in self.chosen:
-            return self._names.get(fold(self.chosen[field])) if self.chosen[field] else None
+            return name_like(self.chosen[field], self._names) if self.chosen[field] else None
         return usual_name(field, self.free)
 
     def values(self, name: str | None) -> list[Any]:
         return [row[name] for row in self._rows if name and not cells.is_blank(row.get(name))]
 
+    def values_of(self, field: str) -> list[Any]:
+        return self.values(self.column(field))
+
     @property
     def has_options(self) -> bool:
-        series = [name for name in self.free if (in_series(fold(name)) or ("",))[0] == "options"]
-        is_chosen = any(
-            name for field, name in self.chosen.items() if field == "options" or field not in NAMES
+        spread = [name for name in self.free if (in_series(fold(name)) or ("",))[0] == "options"]
+        chosen = [name for field, name in self.chosen.items() if field == "options" or field not in NAMES]
+        return (
+            any(chosen)
+            or sum(bool(self.values(name)) for name in spread) > 1
+            or bool(self.values_of("options"))
         )
-        return is_chosen or sum(bool(self.values(name)) for name in series) > 1 or self.has("options")
-
-    def has(self, field: str) -> bool:
-        return bool(self.values(self.column(field)))
 
     def assign(self, field: str, name: str) -> None:
-        self.chosen[field] = name
+        self.chosen[field] = self._inferred[field] = name
         self.free = [other for other in self.free if other != name]
 
 
-def infer(rows: Sequence[Mapping[str, Any]], columns: Columns, yes_no: bool, notes: set[str]) -> Inferred:
-    """Raises `InputError` where the values leave a doubt too."""
+def infer(rows: Sequence[Mapping[str, Any]], columns: Columns, yes_no: bool, notes: set[str]) -> None:
+    """Tells `columns` what the values say. Raises ValueError where they leave a doubt too."""
     sample = _Sample(rows, columns)
-    given = set(sample.chosen)
     _find_conversation(sample)
     _find_options(sample, notes)
-    unread = {
-        name
-        for name in sample.free
-        if (fits := _SHAPES.get(field_of(name) or "")) and (values := sample.values(name))
-        if not any(map(fits, values))
-    }
-    if not sample.has("question"):  # Then a fault in the messages is worth its own error.
-        unread = {name for name in unread if field_of(name) != "messages"}
-    sample.free = [name for name in sample.free if name not in unread]
-    chats = filter(None, map(messages_in, sample.values(sample.column("messages"))))
-    chat_replies = "reply" not in columns.chosen and any(chat[-1]["role"] == "assistant" for chat in chats)
-    if not chat_replies:
+    for name in sample.free:
+        field, values = field_of(name), sample.values(name)
+        # Without a question, a fault in the messages is worth its own error.
+        is_needed = field == "messages" and not sample.values_of("question")
+        if values and not is_needed and not any(_may_hold(field, cell) for cell in values):
+            columns.unread.add(name)
+    sample.free = [name for name in sample.free if name not in columns.unread]
+    chats = filter(None, map(messages_in, () if "reply" in columns.chosen else sample.values_of("messages")))
+    columns.chats_end_with_replies = any(chat[-1]["role"] == "assistant" for chat in chats)
+    if not columns.chats_end_with_replies:
         _find_ragas_reply(sample, notes)
-    _find_verdicts(sample, chat_replies or sample.column("reply") is not None, yes_no)
-    found = {field: name for field, name in sample.chosen.items() if field not in given}
-    return Inferred(found, frozenset(unread), chat_replies)
+    _find_verdicts(sample, columns.chats_end_with_replies or sample.column("reply") is not None, yes_no)
+
+
+def _may_hold(field: str | None, cell: Any) -> bool:
+    """Columns named for these fields may be anything, and are read only if a cell has the field's shape."""
+    match field:
+        case "messages":
+            return messages_in(cell) is not None
+        case "passages":
+            return isinstance(cells.structure(cell), list) and _parses(cells.context, cell)
+        case "several" | "numbered":
+            return word(cell) in VERDICTS
+        case "answers" | "scores" | "model" | "group":
+            return _parses(READERS[field], cell, field)
+    return True
+
+
+def _parses(parse: Callable[..., Any], *arguments: Any) -> bool:
+    try:
+        parse(*arguments)
+    except ValueError:
+        return False
+    return True
 
 
 def _find_conversation(sample: _Sample) -> None:
     name = sample.column("question") or sample.named("input")
-    is_free = name in sample.free and "messages" not in sample.chosen and not sample.has("messages")
-    if name and is_free and any(map(messages_in, sample.values(name))):
+    if not name or name not in sample.free or "messages" in sample.chosen or sample.values_of("messages"):
+        return
+    if any(map(messages_in, sample.values(name))):
         sample.assign("messages", name)
     # Beside an instruction, as in Alpaca, the input is only a part of the question.
-    elif name and is_free and fold(name) == "input" and not sample.named("instruction"):
+    elif fold(name) == "input" and not sample.named("instruction"):
         sample.assign("question", name)
 
 
@@ -128,41 +131,33 @@ def _find_options(sample: _Sample, notes: set[str]) -> None:
     """Exams keep their options under `answers`, where a panel keeps its models' answers."""
     if (name := sample.named("answers")) is None or "options" in sample.chosen or sample.has_options:
         return
-    golds = [cells.structure(gold) for gold in sample.values(sample.column("gold"))]
+    golds = map(cells.structure, sample.values_of("gold"))
     firsts = [str(gold[0] if isinstance(gold, list) and gold else gold) for gold in golds]
-    points_at_one = bool(firsts) and all(len(gold) == 1 and gold.isalnum() for gold in firsts)
 
-    def holds_options(cell: Any) -> bool:
-        value = cells.structure(cell)
+    def holds_options(value: Any) -> bool:
         if (
             not isinstance(value, list | Mapping)
             or len(value) < 2
-            or not _parses(cells.labelled_options)(value)
+            or not _parses(cells.labelled_options, value)
         ):
             return False
         if isinstance(value, list) and not isinstance(value[0], Mapping):
-            return points_at_one
+            return bool(firsts) and all(len(gold) == 1 and gold.isalnum() for gold in firsts)
         keys = sorted(cells.labelled_options(value))
         return any(keys == list(run[: len(keys)]) for run in (ascii_uppercase, "0123456789", "123456789"))
 
-    if any(map(holds_options, sample.values(name))):
+    if any(holds_options(cells.structure(cell)) for cell in sample.values(name)):
         sample.assign("options", name)
         notes.add(f'"{name}" was read as the options. If models wrote them, pass --column answers={name}.')
 
 
 def _find_ragas_reply(sample: _Sample, notes: set[str]) -> None:
     """Ragas 0.1 calls the reply `answer`. Copies of PubMedQA give a bare label under the same names."""
-    name = sample.named("answer")
-    has_contexts = fold(sample.column("context") or "") in ("contexts", "retrievedcontexts")
-    if (
-        not name
-        or not has_contexts
-        or sample.has_options
-        or "reply" in sample.chosen
-        or sample.column("reply")
-    ):
+    if fold(sample.column("context") or "") not in ("contexts", "retrievedcontexts") or sample.has_options:
         return
-    is_label = all(labels.is_verdict(value) or str(value).lower() in YES_NO for value in sample.values(name))
+    if not (name := sample.named("answer")) or "reply" in sample.chosen or sample.column("reply"):
+        return
+    is_label = all(word(value) in VERDICTS or str(value).lower() in YES_NO for value in sample.values(name))
     if not is_label or sample.named("groundtruth", "groundtruths"):
         sample.assign("reply", name)
         notes.add(f'As in Ragas, "{name}" was read as the reply. If it is gold, pass --column gold={name}.')
@@ -173,22 +168,22 @@ def _find_verdicts(sample: _Sample, has_replies: bool, yes_no: bool) -> None:
     if "correct" in sample.chosen:
         return
     name = sample.named("correct", "iscorrect")
-    values = [value for value in sample.values(name) if not labels.is_undecided(value)]
+    values = [value for value in sample.values(name) if not cells.is_undecided(value)]
     gold = sample.column("gold")
-    if values and not any(map(labels.is_verdict, values)):
+    if values and not any(word(value) in VERDICTS for value in values):
         return
     if not has_replies:
         if values and gold and fold(gold) == "answer" and not sample.has_options:
-            raise InputError(
+            raise ValueError(
                 f'"{name}" seems to judge "{gold}". If that is a model\'s reply, pass --column reply={gold}; '
                 "if it is the right answer, pass --column correct= (with no name)."
             )
         return
-    if name and values and gold == name and not any(labels.plain_verdict(v) is not None for v in values):
-        if not all(map(labels.is_verdict, values)):
+    if name and values and gold == name and not any(word(value) in PLAIN_VERDICTS for value in values):
+        if not all(word(value) in VERDICTS for value in values):
             return
         if _may_be_right_answers(sample, values, yes_no):
-            raise InputError(
+            raise ValueError(
                 f'"{name}" may say whether each reply is right, or be the right answer. '
                 f"For the first, pass --column correct={name}; for the second, --column gold={name}."
             )
@@ -199,78 +194,29 @@ def _find_verdicts(sample: _Sample, has_replies: bool, yes_no: bool) -> None:
 def _may_be_right_answers(sample: _Sample, values: list[Any], yes_no: bool) -> bool:
     if sample.has_options:
         return not all(str(value).lower() in YES_OR_NO for value in values)
-    questions = sample.values(sample.column("question"))
-    openings = (str(reply).lower().lstrip("*# ")[:40] for reply in sample.values(sample.column("reply")))
-    says_yes_or_no = [any(word.strip(".,:*!") in YES_OR_NO for word in text.split()[:2]) for text in openings]
+    openings = (str(reply).lower().lstrip("*# ")[:40] for reply in sample.values_of("reply"))
+    says_yes_or_no = [any(each.strip(".,:*!") in YES_OR_NO for each in text.split()[:2]) for text in openings]
     is_closed = sum(says_yes_or_no) > len(says_yes_or_no) / 2
-    return yes_no or (is_closed and not any(asks_openly(str(question)) for question in questions))
+    return yes_no or (is_closed and not any(asks_openly(str(text)) for text in sample.values_of("question")))
 
 
-def asks_openly(question: str) -> bool:
-    """Whether its last clause plainly wants more than yes or no. Only English is recognised."""
-    return bool(_OPEN_QUESTION.match(_SENTENCE_BREAK.split(question[-500:])[-1]))
+def lookalike_notes(ignored: Iterable[str], read: Collection[str]) -> Iterator[str]:
+    """`read` holds the fields that have a column, or that the user has said have none.
 
-
-@dataclass
-class YesNoEvidence:
-    words: int = 0
-    """Rows whose gold is yes, no, maybe, true or false."""
-    short: int = 0
-    """Y, N, T, F, 1, 0 and the like."""
-    others: int = 0
-    has_digits: bool = False
-    doubtful: tuple[int, str] | None = None
-    """The first short gold that may answer its question with yes or no, and its row."""
-    spellings: Counter[str] = field(default_factory=Counter)
-    judged: list[tuple[str, str, str]] = field(default_factory=list)
-    """Question, reply and gold, where the gold may be a verdict on the reply instead."""
-
-    def add(self, row: int, question: str, reply: str | None, gold: str) -> None:
-        if (word := gold.lower().removesuffix(".")) in UNLABELLED:
-            return
-        if reply and len(self.judged) < REPLIES_READ and (word == "maybe" or is_verdict(word)):
-            self.judged.append((question[-500:], reply, word))
-        if word in YES_OR_NO:
-            self.words += 1
-            return
-        if len(word) < 40 and (word in self.spellings or len(self.spellings) < _SPELLINGS_COUNTED):
-            self.spellings[word] += 1
-        if short_yes_no(word) is None:
-            self.others += not is_verdict(word)
-            return
-        self.short += 1
-        if not asks_openly(question):
-            self.has_digits |= word[0].isdigit()
-            self.doubtful = self.doubtful or (row, gold)
-
-    def reads_short_forms(self, column: str, is_chosen: bool) -> bool:
-        """Whether Y, N and the like mean yes and no. Raises `InputError` where the file leaves a doubt."""
-        if not is_chosen and self.words + self.short >= self.others and self._may_judge_replies(column):
-            raise InputError(
-                f'"{column}" may say whether each reply is right, or be the answer to a yes/no question. '
-                f"For the first, pass --column correct={column}; for the second, --yes-no."
-            )
-        ways_out = f"For yes/no questions, pass --yes-no; for open ones, --column reference={column}."
-        is_plain = self.doubtful is not None and not self.others and not self.has_digits
-        if self.doubtful and not is_plain and (self.words or self.short > self.others):
-            row, gold = self.doubtful
-            raise InputError(f'the answer "{gold}" in row {row} may mean {short_yes_no(gold)}. {ways_out}')
-        yes_no = self.words + self.short * is_plain
-        for word, count in self.spellings.most_common(10) if yes_no else ():
-            if count >= max(3, yes_no / 20) and not (is_plain and short_yes_no(word)):
-                raise InputError(
-                    f'{yes_no:,} answers are yes, no or maybe, and {count:,} are "{word}". Write them alike, '
-                    'or give each row a "kind": yes-no or open.'
+    Raises ValueError for what looks like a reply, since a run would check one of its own in its place.
+    """
+    words = {name: " ".join(_WORD.findall(name[:200])).lower() for name in ignored}
+    words = {name: text for name, text in words.items() if not _RIGHT_ANSWER.match(text)}
+    for field, (what, looks) in _LOOKS.items():
+        # Beside options, `answer` is the right one's text.
+        pattern = looks + "|answer" * (field == "reply" and "options" not in read)
+        names = [name.strip() for name, text in words.items() if re.fullmatch(pattern, text)]
+        if names and field not in read:
+            listed = ", ".join(f'"{name}"' for name in names[:5])
+            flag = shlex.quote(f"{field}={names[0]}")
+            if field == "reply" and "option_probabilities" not in read:
+                raise ValueError(
+                    f"{listed} may hold {what}. To check it, pass --column {flag}; "
+                    "to have the model write new replies, pass --column reply= (with no name)."
                 )
-        return is_plain
-
-    def _may_judge_replies(self, column: str) -> bool:
-        from asktwice.uncertainty.reading.answers import read_answer
-
-        golds = {gold for _, _, gold in self.judged}
-        if not golds or "maybe" in golds:
-            return False
-        unread = [question for question, reply, _ in self.judged if read_answer(reply, _ANY_YES_NO) is None]
-        if sum(map(asks_openly, unread)) > len(self.judged) / 10:
-            return True
-        return len(unread) > len(self.judged) / 2 and (fold(column) == "label" or not golds <= {*YES_NO})
+            yield f"Ignored, though it looks like {what}: {listed}. To read it, pass --column {flag}."

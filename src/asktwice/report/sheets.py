@@ -13,11 +13,9 @@ from asktwice.core.claim import Span
 from asktwice.core.errors import InputError
 from asktwice.core.question import Question
 from asktwice.core.source import joined
-from asktwice.datasets import Dataset, cells, labels
-from asktwice.datasets.columns import Columns
-from asktwice.datasets.formats import read_rows
-from asktwice.datasets.names import fold
-from asktwice.datasets.source import Source
+from asktwice.datasets import Dataset, cells
+from asktwice.datasets.columns import fold
+from asktwice.datasets.formats import RowFile
 from asktwice.report.document import to_csv
 from asktwice.runs import Run, open_run
 from asktwice.runs.folder import Label, StoredSources, asked_in, label_key, read_labels, write_labels
@@ -134,7 +132,7 @@ def _workbook(frame: pl.DataFrame) -> bytes:
 log = logging.getLogger(__name__)
 
 
-class _SheetColumns(Columns):
+class _Sheet(RowFile):
     no_header = f'no column is headed "{KEY}". Keep the headings that the export wrote.'
 
     def is_header(self, names: Iterable[str]) -> bool:
@@ -148,7 +146,7 @@ def import_labels(run: str | Path, sheet: str | Path) -> int:
         run: The run's folder.
         sheet: A file that `export_labels` wrote and people filled in. An empty row keeps any earlier label.
     """
-    folder, source = labellable_run(run), Source(Path(sheet).expanduser())
+    folder, source = labellable_run(run), _Sheet(Path(sheet).expanduser())
     if not source.path.is_file():
         raise InputError(f"{sheet} is not a file. Name a sheet that asktwice label --export wrote.")
     results = to_label(folder)
@@ -169,10 +167,10 @@ def import_labels(run: str | Path, sheet: str | Path) -> int:
     return sum(label is not None for label in found.values())
 
 
-def _read(source: Source, results: Mapping[str, Assessment]) -> dict[str, Label | None]:
+def _read(source: _Sheet, results: Mapping[str, Assessment]) -> dict[str, Label | None]:
     """None withdraws a label."""
     found: dict[str, Label | None] = {}
-    for number, row, fault in read_rows(source, _SheetColumns({})):
+    for number, row, fault in source.rows():
         if fault:
             raise source.refusal(f"{fault}. Correct the row.", number)
         named = {fold(name): cell for name, cell in row.items()}
@@ -197,8 +195,8 @@ def _read(source: Source, results: Mapping[str, Assessment]) -> dict[str, Label 
 
 
 def _label(verdict: Any, quotations: Any, reply: str | None) -> Label | None:
-    spans = [Span(**span) for span in labels.spans(labels.lines(quotations), reply) or ()]
-    correct = False if cells.is_blank(verdict) else labels.verdict(verdict)
+    spans = [Span(**span) for span in cells.spans(cells.lines(quotations), reply) or ()]
+    correct = False if cells.is_blank(verdict) else cells.verdict(verdict)
     if correct and spans:
         raise ValueError(f'the reply is called correct, and "{WRONG_TEXT}" is not empty')
     # A wrong reply with nothing quoted says nothing of which claims are wrong.
