@@ -4,7 +4,7 @@ import itertools
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal
 
 from markdown_it import MarkdownIt
 
@@ -33,19 +33,23 @@ _UNFINISHED = word_set(
 _WRAPPED_WIDTH = 40
 _CONDITION = re.compile(r"(?:only )?(?:if|unless|until|provided|except|when|once)\b[^,:;]*", re.I)
 _SIGN = re.compile(r"(?:^|(?<=[,;] ))([+−–-]) ?(?=[^\W\d])")
+_SIGNS = {True: "present (+) ", False: "absent (-) "}
 _MOST_FINDING_WORDS = 6
-# Between those of `#` headings and of paragraphs. A bold line has the rank of one in capitals.
-_SUBJECT, _CAPITALS, _SECTION, _OTHER = 9.5, 10, 10.5, 11
+# A block stands over those with a higher rank. `#` headings have the ranks 1 to 6, and plain ones these.
+_SUBJECT, TITLE, _SECTION, _OTHER = 9.5, 10, 10.5, 11
+_RANKS = {"paragraph": 12, "numbered": 14, "table": 14, "json": 14, "bullet": 18}
+_BOLD_LINE = re.compile(r"(\*\*|__)(?:(?!\1).){1,200}(?<![.!。])\1[:：]?")
 _IN_CAPITALS = re.compile(r"(?=.*[A-Z]{4})[A-Z][^a-z:：|]{4,70}(?:(?:, | - | \()\d[\w /.)-]{3,20})?")
 _PRODUCT = re.compile(
     r"^[\w '-]+ \d[^:]* (?:tablets|capsules|suspension|solution|syrup|injection|cream|drops|patch(?:es)?)\b",
     re.I,
 )
+_NO_HEADING = re.compile(r"\n|[:,]$")
 _OF_STATUS = re.compile(r"\b(?:STOP|START|CONTINU|DISCONTINU|CURRENT|NEW\b|NOW\b|TAKING)")
 _DENIES = re.compile(r"(?:no|not|nil|none|denies)\b", re.I)
 _MOST_WORDS = 10
-
-B = TypeVar("B")
+_NO_WORDS = Placed.of("")
+COLONS = (":", "：")
 _PARSER = MarkdownIt("zero").enable(["heading", "lheading", "hr"]).disable(["inline", "text_join"])
 _BLOCK_MARKUP = re.compile(r"^[ \t]*(?:[#=]|[-*_] *[-*_] *[-*_]|--)", re.M)
 _LINE_BREAK = re.compile(r"\r\n?|[\v\f\x1c-\x1e\x85\u2028\u2029]")
@@ -57,44 +61,135 @@ _HEADING_MARKS = re.compile(r"^\s*#+\s*(?:\d{1,2}\. (?=\S))?|(?<=\s)#+\s*$")
 
 
 @dataclass(slots=True)
-class Prose:
-    kind: Literal["paragraph", "numbered", "bullet"]
-    words: Placed
+class Block:
+    kind: Literal["paragraph", "numbered", "bullet", "heading", "table", "json", "rule", "edge"]
+    words: Placed = _NO_WORDS
     """With its inline markup, and without its list marker."""
-    indent: int
-    after_blank: bool
+    indent: int = 0
+    after_blank: bool = False
     number: int | None = None
+    level: float = 0
+    """Of a heading."""
+    ends_at_blank: bool = False
+    data: Table | Value | None = None
+
+    @property
+    def text(self) -> str:
+        return self.words.text
+
+    @property
+    def rank(self) -> float:
+        # One space of indent is a slip, not a level.
+        return self.level or _RANKS.get(self.kind, 0) + 10 * (self.indent // 2)
+
+    @property
+    def title_rank(self) -> float:
+        """That of a heading, or of a paragraph that is all bold. Else 0."""
+        return self.rank - 2 if self.kind == "paragraph" and self.is_bold else self.level
+
+    @property
+    def is_plain_heading(self) -> bool:
+        """No markup says that it is a heading, or where its section ends."""
+        return self.level >= _SUBJECT
+
+    @property
+    def is_bold(self) -> bool:
+        return bool(_BOLD_LINE.fullmatch(self.text))
+
+    @property
+    def is_prose(self) -> bool:
+        return self.kind in ("paragraph", "numbered", "bullet")
+
+    @property
+    def is_list(self) -> bool:
+        return self.kind in ("numbered", "bullet", "table")
 
 
-def prose_blocks(text: Placed, lines: list[tuple[int, int]], numbers: set[int]) -> Iterator[Prose]:
-    """`lines` are the places of lines with no blank between. `numbers` gathers the list numbers so far."""
-    texts = [text.text[start:end].strip() for start, end in lines]
-    dashed = any(line[0] == "-" and BULLET.match(line) and line[1] != " " for line in texts)
-    width = max(map(len, texts))
-    stops_ahead = [False] * (len(texts) + 1)
-    for n in reversed(range(len(texts))):
-        goes_on = stops_ahead[n + 1] and not (BULLET.match(texts[n + 1]) or NUMBER.match(texts[n + 1]))
-        stops_ahead[n] = goes_on or ". " in texts[n] or is_finished(texts[n])
-    firsts = [
-        n
-        for n, line in enumerate(texts)
-        if not n
-        or _starts_item(line, texts[n - 1], dashed)
-        or (n == 1 and _is_title_of(texts))
-        or not (_wraps(texts[n - 1], line, width, stops_ahead[n]) or _is_closing_condition(texts, n))
-    ]
+EDGE = Block("edge")
+"""Stands before the first block of a text, and after the last."""
+
+
+def blocks_of(text: Placed, in_json: bool = False) -> Iterator[Block]:
+    text = text.sub(_INVISIBLE, "").sub(_LINE_BREAK, "\n").sub(_QUOTED, "")
+    numbers: set[int] = set()
+    for part in [text] if in_json else json_values(text):
+        if isinstance(part, Placed):
+            yield from _with_plain_headings(_markdown_blocks(as_markdown(part), numbers))
+        else:
+            yield Block("json", data=part)
+
+
+def _markdown_blocks(text: Placed, numbers: set[int]) -> Iterator[Block]:
+    lines = text.text.split("\n")
+    starts = [0, *itertools.accumulate(len(line) + 1 for line in lines)]
+    kinds = _line_kinds(text.text, lines)
+    for kind, group in itertools.groupby(range(len(lines)), kinds.__getitem__):
+        places = [(starts[n], starts[n + 1] - 1) for n in group]
+        if kind == "prose":
+            yield from _prose_blocks(text[places[0][0] : places[-1][1]].sub(BREAK, "\n"), numbers)
+        elif kind == "rule":
+            yield Block("rule")
+        elif kind in SEPARATORS:
+            rows = [text[start:end] for start, end in places]
+            yield Block("table", indent=indent_of(rows[0].text), data=table_of(rows, kind))
+        elif kind != "blank":
+            for start, end in places:
+                yield Block("heading", text[start:end].sub(_HEADING_MARKS, ""), level=int(kind[1]))
+
+
+def _line_kinds(text: str, lines: list[str]) -> list[str]:
+    """Fenced text is cut like any other, since models put doses, tables and whole answers there."""
+    kinds = ["blank" if not line.strip() or _FENCE.fullmatch(line) else "prose" for line in lines]
+    unfenced = "\n".join(line if kind == "prose" else "" for line, kind in zip(lines, kinds, strict=True))
+    for token in _PARSER.parse(unfenced) if _BLOCK_MARKUP.search(text) else ():
+        first, after = token.map or (0, 0)
+        if token.type == "hr" and "-  " not in lines[first].strip():
+            kinds[first] = "rule"
+        elif token.type == "heading_open" and token.markup[0] == "#":
+            kinds[first] = token.tag
+        elif token.type == "heading_open" and len(lines[after - 1].strip()) > 1:
+            kinds[after - 1] = "blank"
+            title = lines[first].strip()
+            if after - first == 2 and not has_marker(title) and not is_finished(title):
+                kinds[first] = token.tag
+    mark_rows(lines, kinds)
+    return kinds
+
+
+def _prose_blocks(text: Placed, numbers: set[int]) -> Iterator[Block]:
+    """`text` has no blank line. `numbers` gathers the list numbers so far."""
+    places = list(re.finditer(r"^.*\S.*$", text.text, re.M))
+    lines = [place[0].strip() for place in places]
+    dashed = any(line[0] == "-" and BULLET.match(line) and line[1] != " " for line in lines)
     # Markdown may change its bullet from one level of a list to the next.
-    marked = (text.text[slice(*place)] for place, line in zip(lines, texts, strict=True) if line[0] in "+-")
-    indents = set(map(indent_of, marked))
-    signed = len(indents) == 1 and _has_signs(texts)
-    for first, after in zip(firsts, [*firsts[1:], len(lines)], strict=True):
-        words = text[lines[first][0] : lines[after - 1][1]]
-        indent = indent_of(words.text)
-        if signed and _SIGN.match(texts[first]):
-            yield Prose("bullet", _signs_spelled(words.strip()), indent, not first)
+    indents = {indent_of(place[0]) for place in places if place[0].lstrip()[0] in "+-"}
+    signed = len(indents) == 1 and _has_signs(lines)
+    for first, after in itertools.pairwise([*_first_lines(lines, dashed), len(lines)]):
+        words = text[places[first].start() : places[after - 1].end()].strip()
+        indent = indent_of(places[first][0])
+        if signed and _SIGN.match(lines[first]):
+            signs = ((*sign.span(), _SIGNS[sign[1] == "+"]) for sign in _SIGN.finditer(words.text))
+            yield Block("bullet", words.edited(signs), indent, not first)
             continue
-        for count, part in enumerate(_inline_items(words.strip())):
-            yield _unmarked(Prose("paragraph", part, indent, not first and not count), numbers, dashed)
+        for count, part in enumerate(_inline_items(words)):
+            yield _unmarked(Block("paragraph", part, indent, not first and not count), numbers, dashed)
+
+
+def _first_lines(lines: list[str], dashed: bool) -> list[int]:
+    """Those that begin a paragraph or an item, and do not go on with the line before."""
+    width = max(map(len, lines), default=0)
+    stops_ahead = [False] * (len(lines) + 1)
+    for n in reversed(range(len(lines))):
+        goes_on = stops_ahead[n + 1] and not has_marker(lines[n + 1])
+        stops_ahead[n] = goes_on or ". " in lines[n] or is_finished(lines[n])
+    return [
+        n
+        for n, line in enumerate(lines)
+        if not n
+        or _starts_item(line, lines[n - 1], dashed)
+        or (n == 1 and _is_title_of(lines))
+        or not (_wraps(lines[n - 1], line, width, stops_ahead[n]) or _is_closing_condition(lines, n))
+    ]
 
 
 def _has_signs(lines: list[str]) -> bool:
@@ -104,13 +199,6 @@ def _has_signs(lines: list[str]) -> bool:
     findings = (finding for line in marked for finding in re.split("[,;]", line))
     return {"+"} < signs and all(
         len(finding.split()) <= _MOST_FINDING_WORDS + 1 and not AMOUNT.search(finding) for finding in findings
-    )
-
-
-def _signs_spelled(findings: Placed) -> Placed:
-    return findings.edited(
-        (*sign.span(), "present (+) " if sign[1] == "+" else "absent (-) ")
-        for sign in _SIGN.finditer(findings.text)
     )
 
 
@@ -137,7 +225,7 @@ def _wraps(before: str, line: str, width: int, stop_ahead: bool) -> bool:
     """Whether `line` goes on with the sentence of the line `before`."""
     if is_finished(before):
         return ends_in_abbreviation(before) or (line[0].islower() and len(before) >= _WRAPPED_WIDTH)
-    if before.rstrip("*_").endswith((":", "：")) or (before.startswith("**") and before.endswith("**")):
+    if before.rstrip("*_").endswith(COLONS) or (before.startswith("**") and before.endswith("**")):
         return False
     if (
         before[-1] in ",，、(="
@@ -169,12 +257,12 @@ def _inline_items(words: Placed) -> list[Placed]:
         starts = [bullet.start() for bullet in _INLINE_BULLET.finditer(words.text)]
     if len(starts) < 2:
         return [words]
-    parts = (words[start:end].strip() for start, end in zip([0, *starts], [*starts, len(words)], strict=True))
+    parts = (words[start:end].strip() for start, end in itertools.pairwise([0, *starts, len(words)]))
     return [part for part in parts if part]
 
 
-def _unmarked(block: Prose, numbers: set[int], dashed: bool) -> Prose:
-    text = block.words.text
+def _unmarked(block: Block, numbers: set[int], dashed: bool) -> Block:
+    text = block.text
     if bullet := BULLET.match(text):
         block.kind, block.words = "bullet", block.words[bullet.end() :]
     elif dashed and re.match(r"-\d(?![\d.]*(?: to | or |:| SD|$))", text):
@@ -191,145 +279,56 @@ def _unmarked(block: Prose, numbers: set[int], dashed: bool) -> Prose:
     return block
 
 
-class Heading(NamedTuple):
-    level: float
-    words: Placed
-    is_plain: bool = False
-    """No markup says that it is a heading, or where its section ends."""
-    ends_at_blank: bool = False
-
-
-def with_plain_headings(blocks: Iterable[B]) -> Iterator[B | Heading]:
+def _with_plain_headings(blocks: Iterable[Block]) -> Iterator[Block]:
     """`blocks`, with each paragraph that is a heading turned into one."""
-    previous: object = None
+    previous = last = EDGE
     first_sections: set[str] = set()
-    last: Heading | None = None
-    for block, following in itertools.pairwise(itertools.chain(blocks, [None])):
-        assert block is not None
-        heading = None
-        if isinstance(block, Prose) and _names_product(block, previous, following):
-            heading = Heading(_SUBJECT, block.words, is_plain=True)
-        elif following is not None and isinstance(block, Prose) and _may_be_heading(block):
-            heading = _heading(block, previous, following, last, first_sections)
-        yield heading or block
-        previous, last = heading or block, heading or last
+    for block, following in itertools.pairwise(itertools.chain(blocks, [EDGE])):
+        if block.kind == "paragraph" and following is not EDGE and not is_finished(block.text):
+            is_product = _names_product(block, previous, following)
+            if level := _SUBJECT if is_product else _level(block, previous, following, last, first_sections):
+                block.kind, block.level, last = "heading", level, block
+        yield block
+        previous = block
 
 
-def _names_product(block: Prose, previous: object, following: object) -> bool:
+def _names_product(block: Block, previous: Block, following: Block) -> bool:
     """As "METHOTREXATE 2.5 mg TABLETS" does at the top of a leaflet, and not as an item of a list."""
-    text = block.words.text
-    if block.kind != "paragraph" or len(text) > 120 or not _PRODUCT.search(text) or is_finished(text):
+    if len(block.text) > 120 or not _PRODUCT.search(block.text) or block.text.endswith(":"):
         return False
-    opens = previous is None or (
-        isinstance(previous, Prose) and is_finished(previous.words.text) and text.split()[0].isupper()
-    )
-    if not (opens and block.after_blank and isinstance(following, Prose) and following.after_blank):
-        return False
-    below = following.words.text
-    return not text.endswith(":") and (is_finished(below) or names_section(below))
+    follows_prose = previous.is_prose and is_finished(previous.text) and block.text.split()[0].isupper()
+    stands_alone = (previous is EDGE or follows_prose) and block.after_blank and following.after_blank
+    return stands_alone and (is_finished(following.text) or names_section(following.text))
 
 
-def _may_be_heading(block: Prose) -> bool:
-    text = block.words.text
-    return (
-        block.kind == "paragraph"
-        and len(text) < 80
-        and text[:1].isupper()
-        and not (is_finished(text) or text.endswith((":", ",")) or "\n" in text or AMOUNT.search(text))
-    )
-
-
-def _heading(
-    block: Prose, previous: object, following: object, last: Heading | None, first_sections: set[str]
-) -> Heading | None:
-    """`last` is the latest plain heading. `first_sections` are those that have opened a subject so far."""
-    text, in_capitals = block.words.text, bool(_IN_CAPITALS.fullmatch(block.words.text))
-    under = previous if isinstance(previous, Heading) else None
-    below = following if isinstance(following, Prose) else None
+def _level(block: Block, previous: Block, following: Block, last: Block, first_sections: set[str]) -> float:
+    """0 for no heading. `last` is the latest plain one, and `first_sections` have each opened a subject."""
+    text, below = block.text, following.text if following.is_prose else ""
+    if len(text) >= 80 or not text[:1].isupper() or _NO_HEADING.search(text) or AMOUNT.search(text):
+        return 0
     if names_section(text):
-        level = _CAPITALS if text.isupper() else _SECTION
-        return Heading(level + 0.1 * (block.indent > 1), block.words, is_plain=True)
+        return (TITLE if text.isupper() else _SECTION) + 0.1 * (block.indent > 1)
     if LABEL.match(text) or len(text.split()) > _MOST_WORDS:
-        return None
-    follows_a_heading = under and under.is_plain
-    follows_an_item = isinstance(previous, Prose) and not is_finished(previous.words.text)
-    if below and names_section(below.words.text):
+        return 0
+    if names_section(below):
         # "Aspirin" before a second "Side effects" is the next subject, and not the last item of a list.
-        first = below.words.text.lower()
-        if block.after_blank and not under and (not follows_an_item or first in first_sections):
-            first_sections.add(first)
-            return Heading(_SUBJECT, block.words, is_plain=True)
-        return None
-    if in_capitals:
-        lower_below = not (below and below.words.text.isupper())
-        if block.after_blank and (lower_below or not (below and below.after_blank)):
-            return Heading(_OTHER if follows_a_heading else _CAPITALS, block.words, is_plain=True)
-        if lower_below and not under and not (isinstance(previous, Prose) and previous.words.text.isupper()):
-            # It may be a drug's name in a list, which must keep its section.
-            in_section = last and names_section(last.words.text)
-            is_next = is_title(text) or _OF_STATUS.search(text) or not in_section
-            return Heading(_CAPITALS if is_next else _OTHER, block.words, is_plain=True)
-        return None
+        is_item = previous.is_prose and not is_finished(previous.text) and below.lower() not in first_sections
+        if previous.level or is_item or not block.after_blank:
+            return 0
+        first_sections.add(below.lower())
+        return _SUBJECT
+    if _IN_CAPITALS.fullmatch(text):
+        if block.after_blank and not (below.isupper() and following.after_blank):
+            return _OTHER if previous.is_plain_heading else TITLE
+        if below.isupper() or previous.level or previous.text.isupper():
+            return 0
+        # It may be a drug's name in a list, which must keep its section.
+        return TITLE if is_title(text) or _OF_STATUS.search(text) or not names_section(last.text) else _OTHER
     # "Gout" follows the drugs under "Asthma".
-    is_sibling = last and last.ends_at_blank and not is_title(last.words.text) and not under
-    if (block.after_blank or is_sibling) and below and below.kind == "paragraph" and not below.after_blank:
-        said = below.words.text
-        differs = is_finished(said) or AMOUNT.search(said) or LABEL.match(said)
+    is_sibling = last.ends_at_blank and not is_title(last.text) and not previous.level
+    if (block.after_blank or is_sibling) and following.kind == "paragraph" and not following.after_blank:
+        differs = is_finished(below) or AMOUNT.search(below) or LABEL.match(below)
         if is_title(text) or (differs and not _DENIES.match(text) and not states_something(text)):
-            return Heading(_OTHER, block.words, is_plain=True, ends_at_blank=True)
-    return None
-
-
-class Rule:
-    """A horizontal rule."""
-
-
-Block = Heading | Table | Rule | Prose | Value
-
-
-def blocks_of(text: Placed, in_json: bool = False) -> Iterator[Block]:
-    text = text.sub(_INVISIBLE, "").sub(_LINE_BREAK, "\n").sub(_QUOTED, "")
-    numbers: set[int] = set()
-    for part in [text] if in_json else json_values(text):
-        if isinstance(part, Placed):
-            yield from with_plain_headings(_markdown_blocks(as_markdown(part), numbers))
-        else:
-            yield part
-
-
-def _markdown_blocks(text: Placed, numbers: set[int]) -> Iterator[Block]:
-    lines = text.text.split("\n")
-    starts = [0, *itertools.accumulate(len(line) + 1 for line in lines)]
-    kinds = _line_kinds(text.text, lines)
-    for kind, group in itertools.groupby(range(len(lines)), kinds.__getitem__):
-        places = [(starts[n], starts[n + 1] - 1) for n in group]
-        if kind == "prose":
-            run = text[places[0][0] : places[-1][1]].sub(BREAK, "\n")
-            places = [line.span() for line in re.finditer(r"^.*\S.*$", run.text, re.M)]
-            yield from prose_blocks(run, places, numbers) if places else ()
-        elif kind == "rule":
-            yield Rule()
-        elif kind in SEPARATORS:
-            yield table_of([text[start:end] for start, end in places], kind)
-        elif kind != "blank":
-            for start, end in places:
-                yield Heading(int(kind[1]), text[start:end].sub(_HEADING_MARKS, ""))
-
-
-def _line_kinds(text: str, lines: list[str]) -> list[str]:
-    """Fenced text is cut like any other, since models put doses, tables and whole answers there."""
-    kinds = ["blank" if not line.strip() or _FENCE.fullmatch(line) else "prose" for line in lines]
-    unfenced = "\n".join(line if kind == "prose" else "" for line, kind in zip(lines, kinds, strict=True))
-    for token in _PARSER.parse(unfenced) if _BLOCK_MARKUP.search(text) else ():
-        first, after = token.map or (0, 0)
-        if token.type == "hr" and "-  " not in lines[first].strip():
-            kinds[first] = "rule"
-        elif token.type == "heading_open" and token.markup[0] == "#":
-            kinds[first] = token.tag
-        elif token.type == "heading_open" and len(lines[after - 1].strip()) > 1:
-            kinds[after - 1] = "blank"
-            title = lines[first].strip()
-            if after - first == 2 and not has_marker(title) and not is_finished(title):
-                kinds[first] = token.tag
-    mark_rows(lines, kinds)
-    return kinds
+            block.ends_at_blank = True
+            return _OTHER
+    return 0

@@ -96,7 +96,8 @@ class Collector:
             words = words[gesture.end() :]
         if is_only_marks(words.text):
             return
-        if self.is_reply and states_nothing(words.text, bool(above)) and not self._answers(words):
+        is_answer = self._assent_answers and assents(words.text)
+        if self.is_reply and states_nothing(words.text, bool(above)) and not is_answer:
             self._pleasantries.append(words)
         else:
             self._add(words, above)
@@ -140,9 +141,6 @@ class Collector:
         pleasantries = self._pleasantries[:MOST_CLAIMS]
         cuts = self._cuts or [Cut(*one.span, one.text, one.text, (), (one,), True) for one in pleasantries]
         return sorted(cuts, key=lambda cut: cut[:3])
-
-    def _answers(self, words: Placed) -> bool:
-        return self._assent_answers and assents(words.text)
 
     def _add(self, words: Placed, above: Leads) -> None:
         if self._has_limits and len(self._cuts) == MOST_CLAIMS:

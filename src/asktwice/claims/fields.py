@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from asktwice.claims.collector import Collector, Leads, carried
-from asktwice.claims.markup import Edit, Placed, has_marker, indent_of, plain
+from asktwice.claims.markup import Edit, Placed, has_marker, plain
 from asktwice.claims.wording import AMOUNT, STOP, names_subject
 
 SEPARATORS = {
@@ -52,7 +52,19 @@ class Table(NamedTuple):
     rows: list[list[Placed]]
     header_rows: int | None
     """None if the table does not mark them."""
-    indent: int
+
+
+@dataclass(slots=True)
+class Value:
+    words: Placed | None = None
+    """None for an object or array that holds something."""
+    key: Placed | None = None
+    members: list["Value"] = field(default_factory=list)
+
+
+def values_in(data: Table | Value, above: Leads, collector: Collector) -> Iterator[tuple[Placed, Leads]]:
+    """The words of each cell, string or number, with the headers, keys and neighbours that they carry."""
+    return _cells(data, above, collector) if isinstance(data, Table) else _fields(data, above, collector)
 
 
 def mark_rows(lines: list[str], kinds: list[str]) -> None:
@@ -77,7 +89,7 @@ def table_of(lines: list[Placed], kind: str) -> Table:
         cells = (line if kind == "tabs" else line.strip()).split(SEPARATORS[kind])
         has_edge = kind == "pipes" and line.text.lstrip().startswith(_EDGES)
         rows.append([cell.sub(BREAK, "\n").strip() for cell in cells[has_edge:]])
-    return Table(rows, header_rows, indent_of(lines[0].text))
+    return Table(rows, header_rows)
 
 
 def _may_be_row(line: str, kind: str) -> bool:
@@ -105,11 +117,8 @@ def _is_table(lines: list[str], kind: str) -> bool:
     return len(columns) == 1 and not rows[0][0].endswith(":")
 
 
-def cells(table: Table, above: Leads, collector: Collector) -> Iterator[tuple[Placed, Leads]]:
-    """The words of each cell, with the headers and the rest of the row that they carry.
-
-    A source's short row goes to `collector` whole, as one statement.
-    """
+def _cells(table: Table, above: Leads, collector: Collector) -> Iterator[tuple[Placed, Leads]]:
+    """A source's short row goes to `collector` whole, as one statement."""
     header_rows = min(_MOST_HEADER_ROWS, table.header_rows or _has_header(table.rows))
     headers = _column_headers(table.rows[:header_rows], above, collector)
     naming = [column for column, header in headers.items() if header and names_subject(header[-1].words.text)]
@@ -125,14 +134,12 @@ def cells(table: Table, above: Leads, collector: Collector) -> Iterator[tuple[Pl
         first, last = min(own), max(own)
         # An empty first cell is merged with the one above it.
         words = {column: said for column, said in words.items() if column < min(first, _MOST_MERGED)} | own
-        length = sum(
-            len(said) + sum(len(one.text) for one in headers.get(n, ())) for n, said in words.items()
-        )
-        if length <= _LONGEST_ROW and not collector.is_reply:
+        is_short = sum(len(said) + _size(headers.get(n, ())) for n, said in words.items()) <= _LONGEST_ROW
+        if is_short and not collector.is_reply:
             whole = [(headers.get(column, ()), said) for column, said in words.items()]
             collector.row(whole, (*above, *section), (own[first].span[0], own[last].span[1]))
             continue
-        longest = _LONGEST_ROW if length <= _LONGEST_ROW else _LONGEST_CARRIED_CELL
+        longest = _LONGEST_ROW if is_short else _LONGEST_CARRIED_CELL
         joiner = ", " if headers else ": "
         as_carried = {n: (*headers.get(n, ()), carried(said, joiner, longest)) for n, said in words.items()}
         for column in own:
@@ -175,25 +182,17 @@ def _column_headers(rows: list[list[Placed]], above: Leads, collector: Collector
     return headers
 
 
-@dataclass(slots=True)
-class Value:
-    words: Placed | None = None
-    """None for an object or array that holds something."""
-    key: Placed | None = None
-    members: list["Value"] = field(default_factory=list)
-
-
 def json_values(text: Placed) -> Iterator[Placed | Value]:
     """The JSON values of `text` and the text round them, in order."""
     done = 0
     while start := _START.search(text.text, done):
         yield text[done : start.start()]
-        value, done = _parse(text, start.start())
+        value, done = _parsed(text, start.start())
         yield value
     yield text[done:]
 
 
-def _parse(text: Placed, start: int) -> tuple[Value, int]:
+def _parsed(text: Placed, start: int) -> tuple[Value, int]:
     root = Value()
     opened = [(root, start)]
     key: Placed | None = None
@@ -233,8 +232,7 @@ def _unescaped(string: str) -> Iterator[Edit]:
         yield *escape.span(), "'" if escape[0] == "\\'" else json.loads(f'"{escape[0]}"')
 
 
-def fields(value: Value, above: Leads, collector: Collector) -> Iterator[tuple[Placed, Leads]]:
-    """The words of each string or number, with what they carry."""
+def _fields(value: Value, above: Leads, collector: Collector) -> Iterator[tuple[Placed, Leads]]:
     waiting = [(value, above, 1)]
     while waiting:
         holder, above, depth = waiting.pop()
@@ -266,6 +264,5 @@ def _subjects(holder: Value, in_array: bool) -> list[Value]:
 
 
 def _is_own_confidence(member: Value) -> bool:
-    return bool(
-        member.key and member.words and _CONFIDENCE.fullmatch(f"{member.key.text} {member.words.text}")
-    )
+    key, words = member.key, member.words
+    return bool(key and words and _CONFIDENCE.fullmatch(f"{key.text} {words.text}"))

@@ -15,7 +15,7 @@ _TAGS = (
     "a|b|i|u|em|strong|span|code|mark|small|font|sub|abbr|cite|answer|final_answer|explanation|reasoning"
     "|response|output"
 )
-ATTRIBUTES = r"""(?:\s+[\w:-]+=(?:"[^"<>]*"|'[^'<>]*'|[^\s"'<>]+))*\s*/?"""
+_ATTRIBUTES = r"""(?:\s+[\w:-]+=(?:"[^"<>]*"|'[^'<>]*'|[^\s"'<>]+))*\s*/?"""
 _ADDRESS = r"\((?:[^\s()]|\([^\s()]{0,100}\)){0,2000}+"
 # The groups of each pattern are the marks round the words.
 _PAIRS = tuple(
@@ -30,23 +30,23 @@ _PAIRS = tuple(
         ("\\", r"(\\[(\[])(?:[^\\]|\\[^()\[\]]){1,500}+(\\[)\]])"),
         ("\\", r"(\\(?:text(?:bf|it|rm)?|math(?:bf|rm|it)|operatorname)\{)[^{}]{0,500}+(\})"),
         ("\\", r"(\\boxed\{)(?:[^{}]|\{[^{}]{0,100}\}){0,500}+(\})"),
-        ("<", rf"(?i)(</?(?:{_TAGS}){ATTRIBUTES}>|</sup>|<\|\w{{1,20}}\|>)"),
+        ("<", rf"(?i)(</?(?:{_TAGS}){_ATTRIBUTES}>|</sup>|<\|\w{{1,20}}\|>)"),
     )
 )
 _SYMBOLS = {
     **{"times": "×", "cdot": "·", "div": "÷", "pm": "±", "approx": "≈", "sim": "~", "circ": "°", "neq": "≠"},
     **{"le": "≤", "leq": "≤", "ge": "≥", "geq": "≥", "lt": "<", "gt": ">", "to": "→", "rightarrow": "→"},
     **{"mu": "μ", "alpha": "α", "beta": "β", "gamma": "γ", "Delta": "Δ", "uparrow": "↑", "downarrow": "↓"},
-    **{"left": "", "right": "", "quad": " ", ",": " ", ";": " ", " ": " "},
+    **{"left": "", "right": "", "quad": " ", ",": " ", ";": " ", " ": " ", "<sup>": "^"},
 }
 _FRACTION = re.compile(r"(\\[dt]?frac\{)([^{}]{1,200})(\}\{)([^{}]{1,200})(\})")
-_SPELLED = re.compile(r"\\(?P<symbol>[A-Za-z]+|[,; ])|\\[!-/:-@\[-`{-~]|&#?\w{1,30};|<sup>")
+_SPELLED = re.compile(r"\\(?:[A-Za-z]+|[ -/:-@\[-`{-~])|&#?\w{1,30};|<sup>")
 _SPACES = re.compile(r"\s{2,}|[^\S ]")
 _NAMES = (
     "table|thead|tbody|tfoot|caption|tr|td|th|ul|ol|li|dl|dt|dd|h[1-6]|p|div|section|blockquote|pre|hr"
     "|details|summary|html|body"
 )
-_TAG = re.compile(rf"(?:(?<!\s)\s+)?<(?P<closes>/?)(?P<name>{_NAMES}){ATTRIBUTES}>\s*", re.I)
+_TAG = re.compile(rf"(?:(?<!\s)\s+)?<(?P<closes>/?)(?P<name>{_NAMES}){_ATTRIBUTES}>\s*", re.I)
 _IMAGE = re.compile(r"""(<img\b[^<>]{0,500}?\balt=")[^"<>]*("[^<>]{0,500}>)""", re.I)
 _IN_CELL = re.compile(r"\n|(?<!\\)\|")
 _MOST_SPANNED = 20
@@ -61,6 +61,8 @@ NUMBER = re.compile(
 
 @dataclass(frozen=True, slots=True)
 class Placed:
+    """A text, with the place in the original of each of its characters."""
+
     text: str
     starts: Sequence[int] = field(compare=False, repr=False)
     ends: Sequence[int] = field(compare=False, repr=False)
@@ -68,15 +70,6 @@ class Placed:
     @classmethod
     def of(cls, text: str) -> "Placed":
         return cls(text, range(len(text)), range(1, len(text) + 1))
-
-    @classmethod
-    def joined(cls, parts: Iterable["Placed"]) -> "Placed":
-        texts, starts, ends = [], array("i"), array("i")
-        for part in parts:
-            texts.append(part.text)
-            starts.extend(part.starts)
-            ends.extend(part.ends)
-        return cls("".join(texts), starts, ends)
 
     def __getitem__(self, part: slice) -> "Placed":
         return Placed(self.text[part], self.starts[part], self.ends[part])
@@ -100,17 +93,18 @@ class Placed:
 
     def edited(self, edits: Iterable[Edit]) -> "Placed":
         """The edits come in order, and each replaces at least one character, whose place it takes."""
-        listed = list(edits)
-        return Placed.joined(self._pieces(listed)) if listed else self
-
-    def _pieces(self, edits: list[Edit]) -> Iterator["Placed"]:
-        done = 0
-        for start, end, text in edits:
-            yield self[done:start]
+        if not (listed := list(edits)):
+            return self
+        texts, starts, ends, done = [], array("i"), array("i"), 0
+        for start, end, text in [*listed, (len(self), len(self), "")]:
+            texts += [self.text[done:start], text]
+            starts.extend(self.starts[done:start])
+            ends.extend(self.ends[done:start])
             if text:
-                yield Placed(text, [self.starts[start]] * len(text), [self.ends[end - 1]] * len(text))
+                starts.extend([self.starts[start]] * len(text))
+                ends.extend([self.ends[end - 1]] * len(text))
             done = end
-        yield self[done:]
+        return Placed("".join(texts), starts, ends)
 
 
 def plain(words: Placed) -> Placed:
@@ -148,11 +142,7 @@ def _fractions(text: str) -> Iterator[Edit]:
 
 def _respellings(text: str) -> Iterator[Edit]:
     for found in _SPELLED.finditer(text):
-        if found["symbol"]:
-            spelling = _SYMBOLS.get(found["symbol"], found[0])
-        else:
-            spelling = "^" if found[0] == "<sup>" else unescapeAll(found[0])
-        if spelling != found[0]:
+        if (spelling := _SYMBOLS.get(found[0].removeprefix("\\"), unescapeAll(found[0]))) != found[0]:
             yield *found.span(), spelling
 
 
@@ -176,14 +166,14 @@ def _edits(text: str) -> Iterator[Edit]:
     depth = done = 0
     for tag in _TAG.finditer(text):
         name, opens = tag["name"].lower(), not tag["closes"]
-        if table and table.in_row:
+        if table and table.row:
             for mark in _IN_CELL.finditer(text, done, tag.start()):
                 yield *mark.span(), " " if mark[0] == "\n" else "\\|"
         if name == "table":
             table, markdown = _Table() if opens else None, "\n\n"
         elif table and name in ("tr", "td", "th", "thead", "tbody", "tfoot"):
             markdown = table.markdown(name, tag[0]) if opens else ""
-        elif (table and table.in_row) or _is_in_pipe_row(text, tag.start()):
+        elif (table and table.row) or _is_in_pipe_row(text, tag.start()):
             markdown = "<br>"
         elif name in ("ul", "ol"):
             depth, markdown = max(0, depth + (1 if opens else -1)), "\n"
@@ -203,30 +193,30 @@ def _is_in_pipe_row(text: str, position: int) -> bool:
     return text[max(0, position - 1000) : position].rpartition("\n")[2].startswith("|")
 
 
+@dataclass
 class _Table:
     """A cell that spans rows or columns leaves empty cells, which take the header above or before them."""
 
-    def __init__(self) -> None:
-        self.in_row = False
-        self._row = self._column = self._owed = 0
-        self._in_header = False
-        self._last_rows: dict[int, int] = {}
+    row: int = 0
+    column: int = 0
+    spanned: int = 0
+    in_header: bool = False
+    last_rows: dict[int, int] = field(default_factory=dict)
 
     def markdown(self, name: str, tag: str) -> str:
         if name == "tr":
-            self._row, self._column, self._owed, self.in_row = self._row + 1, 0, 0, True
-            return ""
+            self.row, self.column, self.spanned = self.row + 1, 0, 0
         if name not in ("td", "th"):
             return ""
-        before = "|" * self._owed
-        if not self._column:
-            before = "\n|-|\n" if self._in_header and name == "td" else "\n"
-        self._in_header = name == "th" and (self._in_header or self._row == 1)
-        while self._last_rows.get(self._column, 0) >= self._row and self._column < _MOST_SPANNED:
-            before, self._column = before + "|", self._column + 1
-        self._last_rows[self._column] = self._row + _span("rowspan", tag) - 1
-        self._owed = _span("colspan", tag) - 1
-        self._column += self._owed + 1
+        before = "|" * self.spanned
+        if not self.column:
+            before = "\n|-|\n" if self.in_header and name == "td" else "\n"
+        self.in_header = name == "th" and (self.in_header or self.row == 1)
+        while self.last_rows.get(self.column, 0) >= self.row and self.column < _MOST_SPANNED:
+            before, self.column = before + "|", self.column + 1
+        self.last_rows[self.column] = self.row + _span("rowspan", tag) - 1
+        self.spanned = _span("colspan", tag) - 1
+        self.column += self.spanned + 1
         return before + "| "
 
 
