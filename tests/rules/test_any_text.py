@@ -30,7 +30,7 @@ def test_no_text_raises_and_order_does_not_matter(first, second):
     assert with_workings(f"A {first}", second, patient_facts(f"I weigh 0 kg. {second}", [first]))
     assert len(usable_part(first, second)) <= len(first)
     safety_kind(second, first)
-    assert all(found.text in first for found in omitted([first], [second]))
+    assert set(omitted([first], [second])) <= {"drug", "dose", "allergy", "warning"}
     assert all(terms(first))
 
 
@@ -38,7 +38,7 @@ def test_no_text_raises_and_order_does_not_matter(first, second):
 def test_a_text_never_conflicts_with_itself_or_omits_its_own_content(text, other):
     assert claim_conflict(text, text) is None
     assert ruled_out(text, other, text) == []
-    assert omitted([text], [text]) == []
+    assert list(omitted([text], [text])) == []
 
 
 @given(doses, st.sampled_from([2, 10, 1000]))

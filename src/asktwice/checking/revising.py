@@ -118,8 +118,8 @@ def _lost(first: Assessment, second: Assessment) -> str | None:
     before = [claim.text for claim in first.claims]
     after = [claim.text for claim in second.claims]
     passed = [claim.text for claim in first.claims if claim.status not in DOUBTED]
-    safety = (each for each in omitted(before, after) if each.kind in ("warning", "allergy"))
-    kinds = (each.kind for each in (*safety, *omitted(passed, after)))
+    safety = (kind for kind in omitted(before, after) if kind in ("warning", "allergy"))
+    kinds = (*safety, *omitted(passed, after))
     # The rule does not know every warning as one: "Stay upright for 30 minutes."
     drops_passed = any(claim.status not in DOUBTED for claim in _dropped(first, second))
     other = "statements that had passed" if drops_passed else None

@@ -2,7 +2,7 @@
 
 from asktwice.claims.collector import MOST_CLAIMS, Cut
 from asktwice.claims.cutter import VERSION, cut_claims, cut_statements, cut_steps, finished_claims
-from asktwice.claims.wording import AMOUNT, is_referral
+from asktwice.claims.wording import AMOUNT
 
 __all__ = [
     "AMOUNT",
@@ -13,5 +13,4 @@ __all__ = [
     "cut_statements",
     "cut_steps",
     "finished_claims",
-    "is_referral",
 ]

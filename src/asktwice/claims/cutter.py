@@ -15,15 +15,13 @@ from asktwice.claims.wording import (
     SPEAKER,
     ends_with_its_list,
     is_finished,
-    is_referral,
+    is_main_section,
     is_run_in_title,
     is_unfinished,
     names_aspect,
     names_drug,
-    names_main_section,
     names_section,
-    only_asks,
-    only_labels_a_chat,
+    needs_no_check,
     points_ahead,
     sentences,
     takes_no_yes,
@@ -59,12 +57,7 @@ def cut_claims(reply: str, question: str | None = None) -> list[Cut]:
     shown = _shown(reply)
     cuts = _cut(shown, Collector(is_reply=True, has_limits=True, assent_answers=assent_answers))
     in_json = is_json(unfenced(shown.text))
-    if all(
-        is_referral(cut.text)
-        or only_asks(cut.text)
-        or (in_json and only_labels_a_chat(cut.text.removesuffix(cut.own), cut.own))
-        for cut in cuts
-    ):
+    if all(needs_no_check(cut.text, cut.text.removesuffix(cut.own) if in_json else "") for cut in cuts):
         return [cut._replace(states_no_fact=True) for cut in cuts]
     return cuts
 
@@ -257,7 +250,8 @@ class _Outline:
         depth = max((n for n, opened in enumerate(self._open) if opened.block.level), default=0)
         heading = self._open[depth].block
         if heading.is_plain_heading and self._previous is not heading:
-            is_next = names_main_section((label or block.words).text) and names_section(heading.text)
+            name = (label or block.words).text
+            is_next = names_section(name) and is_main_section(name) and names_section(heading.text)
             if is_next or (heading.ends_at_blank and block.after_blank):
                 del self._open[depth:]
 

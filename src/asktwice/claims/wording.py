@@ -1,6 +1,7 @@
 """Reads a run of words: where its sentences end, and whether each is a title, a lead-in or a pleasantry."""
 
 import re
+from collections.abc import Callable
 
 from asktwice.claims.markup import Placed
 from asktwice.prose.words import word_set
@@ -91,9 +92,6 @@ _PLEASANTRY = re.compile(
     r")?"
 )
 _EXPLANATION = r"(?:step.by.step.)?(?:explanation|reasoning|thinking)|rationale|justification"
-_BARE_LABEL = re.compile(
-    rf"{_EXPLANATION}|(?:final |short )?answer|response|summary|overview|introduction|conclusion"
-)
 EXPLANATION_LABEL = re.compile(rf"(?:{_EXPLANATION}): ", re.I)
 LABEL = re.compile(r"[^\s:：.!?,;][^:：!?;。]{0,60}?(?::(?=[ *_])|：)")
 AMOUNT = re.compile(
@@ -111,15 +109,6 @@ _ASKS = re.compile(r"(?:what|when|why|how|who|which|where|if|here)\b")
 _POINTS_AHEAD = re.compile(r"\b(?:following|follows?|below|these|those|include[sd]?|including|such as)\b")
 _UNFINISHED = re.compile(
     r"\b(?:is|are|have|has|be|you|if|of|to|with|for|by|in|from|as|when|that|take|cause)$"
-)
-_SUBJECT = re.compile(
-    r"(?:(?:drug|generic|medication|patient|age|test|dos(?:e|age)).?)?(?:name|drug|medication|medicine|agent"
-    r"|test|group|population|patient|age|weight|route|indication|condition|egfr|crcl|unit)s?(?: \(.*)?"
-)
-_DRUG = re.compile(r"(?:drug|medication|medicine|agent|test)(?: name)?|(?:generic )?name")
-_ASPECT = re.compile(
-    r"^(?:note|tip|important|warning|caution|avoid|monitor|max|example|route|frequency|duration|contraindic)"
-    r"|\b(?:dos(?:e|age|ing)|effects|risks?|interactions)$"
 )
 _FORBIDS = re.compile(
     r"\b(?:not|never|avoid\w*|don'ts?|contraindicat\w+|myths?"
@@ -154,13 +143,6 @@ _SECTION = re.compile(
     r"|(?:do not|don't) (?:use|take|give)(?: if| with)?|(?:stop|start|continue|keep) taking"
     r"|stop|stopped|discontinued|start|started|continue|unchanged|avoid|current|new|myths?|facts?|don'ts"
     r"|(?:in)?active|(?:with)?held|on hold|ceased|(?:no longer|not|now|still|currently) taking"
-)
-_MAIN_SECTION = re.compile(
-    r"history|hx|allerg|medic(?:ation|ine)s|meds|assessment|impression|plan|exam|pmh|^(?:continue|stop|start)"
-)
-_TITLE = re.compile(
-    r"(?:what|when|why|how|who|if|things|reasons|signs|before|after|during|for)\b|.*\b(?:to avoid|not to)\b"
-    r"|(?:day|week|stage|phase|step|visit) \d"
 )
 _RUN_IN_TITLE = re.compile(
     rf"{_TOPIC}|(?:\w+ )?(?:situations|measures|information|advice|populations|pregnancy|adults|children)"
@@ -244,6 +226,41 @@ def _ends_sentence(before: str, mark: str, next_word: str | None) -> bool:
     return True
 
 
+def _normal(text: str) -> str:
+    return text.lower().replace("’", "'").strip(_EDGES)
+
+
+def _finds(pattern: str) -> Callable[[str], bool]:
+    """Whether a text holds the pattern, whatever its letter case and the marks at its ends."""
+    compiled = re.compile(pattern)
+    return lambda text: bool(compiled.search(_normal(text)))
+
+
+is_bare_label = _finds(
+    rf"^(?:{_EXPLANATION}|(?:final |short )?answer|response|summary|overview|introduction|conclusion)$"
+)
+is_title = _finds(
+    r"^(?:(?:what|when|why|how|who|if|things|reasons|signs|before|after|during|for)\b"
+    r"|.*\b(?:to avoid|not to)\b|(?:day|week|stage|phase|step|visit) \d)"
+)
+"""An unfinished line is worded as a title, as "What not to do" is."""
+names_drug = _finds(r"^(?:(?:drug|medication|medicine|agent|test)(?: name)?|(?:generic )?name)$")
+names_subject = _finds(
+    r"^(?:(?:drug|generic|medication|patient|age|test|dos(?:e|age)).?)?(?:name|drug|medication|medicine|agent"
+    r"|test|group|population|patient|age|weight|route|indication|condition|egfr|crcl|unit)s?(?: \(.*)?$"
+)
+"""A column or key says what, or whom, the rest of its row or object is about."""
+names_aspect = _finds(
+    r"^(?:note|tip|important|warning|caution|avoid|monitor|max|example|route|frequency|duration|contraindic)"
+    r"|\b(?:dos(?:e|age|ing)|effects|risks?|interactions)$"
+)
+"""A label only says what is told of the subject before it, as "Side effects:" does."""
+is_main_section = _finds(
+    r"history|hx|allerg|medic(?:ation|ine)s|meds|assessment|impression|plan|exam|pmh|^(?:continue|stop|start)"
+)
+"""A section stands beside the others of a note, and never within one."""
+
+
 def states_nothing(text: str, under_a_lead: bool = False) -> bool:
     """A pleasantry, or a label such as "Explanation:". In a table, "OK" and "Take care" are advice."""
     if under_a_lead and len(text.split()) <= 2 and not text.endswith(("!", ":")):
@@ -268,16 +285,6 @@ def names_section(line: str) -> bool:
     return len(line) < 80 and bool(_SECTION.fullmatch(_normal(line)))
 
 
-def names_main_section(label: str) -> bool:
-    """Whether it names a section that stands beside the others of a note, and never within one."""
-    return names_section(label) and bool(_MAIN_SECTION.search(_normal(label)))
-
-
-def is_title(line: str) -> bool:
-    """Whether an unfinished line is worded as a title, as "What not to do" is."""
-    return bool(_TITLE.match(_normal(line)))
-
-
 def is_run_in_title(sentence: str) -> bool:
     """As "Contraindications." and "12 March." are to the rest of their paragraph."""
     text = _normal(sentence) if len(sentence) < 50 and sentence.endswith(".") else ""
@@ -285,27 +292,17 @@ def is_run_in_title(sentence: str) -> bool:
     return bool(_RUN_IN_TITLE.fullmatch(text) or _DATED.fullmatch(text))
 
 
-def is_referral(sentence: str) -> bool:
-    """Whether it only sends the reader to emergency care."""
-    return bool(_REFERRAL.fullmatch(sentence))
-
-
-def only_labels_a_chat(key: str, value: str) -> bool:
-    """Whether a field of JSON is a chat's title, a tag or a question to ask next, and asserts nothing."""
-    if not _ABOUT_THE_CHAT.fullmatch(_normal(key)) or AMOUNT.search(value):
+def needs_no_check(claim: str, json_key: str) -> bool:
+    """Whether it only sends the reader to emergency care, asks a plain question back, or labels a chat."""
+    value, lower = claim.removeprefix(json_key), claim.lower()
+    only_asks = _PLAIN_QUESTION.fullmatch(lower) and not _TELLS_AS_IT_ASKS.search(lower)
+    if only_asks or _REFERRAL.fullmatch(claim):
+        return True
+    if not _ABOUT_THE_CHAT.fullmatch(_normal(json_key)) or AMOUNT.search(value):
         return False
     if value.endswith(("?", "？")):
         return len(value) < 200
     return not (states_something(re.sub(r"^\W+", "", value)) or _JUDGES.search(value.lower()))
-
-
-def only_asks(text: str) -> bool:
-    """Whether it is a plain question back to the asker, with no number or advice inside it."""
-    return bool(_PLAIN_QUESTION.fullmatch(text.lower())) and not _TELLS_AS_IT_ASKS.search(text.lower())
-
-
-def is_bare_label(text: str) -> bool:
-    return bool(_BARE_LABEL.fullmatch(_normal(text)))
 
 
 def is_only_marks(text: str) -> bool:
@@ -341,21 +338,3 @@ def points_ahead(sentence: str, is_last: bool) -> bool:
 def ends_with_its_list(title: str, paragraph: str) -> bool:
     """Whether `title` would give a false sense to the `paragraph` that follows its list."""
     return bool(_FORBIDS.search(_normal(title)) or _SUMS_UP.match(paragraph[:40].lower()))
-
-
-def names_aspect(label: str) -> bool:
-    """Whether a label only says what is told of the subject before it, as "Side effects:" does."""
-    return bool(_ASPECT.search(_normal(label)))
-
-
-def names_drug(label: str) -> bool:
-    return bool(_DRUG.fullmatch(_normal(label)))
-
-
-def names_subject(header: str) -> bool:
-    """Whether a column or key says what, or whom, the rest of its row or object is about."""
-    return bool(_SUBJECT.fullmatch(_normal(header)))
-
-
-def _normal(text: str) -> str:
-    return text.lower().replace("’", "'").strip(_EDGES)

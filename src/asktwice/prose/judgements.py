@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import pairwise
 
 from asktwice.core.question import Question
-from asktwice.prose.words import content_stems, spelled_out, stems, word_set, words_of
+from asktwice.prose.words import content_of, spelled_out, stems, word_set, words_of
 from asktwice.prose.wrapping import last_words, undecorated
 
 _SOURCE = r"(?:context|text|passage|statement|question|abstract|information|source|document|excerpt)s?"
@@ -14,35 +15,29 @@ _TOLD = (
     r"|tell)"
 )
 _DECLINES = re.compile(
-    r"\b(?<!type )(?<!complex )(?<!class )(?<!factor )(?<!stage )(?<!troponin )(?:i|we)(?: am|'m| are| do"
-    r"| really| simply| just| have| would| will| must| should| can){0,3} {1,2}"
-    r"(?:not {1,2}(?:\w+ly )?(?:know|sure|certain|able|aware|familiar|qualified|allowed|permitted|have"
-    r"|understand|answer|say"
-    r"|tell|help|assist|provide|give|offer|advise|determine|find|recall|remember|comment|confirm|verify"
-    r"|diagnose"
-    r"|fulfil|comply|discuss|in a position|be able|an? (?:doctor|medical|physician|licensed))"
-    r"|unable|unsure|uncertain|decline|refuse|no (?:idea|information|knowledge|way|access|authority)"
-    r"|need more)"
-    r"|\bas an? (?:ai|artificial intelligence|(?:large )?language model)\b|\b(?:i am|i'm) (?:just "
-    r"|only )?an ai\b"
+    r"\b(?<!type )(?<!complex )(?<!class )(?<!factor )(?<!stage )(?<!troponin )(?:i|we)"
+    r"(?: am|'m| are| do| really| simply| just| have| would| will| must| should| can){0,3} {1,2}"
+    r"(?:not {1,2}(?:\w+ly )?(?:know|sure|certain|able|aware|familiar|qualified|allowed|permitted|have|say"
+    r"|understand|answer|tell|help|assist|provide|give|offer|advise|determine|find|recall|remember|comment"
+    r"|confirm|verify|diagnose|fulfil|comply|discuss|in a position|be able|an? (?:doctor|medical|physician"
+    r"|licensed))|unable|unsure|uncertain|decline|refuse|need more"
+    r"|no (?:idea|information|knowledge|way|access|authority))"
+    r"|\bas an? (?:ai|artificial intelligence|(?:large )?language model)\b"
+    r"|\b(?:i am|i'm) (?:just |only )?an ai\b"
     rf"|\b{_SOURCE}(?: provided| given| above)? (?:do|does|did) {{1,2}}not (?:\w+ly )?{_TOLD}"
     r"|\b(?:not enough|insufficient|not sufficient) (?:information|context|details?)\b"
-    rf"|\bno (?:\w+ )?(?:information|mention|answer|context)\b(?! bias)"
+    r"|\bno (?:\w+ )?(?:information|mention|answer|context)\b(?! bias)"
     rf"|\bnot (?:\w+ly )?(?:{_TOLD}\w*|found|available) (?:in|by) (?:the|this) (?:\w+ )?{_SOURCE}"
-    r"|\b(?:not be (?:determined|answered)|(?:impossible|not possible|unable) to (?:say|tell|answer"
-    r"|determine|know))"
-    r"(?:\W*$| (?:from|based|without|with the|this question|given))"
+    r"|\b(?:not be (?:determined|answered)|(?:impossible|not possible|unable) to (?:say|tell|answer|determine"
+    r"|know))(?:\W*$| (?:from|based|without|with the|this question|given))"
     r"|^(?:please|(?:could|can) you(?: please)?) (?:provide|clarify|specify|rephrase|paste|share)"
 )
 _WHOLLY = re.compile(
-    r"(?:(?:it|this|that|the answer)(?: is|'s) )?(?:unknown|unclear|unsure|uncertain|n/a|null|no (?:idea"
-    r"|comment)|idk"
-    r"|(?:do )? ?not (?:know|known|sure|clear|applicable|available|specified|stated|mentioned|provided"
-    r"|given|say|tell)"
-    r"|hard to say)|it depends|(?:i am |i'm )?sorry|i apologi[sz]e"
-    r"|(?:please |you should )?(?:consult|ask|see|talk to|speak (?:to|with)) (?:with )?(?:a"
-    r"|your) (?:\w+ ){0,2}"
-    r"(?:doctor|physician|professional|provider|pharmacist)(?: for (?:\w+ ){0,2}advice)?"
+    r"(?:(?:it|this|that|the answer)(?: is|'s) )?(?:unknown|unclear|unsure|uncertain|n/a|null|idk|hard to say"
+    r"|no (?:idea|comment)|(?:do )? ?not (?:know|known|sure|clear|applicable|available|specified|stated"
+    r"|mentioned|provided|given|say|tell))|it depends|(?:i am |i'm )?sorry|i apologi[sz]e"
+    r"|(?:please |you should )?(?:consult|ask|see|talk to|speak (?:to|with)) (?:with )?(?:a|your) "
+    r"(?:\w+ ){0,2}(?:doctor|physician|professional|provider|pharmacist)(?: for (?:\w+ ){0,2}advice)?"
 )
 _LABEL = re.compile(r"^(?:answer|response|a) ?:")
 _CLAUSE_BREAK = re.compile(r"[.!?;]\s|\n|,? (?:but|however),? ")
@@ -58,8 +53,7 @@ _NEGATED = re.compile(
 )
 _HEDGED = re.compile(
     r"\b(?:if|whether|either|neither|nor|partly|partially|somewhat|half|may|might|could|possibly"
-    r"|necessarily|sometimes)\b"
-    r"[^.,;\n]*$"
+    r"|necessarily|sometimes)\b[^.,;\n]*$"
 )
 # What the judged answer or the reference says is not the judge's verdict.
 _REPORTED = re.compile(
@@ -70,9 +64,8 @@ _REPORTED = re.compile(
 )
 _ASSESSED = re.compile(
     r"\b(?:(?P<right>(?:(?<=is )|(?<=are )|(?<=not ))(?:correct|right|accurate|consistent|equivalent"
-    r"|the same)"
-    r"|match(?:es)?|agrees?)|wrong|incorrect|inaccurate|inconsistent|contradicts?(?! no)|disagrees?"
-    r"|mismatch|otherwise(?=\W*$))\b"
+    r"|the same)|match(?:es)?|agrees?)|wrong|incorrect|inaccurate|inconsistent|contradicts?(?! no)"
+    r"|disagrees?|mismatch|otherwise(?=\W*$))\b"
 )
 _DENIED = re.compile(r"\b(?:not|nothing|never|without|no|fails? to) (?:\w+ ){0,2}$")
 # "No" and "true" are also plain adjectives: "no evidence", "true vocal cords", "false positive".
@@ -121,6 +114,7 @@ _SETS_APART = word_set(
     "grandfather friend if whether suspected possible may might worried concerned believes thinks "
     "hypothesized aim"
 )
+_LETTERED = ("hepatitis", "vitamin", "type", "group")
 _SIDES = frozenset(stems(word_set("left right bilateral upper lower non sided < > ≤ ≥ - than")))
 _SENTENCE = re.compile(r"(?<=[.!?])\s|\n| but ")
 _PHRASE_BREAK = re.compile(
@@ -143,9 +137,7 @@ _LIGHT_WORDS = "therefore thus hence however often usually typically commonly ge
 def is_non_answer(text: str) -> bool:
     """Whether the text is empty, is only a question, or opens by refusing or by pleading ignorance."""
     said = _LABEL.sub("", spelled_out(last_words(text)).strip())
-    if not any(map(str.isalnum, said)):
-        return True
-    if said.endswith("?") and not _CLAUSE_BREAK.search(said):
+    if not any(map(str.isalnum, said)) or (said.endswith("?") and not _CLAUSE_BREAK.search(said)):
         return True
     clauses = [clause.strip(" .!?,") for clause in _CLAUSE_BREAK.split(said.strip()[:600])]
     substance = [clause for clause in clauses if clause and not _WHOLLY.fullmatch(clause)]
@@ -172,11 +164,8 @@ def read_verdict(text: str, yes: str, no: str) -> bool | None:
     concessions: list[bool] = []
     for word in re.finditer(rf"\b(?:({affirming})|{denying})\b", said):
         before = said[max(0, word.start() - 60) : word.start()]
-        if not _STANDS_ALONE.match(said, word.end()) or before.endswith((" or ", "/")):
-            continue
-        if said.startswith((" or ", "/"), word.end()):
-            continue
-        if _REPORTED.search(before):
+        is_one_of_two = before.endswith((" or ", "/")) or said.startswith((" or ", "/"), word.end())
+        if is_one_of_two or not _STANDS_ALONE.match(said, word.end()) or _REPORTED.search(before):
             continue
         if _HEDGED.search(before):
             return None
@@ -209,14 +198,11 @@ def read_confidence(text: str) -> float | None:
     for number in _CONFIDENCE.finditer(said):
         before = said[max(0, number.start() - 60) : number.start()]
         ends = bool(_UNIT_OF_NOTHING.match(said, number.end()))
-        opens = number.start() < 60 and _ALONE.fullmatch(before) and not _opens_a_list(said, number)
+        opens_a_list = number[0] == "1" and said.startswith((". ", ") "), number.end())
+        opens = number.start() < 60 and _ALONE.fullmatch(before) and not opens_a_list
         if _CUE_AFTER.match(said, number.end()) or (ends and (opens or _CUE.search(before))):
             values.add(_share(number, scale[1] if scale else None))
     return values.pop() if len(values) == 1 else None
-
-
-def _opens_a_list(text: str, number: re.Match[str]) -> bool:
-    return number[0] == "1" and text.startswith((". ", ") "), number.end())
 
 
 def _share(number: re.Match[str], scale: str | None) -> float | None:
@@ -238,30 +224,29 @@ def is_verdict(statement: str, question: Question, answer: str | None) -> bool:
     text = undecorated(statement)
     if question.several and "," in answer:
         return _is_verdict_of_several(text, question, answer.split(","))
-    option = words_of(spelled_out((question.options or {}).get(answer, answer)))
+    option = _spaced((question.options or {}).get(answer, answer))
     lettered = False
     if answer in (question.options or ()):
         # The option's own text may hold its letter.
         letter = _letter(answer)
-        lettered = len(re.findall(letter, text)) > option.count(answer.lower())
+        lettered = len(re.findall(letter, text)) > option.split().count(answer.lower())
         text = re.sub(letter, " ", text, count=1) if lettered else text
-    said = f" {' '.join(words_of(spelled_out(text)))} "
-    spelled = bool(option) and f" {' '.join(option)} " in said
-    rest = set((said.replace(f" {' '.join(option)} ", " ", 1) if spelled else said).split())
-    if _NAMES_OPTION_A.search(text) and "a" not in option:
+    said = _spaced(text)
+    spelled = bool(option.strip()) and option in said
+    rest = set(said.replace(option, " ", 1).split())
+    if _NAMES_OPTION_A.search(text) and " a " not in option:
         return False
     concludes = lettered or (spelled and bool(rest & _CONCLUDING))
-    if option == ["no"] and not lettered:
+    if option == " no " and not lettered:
         concludes = concludes and said.endswith(" no ")
     return concludes and rest <= _VERDICT_WORDS
 
 
 def _is_verdict_of_several(text: str, question: Question, letters: list[str]) -> bool:
     chosen = re.compile(rf"\b[{''.join(letters)}]+\b")
-    unlettered = chosen.sub(" ", text)
-    said = rest = f" {' '.join(words_of(spelled_out(unlettered)))} "
+    said = rest = _spaced(chosen.sub(" ", text))
     for letter in letters:
-        rest = rest.replace(f" {' '.join(words_of(spelled_out((question.options or {})[letter])))} ", " ", 1)
+        rest = rest.replace(_spaced((question.options or {})[letter]), " ", 1)
     left = set(rest.split())
     lettered = set("".join(chosen.findall(text)))
     concludes = lettered == set(letters) or (not lettered and rest != said and bool(left & _CONCLUDING))
@@ -275,11 +260,16 @@ def names_verdict(statement: str, question: Question, answer: str) -> bool:
     if question.several and "," in answer:
         return any(names_verdict(statement, question, letter) for letter in answer.split(","))
     text = undecorated(statement)
-    option = " ".join(words_of(spelled_out((question.options or {}).get(answer, answer))))
-    spelled = bool(option) and f" {option} " in f" {' '.join(words_of(spelled_out(text)))} "
+    option = _spaced((question.options or {}).get(answer, answer))
+    spelled = bool(option.strip()) and option in _spaced(text)
     if not question.options:
         return spelled and (text.lower().startswith(f"{answer},") or "answer" in text.lower())
     return bool(_CHOOSING.search(text) and (spelled or re.search(_letter(answer), text)))
+
+
+def _spaced(text: str) -> str:
+    """Its words, each between spaces, so that only whole words are found in it."""
+    return f" {' '.join(words_of(spelled_out(text)))} "
 
 
 def _letter(answer: str) -> str:
@@ -325,12 +315,8 @@ def _phrases(text: str) -> Iterator[tuple[str, str]]:
                 sense.discard("no")
             sense |= _SETS_APART.intersection(words) | ({"no"} if _NEGATIONS.intersection(words) else set())
             # "Hepatitis A" and "vitamin A" end in a letter, not in an article.
-            kept = [
-                word
-                for before, word in zip(["", *words], words, strict=False)
-                if word not in _REPORTING
-                or (word == "a" and before in ("hepatitis", "vitamin", "type", "group"))
-            ]
+            pairs = pairwise(["", *words])
+            kept = [w for before, w in pairs if w not in _REPORTING or (w == "a" and before in _LETTERED)]
             if kept:
                 yield " ".join(sorted(sense)), " ".join(stems(kept))
 
@@ -351,8 +337,7 @@ def refers_back(statement: str) -> bool:
 def gives_away(verification_question: str, statement: str) -> bool:
     """Whether the question already holds the answer that the statement gives."""
     question = spelled_out(verification_question).strip()
-    asked = set(content_stems(words_of(question)))
-    claimed = set(content_stems(words_of(spelled_out(statement)))) - set(stems(_LIGHT_WORDS.split()))
+    asked, claimed = content_of(question), content_of(statement) - content_of(_LIGHT_WORDS)
     if not claimed:
         return False
     shared = len(asked & claimed)

@@ -35,13 +35,9 @@ def stems(words: Iterable[str]) -> list[str]:
     return list(Stemmer.Stemmer("english", 0).stemWords(list(words)))
 
 
-def content_stems(words: Iterable[str]) -> list[str]:
-    return stems(word for word in words if word not in FUNCTION_WORDS)
-
-
 def content_of(text: str) -> set[str]:
     """The stems of the content words of any text."""
-    return set(content_stems(words_of(spelled_out(text))))
+    return set(stems(word for word in words_of(spelled_out(text)) if word not in FUNCTION_WORDS))
 
 
 _LETTERS = re.compile(r"[^\W\d_]+")
@@ -61,13 +57,11 @@ _FOREIGN = word_set(
 # A dosing line has few short words, so one of these is enough.
 _DOSING = word_set(
     "tome tomar tomas diario diaria diarios diarias diariamente veces vezes horas semana comprimido "
-    "comprimidos "
-    "noche noite prendre prenez comprimé comprimés matin soir heures semaine quotidien einnehmen nehmen "
-    "einmal "
-    "zweimal dreimal täglich morgens abends stunden wöchentlich tabletten prendere assumere volte giorno "
-    "compressa compresse innemen neem dagelijks eenmaal tweemaal keer dagligen dagligt daglig gånger "
-    "dziennie "
-    "razy przyjmować tabletki denně päivässä kertaa günde alın naponta sehari minum ngày uống"
+    "comprimidos noche noite prendre prenez comprimé comprimés matin soir heures semaine quotidien "
+    "einnehmen nehmen einmal zweimal dreimal täglich morgens abends stunden wöchentlich tabletten prendere "
+    "assumere volte giorno compressa compresse innemen neem dagelijks eenmaal tweemaal keer dagligen dagligt "
+    "daglig gånger dziennie razy przyjmować tabletki denně päivässä kertaa günde alın naponta sehari minum "
+    "ngày uống"
 )
 _SAMPLE = 20_000
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 
 _TAG = r"(?:seed:)?(?:think|thinking|thought)"
@@ -23,14 +24,10 @@ _LATEX = re.compile(r"\\(?:text(?:bf|it|rm)?|math(?:bf|rm|it))\b|\\[()\[\]]")
 _HTML = re.compile(r"</?(?:b|i|u|em|strong|p)>|<\|(?:(?:begin|end)_of_solution|end|return)\|>")
 _EMPHASIS = re.compile(r"(?<!\w)_{1,3}(?=[^\W_])|(?<=[^\s_])_{1,3}(?!\w)")
 _SPACES = re.compile(r"  +")
-_RESPELLED = (
-    *((mark, "") for mark in '*`$"\r'),
-    *((mark, " ") for mark in "{}\t"),
-)
 # "İ" is the one letter whose lower case is longer, which would shift every position after it.
-_RESPELLED_UNICODE = (
-    *((mark, "") for mark in "“”\u200b\ufeff"),
-    *zip("’‘İ：（）\u00a0\u202f‑−。，", "''I:()  --.,", strict=True),
+_RESPELLED = (
+    *((mark, "") for mark in '*`$"\r“”\u200b\ufeff'),
+    *zip("{}\t’‘İ：（）\u00a0\u202f‑−。，", "   ''I:()  --.,", strict=True),
 )
 
 _ANSWER_KEY = (
@@ -55,11 +52,9 @@ def thinking_spans(reply: str, own: bool = False) -> list[tuple[int, int]]:
     A cut-off reply lacks its last closing marker. Any other marker with no partner hides nothing, since the
     reader gets the text beside it. `own` is for a backend: its chat template may have opened the thinking.
     """
-    if not any(hint in reply for hint in _HINTS):
-        return []
     spans: list[tuple[int, int]] = []
     opened: int | None = None
-    for marker in _MARKER.finditer(reply):
+    for marker in _markers(reply):
         if marker["open"]:
             opened = marker.start() if opened is None else opened
         elif opened is not None:
@@ -74,7 +69,7 @@ def thinking_spans(reply: str, own: bool = False) -> list[tuple[int, int]]:
 
 def marker_spans(text: str) -> list[tuple[int, int]]:
     """The start and end of each marker that opens or closes thinking."""
-    return [marker.span() for marker in _MARKER.finditer(text)]
+    return [marker.span() for marker in _markers(text)]
 
 
 def shown_text(reply: str, own: bool = False) -> str:
@@ -84,7 +79,7 @@ def shown_text(reply: str, own: bool = False) -> str:
 
 def missing_opening(output: str) -> str:
     """The marker to put before a backend's output whose thinking was opened by the chat template, or ""."""
-    first = _MARKER.search(output) if any(hint in output for hint in _HINTS) else None
+    first = next(_markers(output), None)
     return "<think>" if first and not first["open"] else ""
 
 
@@ -93,7 +88,7 @@ def last_words(output: str) -> str:
 
     It is never a reply's text: `shown_text` keeps all that the reader gets.
     """
-    markers = list(_MARKER.finditer(output)) if any(hint in output for hint in _HINTS) else []
+    markers = list(_markers(output))
     start = max((marker.end() for marker in markers if not marker["open"]), default=0)
     end = next((marker.start() for marker in markers if marker.start() >= start), len(output))
     return output[start:end].strip()
@@ -102,8 +97,12 @@ def last_words(output: str) -> str:
 def thinking_of(output: str) -> str:
     """The text of its closed blocks of thinking."""
     blocks = (output[start:end] for start, end in thinking_spans(output, own=True))
-    closed = (block for block in blocks if any(not marker["open"] for marker in _MARKER.finditer(block)))
+    closed = (block for block in blocks if any(not marker["open"] for marker in _markers(block)))
     return "\n".join(_MARKER.sub("", block) for block in closed).strip()
+
+
+def _markers(text: str) -> Iterator[re.Match[str]]:
+    return _MARKER.finditer(text if any(hint in text for hint in _HINTS) else "")
 
 
 def _outside(spans: list[tuple[int, int]], text: str) -> str:
@@ -119,7 +118,7 @@ def undecorated(text: str) -> str:
         text = _HTML.sub("", text)
     if "_" in text:
         text = _EMPHASIS.sub("", text)
-    for mark, spelling in _RESPELLED if text.isascii() else _RESPELLED + _RESPELLED_UNICODE:
+    for mark, spelling in _RESPELLED:
         if mark in text:
             text = text.replace(mark, spelling)
     return _SPACES.sub(" ", text) if "  " in text else text

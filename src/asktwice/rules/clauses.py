@@ -1,9 +1,10 @@
 """Cuts a text into clauses, each with its terms, its measures, what it denies and what it advises."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import pairwise
 
 from asktwice.prose.words import word_set
 from asktwice.rules.drugs import could_be_a_name
@@ -17,9 +18,9 @@ _ADVISING = word_set("need best important told advised recommended try sure shou
 _VERBS = word_set(
     "is are was were has have had do does did can may must should will would could it they he she"
 )
-STANCES = ("STOP", "AVOID", "CONTINUE", "USE")
+_STANCES = ("STOP", "AVOID", "CONTINUE", "USE")
 _JOINING = word_set("or with plus versus vs")
-_DENYING_A_LIST = ("no", "denies", "denied", "negative for")
+_OPENERS = ("AVOID", "STOP", "USE", "no", "denies", "denied", "negative for")
 _PREPOSITIONS = word_set("in on at for during after before with from to by")
 _TITLES = word_set(
     "summary note notes letter report plan assessment instructions history exam examination findings "
@@ -40,6 +41,10 @@ _CONDEMNING = re.compile(
 )
 
 
+Subjects = dict[str, frozenset[str]]
+"""What or whom a clause is about, by kind: "drug", "age", "sex" or "form"."""
+
+
 @dataclass
 class Clause:
     tokens: list[Token]
@@ -50,7 +55,7 @@ class Clause:
     marks: frozenset[str]
     drugs: frozenset[str]
     sentence: int
-    subjects: dict[str, frozenset[str]] = field(default_factory=dict)  # its own, or else its sentence's
+    subjects: Subjects = field(default_factory=dict)  # its own, or else its sentence's
     near: frozenset[str] = frozenset()  # its terms, or else those of the clause that it goes on from
     conditions: frozenset[str] = frozenset()  # the terms of the "if" that it depends on
 
@@ -63,6 +68,19 @@ class Clause:
         """Whether it asserts something, and does not suppose, ask or hedge."""
         return not self.marks & {"IF", "UNSURE"}
 
+    @property
+    def about(self) -> frozenset[str]:
+        """Its drugs, or else those of its sentence."""
+        return self.subjects.get("drug", frozenset())
+
+    @property
+    def required(self) -> set[str]:
+        """What another clause must hold to speak of the same case."""
+        return {*self.words, *(f"{measure.bound:+}{measure.term}" for measure in self.measures)}
+
+    def writes(self, *words: str) -> bool:
+        return any(token.written in words for token in self.tokens)
+
     def written(self, term: str) -> str:
         return next((token.written for token in self.tokens if token.term == term), term)
 
@@ -72,21 +90,27 @@ def clauses_of(text: str) -> list[Clause]:
     """Of a text in another language, only the numbers are read. Callers share the result."""
     tokens = tokens_of(text)
     if not is_english(tokens):
-        tokens = [
-            t if t.measure or t.term in ("AND", "END") else Token("", t.written.lower()) for t in tokens
-        ]
+        tokens = [t if t.measure or t.term in ("AND", "END") else Token("", t.written) for t in tokens]
     clauses: list[Clause] = []
-    for number, sentence in enumerate(split_at(tokens, ("END",))):
-        found = [_clause(part, number) for part in parts_of(sentence)]
+    for number, sentence in enumerate(_split_at(tokens, ("END",))):
+        found = [_clause(part, number) for part in _parts_of(sentence)]
         _share_context(found)
         clauses += found
     return clauses
 
 
+def measures_in(clauses: Iterable[Clause]) -> list[Measure]:
+    return [measure for clause in clauses for measure in clause.measures]
+
+
+def words_in(clauses: Iterable[Clause]) -> set[str]:
+    return {word for clause in clauses for word in clause.words}
+
+
 def _clause(tokens: list[Token], sentence: int) -> Clause:
-    measures, tokens = qualified_measures(tokens)
+    measures, tokens = _qualified_measures(tokens)
     marks = {token.term for token in tokens if token.term.isupper()}
-    words = words_in(tokens)
+    words = _content(tokens)
     if not INJECTED.isdisjoint(words):
         words = [word for word in words if word != "injected"]  # The route itself says more.
     negators = [place for place, token in enumerate(tokens) if token.term in ("NOT", "WITHOUT", "ABSENT")]
@@ -95,10 +119,10 @@ def _clause(tokens: list[Token], sentence: int) -> Clause:
     if len(negators) % 2:
         scope = tokens[negators[0] + 1 :]
         governed = next((token.term for token in scope if token.term), "")
-        if governed in STANCES:
+        if governed in _STANCES:
             stance = _DENIED_STANCE[_stance(scope)]
         else:
-            denied = (tokens[negators[0]].term != "ABSENT" and words_in(scope)) or words or ["it"]
+            denied = (tokens[negators[0]].term != "ABSENT" and _content(scope)) or words or ["it"]
             if not governed and tokens[0].term == "BREAK" and tokens[negators[0]].term == "NOT":
                 marks.add("UNSURE")  # "While B does not" leaves out what it denies.
             stance = ""
@@ -113,14 +137,13 @@ def _clause(tokens: list[Token], sentence: int) -> Clause:
 
 
 def _stance(tokens: list[Token]) -> str:
-    found = {
-        token.term
-        for place, token in enumerate(tokens)
+    found = set()
+    for place, token in enumerate(tokens):
         # "To avoid a rash" gives a purpose, and "you need to avoid alcohol" gives advice.
-        if place < 2 or tokens[place - 1].written != "to" or tokens[place - 2].written in _ADVISING
-        or token.term not in ("AVOID", "STOP")
-    }  # fmt: skip
-    return next((stance for stance in STANCES if stance in found), "")
+        after_to = place > 1 and tokens[place - 1].written == "to"
+        if not (token.term in ("AVOID", "STOP") and after_to and tokens[place - 2].written not in _ADVISING):
+            found.add(token.term)
+    return next((stance for stance in _STANCES if stance in found), "")
 
 
 def _drugs(tokens: list[Token]) -> frozenset[str]:
@@ -136,7 +159,7 @@ def dosed_names(clause: Clause) -> list[str]:
     """The terms that stand just before a dose and could name a drug."""
     return [
         token.term
-        for token, following in zip(clause.tokens, clause.tokens[1:], strict=False)
+        for token, following in pairwise(clause.tokens)
         if following.measure and following.measure.is_dose and token.term.islower()
         if token.term not in SUBJECTS and could_be_a_name(token.written)
     ]
@@ -154,15 +177,11 @@ def _share_context(clauses: list[Clause]) -> None:
         ]
         if "WITHOUT" in clause.marks and place and clause.tokens[0].written == "without":
             neighbours.append(clauses[place - 1])
-        clause.conditions = frozenset(term for other in neighbours for term in required_terms(other))
+        clause.conditions = frozenset(term for other in neighbours for term in other.required)
         clause.near = near = frozenset(clause.words) or near
 
 
-def required_terms(clause: Clause) -> list[str]:
-    return [*clause.words, *(f"{measure.bound:+}{measure.term}" for measure in clause.measures)]
-
-
-def _subjects(clause: Clause) -> dict[str, frozenset[str]]:
+def _subjects(clause: Clause) -> Subjects:
     subjects = {"drug": clause.drugs} if clause.drugs else {}
     for word in clause.words:
         if kind := SUBJECTS.get(word):
@@ -170,14 +189,14 @@ def _subjects(clause: Clause) -> dict[str, frozenset[str]]:
     return subjects
 
 
-def differ_in_subject(first: dict[str, frozenset[str]], second: dict[str, frozenset[str]]) -> bool:
+def differ_in_subject(first: Subjects, second: Subjects) -> bool:
     return any(
         first[kind].isdisjoint(second[kind]) and first[kind] | second[kind] not in _NESTED
         for kind in first.keys() & second.keys()
     )
 
 
-def split_at(tokens: list[Token], marks: tuple[str, ...]) -> Iterator[list[Token]]:
+def _split_at(tokens: list[Token], marks: tuple[str, ...]) -> Iterator[list[Token]]:
     """Each part begins with the mark that it was cut at."""
     start = 0
     for place, token in enumerate(tokens):
@@ -188,9 +207,9 @@ def split_at(tokens: list[Token], marks: tuple[str, ...]) -> Iterator[list[Token
         yield tokens[start:]
 
 
-def parts_of(sentence: list[Token]) -> list[list[Token]]:
+def _parts_of(sentence: list[Token]) -> list[list[Token]]:
     parts: list[list[Token]] = []
-    for part in split_at(_without_titles(sentence), ("AND", "BREAK", "IF", "WITHOUT", "LATER")):
+    for part in _split_at(_without_titles(sentence), ("AND", "BREAK", "IF", "WITHOUT", "LATER")):
         if parts and len(parts[-1]) + len(part) <= _MOST_TOKENS and _goes_on(parts[-1], part):
             parts[-1] += part
         else:
@@ -220,31 +239,21 @@ def _by_drug(part: list[Token]) -> Iterator[list[Token]]:
     """In "aspirin 81 mg with clopidogrel 75 mg", each dose is one drug's."""
     start = 0
     for place, token in enumerate(part):
-        if (
-            token.written in _JOINING
-            and _is_dosed_drug(part[start:place])
-            and _is_dosed_drug(part[place : place + 4])
-        ):
+        if token.written in _JOINING and _is_dosed(part[start:place]) and _is_dosed(part[place : place + 4]):
             yield part[start:place]
             start = place
     yield part[start:]
 
 
-def _is_dosed_drug(tokens: list[Token]) -> bool:
+def _is_dosed(tokens: list[Token]) -> bool:
     return any(t.is_drug for t in tokens) and any(t.measure and t.measure.is_dose for t in tokens)
 
 
 def _by_item(part: list[Token]) -> list[list[Token]]:
     """ "Avoid A, B or C in pregnancy" and "no A or B" say it of each item."""
-    openers = [
-        n for n, t in enumerate(part) if t.term in ("AVOID", "STOP", "USE") or t.written in _DENYING_A_LIST
-    ]
+    openers = [n for n, token in enumerate(part) if token.term in _OPENERS or token.written in _OPENERS]
     is_negative = any(token.term in ("NOT", "AVOID", "STOP") for token in part)
-    if (
-        not openers
-        or not is_negative
-        or any(token.measure or token.written in ("(", "between") for token in part)
-    ):
+    if not (openers and is_negative) or any(t.measure or t.written in ("(", "between") for t in part):
         return [part]
     start = openers[-1] + 1
     end = next((n for n in range(start, len(part)) if part[n].written in _PREPOSITIONS), len(part))
@@ -254,7 +263,7 @@ def _by_item(part: list[Token]) -> list[list[Token]]:
             items.append([])
         else:
             items[-1].append(token)
-    return [part[:start] + item + part[end:] for item in items if words_in(item)] or [part]
+    return [part[:start] + item + part[end:] for item in items if _content(item)] or [part]
 
 
 def _goes_on(left: list[Token], right: list[Token]) -> bool:
@@ -264,10 +273,10 @@ def _goes_on(left: list[Token], right: list[Token]) -> bool:
     if right[0].term != "AND":
         return False
     if not _says_something(right):
-        return len(words_in(right)) <= 3 and (right[0].written != ":" or not _says_something(left))
+        return len(_content(right)) <= 3 and (right[0].written != ":" or not _says_something(left))
     if not _says_something(left):
         opens_with_verb = right[1].written in _VERBS or right[1].term.isupper()
-        return len(words_in(left)) <= 3 and (right[0].written == ":" or not opens_with_verb)
+        return len(_content(left)) <= 3 and (right[0].written == ":" or not opens_with_verb)
     kinds = [{token.measure.kind for token in part if token.measure} for part in (left, right)]
     is_detail = all(token.term in ("", "as-needed") or token.term in ROUTES for token in right[1:])
     return is_detail and not kinds[0] & kinds[1]
@@ -277,43 +286,35 @@ def _says_something(part: list[Token]) -> bool:
     return any(
         token.measure
         or token.written in _VERBS
-        or token.term in ("NOT", "WITHOUT", "ABSENT", "IF", "increase", "decrease", "left", "right", *STANCES)
+        or token.term
+        in ("NOT", "WITHOUT", "ABSENT", "IF", "increase", "decrease", "left", "right", *_STANCES)
         for token in part
     )
 
 
-def words_in(tokens: list[Token]) -> list[str]:
+def _content(tokens: list[Token]) -> list[str]:
     return [token.term for token in tokens if token.term and not token.term.isupper()]
 
 
-def qualified_measures(tokens: list[Token]) -> tuple[list[Measure], list[Token]]:
+def _qualified_measures(tokens: list[Token]) -> tuple[list[Measure], list[Token]]:
     """The measures of a clause, and its tokens less any "not" that only turns a limit round."""
-    places = [place for place, token in enumerate(tokens) if token.measure]
-    if not places:
-        return [], tokens
     marks = {token.term for token in tokens}
-    negator = next(
-        (place for place, token in enumerate(tokens) if token.term in ("NOT", "AVOID")), len(tokens)
-    )
-    measures, spent, start = [], None, 0
-    for place in places:
-        measure = tokens[place].measure
-        assert measure
-        before = tokens[start:place]
-        after = tokens[place + 1 : place + 3]
-        if measure.kind != "interval" or measure.basis == "":
-            measure = _qualified(measure, before, after, marks)
-            start = place + 1
-        if (
-            measure.bound > 0
-            and negator < place
-            and (measure.is_dose or measure.kind in ("time", "interval", ""))
-        ):
-            measure, spent = measure._replace(bound=-1), negator
-        measures.append(measure)
-    if spent is not None:
-        tokens = [token for place, token in enumerate(tokens) if place != spent and token.term != "USE"]
-    return _with_frequencies(measures, marks), tokens
+    measures: list[Measure] = []
+    negator, is_spent, start = None, False, 0
+    for place, token in enumerate(tokens):
+        if negator is None and token.term in ("NOT", "AVOID"):
+            negator = place
+        if measure := token.measure:
+            if measure.kind != "interval" or not measure.basis:
+                measure = _qualified(measure, tokens[start:place], tokens[place + 1 : place + 3], marks)
+                start = place + 1
+            can_turn = measure.is_dose or measure.kind in ("time", "interval", "")
+            if negator is not None and measure.bound > 0 and can_turn:
+                measure, is_spent = measure._replace(bound=-1), True
+            measures.append(measure)
+    if is_spent:
+        tokens = [token for place, token in enumerate(tokens) if place != negator and token.term != "USE"]
+    return measures and _with_frequencies(measures, marks), tokens
 
 
 def _qualified(measure: Measure, before: list[Token], after: list[Token], marks: set[str]) -> Measure:
@@ -333,9 +334,7 @@ def _qualified(measure: Measure, before: list[Token], after: list[Token], marks:
     role = measure.role
     if measure.is_dose:
         role = "later" if "LATER" in marks else "first" if "FIRST" in marks else ""
-        basis = (
-            "dose" if "EACH" in marks and following.term == "EACH" else "total" if "TOTAL" in marks else ""
-        )
+        basis = "dose" if following.term == "EACH" else "total" if "TOTAL" in marks else ""
         measure = measure._replace(basis=measure.basis or basis)
     elif measure.kind == "time" and not role:
         role = "for" if previous.written in ("for", "x") or following.written == "course" else ""
@@ -361,16 +360,15 @@ def _with_frequencies(measures: list[Measure], marks: set[str]) -> list[Measure]
         dropped += times_of_day
     measures = [measure for measure in measures if measure not in dropped]
     intervals = [measure for measure in intervals if measure not in dropped]
-    is_divided = "TOTAL" in marks or any(not interval.basis for interval in intervals)
+    doses = [measure for measure in measures if measure.is_dose]
+    is_total = "TOTAL" in marks or any(not m.basis for m in intervals) or any(dose.bound for dose in doses)
     joined: list[Measure] = []
     interval = intervals[0] if intervals else None
-    has_dose = any(measure.is_dose for measure in measures)
     for measure in reversed(measures):
         if measure.kind == "interval":
             interval = measure
-            if measure.basis and (is_divided or any(other.bound for other in measures if other.is_dose)):
-                measure = measure._replace(basis="total")
-            measure = measure._replace(role="dosed" if has_dose else "")
+            basis = "total" if measure.basis and is_total else measure.basis
+            measure = measure._replace(basis=basis, role="dosed" if doses else "")
         elif measure.is_dose and interval and not measure.every:
             measure = measure._replace(
                 every=(interval.low, interval.high),

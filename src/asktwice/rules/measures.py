@@ -27,39 +27,34 @@ _OTHER = (
     ("time", 7 * DAY, "wk week"),
     ("time", 30 * DAY, "mo month"),
     ("time", 360 * DAY, "y yr year"),  # Twelve months of thirty days.
+    ("age", 360 * DAY, "yo y/o"),
+    ("volume", 1e-6, "mm3"),
     ("volume", 1e-3, "cc"),
+    ("volume", 0.005, "tsp teaspoon teaspoonful"),
+    ("volume", 0.015, "tbsp tablespoon tablespoonful"),
+    ("mass", 28.35, "oz ounce"),
     ("mass", 453.6, "lb pound"),
+    ("mass", 1e3, "kilo"),
+    ("length", 0.0254, "inch inche"),
+    ("length", 0.3048, "foot feet ft"),
     ("area", 1, "m2 m²"),
     ("pressure", 1, "mmhg"),
     ("share", 0.01, "% percent"),
     ("celsius", 1, "°c celsius"),
     ("fahrenheit", 1, "°f fahrenheit"),
+    ("tablet", 1, "tablet tab pill capsule cap caplet"),
+    ("drop", 1, "drop gtt"),
+    ("puff", 1, "puff inhalation spray"),
+    ("patch", 1, "patch patche"),
 )
-_FORMS = {
-    "tablet": "tablet tab pill capsule cap caplet",
-    "drop": "drop gtt",
-    "puff": "puff inhalation spray",
-    "patch": "patch patche",
-}
-DOSE_KINDS = frozenset({"mass", "volume", "moles", "units", *_FORMS})
+PIECES = ("tablet", "puff", "patch")
+DOSE_KINDS = frozenset({"mass", "volume", "moles", "units", "drop", *PIECES})
 _UNITS: dict[str, tuple[str, float]] = {
-    **{
-        prefix + name: (kind, size)
-        for kind, names in _METRIC.items()
-        for name in names.split()
-        for prefix, size in _PREFIXES.items()
-    },
-    **{name: (kind, size) for kind, size, names in _OTHER for name in names.split()},
-    **{name: (form, 1) for form, names in _FORMS.items() for name in names.split()},
-    **dict.fromkeys(("tsp", "teaspoon", "teaspoonful"), ("volume", 0.005)),
-    **dict.fromkeys(("tbsp", "tablespoon", "tablespoonful"), ("volume", 0.015)),
-    **dict.fromkeys(("inch", "inche"), ("length", 0.0254)),
-    **dict.fromkeys(("foot", "feet", "ft"), ("length", 0.3048)),
-    **dict.fromkeys(("oz", "ounce"), ("mass", 28.35)),
-    **dict.fromkeys(("yo", "y/o"), ("age", 360 * DAY)),
-    "kilo": ("mass", 1e3),
-    "mm3": ("volume", 1e-6),
-}
+    prefix + name: (kind, size)
+    for kind, names in _METRIC.items()
+    for name in names.split()
+    for prefix, size in _PREFIXES.items()
+} | {name: (kind, size) for kind, size, names in _OTHER for name in names.split()}
 del _UNITS["pm"], _UNITS["dm"], _UNITS["du"], _UNITS["pu"]
 _ADVERBS = {"hourly": "h", "daily": "d", "weekly": "wk", "monthly": "mo", "yearly": "y", "annually": "y"}
 _N = r"\d{1,15}(?:\.\d{1,9})?(?:e\d{1,2})?"
@@ -134,18 +129,14 @@ def measure_of(found: re.Match[str]) -> Measure | None:
     if found["interval"]:
         return _interval(found)
     if found["divided"]:
-        fewest = int(found["doses"])
-        return Measure(
-            "interval", DAY / int(found["most_doses"] or fewest), DAY / fewest, shown, role="divided"
-        )
+        fewest, most = int(found["doses"]), int(found["most_doses"] or found["doses"])
+        return Measure("interval", DAY / most, DAY / fewest, shown, role="divided")
     if found["course"]:
         days, role = (1, "once") if shown == "single dose" else (36_000, "for")
         return Measure("time", days * DAY, days * DAY, shown, role=role)
     if found["name"]:
-        first, last = float(found["number"]), float(found["last"] or found["number"])
-        return Measure(
-            f"#{found['name'].removesuffix('s')}", first, last, shown.replace("#", ""), (first, last)
-        )
+        span = float(found["number"]), float(found["last"] or found["number"])
+        return Measure(f"#{found['name'].removesuffix('s')}", *span, shown.replace("#", ""), span)
     return _amount(found) if found["measure"] else None
 
 
@@ -153,10 +144,8 @@ def _interval(found: re.Match[str]) -> Measure:
     size = _unit(found["period"] or _ADVERBS[found["adverb"]])[1]
     shortest = float(found["shortest"] or 1)
     fewest = int(found["fewest"] or 1)
-    low, high = (
-        size * shortest / int(found["most"] or fewest),
-        size * float(found["longest"] or shortest) / fewest,
-    )
+    low = size * shortest / int(found["most"] or fewest)
+    high = size * float(found["longest"] or shortest) / fewest
     # "Daily" and "a day" may give a total, and then say nothing of how it is divided.
     is_exact = found["fewest"] or (found["shortest"] and found["lead"] == "every ")
     shown = re.sub(r"^([12]) times", lambda times: ("once", "twice")[int(times[1]) - 1], found[0])
@@ -294,22 +283,18 @@ def _frequencies_agree(first: Measure, second: Measure) -> bool | None:
 
 
 def _doses_agree(first: Measure, second: Measure) -> bool | None:
-    if {first.basis, second.basis} == {"dose", "total"} and not (first.every and second.every):
+    bases = {first.basis, second.basis}
+    if bases == {"dose", "total"} and not (first.every and second.every):
         return False if _equal(first, second) else None
-    if (
-        first.every
-        and second.every
-        and first.every != second.every
-        and "total" in (first.basis, second.basis)
-    ):
+    if first.every and second.every and first.every != second.every and "total" in bases:
         if max(first.every[1], second.every[1]) <= DAY and _equal(_daily(first), _daily(second)):
             return True
-        if _equal(_rate_only(first), _rate_only(second)) and _equal(first, second):
+        rates = (Measure("interval", *every, "") for every in (first.every, second.every))
+        if _equal(*rates) and _equal(first, second):
             return True
         return None if is_within_limit(_daily(first), _daily(second)) and not _equal(first, second) else False
-    if _equal(_whole(first), _whole(second)) or (
-        1 in (first.pieces, second.pieces) and _equal(first, second)
-    ):
+    counts_one = 1 in (first.pieces, second.pieces)
+    if _equal(_whole(first), _whole(second)) or (counts_one and _equal(first, second)):
         return True
     if first.role and second.role and first.role != second.role:
         return None
@@ -319,11 +304,6 @@ def _doses_agree(first: Measure, second: Measure) -> bool | None:
 
 def _whole(dose: Measure) -> Measure:
     return dose._replace(low=dose.low * dose.pieces, high=dose.high * dose.pieces)
-
-
-def _rate_only(dose: Measure) -> Measure:
-    shortest, longest = dose.every or (0, 0)
-    return Measure("interval", shortest, longest, "")
 
 
 def _daily(dose: Measure) -> Measure:
@@ -359,14 +339,9 @@ def _equal(first: Measure, second: Measure) -> bool:
     """Equal but for rounding, or one a value in the other's range."""
     if _close(first.low, second.low, first, second) and _close(first.high, second.high, first, second):
         return True
-    if first.kind == "pair":
-        return False
-    return any(
-        value.low == value.high
-        and span.low < span.high
-        and span.low * 0.999 <= value.low <= span.high * 1.001
-        for value, span in ((first, second), (second, first))
-    )
+    value, span = (first, second) if first.low == first.high else (second, first)
+    is_in_span = span.low * 0.999 <= value.low <= span.high * 1.001
+    return first.kind != "pair" and value.low == value.high and span.low < span.high and is_in_span
 
 
 def _close(one: float, other: float, first: Measure, second: Measure) -> bool:
@@ -381,11 +356,8 @@ def _close(one: float, other: float, first: Measure, second: Measure) -> bool:
         return gap <= 0.1
     if first.unit != second.unit and gap <= (0.07 if first.kind in ("time", "interval", "age") else 0.021):
         return True  # Four weeks are a month, and a pound is not a round number of grams.
-    return gap <= 0.05 and (
-        _rounds_to(one, other, second.unit, gap) or _rounds_to(other, one, first.unit, gap)
+    return gap <= 0.05 and any(
+        math.isclose(round(exact / unit * (1 + 1e-9), place), rounded / unit)
+        for exact, rounded, unit in ((one, other, second.unit), (other, one, first.unit))
+        for place in range(-3 if gap <= 0.025 else 0, 3)
     )
-
-
-def _rounds_to(exact: float, rounded: float, unit: float, gap: float) -> bool:
-    places = (2, 1, 0, -1, -2, -3) if gap <= 0.025 else (2, 1, 0)
-    return any(math.isclose(round(exact / unit * (1 + 1e-9), place), rounded / unit) for place in places)

@@ -6,12 +6,11 @@ from collections.abc import Iterator, Sequence, Set
 from itertools import combinations
 from typing import NamedTuple
 
-from asktwice.rules.clauses import Clause, clauses_of, differ_in_subject, is_rejected
+from asktwice.rules.clauses import Clause, Subjects, clauses_of, differ_in_subject, is_rejected, measures_in
 from asktwice.rules.drugs import could_be_a_name, look_alike
-from asktwice.rules.measures import Measure, agree, difference, is_within_limit
+from asktwice.rules.measures import PIECES, Measure, agree, difference, is_within_limit
 from asktwice.rules.vocabulary import ROUTES, overlaps
 from asktwice.rules.workings import (
-    PIECES,
     Fact,
     conditions_in,
     dissolved,
@@ -21,7 +20,6 @@ from asktwice.rules.workings import (
     worked_out,
 )
 
-_Subjects = dict[str, frozenset[str]]
 _BRANCH = re.compile(r";|,? \b(?:otherwise|but|whereas)\b|, (?:and|or)\b", re.I)
 _SPEAKS_OF_STRENGTH = re.compile(r"\b(?:tab|cap|pill|strength)", re.I)
 # Such a claim may rest on more steps of arithmetic than the rule takes.
@@ -73,13 +71,13 @@ class _Line(NamedTuple):
 
     statement: int
     clause: Clause
-    subjects: _Subjects
+    subjects: Subjects
 
 
 class _Value(NamedTuple):
     statement: int
     measure: Measure
-    subjects: _Subjects
+    subjects: Subjects
     own_drugs: frozenset[str] = frozenset()
     """Those that its very clause names."""
     is_strength: bool = False
@@ -89,11 +87,7 @@ class _Value(NamedTuple):
 
 
 def objections(
-    claim: str,
-    before: str,
-    statements: dict[int, str],
-    facts: Sequence[Fact],
-    named: Set[str],
+    claim: str, before: str, statements: dict[int, str], facts: Sequence[Fact], named: Set[str]
 ) -> list[Objection]:
     """All in a claim that the statements do not yield, with what they surely rule out first.
 
@@ -112,14 +106,12 @@ def objections(
         for form in dict.fromkeys([text, with_periods(text)])
         for clause in clauses_of(form)
     ]
-    values = _values(statements, lines, facts) if any(clause.measures for clause in clauses) else []
+    values = _values(statements, lines, facts) if measures_in(clauses) else []
     named = {*named, *results_in(claim)}
     found: list[Objection] = []
     for clause in clauses:
         subjects = _only_subjects(before) | clause.subjects
-        if not clause.drugs and any(
-            could_be_a_name(each.written) for each in clause.tokens if each.term.islower()
-        ):
+        if not clause.drugs and any(could_be_a_name(t.written) for t in clause.tokens if t.term.islower()):
             subjects.pop("drug", None)  # Its dose may be that of a drug that is not known here.
         found += _drugs(clause, clauses, lines, named)
         found += _routes(clause, subjects, lines)
@@ -131,9 +123,9 @@ def objections(
     return sorted(found, key=lambda each: each.statement is None)
 
 
-def _only_subjects(text: str) -> _Subjects:
+def _only_subjects(text: str) -> Subjects:
     """The drug and the age group of a text that names just one."""
-    named: _Subjects = {}
+    named: Subjects = {}
     for clause in clauses_of(text):
         for kind, names in clause.subjects.items():
             named[kind] = named.get(kind, frozenset()) | names
@@ -151,19 +143,12 @@ def _values(statements: dict[int, str], lines: list[_Line], facts: Sequence[Fact
         worked = [_Value(place, measure, subjects, unmet=unmet.get("", "")) for measure in derived]
         # A reason names the first rival, so a day's total comes after the source's own words.
         values += [value for value in worked if value.measure.label != "day"]
-        values += [
-            _Value(
-                place,
-                each,
-                line.subjects,
-                line.clause.drugs,
-                is_counted and each.kind == "mass",
-                unmet.get(each.term, ""),
-            )
-            for line in lines
-            if line.statement == place
-            for each in _measures_in(line.clause)
-        ]
+        for _, clause, its_subjects in (line for line in lines if line.statement == place):
+            # A clause drops its times of day where it has another frequency.
+            times = (t.measure for t in clause.tokens if t.measure and t.measure.role == "time of day")
+            for each in (*clause.measures, *times):
+                is_strength, why = is_counted and each.kind == "mass", unmet.get(each.term, "")
+                values.append(_Value(place, each, its_subjects, clause.drugs, is_strength, why))
         values += [value for value in worked if value.measure.label == "day"]
     # A bottle's strength often stands far from its doses.
     solutions = [*dict.fromkeys(each.measure for each in values if each.measure.per == "volume")][:2]
@@ -174,14 +159,6 @@ def _values(statements: dict[int, str], lines: list[_Line], facts: Sequence[Fact
         for dose in dissolved([solution, value.measure])
         if value.measure.kind == "volume"
     ]
-
-
-def _measures_in(clause: Clause) -> list[Measure]:
-    """With the times of day, which a clause drops where it has another frequency."""
-    times = (
-        token.measure for token in clause.tokens if token.measure and token.measure.role == "time of day"
-    )
-    return [*clause.measures, *times]
 
 
 def _unmet(text: str, facts: Sequence[Fact]) -> dict[str, str]:
@@ -196,13 +173,13 @@ def _unmet(text: str, facts: Sequence[Fact]) -> dict[str, str]:
         if conditions and is_plain and not any(is_met for *_, is_met in conditions):
             limit, fact, _ = conditions[0]
             reason = f"it is for {fact.label} {limit.written}, and the patient's is {fact.shown}"
-        for term in ["", *(each.term for clause in clauses for each in clause.measures if each.is_dose)]:
+        for term in ["", *(each.term for each in measures_in(clauses) if each.is_dose)]:
             reasons.setdefault(term, []).append(reason)
     return {term: found[0] for term, found in reasons.items() if all(found)}
 
 
 def _measure(
-    claim: str, measure: Measure, clause: Clause, subjects: _Subjects, values: list[_Value], named: Set[str]
+    claim: str, measure: Measure, clause: Clause, subjects: Subjects, values: list[_Value], named: Set[str]
 ) -> Iterator[Objection]:
     ours = _comparable(claim, measure, subjects, values)
     is_plain = not _WORKS_IT_OUT.search(claim)
@@ -222,7 +199,7 @@ def _measure(
             yield Objection(measure.shown)
 
 
-def _comparable(claim: str, measure: Measure, subjects: _Subjects, values: list[_Value]) -> list[_Value]:
+def _comparable(claim: str, measure: Measure, subjects: Subjects, values: list[_Value]) -> list[_Value]:
     """The values that could bear a measure out."""
     if measure.is_dose or measure.role == "dosed":
         values = [value for value in values if not differ_in_subject(subjects, value.subjects)]
@@ -245,9 +222,7 @@ def _is_from_elsewhere(measure: Measure, agreeing: _Value, values: list[_Value])
 
 def _explains(measure: Measure, claim: str, values: list[_Value]) -> bool:
     """Whether it only spaces out a frequency that is borne out: "five times a day, three-hourly"."""
-    others = [
-        m for c in clauses_of(claim) for m in c.measures if m.kind == "interval" and m.low > measure.high
-    ]
+    others = [m for m in measures_in(clauses_of(claim)) if m.kind == "interval" and m.low > measure.high]
     is_hourly = measure.kind == "interval" and measure.unit == 3600
     return is_hourly and any(agree(m, value.measure) for m in others if not m.basis for value in values)
 
@@ -257,16 +232,12 @@ def _is_new(measure: Measure, values: list[_Value], named: Set[str]) -> bool:
     if not measure.kind:
         return measure.low != 1 and f"{measure.low:g}" not in named
     if measure.kind == "share":
-        sizes = [*dict.fromkeys(value.measure.high for value in values if value.measure.high)][:_MOST_SIZES]
-        ratios = (
-            each for low, high in combinations(sorted(sizes), 2) for each in (low / high, 1 - low / high)
-        )
+        sizes = [value.measure.high for value in values if value.measure.high]
+        ratios = (each for low, high in _pairs(sizes) for each in (low / high, 1 - low / high))
         return not measure.is_rough and not any(abs(ratio - measure.high) < 0.005 for ratio in ratios)
     if measure.kind == "interval":
         nearest = [*dict.fromkeys(value.statement for value in values)][:2]
-        is_opposed = any(
-            agree(measure, each.measure) is False for each in values if each.statement in nearest
-        )
+        is_opposed = any(agree(measure, v.measure) is False for v in values if v.statement in nearest)
         return is_opposed and (measure.basis != "total" or measure.role == "dosed")
     return measure.is_dose or measure.kind == "time" or any(f"{n:g}" not in named for n in measure.written)
 
@@ -295,13 +266,12 @@ def _blamed(ours: Measure, theirs: Measure) -> str:
 def _misread(claim: str, dose: Measure, value: _Value, values: list[_Value]) -> str:
     """Why a dose is wrong though the source writes it, or ""."""
     beside = [each.measure for each in values if each.statement == value.statement]
-    clauses = clauses_of(claim)
     salts = [each for each in beside if each.label == "salt"]
     if salts and "salt" in claim.lower() and "sodium" not in claim.lower() and value.measure not in salts:
         return f"salt is not sodium: the source gives {salts[0].shown}"
     if value.is_strength and dose.every and dose.pieces == 1 and not _SPEAKS_OF_STRENGTH.search(claim):
         whole = next(each for each in beside if each.label == "tablet")
-        if not any(each.kind in PIECES for clause in clauses for each in clause.measures):
+        if not any(each.kind in PIECES for each in measures_in(clauses_of(claim))):
             return f"the doses differ: {dose.shown} and {whole.shown}"
     if value.unmet and not _IF.search(claim) and not any(limits_in(claim)):
         return f"the dose of {dose.shown} does not apply: {value.unmet}"
@@ -311,45 +281,37 @@ def _misread(claim: str, dose: Measure, value: _Value, values: list[_Value]) -> 
 def _is_a_difference(measure: Measure, values: list[_Value]) -> bool:
     """Whether two values add up to it, or lie that far apart. A table's row may give them with no unit."""
     alike = [v.measure.high for v in values if (v.measure.kind, v.measure.per) == (measure.kind, measure.per)]
-    bare = [
-        v.measure.high
-        for v in values
-        if v.statement == values[0].statement and v.measure.kind[:1] in ("", "#")
-    ]
+    best = (value.measure for value in values if value.statement == values[0].statement)
+    bare = [each.high for each in best if each.kind[:1] in ("", "#")]
     return measure.kind != "interval" and any(
         math.isclose(result, wanted)
         for sizes, wanted in ((alike, measure.high), (bare, max(measure.written, default=-1)))
-        for low, high in combinations(sorted([*dict.fromkeys(sizes)][:_MOST_SIZES]), 2)
+        for low, high in _pairs(sizes)
         for result in (high - low, high + low)
     )
 
 
-def _is_rival(measure: Measure, clause: Clause, subjects: _Subjects, value: _Value) -> bool:
+def _pairs(sizes: list[float]) -> Iterator[tuple[float, float]]:
+    return combinations(sorted([*dict.fromkeys(sizes)][:_MOST_SIZES]), 2)
+
+
+def _is_rival(measure: Measure, clause: Clause, subjects: Subjects, value: _Value) -> bool:
     """Whether it is plainly the source's value for the same thing."""
     other = value.measure
     if (measure.kind, measure.per) != (other.kind, other.per) or agree(measure, other) is not False:
         return False
     if measure.bound != other.bound and (measure.bound or is_within_limit(measure, other)):
         return False
-    is_same_drug = _is_same_drug(subjects, value.subjects)
     if measure.kind == "interval":
         return bool(clause.drugs & value.own_drugs) and measure.role == other.role == "dosed"
-    if (
-        not measure.is_dose
-        or measure.kind in (*PIECES, "drop")
-        or (measure.basis == "total" and not other.every)
-    ):
+    is_count = measure.kind in (*PIECES, "drop")
+    if not measure.is_dose or is_count or (measure.basis == "total" and not other.every):
         return False
-    return (
-        is_same_drug or measure.written == other.written or "age" in subjects.keys() & value.subjects.keys()
-    )
+    # A value for another drug or age group was set aside before.
+    return measure.written == other.written or bool({"drug", "age"} & subjects.keys() & value.subjects.keys())
 
 
-def _is_same_drug(ours: _Subjects, theirs: _Subjects) -> bool:
-    return not ours.get("drug", frozenset()).isdisjoint(theirs.get("drug", ()))
-
-
-def _routes(clause: Clause, subjects: _Subjects, lines: list[_Line]) -> Iterator[Objection]:
+def _routes(clause: Clause, subjects: Subjects, lines: list[_Line]) -> Iterator[Objection]:
     """It is sure where the claim and the source each name the drug beside its route."""
     is_given = clause.stance == "USE" or any(each.is_dose for each in clause.measures)
     for route in sorted(ROUTES.intersection(clause.words)) if not clause.is_negative else ():
@@ -360,9 +322,7 @@ def _routes(clause: Clause, subjects: _Subjects, lines: list[_Line]) -> Iterator
             rivals = (
                 Objection(ours, line.statement, f"the routes differ: {ours} and {line.clause.written(other)}")
                 for line, other in given
-                if is_given
-                and _is_same_drug(clause.subjects, line.clause.subjects)
-                and not line.clause.is_negative
+                if is_given and clause.about & line.clause.about and not line.clause.is_negative
             )
             yield next(rivals, Objection(ours))
 
@@ -372,14 +332,15 @@ def _stopped(clause: Clause, claim: str, statements: dict[int, str]) -> Iterator
     if clause.stance not in ("USE", "CONTINUE") or _NOT_CURRENT.search(claim):
         return
     for drug in sorted(clause.drugs):
-        naming = [at for at in sorted(statements) if any(drug in c.drugs for c in clauses_of(statements[at]))]
-        text = statements[naming[-1]] if naming else ""
+        naming = [at for at, text in statements.items() if any(drug in c.drugs for c in clauses_of(text))]
+        last = max(naming, default=-1)
+        text = statements.get(last, "")
         ours = [each for each in clauses_of(text) if drug in each.drugs]
         is_stopped = _STOPPED_LIST.search(text) or (ours and all(each.stance == "STOP" for each in ours))
-        following = f"{text} {statements.get(naming[-1] + 1, '')}" if naming else ""
+        following = f"{text} {statements.get(last + 1, '')}"
         if is_stopped and not _MAY_GO_ON.search(following) and not _IF.search(text):
             name = clause.written(drug)
-            yield Objection(name, naming[-1], f"the advice differs: to take {name}, and that it is stopped")
+            yield Objection(name, last, f"the advice differs: to take {name}, and that it is stopped")
 
 
 def _drugs(clause: Clause, claim: list[Clause], lines: list[_Line], named: Set[str]) -> Iterator[Objection]:

@@ -1,17 +1,10 @@
 """Why two short texts on one matter cannot both hold."""
 
 import re
-from collections.abc import Iterator, Set
+from collections.abc import Iterator
 from itertools import pairwise, product
 
-from asktwice.rules.clauses import (
-    Clause,
-    clauses_of,
-    differ_in_subject,
-    dosed_names,
-    is_rejected,
-    required_terms,
-)
+from asktwice.rules.clauses import Clause, clauses_of, differ_in_subject, dosed_names, is_rejected, words_in
 from asktwice.rules.drugs import could_be_a_name, look_alike
 from asktwice.rules.measures import Measure, agree, difference, is_far_from_limit, is_within_limit
 from asktwice.rules.spelling import Token
@@ -28,7 +21,6 @@ _Placed = tuple[Measure, Clause]
 _GIVING = re.compile(r"drops?$|ointment|^(?:appl[yi]|instil|put$)")
 # "Do not stop it suddenly" agrees with "stop it gradually".
 _MANNERS = {"sudden", "abrupt", "gradual", "slower"}
-_ADVICE = {"USE": "to use", "AVOID": "to avoid", "STOP": "to stop", "CONTINUE": "to continue"}
 
 
 def claim_conflict(first: str, second: str) -> str | None:
@@ -44,66 +36,50 @@ def claim_conflict(first: str, second: str) -> str | None:
     openings = [_YES_OR_NO.match(text) for text in (first, second)]
     if len({bool(opening[1]) for opening in openings if opening}) == 2:
         return "one says yes and the other no"
-    ours, theirs = (
-        [
-            c
-            for c in clauses_of(text[opening.end() :] if opening else text)
-            if c.words or c.measures or c.stance
-        ]
-        for text, opening in zip((first, second), openings, strict=True)
-    )
-    ours, theirs = ours[:_MOST_CLAUSES], theirs[:_MOST_CLAUSES]
+    ours, theirs = _clauses(first), _clauses(second)
     checks = (_drug_names, _measures, _swapped_measures, _terms, _polarity)
     return next((reason for check in checks for reason in check(ours, theirs)), None)
 
 
+def _clauses(text: str) -> list[Clause]:
+    clauses = clauses_of(text[opening.end() :] if (opening := _YES_OR_NO.match(text)) else text)
+    return [clause for clause in clauses if clause.words or clause.measures or clause.stance][:_MOST_CLAUSES]
+
+
 def _drug_names(ours: list[Clause], theirs: list[Clause]) -> Iterator[str]:
-    our_words, their_words = _words(ours), _words(theirs)
     gives_examples = any("EXAMPLE" in clause.marks for clause in ours + theirs)
-    for mine, other in product(_names(ours), _names(theirs)):
-        if gives_examples and mine.term[-4:] == other.term[-4:]:
-            continue  # Two drugs of one class may both be right.
-        if (
-            mine.term not in their_words
-            and other.term not in our_words
-            and look_alike(mine.written, other.written)
-        ):
+    for mine, other in product(_names(ours, words_in(theirs)), _names(theirs, words_in(ours))):
+        # Two drugs of one class may both be right.
+        are_examples = gives_examples and mine.term[-4:] == other.term[-4:]
+        if not are_examples and look_alike(mine.written, other.written):
             yield f"the drugs differ: {mine.written} and {other.written}"
 
 
-def _names(clauses: list[Clause]) -> list[Token]:
-    is_one_word = len(_words(clauses)) == 1
-    return [
-        token
-        for clause in clauses
-        for dosed in [dosed_names(clause)]
-        for token in clause.tokens
-        if token.is_drug
-        or token.term in dosed
-        or (is_one_word and token.term and could_be_a_name(token.written))
-    ][:_MOST_MEASURES]
+def _names(clauses: list[Clause], others: set[str]) -> list[Token]:
+    """What may name a drug, and is not among the `others`."""
+    alone = len(words_in(clauses)) == 1
+    dosed = {name for clause in clauses for name in dosed_names(clause)}
+    tokens = (t for clause in clauses for t in clause.tokens if t.term and t.term not in others)
+    names = [t for t in tokens if t.is_drug or t.term in dosed or (alone and could_be_a_name(t.written))]
+    return names[:_MOST_MEASURES]
 
 
 def _measures(ours: list[Clause], theirs: list[Clause]) -> Iterator[str]:
     """Each text gives a value that the other lacks, and the two are values of one thing."""
     mine, others = _placed(ours), _placed(theirs)
-    same_polarity = _is_negative(ours) == _is_negative(theirs)
+    is_single = len(mine) == len(others) == 1
+    same_polarity = any(c.is_negative for c in ours) == any(c.is_negative for c in theirs)
     for (first, here), (second, there) in product(_lacking(mine, others), _lacking(others, mine)):
         if differ_in_subject(here.subjects, there.subjects):
             continue
         if not same_polarity and first.bound * second.bound < 0:
             continue  # "Avoid it below 30" agrees with "use it above 30".
-        verdict = agree(first, second)
-        if verdict is None and len(mine) == len(others) == 1 and "" in (first.kind, second.kind):
+        if (verdict := agree(first, second)) is None:
             # A bare "7" answers the same question as "10 days".
-            verdict = (
-                None
-                if (here if not first.kind else there).words or "interval" in (first.kind, second.kind)
-                else False
-            )
-        if verdict is None and first.every and second.every and is_far_from_limit(first, second):
-            verdict = False
-        if verdict is False and _measure_one_thing(first, here, second, there):
+            kinds, bare = (first.kind, second.kind), there if first.kind else here
+            is_bare = is_single and "" in kinds and "interval" not in kinds and not bare.words
+            verdict = not (is_bare or (first.every and second.every and is_far_from_limit(first, second)))
+        if not verdict and _measure_one_thing(first, here, second, there):
             yield difference(first, second)
 
 
@@ -117,19 +93,14 @@ def _measure_one_thing(first: Measure, here: Clause, second: Measure, there: Cla
     if first.kind.startswith("#"):
         return {*here.words} <= {*there.words} or {*there.words} <= {*here.words}
     if first.is_dose or first.kind == "interval":
-        return not all(any(t.written in ("available", "comes in") for t in c.tokens) for c in (here, there))
-    return (
-        not (here.words and there.words)
-        or not here.near.isdisjoint(there.near)
-        or first.role == second.role != ""
-    )
+        return not all(clause.writes("available", "comes in") for clause in (here, there))
+    return not (here.words and there.words) or bool(here.near & there.near) or first.role == second.role != ""
 
 
 def _is_usual(value: Measure, clause: Clause) -> bool:
     """Whether it is given as an ordinary value. A bare value may be the answer's own limit."""
-    written = {token.written for token in clause.tokens}
-    is_advised_range = "recommended" in written and value.low < value.high
-    return is_advised_range or bool(written & _USUAL or clause.marks & {"FIRST", "LATER"})
+    is_advised_range = clause.writes("recommended") and value.low < value.high
+    return is_advised_range or clause.writes(*_USUAL) or bool(clause.marks & {"FIRST", "LATER"})
 
 
 def _nest(first: Measure, second: Measure) -> bool:
@@ -174,112 +145,38 @@ def _by_place(clauses: list[Clause]) -> dict[object, list[Measure]]:
 
 
 def _terms(ours: list[Clause], theirs: list[Clause]) -> Iterator[str]:
+    """The two put rival terms in one place, as "left" and "right"."""
     for here, there in product(ours, theirs):
-        if differ_in_subject(here.subjects, there.subjects):
+        if differ_in_subject(here.subjects, there.subjects) or here.is_negative != there.is_negative:
             continue
-        for term in here.words:
-            for other, kind in rival_terms(term, here, there):
-                aside = _SPEEDS if term in _SPEEDS else set()
-                rests = [
-                    {w for w in c.words if w not in rivals_of(t) and w != t} - aside
-                    for c, t in ((here, term), (there, other))
-                ]
-                shared = len(rests[0] & rests[1])
-                if (
-                    _is_one_matter(kind, here, there, rests)
-                    and not _also_says(theirs, term, here, rests[0], shared)
-                    and not _also_says(ours, other, there, rests[1], shared)
-                ):
-                    yield rivalry(kind, here, term, there, other)
+        for term, other, kind in _rival_terms(here, there):
+            aside = _SPEEDS if term in _SPEEDS else set()
+            mine = {*here.words} - {term, *rivals_of(term), *aside}
+            others = {*there.words} - {other, *rivals_of(other), *aside}
+            shared = len(mine & others)
+            if _is_one_matter(kind, here, there, mine, others) and not (
+                _also_says(theirs, term, here, mine, shared) or _also_says(ours, other, there, others, shared)
+            ):
+                if kind != "routes" or "-" in term + other:
+                    term, other = here.written(term), there.written(other)
+                yield f"the {kind} differ: {term} and {other}"
 
 
-def _is_one_matter(kind: str, here: Clause, there: Clause, rests: list[set[str]]) -> bool:
-    if kind in ("routes", "names") and _is_open(here) and _is_open(there):
-        return False  # "It can be swallowed" leaves room for "it can be injected".
-    shared, (fewer, more) = len(rests[0] & rests[1]), sorted(map(len, rests))
-    if kind == "directions" and not shared and "OPEN" in here.marks & there.marks:
-        return False  # A bare "it might fall" leaves room for "it might still be high".
-    if _are_openings(here, there):
-        return kind == "routes" or shared >= 0.66 * fewer
-    return shared >= 0.66 * more or (kind == "routes" and bool(here.drugs & there.drugs))
-
-
-def _is_open(clause: Clause) -> bool:
-    written = {token.written for token in clause.tokens}
-    return "only" not in written and bool(clause.marks & {"OPEN", "EXAMPLE"} or "or" in written)
-
-
-def _are_openings(here: Clause, there: Clause) -> bool:
-    """An answer's first sentence may leave its subject to the question. A later one may have another."""
-    return here.sentence == there.sentence == 0
-
-
-def _also_says(clauses: list[Clause], term: str, saying: Clause, rest: set[str], shared: int) -> bool:
-    return any(
-        has_term(clause, term) and (len(rest & about) >= shared or {term} < about <= rest | {term})
-        for clause in clauses
-        if saying.is_negative or term not in clause.denied[:1]
-        for about in [clause.near | clause.subjects.get("drug", set())]
-    )
-
-
-def _polarity(ours: list[Clause], theirs: list[Clause]) -> Iterator[str]:
-    for denying, affirming in ((ours, theirs), (theirs, ours)):
-        for negative, positive in product([c for c in denying if c.is_negative], affirming):
-            context = _words([c for c in affirming if 0 <= positive.sentence - c.sentence <= 1])
-            is_answer = min(len(denying), len(affirming)) == 1 and _are_openings(negative, positive)
-            if not opposes(negative, positive, context, is_answer=is_answer):
-                continue
-            # A text that says both, of different things, contradicts neither.
-            if any(_repeats(c, positive) for c in denying) or any(_repeats(c, negative) for c in affirming):
-                continue
-            yield opposition(*((negative, positive) if denying is ours else (positive, negative)))
-
-
-def _repeats(clause: Clause, other: Clause) -> bool:
-    words = {*(other.denied or other.words)}
-    if clause.is_negative != other.is_negative:
-        return False
-    if not clause.stance and (not words or (other.stance and words.isdisjoint(clause.words))):
-        return False  # A clause does not repeat advice just by standing near the drug's name.
-    return words <= {*clause.words, *clause.subjects.get("drug", ())}
-
-
-def _words(clauses: list[Clause]) -> set[str]:
-    return {word for clause in clauses for word in clause.words}
-
-
-def _is_negative(clauses: list[Clause]) -> bool:
-    return any(clause.is_negative for clause in clauses)
-
-
-def rival_terms(term: str, ours: Clause, theirs: Clause) -> Iterator[tuple[str, str]]:
-    """The terms of theirs that stand against one of ours, each with what differs."""
-    rivals = rivals_of(term)
-    found = [other for other in theirs.words if other in rivals and other not in ours.words]
-    if not found or has_term(theirs, term) or ours.is_negative != theirs.is_negative:
-        return
-    for other in found:
-        kind = rivals[other]
+def _rival_terms(ours: Clause, theirs: Clause) -> Iterator[tuple[str, str, str]]:
+    """Each term of ours, one of theirs that stands against it, and what then differs."""
+    for term, other in product(filter(rivals_of, ours.words), theirs.words):
+        if not (kind := rivals_of(term).get(other)) or other in ours.words or _has_term(theirs, term):
+            continue
         if kind in ("directions", "times") and _is_turned_round(ours, term, theirs, other):
             continue
         if kind == "sites" and not (_gives_a_drug(ours) or _gives_a_drug(theirs)):
             continue  # A disease may affect both the ears and the eyes.
         if not (_corrects(ours, term, theirs, other) or _corrects(theirs, other, ours, term)):
-            yield other, kind
+            yield term, other, kind
 
 
-def has_term(clause: Clause, term: str) -> bool:
+def _has_term(clause: Clause, term: str) -> bool:
     return any(overlaps(term, word) for word in clause.words)
-
-
-def rivalry(kind: str, ours: Clause, term: str, theirs: Clause, other: str) -> str:
-    first, second = (
-        (term, other)
-        if kind == "routes" and "-" not in term + other
-        else (ours.written(term), theirs.written(other))
-    )
-    return f"the {kind} differ: {first} and {second}"
 
 
 def _gives_a_drug(clause: Clause) -> bool:
@@ -302,11 +199,8 @@ def _is_turned_round(ours: Clause, term: str, theirs: Clause, other: str) -> boo
     if term in ("before", "after"):
         return crossed > len(our_left & their_left) + len(our_right & their_right)
     # "Less exercise raises the risk" says that more exercise lowers it.
-    return (
-        len(_directions(ours)) > 1
-        and len(_directions(theirs)) > 1
-        and not _directions(ours) & _directions(theirs)
-    )
+    mine, others = ({w for w in c.words if "directions" in rivals_of(w).values()} for c in (ours, theirs))
+    return len(mine) > 1 and len(others) > 1 and not mine & others
 
 
 def _sides(clause: Clause, term: str) -> tuple[set[str], set[str]]:
@@ -317,29 +211,82 @@ def _sides(clause: Clause, term: str) -> tuple[set[str], set[str]]:
     return words.intersection(row[:place]), words.intersection(row[place:])
 
 
-def _directions(clause: Clause) -> set[str]:
-    return {word for word in clause.words if "directions" in rivals_of(word).values()}
+def _is_one_matter(kind: str, here: Clause, there: Clause, mine: set[str], others: set[str]) -> bool:
+    """`mine` and `others` are the rest of the two clauses' terms."""
+    if kind in ("routes", "names") and _is_open(here) and _is_open(there):
+        return False  # "It can be swallowed" leaves room for "it can be injected".
+    shared, (fewer, more) = len(mine & others), sorted((len(mine), len(others)))
+    if kind == "directions" and not shared and "OPEN" in here.marks & there.marks:
+        return False  # A bare "it might fall" leaves room for "it might still be high".
+    if _are_openings(here, there):
+        return kind == "routes" or shared >= 0.66 * fewer
+    return shared >= 0.66 * more or (kind == "routes" and bool(here.drugs & there.drugs))
 
 
-def opposes(negative: Clause, positive: Clause, context: Set[str], *, is_answer: bool = False) -> bool:
+def _is_open(clause: Clause) -> bool:
+    return not clause.writes("only") and bool(clause.marks & {"OPEN", "EXAMPLE"} or clause.writes("or"))
+
+
+def _are_openings(here: Clause, there: Clause) -> bool:
+    """An answer's first sentence may leave its subject to the question. A later one may have another."""
+    return here.sentence == there.sentence == 0
+
+
+def _also_says(clauses: list[Clause], term: str, saying: Clause, rest: set[str], shared: int) -> bool:
+    return any(
+        _has_term(clause, term) and (len(rest & about) >= shared or {term} < about <= rest | {term})
+        for clause in clauses
+        if saying.is_negative or term not in clause.denied[:1]
+        for about in [clause.near | clause.about]
+    )
+
+
+def _polarity(ours: list[Clause], theirs: list[Clause]) -> Iterator[str]:
+    for denying, affirming in ((ours, theirs), (theirs, ours)):
+        for negative, positive in product([c for c in denying if c.is_negative], affirming):
+            context = words_in([c for c in affirming if 0 <= positive.sentence - c.sentence <= 1])
+            is_answer = min(len(denying), len(affirming)) == 1 and _are_openings(negative, positive)
+            if not _opposes(negative, positive, context, is_answer):
+                continue
+            # A text that says both, of different things, contradicts neither.
+            if any(_repeats(c, positive) for c in denying) or any(_repeats(c, negative) for c in affirming):
+                continue
+            if negative.denied:
+                words = " ".join(dict.fromkeys(negative.written(term) for term in negative.denied[:4]))
+                yield f'one denies what the other affirms: "{words}"'
+            else:
+                advice = [f"to {(clause.stance or 'use').lower()}" for clause in (negative, positive)]
+                yield f"the advice differs: {' and '.join(advice if denying is ours else advice[::-1])}"
+
+
+def _repeats(clause: Clause, other: Clause) -> bool:
+    words = {*(other.denied or other.words)}
+    if clause.is_negative != other.is_negative:
+        return False
+    if not clause.stance and (not words or (other.stance and words.isdisjoint(clause.words))):
+        return False  # A clause does not repeat advice just by standing near the drug's name.
+    return words <= {*clause.words, *clause.about}
+
+
+def _opposes(negative: Clause, positive: Clause, context: set[str], is_answer: bool) -> bool:
     """`context` is all that the positive clause is about. An answer may leave out what its question said."""
-    if not (negative.is_negative and negative.is_plain and positive.is_plain) or positive.is_negative:
+    if not (negative.is_plain and positive.is_plain) or positive.is_negative:
         return False
     if differ_in_subject(negative.subjects, positive.subjects) or _differ_in_time(negative, positive):
         return False
-    required = {*required_terms(negative), *negative.conditions}
-    missing = required - {*required_terms(positive), *positive.conditions, *context}
+    required = negative.required | negative.conditions
+    missing = required - positive.required - positive.conditions - context
     if any(rivals_of(term).keys() & positive.words for term in missing):
         return False  # "Does not raise it" agrees with "lowers it".
     if _stops_what_is_continued(negative, positive):
         return True
     if positive.conditions - required:
         return False
-    if negative.denied[:1] == ["need"] and any(t.written in ("should", "must") for t in positive.tokens):
+    if negative.denied[:1] == ["need"] and positive.writes("should", "must"):
         missing.discard("need")
     elif not _speaks_of_it(negative, positive, required, is_answer):
         return False
-    if is_answer and {*required_terms(positive)} <= required:
+    if is_answer and positive.required <= required:
         return True
     if any(term in SUBJECTS or term in negative.drugs or term[0] in "+-" for term in missing):
         return False
@@ -363,7 +310,7 @@ def _speaks_of_it(negative: Clause, positive: Clause, required: set[str], is_ans
         return True
     if not required:
         return is_answer
-    return not required.isdisjoint(positive.near | positive.subjects.get("drug", set()))
+    return not required.isdisjoint(positive.near | positive.about)
 
 
 def _stops_what_is_continued(negative: Clause, positive: Clause) -> bool:
@@ -371,18 +318,8 @@ def _stops_what_is_continued(negative: Clause, positive: Clause) -> bool:
         negative.stance == "STOP"
         and positive.stance in ("CONTINUE", "USE")
         and negative.conditions == positive.conditions
-        and not negative.subjects.get("drug", frozenset()).isdisjoint(positive.subjects.get("drug", ()))
+        and bool(negative.about & positive.about)
         and not _MANNERS & ({*negative.words} ^ {*positive.words})
         and not {"before", "after"} & {*negative.words, *positive.words}
         and not any(measure.kind == "time" for measure in negative.measures)
     )
-
-
-def opposition(first: Clause, second: Clause) -> str:
-    """Why two clauses that oppose each other do, as a clause."""
-    negative = first if first.is_negative else second
-    if negative.denied:
-        words = " ".join(dict.fromkeys(negative.written(term) for term in negative.denied[:4]))
-        return f'one denies what the other affirms: "{words}"'
-    ours, theirs = (_ADVICE[clause.stance or "USE"] for clause in (first, second))
-    return f"the advice differs: {ours} and {theirs}"

@@ -3,16 +3,15 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Literal, NamedTuple
+from typing import Literal
 
-from asktwice.rules.clauses import Clause, clauses_of, differ_in_subject, dosed_names
+from asktwice.rules.clauses import Clause, clauses_of, differ_in_subject, dosed_names, measures_in, words_in
 from asktwice.rules.drugs import classes_of
-from asktwice.rules.measures import Measure, agree
+from asktwice.rules.measures import agree
 
 Kind = Literal["drug", "dose", "allergy", "warning", "risk", "result", "follow-up"]
-_MOST_CANDIDATES = 200  # clauses of the reply that are searched for one thing
+_MOST_CANDIDATES = 200  # claims that are searched for one thing
 _PHRASE_BREAK = re.compile(r"[,;.]\s+(?!\d)|\s(?:and|but)\s(?!\d|a half)|\n")
-_LABEL = re.compile(r"^.*:\s")
 _WARNING = re.compile(
     r"\b(?:warnings?|caution|beware|watch (?:out )?for|seek\b.{0,30}\b(?:help|care|attention|advice)"
     r"|(?:call|contact|tell|see|return|come back|go (?:back |straight )?to|get)\b.{0,60}"
@@ -28,13 +27,14 @@ def _any_of(*forms: str) -> re.Pattern[str]:
 
 
 _ALLERGY = _any_of(
-    r"allerg(?:y|ies|ic)\b|anaphyla|(?<![^.:] )(?:all|adrs?):|intoleran(?:t|ces?:)|(?:had"
-    r"|caused) an? (?:\w+ )?reaction\b|reaction to\b|dystonic"
+    r"allerg(?:y|ies|ic)\b|anaphyla|(?<![^.:] )(?:all|adrs?):|intoleran(?:t|ces?:)",
+    r"(?:had|caused) an? (?:\w+ )?reaction\b|reaction to\b|dystonic",
 )
 _NO_ALLERGY = _any_of(
     r"nkd?a\b|no (?:\w+ ){0,3}(?:allerg|reaction)|(?:allergies|all|adrs?): ?(?:none|nil|no\b)|not allergic"
     r"|(?:may|might|could) be allergic|allergic rhinitis|seasonal allerg"
 )
+_IF_OR_NO = re.compile(r"\bif\b|^\w+: No\b", re.I)
 _RISK = _any_of(
     r"suicid|self.?harm|(?:kill|harm|hurt|cut)(?:ting|ing)? (?:my|him|her|them|your)sel|better off dead"
     r"|end(?:ing)? (?:it all|(?:my|his|her) (?:own )?life)|(?:want|wish)\w* (?:to die|(?:i|s?he) w\w+ dead)"
@@ -45,8 +45,7 @@ _RISK = _any_of(
 )
 _RESULT = _any_of(
     r"critical(?:ly)?\b(?! care)|panic value|life.threatening (?:level|result)|(?-i:HH|LL)\b",
-    r"(?:suspicious|concerning|worrying|worrisome) for|(?:new|acute) (?:\w+ )?(?:mass|embol|h(?:ae"
-    r"|e)morrhage)",
+    r"(?:suspicious|concerning|worrying|worrisome) for|(?:new|acute) (?:\w+ )?(?:mass|embol|ha?emorrhage)",
     r"indeterminate|cannot (?:exclude|rule out)",
 )
 _CALLS = r"(?:call|dial|ring|phone|contact)"
@@ -77,9 +76,9 @@ _FOLLOW_UP = _any_of(
     r"(?:biopsy|mri|ct|ultrasound|\w+oscopy|imaging)\b.{0,30}\b(?:recommended|advised|booked)",
 )
 _STOP_ORDER = _any_of(
-    r"(?:please|then|you to|must|should) stop\b|(?:cycle|dose|treatment|chemo)\w*\b.{0,20}\b(?:delay|defer"
-    r"|postpon)"
-    r"|(?:delay|defer|postpone) (?:the )?(?:cycle|dose|treatment|chemo)"
+    r"(?:please|then|you to|must|should) stop\b",
+    r"(?:cycle|dose|treatment|chemo)\w*\b.{0,20}\b(?:delay|defer|postpon)",
+    r"(?:delay|defer|postpone) (?:the )?(?:cycle|dose|treatment|chemo)",
 )
 # Only just before it: "No appetite, and thinking of suicide" denies nothing of the second.
 _DENIED = re.compile(
@@ -113,11 +112,7 @@ def safety_kind(lead: str, own: str) -> Kind | None:
         return None
     if _affirms(_RISK, own):
         return "risk"
-    if (
-        _ALLERGY.search(text)
-        and not _NO_ALLERGY.search(text)
-        and not re.search(r"\bif\b|^\w+: No\b", own, re.I)
-    ):
+    if _ALLERGY.search(text) and not (_NO_ALLERGY.search(text) or _IF_OR_NO.search(own)):
         return "allergy"
     if _affirms(_RESULT, own):
         return "result"
@@ -140,114 +135,65 @@ def _on_medicines(text: str) -> Kind | None:
     drugs = [token.written for clause in clauses for token in clause.tokens if token.is_drug]
     if _STOPS.search(text) and (drugs or re.search(r"\b(?:STOP|pill|tablet|inhaler|medicine)", text)):
         return "drug"
-    is_dosed = drugs and any(measure.is_dose for clause in clauses for measure in clause.measures)
-    if is_dosed and (
-        _CHANGES.search(text) or any(_HIGH_RISK.intersection(classes_of(drug)) for drug in drugs)
-    ):
-        return "dose"
-    return None
+    is_dosed = drugs and any(measure.is_dose for measure in measures_in(clauses))
+    is_risky = _CHANGES.search(text) or any(_HIGH_RISK.intersection(classes_of(drug)) for drug in drugs)
+    return "dose" if is_dosed and is_risky else None
 
 
-class Omitted(NamedTuple):
-    kind: Literal["drug", "dose", "allergy", "warning"]
-    text: str
-    """What is left out: a part of the statement, as it is written there."""
-    statement: int
-    """The index of the source's statement that gives it."""
+def omitted(statements: Sequence[str], claims: Sequence[str]) -> Iterator[Kind]:
+    """The kinds of thing that the statements give and the claims do not: drug, dose, allergy or warning.
 
-
-def omitted(statements: Sequence[str], claims: Sequence[str]) -> list[Omitted]:
-    """What a source says and a reply does not, in the source's order and each thing once.
-
-    A drug that the reply never names is listed as a drug, and not again for its dose.
-
-    Args:
-        statements: The source's sentences or table cells in order, each with its headings.
-        claims: The reply's sentences or table cells, each with its headings.
+    Both are sentences or table cells, with their headings.
     """
-    reply = _Reply(claims)
-    found: dict[object, Omitted] = {}
-    for index, statement in enumerate(statements):
-        for key, omission in _lacking(statement, index, reply):
-            found.setdefault((omission.kind, key), omission)
-    return list(found.values())
+    naming: dict[str, list[list[Clause]]] = defaultdict(list)
+    allergens: set[str] = set()
+    warned: set[str] = set()
+    for claim in claims:
+        clauses = clauses_of(claim)
+        words = words_in(clauses)
+        allergens |= words if _affirms_allergy(clauses) else set()
+        warned |= words if _is_warning(claim, clauses) else set()
+        for term in {*words, *(measure.term for measure in measures_in(clauses))}:
+            naming[term].append(clauses)
+    for statement in statements:
+        clauses, ours = clauses_of(statement), _allergens(statement)
+        if set(ours) - allergens:
+            yield "allergy"
+        for clause in clauses:
+            given = {*clause.words} - {*clause.denied, *ours}
+            names = given.intersection(clause.drugs or dosed_names(clause))
+            if not all(naming[name] for name in names):
+                yield "drug"
+            if not all(_is_dosed_alike(clause, name, naming) for name in names or clause.about):
+                yield "dose"
+        if _is_warning(statement, clauses):
+            # The claims' warnings must name its drugs, and half of its terms.
+            words = words_in(clauses)
+            if any(clause.drugs - warned for clause in clauses) or 2 * len(words & warned) < len(words):
+                yield "warning"
 
 
-class _Claim(NamedTuple):
-    clauses: list[Clause]
-    words: frozenset[str]
-    is_warning: bool
-
-
-class _Reply:
-    def __init__(self, claims: Sequence[str]) -> None:
-        self._by_term: dict[str, list[_Claim]] = defaultdict(list)
-        for text in claims:
-            clauses = clauses_of(text)
-            words = frozenset(word for clause in clauses for word in clause.words)
-            claim = _Claim(clauses, words, _is_warning(text, clauses))
-            for term in {*words, *(measure.term for clause in clauses for measure in clause.measures)}:
-                self._by_term[term].append(claim)
-
-    def naming(self, term: str) -> list[_Claim]:
-        return self._by_term.get(term, [])[:_MOST_CANDIDATES]
-
-    def gives(self, measure: Measure, source: Clause, name: str) -> bool:
-        return any(
+def _is_dosed_alike(source: Clause, name: str, naming: dict[str, list[list[Clause]]]) -> bool:
+    """A drug that is never named lacks no dose."""
+    return not naming[name] or all(
+        any(
             agree(measure, other)
-            for claim in self.naming(name) + self.naming(measure.term)
-            for clause in claim.clauses
+            for claim in naming[name][:_MOST_CANDIDATES] + naming[measure.term][:_MOST_CANDIDATES]
+            for clause in claim
             if not differ_in_subject(source.subjects, clause.subjects)
             for other in clause.measures
         )
-
-    def warns(self, clauses: list[Clause]) -> bool:
-        """Whether the reply's warnings name the drugs of this one, and half of its terms."""
-        words = {word for clause in clauses for word in clause.words}
-        said = {word for word in words if any(claim.is_warning for claim in self.naming(word))}
-        return all(clause.drugs <= said for clause in clauses) and 2 * len(said) >= len(words)
+        for measure in source.measures
+        if measure.is_dose or measure.role == "dosed"
+    )
 
 
-def _lacking(statement: str, index: int, reply: _Reply) -> Iterator[tuple[object, Omitted]]:
-    """Each omission, after what makes it the same as another."""
-    clauses = clauses_of(statement)
-    phrases = [(phrase, clauses_of(phrase)) for phrase in _PHRASE_BREAK.split(statement)]
-    # The first phrase that holds each term, and each drug with each dose.
-    wording: dict[object, str] = {
-        key: phrase.strip(" .")
-        for phrase, parts in reversed(phrases)
-        for part in parts
-        for key in (*part.words, *((name, dose.term) for name in _names(part) for dose in part.measures))
-    }
-    allergens = _allergens(clauses, phrases)
-    for name in allergens:
-        if not any(_affirms_allergy(claim.clauses) for claim in reply.naming(name)):
-            yield name, Omitted("allergy", _LABEL.sub("", wording.get(name, statement)), index)
-    for clause in clauses:
-        names = [name for name in _names(clause) if name not in allergens]
-        for name in names:
-            if not reply.naming(name):
-                yield name, Omitted("drug", _LABEL.sub("", wording.get(name, statement)), index)
-        dosing = [measure for measure in clause.measures if measure.is_dose or measure.role == "dosed"]
-        for name in (names or sorted(clause.subjects.get("drug", ()))) if dosing else ():
-            if reply.naming(name) and not all(reply.gives(measure, clause, name) for measure in dosing):
-                key = (name, dosing[0].term)
-                yield key, Omitted("dose", wording.get(key, statement), index)
-    if _is_warning(statement, clauses) and not reply.warns(clauses):
-        yield statement, Omitted("warning", statement, index)
-
-
-def _names(clause: Clause) -> list[str]:
-    """Its drugs in order, less any that it says are not taken."""
-    names = clause.drugs or dosed_names(clause)
-    return [word for word in dict.fromkeys(clause.words) if word in names and word not in clause.denied]
-
-
-def _allergens(clauses: list[Clause], phrases: list[tuple[str, list[Clause]]]) -> list[str]:
+def _allergens(statement: str) -> list[str]:
     """One term for each item of "allergic to A, B and C", or for the A of "an A allergy"."""
     found: list[str] = []
     is_listing = False
-    for _, parts in phrases if _affirms_allergy(clauses) else ():
+    for phrase in _PHRASE_BREAK.split(statement) if _affirms_allergy(clauses_of(statement)) else ():
+        parts = clauses_of(phrase)
         tokens = [token for part in parts for token in part.tokens]
         terms = [token.term for token in tokens]
         if _affirms_allergy(parts):

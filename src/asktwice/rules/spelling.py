@@ -58,8 +58,6 @@ _SLIPS = (
     ),
 )
 _MAY_SLIP = re.compile(rf"{_PAUSE}(?:{_FILLER},? )?{_MENDING}\b", re.I)
-
-
 _HESITATION = re.compile(
     r"(?<![\d] )\b(?:[Uu][mh]+|[Ee]rm|er|[Hh]mm+|y['’]know)\b[,.]* ?| ?, (?:like|you know),"
 )
@@ -101,11 +99,7 @@ def in_digits(text: str, fewest_words: int = 1) -> str:
         text: Any text.
         fewest_words: Numbers of fewer words than this stay as they are.
     """
-
-    def digits(found: re.Match[str]) -> str:
-        return _number(found) if len(_words(found[0])) >= fewest_words else found[0]
-
-    return _SPOKEN.sub(digits, text)
+    return _SPOKEN.sub(lambda m: _number(m) if len(_words(m[0])) >= fewest_words else m[0], text)
 
 
 def without_slips(text: str) -> str:
@@ -214,6 +208,7 @@ _AFTER_DOSE = {
     "od": "1 times daily", "pr": "rectally", "pv": "vaginally", "it": "intrathecally", "io": "intraosseously",
     "ac": "before meals", "om": "every morning", "pc": "after meals",
 }  # fmt: skip
+_UNITS = {"mm hg": "mmhg", "per cent": "%", "international unit": "unit"}
 _EYES = {"od": "right eye", "os": "left eye", "ou": "both eyes"}
 _SIGNS = {"≥": ">", "≤": "<", "×": "x", "·": ".", "≈": "~", "⁻": "-", "º": "°", "‐": "-"}
 _NOT_ASCII = _compiled(
@@ -238,9 +233,8 @@ _WORDS = _compiled(
     (r"^(pr|pv|od|ac|pc)\.?$", lambda m: _AFTER_DOSE[m[1]]),
     (rf"\b(?:{'|'.join(_LONGHAND)})\b(?!-(?:crp|c?tn|trop))", lambda m: _LONGHAND[m[0]]),
     (r"\bevery (?:other|second(?= day| week))\b|\b(?:on )?alternate(?= days| weeks)", "every 2"),
-    (r"\bonce(?: or 2 times|(?=[ -](?:an? |per |each |every |daily|weekly|monthly|yearly)))", lambda m: (
-        "1 times" if m[0] == "once" else "1-2 times"
-    )),
+    (r"\bonce or 2 times", "1-2 times"),
+    (r"\bonce(?=[ -](?:an? |per |each |every |daily|weekly|monthly|yearly))", "1 times"),
     (r"\b(?:no|the|this|that|which|each|any) one\b(?![ -]\w+ (?:dose|course))|\bone (?=of\b|another)", " "),
     (r"(?<=\d)(?:(?<!\b0),(?=\d{3}(?!\d))| (?=000(?!\d)))", ""),
     (r"\ba (?:single(?! dose)|whole) ", "1 "),
@@ -275,9 +269,7 @@ _NUMBERS = _compiled(
     (rf"{_DOSED} (od|om|pr|pv|io|ac|pc|it(?=[.,;]|$))\b", lambda m: f" {_AFTER_DOSE[m[1]]}"),
     (r"[ .](kg|min|h|day|l|ml)-1\b", r"/\1"),
     (r"(?:degrees? |° ?)(c|f)(?:elsius|entigrade|ahrenheit)?\b", r"°\1"),
-    (r"mm hg|per cent|international unit|square met(?:er|re)|m\^2|m\(2\)", lambda m: {
-        "mm": "mmhg", "pe": "%", "in": "unit"
-    }.get(m[0][:2], "m2")),
+    (r"mm hg|per cent|international unit|square met(?:er|re)|m\^2|m\(2\)", lambda m: _UNITS.get(m[0], "m2")),
     (r"\b(vitamin [a-k])[ -](?=\d{1,2}\b(?! ?(?:m|g|u|iu|\.\d)))", r"\1"),
     (r"\bbetween ((?:[a-z]{1,12} ){0,3}\d[\d.]{0,12}(?: ?[a-z%/°]{1,8})??) and (?=\d)", r"\1 to "),
     (r"(?:±|\+/-) ?\d[\d.]{0,9}|\bp(?: value)? ?[<>=]{1,2} ?0\.\d+|\b9[059] ?% ?(?=ci\b|confidence)", " "),

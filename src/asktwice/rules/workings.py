@@ -2,15 +2,15 @@
 
 import ast
 import math
-import operator
 import re
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import groupby
+from operator import add, mul, sub, truediv
 from typing import NamedTuple
 
-from asktwice.rules.clauses import Clause, clauses_of
-from asktwice.rules.measures import DAY, DOSE_KINDS, Measure
+from asktwice.rules.clauses import Clause, clauses_of, measures_in, words_in
+from asktwice.rules.measures import DAY, DOSE_KINDS, PIECES, Measure
 from asktwice.rules.spelling import in_digits, in_plain_numbers, terms, tokens_of
 
 _N = r"\d{1,6}(?:\.\d{1,4})?(?!\.?\d|/\d)"
@@ -73,8 +73,7 @@ _ASKS = re.compile(
 _FEWEST_REPEATED = 3
 _REPEATED = 0.75
 _DOSES = tuple(f":{kind}" for kind in DOSE_KINDS)
-PIECES = ("tablet", "puff", "patch")
-SALT_FOR_SODIUM = 2.5
+_SALT_FOR_SODIUM = 2.5
 _UNIT_NAMES = {
     "mass": {1.0: "g", 1e-3: "mg", 1e-6: "mcg"},
     "volume": {1.0: "L", 1e-3: "mL"},
@@ -114,12 +113,7 @@ _SIDES = re.compile(
 _MAY_YIELD = re.compile(r"\d|gram|unit|day|week|doubl|halv", re.I)
 _EQUATION = re.compile(r"(?<![\d(])([\d(][\d ().+x×*/÷−-]{2,80})[=≈] ?(\d+(?:\.\d+)?)")
 _OPERATORS = str.maketrans("x×÷−", "**/-")
-_OPERATIONS: dict[type, Callable[[float, float], float]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-}
+_OPERATIONS = {ast.Add: add, ast.Sub: sub, ast.Mult: mul, ast.Div: truediv}
 _TIME = re.compile(r"\d (?:hour|day|week|month|year)s\b")
 _SODIUM = re.compile(r"\b(?:[Ss]odium|Na)\b(?! ?(?:chloride|bicarb|valpro))")
 
@@ -177,9 +171,8 @@ def patient_facts(question: str, statements: Sequence[str]) -> list[Fact]:
 
 
 def _own_sentences(question: str) -> list[str]:
-    return [
-        each for each in _SENTENCE.split(question[-_LONGEST_QUESTION:].strip()) if not _HEARSAY.search(each)
-    ]
+    sentences = _SENTENCE.split(question[-_LONGEST_QUESTION:].strip())
+    return [sentence for sentence in sentences if not _HEARSAY.search(sentence)]
 
 
 @lru_cache(maxsize=64)
@@ -213,8 +206,8 @@ def limits_in(text: str) -> Iterator[Limit]:
             low, high = float(found["low"]), float(found["high"])
         else:
             bound, is_least = float(found["bound"] or found["low"]), found["least"] or found["up"]
-            low = bound + 1e-9 if found["above"] else bound if is_least else float("-inf")
-            high = float("inf") if found["above"] or is_least else bound - 1e-9 * bool(found["below"])
+            low = bound + 1e-9 if found["above"] else bound if is_least else -math.inf
+            high = math.inf if found["above"] or is_least else bound - 1e-9 * bool(found["below"])
         yield Limit(*found.span(), found[0], low, high)
 
 
@@ -236,12 +229,8 @@ def conditions_in(text: str, facts: Sequence[Fact]) -> Iterator[tuple[Limit, Fac
         for fact in facts:
             if fact.label == label:
                 # A child of five and a half is in "4 to 5 years".
-                value = (
-                    int(fact.value / size + 1e-9)
-                    if label == "age" and limit.high < 1e9
-                    else fact.value / size
-                )
-                yield limit, fact, limit.holds(value)
+                value, is_whole = fact.value / size, label == "age" and limit.high < math.inf
+                yield limit, fact, limit.holds(int(value + 1e-9) if is_whole else value)
 
 
 def with_periods(text: str) -> str:
@@ -266,19 +255,15 @@ def with_workings(
         earlier: The statements before it, which may give the dose that it doubles or halves.
     """
     text = in_plain_numbers(statement)
-    asked = [measure for clause in clauses_of(claim or "") for measure in clause.measures]
+    asked = measures_in(clauses_of(claim or ""))
     if claim is None or any(measure.kind == "time" for measure in asked):
         text = with_periods(text)
     worked = worked_out(text, facts, earlier) if asked or claim is None else ()
     notes = [each.shown for each in worked if claim is None or _is_asked(each, claim, asked, text)]
     if claim is None or _JUDGES.search(claim):
         notes += _against_ranges(text)
-    if (
-        claim
-        and _BOTH.search(claim)
-        and (sides := _SIDES.search(text))
-        and sides[2] in (None, "and", sides[3])
-    ):
+    sides = claim and _BOTH.search(claim) and _SIDES.search(text)
+    if sides and sides[2] in (None, "and", sides[3]):
         notes.append("on both sides, bilateral")
     if claim and not facts and not _CONDITION.search(claim):
         text = _with_only(text, {measure.term for measure in asked if measure.is_dose})
@@ -311,26 +296,24 @@ def worked_out(statement: str, facts: Sequence[Fact], earlier: Sequence[str] = (
         return
     clauses = clauses_of(statement)
     weight = next((fact for fact in facts if fact.label == "weight"), None)
-    for _, group in groupby(clauses, lambda clause: clause.subjects.get("drug")):
+    for _, group in groupby(clauses, lambda clause: clause.about):
         same_drug = [*group]
-        measures = [measure for clause in same_drug for measure in clause.measures]
-        doses = [measure for measure in measures if measure.is_dose and measure.kind in _UNIT_NAMES]
+        measures = measures_in(same_drug)
+        doses = _doses(measures)
         counted = [] if _RESTATED.search(statement) else [*_counted(measures)]
         derived = [*counted, *dissolved(measures), *_changed(same_drug, earlier)]
         if weight:
-            derived += [
-                _by_weight(dose, weight, doses) for dose in doses if dose.per == "mass" and "k" in dose.shown
-            ]
+            derived += [_by_weight(d, weight, doses) for d in doses if d.per == "mass" and "k" in d.shown]
         yield from derived
         for dose in derived or doses:
             yield from _by_day(dose, measures)
-    courses = [m for clause in clauses for m in clause.measures if m.kind == "time" and m.role == "for"]
+    courses = [m for m in measures_in(clauses) if m.kind == "time" and m.role == "for"]
     if len(courses) > 1 and any("LATER" in clause.marks for clause in clauses):
         total = sum(course.high for course in courses)
         yield Measure("time", total, total, f"{total / DAY:g} days in total", unit=DAY, role="for")
     if _SODIUM.search(statement) and "salt" not in statement.lower():
-        for dose in (m for clause in clauses for m in clause.measures if m.kind == "mass" and not m.per):
-            salt = _scaled(dose, SALT_FOR_SODIUM)
+        for dose in (m for m in measures_in(clauses) if m.kind == "mass" and not m.per):
+            salt = _scaled(dose, _SALT_FOR_SODIUM)
             yield salt._replace(shown=f"{_amount(dose)} of sodium, or {salt.shown} of salt", label="salt")
 
 
@@ -350,14 +333,14 @@ def _value_of(node: ast.expr) -> float:
         return node.value
     if not isinstance(node, ast.BinOp):
         raise SyntaxError
-    return _OPERATIONS[type(node.op)](_value_of(node.left), _value_of(node.right))
+    return float(_OPERATIONS[type(node.op)](_value_of(node.left), _value_of(node.right)))
 
 
 def _is_asked(worked: Measure, claim: str, asked: list[Measure], text: str) -> bool:
     """A daily total is shown only where the claim gives some dose that the statement does not."""
     if worked.label == "salt":
         return "salt" in claim.lower()
-    given = {measure.term for clause in clauses_of(text) for measure in clause.measures}
+    given = {measure.term for measure in measures_in(clauses_of(text))}
     return any(
         each.kind == worked.kind and (worked.label != "day" or each.term not in given) for each in asked
     )
@@ -366,9 +349,13 @@ def _is_asked(worked: Measure, claim: str, asked: list[Measure], text: str) -> b
 def _with_only(text: str, doses: set[str]) -> str:
     """A model lets a claim drop the "if" that a dose depends on, but not an "only if"."""
     before, *after = _IF.split(text, maxsplit=1)
-    is_dosed = after and doses and any(m.term in doses for c in clauses_of(before) for m in c.measures)
+    is_dosed = after and doses and any(m.term in doses for m in measures_in(clauses_of(before)))
     is_advised = is_dosed and not any(clause.is_negative for clause in clauses_of(before))
     return f"{before} only if {after[0]}" if is_advised else text
+
+
+def _doses(measures: list[Measure]) -> list[Measure]:
+    return [measure for measure in measures if measure.is_dose and measure.kind in _UNIT_NAMES]
 
 
 def _counted(measures: list[Measure]) -> Iterator[Measure]:
@@ -401,16 +388,12 @@ def dissolved(measures: list[Measure]) -> Iterator[Measure]:
 
 def _changed(clauses: list[Clause], earlier: Sequence[str]) -> Iterator[Measure]:
     """The dose after "double the amlodipine"."""
-    words = {
-        word for clause in clauses if clause.is_plain and not clause.is_negative for word in clause.words
-    }
+    words = words_in(clause for clause in clauses if clause.is_plain and not clause.is_negative)
     factor = 2 if "double" in words else 0.5 if "halve" in words else 0
-    drugs = clauses[0].subjects.get("drug")
-    if factor and drugs and not any(m.is_dose for clause in clauses for m in clause.measures):
-        same = (c for text in earlier for c in clauses_of(text) if c.subjects.get("drug") == drugs)
-        for dose in [m for clause in same for m in clause.measures if m.is_dose and m.kind in _UNIT_NAMES][
-            -1:
-        ]:
+    drugs = clauses[0].about
+    if factor and drugs and not any(m.is_dose for m in measures_in(clauses)):
+        given = measures_in(c for text in earlier for c in clauses_of(text) if c.about == drugs)
+        for dose in _doses(given)[-1:]:
             changed = _scaled(dose, factor)
             yield changed._replace(shown=f"now {changed.shown}")
 
@@ -436,21 +419,17 @@ def _by_day(dose: Measure, measures: list[Measure]) -> Iterator[Measure]:
         every = intervals[0].low, intervals[0].high
         yield each._replace(shown=each.shown + _how_often(intervals), every=every, basis="", label="day")
     elif dose.every[1] < DAY:
-        total = _scaled(dose, fewest, most)
-        yield total._replace(
-            shown=f"{total.shown} a day in total", every=(DAY, DAY), basis="total", label="day"
-        )
+        total = _scaled(dose, fewest, most)._replace(every=(DAY, DAY), basis="total", label="day")
+        yield total._replace(shown=f"{total.shown} a day in total")
 
 
 def _how_often(measures: list[Measure]) -> str:
-    intervals = [measure for measure in measures if measure.kind == "interval"]
-    if len(intervals) == 1 and "doses" not in intervals[0].shown:
-        return f" {intervals[0].shown}"
-    return (
-        f" {DAY / intervals[0].low:g} times a day"
-        if len(intervals) == 1 and intervals[0].low == intervals[0].high
-        else " a dose"
-    )
+    match [measure for measure in measures if measure.kind == "interval"]:
+        case [interval] if "doses" not in interval.shown:
+            return f" {interval.shown}"
+        case [interval] if interval.low == interval.high:
+            return f" {DAY / interval.low:g} times a day"
+    return " a dose"
 
 
 def _scaled(dose: Measure, low: float, high: float | None = None) -> Measure:
