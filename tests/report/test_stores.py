@@ -1,8 +1,12 @@
 from contextlib import closing
 
+import pytest
+
+from asktwice.core.errors import InputError
 from asktwice.core.setup import Setup
 from asktwice.core.source import Source
 from asktwice.report import load_results, report
+from asktwice.report.reporting import check_targets
 from asktwice.reviews.review import Mark
 from asktwice.reviews.store import ReviewStore
 from asktwice.runs import RunInfo
@@ -47,3 +51,11 @@ def test_a_disagreement_is_counted_and_notes_and_context_reach_the_spreadsheet(t
     assert row == (None, "An adult.", "First, Second", "Second: Too high.")
     assert "Too high." in report(tmp_path).to_questions_csv()
     assert "since their reviewers disagree: 1." in report(tmp_path).to_markdown()
+
+
+@pytest.mark.parametrize("target", ["store/reviews.sqlite", "store/reviews.sqlite-wal", "link.csv"])
+def test_a_report_is_never_written_over_a_store(tmp_path, target):
+    with store_in(tmp_path / "store"):
+        (tmp_path / "link.csv").symlink_to(tmp_path / "store/reviews.sqlite")
+        with pytest.raises(InputError, match="would be lost"):
+            check_targets([tmp_path / target])

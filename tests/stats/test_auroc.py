@@ -1,12 +1,14 @@
+from itertools import permutations
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import ndtri
 from scipy.stats import brunnermunzel
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import average_precision_score, roc_auc_score, roc_curve
 
-from asktwice.stats.auroc import auroc, auroc_difference, auroc_interval
+from asktwice.stats.auroc import Ranking, auroc, auroc_difference, auroc_interval, resample_aurocs
 
 tied = st.integers(0, 4) | st.floats(-100, 100)
 answers = st.lists(st.tuples(tied, tied, st.booleans()), min_size=2, max_size=40).filter(
@@ -94,3 +96,39 @@ def test_equal_correlated_methods_with_ties_differ_5_times_in_100():
     common = random.normal(wrong, size=(2000, 1, 100))
     pairs = np.round(common + random.normal(scale=0.5, size=(2000, 2, 100)))
     assert 0.03 <= np.mean([auroc_difference(*pair, wrong).p < 0.05 for pair in pairs]) <= 0.07
+
+
+def answers(most):
+    rows = st.lists(st.tuples(st.integers(0, 3), st.booleans()), min_size=2, max_size=most)
+    return rows.filter(lambda rows: len({wrong for _, wrong in rows}) == 2)
+
+
+@given(answers(40))
+def test_precision_and_the_roc_curve_equal_scikit_learns(rows):
+    scores, wrong = zip(*rows, strict=True)
+    ranking = Ranking.of(scores, wrong)
+    assert ranking.average_precision() == pytest.approx(average_precision_score(wrong, scores))
+    np.testing.assert_allclose(ranking.roc_curve(), roc_curve(wrong, scores, drop_intermediate=False)[:2])
+
+
+@given(answers(5))
+def test_aurc_is_the_mean_over_every_order_of_tied_rows(rows):
+    errors = [[wrong for _, wrong in sorted(order, key=lambda row: row[0])] for order in permutations(rows)]
+    risks = np.cumsum(errors, axis=1) / np.arange(1, len(rows) + 1)
+    assert Ranking.of(*zip(*rows, strict=True)).aurc() == pytest.approx(risks.mean())
+
+
+def test_a_constant_score_gets_the_error_rate():
+    ranking = Ranking.of([0.2] * 4, [True, False, False, False])
+    assert (ranking.auroc(), ranking.average_precision(), ranking.aurc()) == (0.5, 0.25, 0.25)
+
+
+def test_draws_spread_as_the_interval_says_and_follow_questions_across_cells():
+    random = np.random.default_rng(0)
+    wrong = random.random(300) < 0.4
+    scores, numbers = np.round(random.normal(wrong)), np.arange(300)
+    cells = [(numbers, Ranking.of(scores, wrong)), (numbers[::-1], Ranking.of(scores[::-1], wrong[::-1]))]
+    forwards, backwards = resample_aurocs(cells, 300, 2000, random).T
+    interval = auroc_interval(scores, wrong)
+    assert np.quantile(forwards, [0.025, 0.975]) == pytest.approx([interval.low, interval.high], abs=0.01)
+    assert np.array_equal(forwards, backwards)

@@ -98,7 +98,7 @@ class ClaimCalibration(Fitted):
 
     @classmethod
     def of(cls, policy: Policy, labelled: int, answers: Sequence[Answer], warnings: Sequence[str]) -> Self:
-        limit = np.nan if policy.threshold is None else policy.threshold  # No score is within NaN.
+        limit = policy.stages[0].limit
         return cls(
             policy,
             labelled,

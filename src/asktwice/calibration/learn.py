@@ -27,7 +27,7 @@ _SHARPNESS = 0.1
 class Candidate(NamedTuple):
     stage: Stage
     chances: Floats
-    """The rule's score for each choosing row."""
+    """The stage's score for each choosing row."""
     merit: float
     """The share of rows that it is expected to accept, and a little for telling rows apart."""
     expected_threshold: float
@@ -50,9 +50,8 @@ class Chooser:
         while True:
             chosen = set[str](best.stage.methods if best else ())
             grown = [tuple(sorted(chosen | block)) for block in blocks if block and not chosen & block]
-            better = [
-                new for new in map(self._fitted, grown) if new and (best is None or self._improves(new, best))
-            ]
+            fitted = filter(None, map(self._fitted, grown))
+            better = [new for new in fitted if best is None or self._improves(new, best)]
             if not better:
                 return best
             best = max(better, key=lambda candidate: candidate.merit)
@@ -72,9 +71,9 @@ class Chooser:
         terms = self._regress(rows, methods)
         # A member with no weight need not be asked.
         heard = tuple(m for m in terms if not member_of(m) or terms[m].y[0] < terms[m].y[-1]) or methods[:1]
-        return (
-            self._weigh(Stage(methods=methods, log_odds=terms)) if heard == methods else self._fitted(heard)
-        )
+        if heard != methods:
+            return self._fitted(heard)
+        return self._weigh(Stage(methods=methods, log_odds=terms))
 
     def _regress(self, rows: Rows, methods: tuple[str, ...]) -> dict[str, Curve]:
         from scipy.optimize import minimize  # Slow to import, and only fitting needs it.
@@ -158,7 +157,7 @@ def mean_calls(stages: Sequence[Stage], columns: Columns, costs: Costs) -> float
     return total
 
 
-def plan_cascade(full: Candidate, chooser: Chooser, rows: Rows, costs: Costs) -> list[Stage]:
+def _plan_cascade(full: Candidate, chooser: Chooser, rows: Rows, costs: Costs) -> list[Stage]:
     """The cheapest stages that decide nearly as `full` does. Their thresholds are yet to be certified."""
     plans = [[full.stage]]
     for methods in _cheap_sets(chooser, list(rows.columns), costs, calls(full.stage.methods, costs)):
@@ -246,7 +245,7 @@ def learn(rows: Rows, goal: Goal, cascade_costs: Costs | None = None, every: Row
         choosing, certifying = rows[: len(rows) // 4], rows[len(rows) // 4 :]
         chooser = Chooser(choosing, goal, len(certifying))
         if best := chooser.best(sorted(rows.columns)):
-            stages = plan_cascade(best, chooser, choosing, cascade_costs or {})
+            stages = _plan_cascade(best, chooser, choosing, cascade_costs or {})
             if len(stages) == len(best.stage.methods) == 1:
                 stages = [Stage(methods=best.stage.methods)]
             start = _CAUTION * best.surest_coverage * len(certifying)

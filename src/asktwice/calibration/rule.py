@@ -116,8 +116,13 @@ class Stage(Stored):
         chance = np.round(np.exp(-np.logaddexp(0, -total)), 9)
         return np.where(np.isfinite(total), chance, np.inf)
 
+    @property
+    def limit(self) -> float:
+        """The threshold as a number. No score is within NaN."""
+        return math.nan if self.threshold is None else self.threshold
+
     def accepts(self, scores: Floats) -> Flags:
-        return scores <= (np.nan if self.threshold is None else self.threshold)
+        return scores <= self.limit
 
     def is_hopeful(self, scores: Floats) -> Flags:
         return scores <= (-np.inf if self.review_above is None else self.review_above)

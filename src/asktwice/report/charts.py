@@ -1,7 +1,7 @@
 """Charts, the same byte for byte each time."""
 
 import io
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, cast
 
@@ -10,6 +10,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from asktwice.report.frame import scored_rows
+from asktwice.report.summary import Summary
 from asktwice.report.table1 import Table1, display_names
 from asktwice.stats.auroc import Floats, Ranking
 
@@ -36,27 +38,26 @@ _STYLE: dict[Any, Any] = {
 }
 
 
-def roc_chart(rankings: Mapping[str, Ranking], methods: Sequence[str]) -> bytes:
-    """`methods` is every method of the report, so that each keeps its colour from chart to chart."""
+def curves(run: Summary, methods: Sequence[str]) -> dict[str, bytes]:
+    """By description. `methods` is every method of the report, so that each keeps its colour throughout."""
+    scored = {name: scored_rows(run.frame, name) for name in run.figures.ranked()}
+    if not (rankings := {name: Ranking.of(rows[name], rows["wrong"]) for name, rows in scored.items()}):
+        return {}
     with _axes("ROC", "Share of right answers flagged", "Share of wrong answers flagged") as axes:
         axes.plot([0, 1], [0, 1], **_CHANCE)
         for name, ranking in rankings.items():
             axes.plot(*_thinned(*ranking.roc_curve()), **_line(name, methods))
         axes.set(xlim=(0, 1), ylim=(0, 1.01))
-        return _saved(axes, "svg")
-
-
-def risk_coverage_chart(rankings: Mapping[str, Ranking], methods: Sequence[str]) -> bytes:
+        charts = {f"ROC curves of {run.figures.name}": _saved(axes, "svg")}
     with _axes("Risk and coverage", "Share accepted, lowest scores first", "Share wrong among them") as axes:
-        widest = max(rankings.values(), key=lambda ranking: len(ranking.places))
-        axes.axhline(widest.error_rate, **_CHANCE)
+        axes.axhline(max(rankings.values(), key=lambda ranking: len(ranking.places)).error_rate, **_CHANCE)
         for name, ranking in rankings.items():
             coverage, risk = ranking.risk_coverage_curve()
             # The error of the first few answers is noise, and would set the scale.
             first = min(9, len(risk) // 10)
             axes.plot(*_thinned(coverage[first:], risk[first:]), **_line(name, methods))
         axes.set(xlim=(0, 1), ylim=(0, None))
-        return _saved(axes, "svg")
+        return charts | {f"Risk and coverage curves of {run.figures.name}": _saved(axes, "svg")}
 
 
 def chart_by_model(table: Table1, form: str = "svg") -> bytes:

@@ -1,6 +1,5 @@
 """What a run's rule or policy accepted, how much of that is wrong, and whether its guarantee still holds."""
 
-import math
 from collections.abc import Iterator
 from typing import Literal
 
@@ -92,9 +91,8 @@ def watch_decisions(run: Run, frame: pl.DataFrame) -> tuple[Decisions | None, li
 
 
 def _missed(run: Run, policy: Policy, decided: set[str | None]) -> Share | None:
-    limit = math.nan if policy.threshold is None else policy.threshold
     missed = [
-        Answer.of(row, policy.methods[0]).lowest_wrong <= limit
+        Answer.of(row, policy.methods[0]).lowest_wrong <= policy.stages[0].limit
         for row in FairSample(run, of_claims=True)
         if row.id in decided and row.claims and (row.spans, row.correct) != (None, None)
     ]

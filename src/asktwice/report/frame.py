@@ -1,7 +1,7 @@
 """Run folders as a data frame: a row for each question, a column for each method."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice, starmap
 from pathlib import Path
 from typing import Any
@@ -19,37 +19,31 @@ Paths = str | Path | Iterable[str | Path]
 MISSING = "missing:"
 HAS_SPANS = "has_spans"
 QUESTION_HASH = "hash:question"
-WRITER, SUPPLIED = "reply:model", "reply:supplied"
+_WRITER, _SUPPLIED = "reply:model", "reply:supplied"
 COSTS = tuple(Cost.model_fields)
 UNREADABLE = pl.col("answer").is_null()
 # An unreadable reply is easy to flag and is not a wrong answer: counting it would flatter every method.
 JUDGED = ~UNREADABLE & pl.col("correct").is_not_null()
 ACCEPTED = pl.col("decision") == "accept"
 # An open question has no gold. If others were graded, an unreadable one still counts against accuracy.
-_LABELLED = (
-    pl.col("gold").is_not_null()
-    | pl.col("correct").is_not_null()
-    | (UNREADABLE & (pl.col("kind") == "open") & pl.col("graded_by").is_not_null().any())
-)
-COUNTED = JUDGED | (UNREADABLE & _LABELLED)
+_GRADED = (pl.col("kind") == "open") & pl.col("graded_by").is_not_null().any()
+COUNTED = pl.col("correct").is_not_null() | (UNREADABLE & (pl.col("gold").is_not_null() | _GRADED))
 """The rows behind accuracy."""
 _NOT_RUN = "it was not run on this question"
 _NOT_ALLOWED = "the question lacks what the method needs"
 _ROWS_AT_ONCE = 2000
-_LABELS: dict[str, type[pl.DataType]] = {
-    **dict.fromkeys(("id", "kind", "subject", "answer", "gold"), pl.String),
-    "correct": pl.Boolean,
-    "graded_by": pl.String,
-    "error": pl.String,
-    "cut_off": pl.Boolean,
-    "decision": pl.String,
-    "risk": pl.Float64,
-    "calibrated": pl.Boolean,
+_LABELS: dict[str, type] = {
+    **dict.fromkeys(("id", "kind", "subject", "answer", "gold"), str),
+    "correct": bool,
+    "graded_by": str,
+    "error": str,
+    "cut_off": bool,
+    "decision": str,
+    "risk": float,
+    "calibrated": bool,
 }
-_OF_A_REVIEW: dict[str, type[pl.DataType]] = {
-    **dict.fromkeys(("context", "reviewers", "review_notes"), pl.String),
-    **dict.fromkeys(("audited", "disputed"), pl.Boolean),
-}
+_OF_A_REVIEW = {"context": str, "reviewers": str, "review_notes": str, "audited": bool, "disputed": bool}
+_INTERNAL = {HAS_SPANS: bool, QUESTION_HASH: str, _WRITER: str, _SUPPLIED: bool}
 
 
 def load_results(paths: Paths, *, text: bool = False) -> pl.DataFrame:
@@ -62,9 +56,9 @@ def load_results(paths: Paths, *, text: bool = False) -> pl.DataFrame:
     frames = [
         (frame := read_frame(run, text=text)).select(
             pl.lit(name, pl.String).alias("run"),
-            pl.col(WRITER).fill_null(model_of(run, frame)).alias("model"),
+            pl.col(_WRITER).fill_null(model_of(run, frame)).alias("model"),
             pl.lit(run.info.dataset, pl.String).alias("dataset"),
-            pl.exclude(HAS_SPANS, QUESTION_HASH, WRITER, SUPPLIED),
+            pl.exclude(_INTERNAL),
             *([pl.lit(run.info.variant).alias("variant")] if run.info.variant else []),
         )
         for name, run in open_runs(paths).items()
@@ -86,10 +80,10 @@ def open_runs(paths: Paths) -> dict[str, Run]:
 
 def model_of(run: Run, frame: pl.DataFrame) -> str:
     """The name that the run was given, or the one that all its rows give, or that of its --model."""
-    writer = frame[WRITER][0] if frame[WRITER].n_unique() == 1 else None
+    writer = frame[_WRITER][0] if frame[_WRITER].n_unique() == 1 else None
     setup = run.info.setup
     # A model that was never loaded had no part in a run on logged replies.
-    is_unused = len(frame) and frame[SUPPLIED].all() and "model" not in setup.revisions
+    is_unused = len(frame) and frame[_SUPPLIED].all() and "model" not in setup.revisions
     return str(run.info.model_name or writer or (not is_unused and setup.settings.get("model")) or "none")
 
 
@@ -119,7 +113,7 @@ def rows_of(run: Run) -> Iterator[tuple[Assessment, Review | None]]:
 
 def read_frame(run: Run, *, text: bool = False) -> pl.DataFrame:
     """Stream a run, keeping only what is counted. Rows are sorted by id, however they were finished."""
-    fields = _LABELS | ({"question": pl.String, "reply": pl.String} if text else {})
+    fields = _LABELS | ({"question": str, "reply": str} if text else {})
     methods = dict.fromkeys(run.info.methods)
     of_store = _OF_A_REVIEW if text and isinstance(run, StoreRun) else {}
 
@@ -128,11 +122,16 @@ def read_frame(run: Run, *, text: bool = False) -> pl.DataFrame:
         row = {name: getattr(assessment, name) for name in fields} | _scores_and_costs(assessment)
         return row | _context_and_marks(review) if review and text else row
 
+    def schema() -> dict[str, Any]:
+        scores = dict.fromkeys(methods, float) | dict.fromkeys(COSTS, int)
+        costs = {f"{cost}:{name}": int for name in methods for cost in COSTS}
+        return fields | of_store | scores | _INTERNAL | {MISSING + name: str for name in methods} | costs
+
     # Holding a batch of whole assessments would double the time, in garbage collection.
     rows = starmap(flattened, rows_of(run))
-    parts = [pl.DataFrame(schema=fields | of_store | _columns(methods))]
+    parts = [pl.DataFrame(schema=schema())]
     while batch := list(islice(rows, _ROWS_AT_ONCE)):
-        parts.append(pl.from_dicts(batch, schema=fields | of_store | _columns(methods)))
+        parts.append(pl.from_dicts(batch, schema=schema()))
     reasons = {
         MISSING + name: pl.when(pl.col(name).is_null()).then(pl.col(MISSING + name).fill_null(_NOT_RUN))
         for name in methods
@@ -158,21 +157,10 @@ def _scores_and_costs(assessment: Assessment) -> dict[str, Any]:
         **assessment.scores,
         HAS_SPANS: assessment.spans is not None,
         QUESTION_HASH: assessment.hashes and assessment.hashes.question,
-        WRITER: assessment.model,
-        SUPPLIED: assessment.supplied_reply,
+        _WRITER: assessment.model,
+        _SUPPLIED: assessment.supplied_reply,
         **{cost: getattr(usage, cost) for cost in COSTS},
         **{MISSING + name: reason for name, reason in assessment.missing.items()},
         **{MISSING + name: _NOT_ALLOWED for name in assessment.not_applicable},
         **{f"{cost}:{name}": getattr(own, cost) for name, own in usage.by_method.items() for cost in COSTS},
-    }
-
-
-def _columns(methods: Collection[str]) -> dict[str, type[pl.DataType]]:
-    return {
-        **dict.fromkeys(methods, pl.Float64),
-        **dict.fromkeys(COSTS, pl.Int64),
-        **dict.fromkeys((HAS_SPANS, SUPPLIED), pl.Boolean),
-        **dict.fromkeys((QUESTION_HASH, WRITER), pl.String),
-        **{MISSING + name: pl.String for name in methods},
-        **{f"{cost}:{name}": pl.Int64 for name in methods for cost in COSTS},
     }

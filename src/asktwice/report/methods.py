@@ -56,7 +56,9 @@ class MethodFigures(BaseModel):
 
     @property
     def area(self) -> Interval | None:
-        return None if self.auroc is None else Interval(self.auroc, self.low or 0, self.high or 0)
+        if self.auroc is None or self.low is None or self.high is None:
+            return None
+        return Interval(self.auroc, self.low, self.high)
 
 
 class ClaimMethodFigures(BaseModel):

@@ -12,15 +12,14 @@ import polars as pl
 
 from asktwice.core.assessment import Assessment
 from asktwice.core.question import Question
-from asktwice.report.charts import chart_by_model, risk_coverage_chart, roc_chart
+from asktwice.report.charts import chart_by_model, curves
 from asktwice.report.document import Section, Table
-from asktwice.report.frame import ACCEPTED, rows_of, scored_rows
-from asktwice.report.summary import RunFigures
+from asktwice.report.frame import ACCEPTED, rows_of
+from asktwice.report.summary import RunFigures, Summary
 from asktwice.report.table1 import Table1
 from asktwice.reviews.review import Given, Review
 from asktwice.runs import Run
 from asktwice.runs.folder import StoredSources, asked_in
-from asktwice.stats.auroc import Ranking
 from asktwice.view.page import assessment_view, asset, inline_assets, templates
 
 MOST_LISTED = 10_000
@@ -29,19 +28,17 @@ _ENDS_A_SCRIPT = re.compile(r"<(?=/?script|!)", re.IGNORECASE)
 _MOST_COLUMNS = 13
 
 
-def render_page(
-    sections: Sequence[Section], table: Table1 | None, runs: Sequence[tuple[RunFigures, Run, pl.DataFrame]]
-) -> str:
+def render_page(sections: Sequence[Section], table: Table1 | None, runs: Sequence[Summary]) -> str:
     """`sections` ends with one for each run."""
-    methods = table.methods if table else list(runs[0][0].methods)
+    methods = table.methods if table else list(runs[0].figures.methods)
     charts: list[dict[str, bytes]] = [{} for _ in sections[: -len(runs)]]
     if table and len(table.by_model) > 1:
         charts[0]["Each method's mean AUROC, by model"] = chart_by_model(table)
-    charts += [_curves(figures, frame, methods) for figures, _, frame in runs]
+    charts += [curves(run, methods) for run in runs]
     return _render(
         "page.html",
         asset("asktwice.report", "questions.js"),
-        title=runs[0][0].name if len(runs) == 1 else f"{len(runs)} runs",
+        title=runs[0].figures.name if len(runs) == 1 else f"{len(runs)} runs",
         sections=list(zip(sections, charts, strict=True)),
         listings=[_listing(*run) for run in runs],
     )
@@ -88,19 +85,6 @@ def _in_pieces(table: Table) -> Iterator[Table]:
         columns = [*labels, *figures[start : start + width]]
         rows = [[row[column] for column in columns] for row in table.rows]
         yield replace(table, header=[table.header[column] for column in columns], rows=rows)
-
-
-def _curves(figures: RunFigures, frame: pl.DataFrame, methods: Sequence[str]) -> dict[str, bytes]:
-    rankings = {}
-    for name in figures.ranked():
-        rows = scored_rows(frame, name)
-        rankings[name] = Ranking.of(rows[name], rows["wrong"])
-    if not rankings:
-        return {}
-    return {
-        f"ROC curves of {figures.name}": roc_chart(rankings, methods),
-        f"Risk and coverage curves of {figures.name}": risk_coverage_chart(rankings, methods),
-    }
 
 
 def _listing(figures: RunFigures, run: Run, frame: pl.DataFrame) -> dict[str, Any]:

@@ -24,7 +24,7 @@ from asktwice.report.document import (
     signed_cell,
 )
 from asktwice.report.frame import COUNTED, QUESTION_HASH, methods_in, scored_rows
-from asktwice.report.summary import RunFigures
+from asktwice.report.summary import Summary
 from asktwice.report.table1 import PAPER_COLUMNS, by_size, parameters
 from asktwice.stats.auroc import Floats, Ranking, resample_aurocs
 from asktwice.stats.intervals import Gap, accuracy_difference
@@ -72,14 +72,15 @@ class Hypothesis(BaseModel):
     margins: dict[str, Margin] = {}
 
 
-def paired_tests(runs: Sequence[tuple[RunFigures, pl.DataFrame]], seed: int) -> Iterator[Pair]:
+def paired_tests(runs: Sequence[Summary], seed: int) -> Iterator[Pair]:
     """Of two runs; or among more, of each variant against the first of its model and dataset."""
-    firsts: dict[tuple[str, str] | None, tuple[RunFigures, pl.DataFrame]] = {}
-    for run, frame in runs:
+    firsts: dict[tuple[str, str] | None, Summary] = {}
+    for second in runs:
+        run = second.figures
         kind = None if len(runs) == 2 else (run.model, run.dataset)
-        first, first_frame = firsts.setdefault(kind, (run, frame))
+        first, _, first_frame = firsts.setdefault(kind, second)
         is_rival = run is not first if len(runs) == 2 else run.variant != first.variant
-        if is_rival and (matched := _matched([frame, first_frame], run.dataset == first.dataset)):
+        if is_rival and (matched := _matched([second.frame, first_frame], run.dataset == first.dataset)):
             gaps = {name: _auroc_gap(matched, name, seed) for name in first.methods if name in run.methods}
             accuracy = accuracy_difference(*(each["correct"].fill_null(False) for each in matched))
             aurocs = {name: gap for name, gap in gaps.items() if gap}
@@ -131,12 +132,12 @@ def _resample(
     return aurocs.reshape(draws + 1, len(frames), len(methods))
 
 
-def weigh_hypotheses(runs: Sequence[tuple[RunFigures, pl.DataFrame]], seed: int) -> list[Hypothesis]:
+def weigh_hypotheses(runs: Sequence[Summary], seed: int) -> list[Hypothesis]:
     """Empty unless two or more models each ran the same datasets, with two-phase and a rival."""
-    grid = {(run.model, run.dataset): frame for run, frame in runs}
+    grid = {(run.model, run.dataset): frame for run, _, frame in runs}
     models, datasets = by_size(model for model, _ in grid), sorted({dataset for _, dataset in grid})
     is_full = len(runs) == len(grid) == len(models) * len(datasets)
-    if len(models) < 2 or not is_full or len({run.variant for run, _ in runs}) > 1:
+    if len(models) < 2 or not is_full or len({run.variant for run, *_ in runs}) > 1:
         return []
     shared = set.intersection(*(set(methods_in(frame)) for frame in grid.values()))
     rivals = [name for name in PAPER_COLUMNS if name in shared - {OURS}] or sorted(shared - {OURS})

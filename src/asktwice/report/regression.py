@@ -22,8 +22,8 @@ from asktwice.runs.store_run import StoreRun
 from asktwice.stats.intervals import Interval, mean_difference, sign_flip_p
 
 LEVEL = 0.05
-MOST_SHOWN = 10
-MOST_ON_A_PAGE = 200
+_MOST_SHOWN = 10
+_MOST_ON_A_PAGE = 200
 _FEWEST_TO_TELL = 5
 _NUMBERED = re.compile(r"row-\d+")
 
@@ -89,7 +89,7 @@ class Comparison:
     _sides: list[tuple[Assessment, Assessment]] = field(repr=False, compare=False)
     _runs: tuple[Run, Run] = field(repr=False, compare=False)
 
-    def sections(self, *, rows: int = MOST_SHOWN) -> list[Section]:
+    def sections(self, *, rows: int = _MOST_SHOWN) -> list[Section]:
         """The words and tables, with this many of the `rows` that got worse."""
         verdict = "is worse than" if self.is_worse else "is not worse, beyond noise, than"
         p = "< 0.001" if self.p < 0.001 else f"= {self.p:.3f}"
@@ -129,12 +129,12 @@ def compare(old: str | Path, new: str | Path) -> Comparison:
     runs, names = (open_run(old), open_run(new)), [*open_runs([old, new])]
     before, after = map(_rows_of, runs)
     _refuse_other_checks(*runs)
-    if not (pairs := paired(before, after)):
+    if not (pairs := _paired(before, after)):
         raise InputError(f"{old} and {new} have no id or question in common. Give both inputs one id column.")
     has_sources = any(row.faithfulness for row in (*before, *after))
     steps = [worsening(*pair, has_sources) for pair in pairs]
     worse = sorted((place for place, step in enumerate(steps) if step > 0), key=lambda place: -steps[place])
-    shown = [pairs[place] for place in worse[:MOST_ON_A_PAGE]]
+    shown = [pairs[place] for place in worse[:_MOST_ON_A_PAGE]]
     olds, news = (_read_again(run, [pair[side].id for pair in shown]) for side, run in enumerate(runs))
     sides = list(zip(olds, news, strict=True))
     p = chance_of(pairs, steps)
@@ -178,7 +178,7 @@ def _refuse_other_checks(old: Run, new: Run) -> None:
         )
 
 
-def paired(old: Sequence[Row], new: Sequence[Row]) -> list[tuple[Row, Row]]:
+def _paired(old: Sequence[Row], new: Sequence[Row]) -> list[tuple[Row, Row]]:
     """In the new run's order. The surest matches are made first, and none by an id that only counts rows."""
     keys: list[Callable[[Row], Hashable]] = [
         lambda row: row.question and (row.id, row.case, row.question),

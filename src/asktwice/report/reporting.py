@@ -10,19 +10,11 @@ import polars as pl
 
 from asktwice.core.errors import InputError
 from asktwice.core.storage import write_whole
-from asktwice.report import document
+from asktwice.report import document, paired
 from asktwice.report.document import Section
-from asktwice.report.frame import Paths, load_results, open_runs, read_frame
+from asktwice.report.frame import Paths, load_results, open_runs
 from asktwice.report.methods import MethodFigures
-from asktwice.report.paired import (
-    Hypothesis,
-    Pair,
-    hypotheses_section,
-    pair_section,
-    paired_tests,
-    weigh_hypotheses,
-)
-from asktwice.report.summary import RunFigures, run_section, summarize
+from asktwice.report.summary import RunFigures, Summary, run_section, summarize
 from asktwice.report.table1 import Table1, cost_section, faithfulness_section, table1, table1_section
 from asktwice.runs import Run
 from asktwice.runs.folder import FILES
@@ -42,29 +34,28 @@ class Report:
     runs: list[RunFigures]
     table1: Table1 | None
     """Null for a single run."""
-    claims: list[Hypothesis]
+    claims: list[paired.Hypothesis]
     """Empty unless the runs are a full grid of models and datasets, with two-phase and a rival."""
-    pairs: list[Pair]
+    pairs: list[paired.Pair]
     """Paired tests: of two runs, or of each variant against the first of its model and dataset."""
-    _folders: list[Run] = field(repr=False, compare=False)
-    _frames: list[pl.DataFrame] = field(repr=False, compare=False)
+    _read: list[Summary] = field(repr=False, compare=False)
 
     def sections(self, *, brief: bool = False) -> list[Section]:
         """The words and tables. With `brief`, several runs give only what they say together."""
-        each = [run_section(run) for run in self.runs]
+        own = [run_section(run) for run in self.runs]
         if self.table1 is None:
-            return each
+            return own
         joint = [faithfulness_section(self.runs)] if any(run.faithfulness for run in self.runs) else []
         if not joint or any(run.right_of_labelled for run in self.runs):
             joint.append(table1_section(self.runs, self.table1))
-        joint += [hypotheses_section(self.claims)] if self.claims else []
-        joint += map(pair_section, self.pairs)
+        joint += [paired.hypotheses_section(self.claims)] if self.claims else []
+        joint += map(paired.pair_section, self.pairs)
         if all(run.calls for run in self.runs):
             joint.append(cost_section(self.runs, self.table1.methods))
-        warnings = _name_clashes(self._folders)
+        warnings = _name_clashes([each.run for each in self._read])
         # Each run's own section is too far from this table to warn its reader.
         warnings += [f"{run.name}: {warning}" for run in self.runs for warning in run.warnings]
-        return [replace(joint[0], warnings=warnings), *joint[1:], *([] if brief else each)]
+        return [replace(joint[0], warnings=warnings), *joint[1:], *([] if brief else own)]
 
     def to_json(self) -> str:
         """Every figure, as `asktwice report --json` prints it."""
@@ -85,14 +76,13 @@ class Report:
 
     def to_questions_csv(self) -> str:
         """A row for each question, with its text, reply, scores and decision."""
-        return document.to_csv(load_results([run.path for run in self._folders], text=True))
+        return document.to_csv(load_results([each.run.path for each in self._read], text=True))
 
     def to_html(self) -> str:
         """One page that needs no network. It holds the questions and replies that the runs do."""
         from asktwice.report.page import render_page  # matplotlib is slow to import.
 
-        runs = list(zip(self.runs, self._folders, self._frames, strict=True))
-        return render_page(self.sections(), self.table1, runs)
+        return render_page(self.sections(), self.table1, self._read)
 
     def to_chart(self) -> str:
         """Each method's mean AUROC by model, as SVG."""
@@ -138,13 +128,10 @@ def _name_clashes(folders: list[Run]) -> list[str]:
 
 def report(paths: Paths, *, seed: int = 0) -> Report:
     """Report on the run folders or review stores at `paths`. `seed` is for the bootstraps between runs."""
-    folders = open_runs(paths)
-    frames = [read_frame(run) for run in folders.values()]
-    runs = [summarize(name, run, frame) for (name, run), frame in zip(folders.items(), frames, strict=True)]
-    both = list(zip(runs, frames, strict=True))
+    read = [summarize(name, run) for name, run in open_runs(paths).items()]
+    runs = [each.figures for each in read]
     table = table1(runs) if len(runs) > 1 else None
-    claims, pairs = weigh_hypotheses(both, seed), list(paired_tests(both, seed))
-    return Report(runs, table, claims, pairs, list(folders.values()), frames)
+    return Report(runs, table, paired.weigh_hypotheses(read, seed), [*paired.paired_tests(read, seed)], read)
 
 
 def check_targets(paths: Sequence[Path]) -> None:
@@ -152,9 +139,10 @@ def check_targets(paths: Sequence[Path]) -> None:
     for number, path in enumerate(paths):
         if path.is_dir():
             raise InputError(f"{path} is a folder. Name a file to write.")
-        if path.name in FILES and path.exists():
-            raise InputError(f"{path} is part of a run, and would be lost. Name another file.")
-        if any(path.resolve() == earlier.resolve() for earlier in paths[:number]):
+        real = path.resolve()
+        if path.exists() and (real.name in FILES or real.suffix.startswith(".sqlite")):
+            raise InputError(f"{path} is part of a run or a store, and would be lost. Name another file.")
+        if any(real == earlier.resolve() for earlier in paths[:number]):
             raise InputError(f"{path} is named for two forms of the report. Give each its own file.")
 
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import polars as pl
 from pydantic import BaseModel
@@ -10,7 +11,7 @@ from asktwice.core.claim import SUPPORT
 from asktwice.report.decisions import Decisions, decision_blocks, watch_decisions
 from asktwice.report.document import Block, Cell, Heading, Section, Table, in_words, number
 from asktwice.report.faithfulness import Faithfulness, blocks, measure
-from asktwice.report.frame import COUNTED, HAS_SPANS, JUDGED, UNREADABLE, mean_costs, model_of
+from asktwice.report.frame import COUNTED, HAS_SPANS, JUDGED, UNREADABLE, mean_costs, model_of, read_frame
 from asktwice.report.methods import (
     ClaimLevel,
     MethodFigures,
@@ -65,7 +66,15 @@ class RunFigures(BaseModel):
         return {name: self.methods[name] for _, name in order}
 
 
-def summarize(name: str, run: Run, frame: pl.DataFrame) -> RunFigures:
+class Summary(NamedTuple):
+    figures: RunFigures
+    run: Run
+    frame: pl.DataFrame
+
+
+def summarize(name: str, run: Run) -> Summary:
+    frame = read_frame(run)
+
     def count(rows: pl.Expr) -> int:
         return int(frame.select(rows.sum()).item())
 
@@ -75,7 +84,7 @@ def summarize(name: str, run: Run, frame: pl.DataFrame) -> RunFigures:
     of_readable = Share.of(count(JUDGED & pl.col("correct")), count(JUDGED))
     methods, best = compare_methods(frame)
     decisions, warnings = watch_decisions(run, frame)
-    return RunFigures(
+    figures = RunFigures(
         name=name,
         model=model_of(run, frame),
         variant=run.info.variant,
@@ -97,6 +106,7 @@ def summarize(name: str, run: Run, frame: pl.DataFrame) -> RunFigures:
         decisions=decisions,
         warnings=[*_caveats(run, len(frame), failed), *_one_answer_habit(frame), *warnings],
     )
+    return Summary(figures, run, frame)
 
 
 def _caveats(run: Run, results: int, failed: int) -> Iterator[str]:
