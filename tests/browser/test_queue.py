@@ -146,7 +146,7 @@ def test_the_audit_that_holds_up_calibration_is_listed_and_found_by_its_number(p
         client.put(
             f"/v1/reviews/{number}/mark", json={"correct": True, "claims": None if number == 5 else []}
         )
-    assert open_run(tmp_path).unused_marks(claims=True).gap == 5
+    assert "No. 5," in open_run(tmp_path).unused_marks(claims=True)[0]
     open_queue(page, client.base_url, "First")
     expect(page.locator("#nothing")).to_contain_text("1 under “Claims to mark”")
     page.get_by_label("Claims to mark").check()
@@ -159,7 +159,7 @@ def test_the_audit_that_holds_up_calibration_is_listed_and_found_by_its_number(p
     page.get_by_label("I have read every claim").check()
     press(page, "Mark right")
     expect(page.locator("#counts")).to_contain_text("0 with claims to mark")
-    assert open_run(tmp_path).unused_marks(claims=True).gap is None
+    assert "No. " not in " ".join(open_run(tmp_path).unused_marks(claims=True))
 
 
 def test_a_proxied_chats_card_shows_the_tools_result_and_the_real_question(page, tmp_path):

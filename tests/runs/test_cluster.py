@@ -146,7 +146,7 @@ def test_the_real_checker_runs_on_a_fresh_ray_that_keeps_to_loopback_and_leaves_
     assert process.returncode == 0
     assert [row["claims"][0]["status"] for row in stored(tmp_path / "run")] == ["supported", "contradicted"]
     assert (tmp_path / "run/sources.jsonl").read_text().count("each morning") == 2
-    assert any("MapWorker" in command for command in commands)
+    assert any("AskTwiceWorker" in command for command in commands)
     assert not any("dashboard.py" in command for command in commands)
     assert addresses and all(ipaddress.ip_address(ip.removeprefix("::ffff:")).is_loopback for ip in addresses)
     _, alive = psutil.wait_procs(seen, timeout=60)

@@ -1,14 +1,17 @@
 """What decides before Ray starts, or can be tried without it."""
 
 import os
+from concurrent.futures import Future
+from types import SimpleNamespace
 
 import pytest
 
 from asktwice.assessor.assessor import Needs
-from asktwice.core.errors import InputError
+from asktwice.core.errors import InputError, ModelError
 from asktwice.core.settings import Settings
+from asktwice.core.setup import Setup
 from asktwice.runs import RayExecutor, run
-from asktwice.runs.cluster.dispatcher import Bundle, Dispatcher
+from asktwice.runs.cluster import Bundle, _Pool, _Started
 from tests.support.runs import Clinic, exam
 
 NODES = [{"CPU": 16, "GPU": 4}, {"CPU": 16, "GPU": 2}, {"memory": 1}]
@@ -49,21 +52,41 @@ def test_an_index_travels_whole_and_a_node_does_not_choose_the_server(tmp_path, 
     assert "sk-of" not in repr(bundle)
     monkeypatch.setenv("OPENAI_API_KEY", "sk-of-the-node")
     monkeypatch.setenv("OPENAI_BASE_URL", "http://node.invalid/v1")
-    sources = bundle.unpack(tmp_path / "node").sources
+    sources = bundle.unpack(tmp_path / "node")["sources"]
     assert sources.is_relative_to(tmp_path / "node")
     assert (sources / "part/scores.npy").read_bytes() == b"\0\1"
     assert (os.environ["OPENAI_API_KEY"], os.environ.get("OPENAI_BASE_URL")) == ("sk-of-the-driver", None)
 
 
-async def test_a_restarted_worker_gets_its_block_again_and_no_second_budget():
-    dispatcher = Dispatcher(Bundle.pack(Settings(max_calls=11), Needs()), workers=2)
-    assert [await dispatcher.share_of_calls() for _ in range(3)] == [6, 5, 0]
-    await dispatcher.offer(b"first")
-    await dispatcher.offer(b"second")
-    assert [await dispatcher.borrow(ticket) for ticket in (7, 3, 7)] == [
-        (b"first", 1),
-        (b"second", 1),
-        (b"first", 2),
-    ]
-    assert await dispatcher.settle(7, close=True) == 1
-    assert await dispatcher.borrow(8) == (None, 0)
+class Actor:
+    """Stands for Ray's handle on a worker. It dies of the question "poison", and gives back any other."""
+
+    def __init__(self, budgets, revision):
+        def start(bundle, workers, max_calls):
+            budgets.append(max_calls)
+            (started := Future()).set_result(_Started(Setup(revisions={"model": revision}), (), 1))
+            return SimpleNamespace(future=lambda: started)
+
+        async def assess(job):
+            if job == "poison":
+                raise pytest.importorskip("ray").exceptions.RayActorError
+            return job
+
+        self.start, self.assess = SimpleNamespace(remote=start), SimpleNamespace(remote=assess)
+
+
+async def test_a_question_that_kills_workers_is_given_up_and_their_successors_get_no_second_budget():
+    budgets = []
+    pool = _Pool(SimpleNamespace(remote=lambda: Actor(budgets, "same")), None, 2, 11)
+    pool.start()
+    with pytest.raises(ModelError, match="died 4 times"):
+        await pool.assess("poison")
+    assert (budgets, await pool.assess("next")) == ([5, 6, 0, 0, 0, 0], "next")
+
+
+async def test_a_node_with_other_weights_is_asked_nothing():
+    revisions = iter("ab")
+    pool = _Pool(SimpleNamespace(remote=lambda: Actor([], next(revisions))), None, 1, None)
+    pool.start()
+    with pytest.raises(ModelError, match='revision of model was "a" and is now "b"'):
+        await pool.assess("poison")

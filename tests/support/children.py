@@ -10,7 +10,6 @@ import openai.resources.chat  # noqa: F401
 
 import asktwice.cli.drawing
 import asktwice.models.server.model
-import asktwice.runs.cluster.executor
 import asktwice.runs.runner  # noqa: F401
 from asktwice.cli.main import main
 from asktwice.runs.journal import Journal

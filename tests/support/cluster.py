@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 
-from asktwice.runs.cluster.executor import private_ray
+from asktwice.runs.cluster import private_ray
 from tests.support.paths import ROOT
 
 
@@ -27,7 +27,7 @@ class TwoNodes:
         found = []
         for child in self.process.children(recursive=True):
             with contextlib.suppress(psutil.Error):
-                if "MapWorker" in " ".join(child.cmdline()):
+                if "AskTwiceWorker" in " ".join(child.cmdline()):
                     found.append(child)
         return found
 

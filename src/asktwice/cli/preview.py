@@ -40,7 +40,7 @@ def checked_dataset(source: str, reading: Given, seed: int) -> "Dataset":
     """Check the rows, and tell the user what was inferred or skipped."""
     from asktwice.datasets import Dataset
 
-    dataset = Dataset(source, seed=seed, **reading | {"columns": _columns(reading.get("columns", []))})
+    dataset = Dataset(source, columns=_columns(reading.pop("columns", [])), seed=seed, **reading)
     summary = dataset.check()
     for note in summary.notes:
         warn(note)

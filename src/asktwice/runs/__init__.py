@@ -9,7 +9,7 @@ from asktwice.runs.store_run import open_run
 
 if TYPE_CHECKING:
     from asktwice.runs.calibrating import calibrate
-    from asktwice.runs.cluster.executor import RayExecutor
+    from asktwice.runs.cluster import RayExecutor
     from asktwice.runs.rescoring import rescore
     from asktwice.runs.runner import Outcome, estimate, run, run_async
 
@@ -30,7 +30,7 @@ __all__ = [
 # Imported on first use, so that reading a folder does not load the code that runs models.
 _MODULES = {
     "Outcome": "runner",
-    "RayExecutor": "cluster.executor",
+    "RayExecutor": "cluster",
     "calibrate": "calibrating",
     "estimate": "runner",
     "rescore": "rescoring",

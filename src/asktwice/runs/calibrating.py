@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal, TypeVar, overload
+from typing import TypeVar
 
 import numpy as np
 
@@ -26,28 +26,6 @@ from asktwice.uncertainty.methods.registry import depended_on, outdated_in
 T = TypeVar("T", bound=str)
 
 
-@overload
-def calibrate(
-    run: str | Path | Run,
-    max_error: float,
-    *,
-    confidence: float = ...,
-    methods: str | Sequence[str] = ...,
-    cascade: bool = ...,
-    prices: Mapping[str, float] | None = ...,
-    claims: Literal[False] = ...,
-) -> Calibration: ...
-@overload
-def calibrate(
-    run: str | Path | Run,
-    max_error: float,
-    *,
-    confidence: float = ...,
-    methods: str | Sequence[str] = ...,
-    cascade: bool = ...,
-    prices: Mapping[str, float] | None = ...,
-    claims: bool,
-) -> Calibration | ClaimCalibration: ...
 def calibrate(
     run: str | Path | Run,
     max_error: float,

@@ -19,8 +19,6 @@ from asktwice.uncertainty.evidence import read
 
 Source = str | Path | Dataset | Iterable[Question]
 
-_SAID = ("reply", "samples", "option_probabilities")
-
 
 @dataclass(frozen=True)
 class Input:
@@ -33,10 +31,6 @@ class Input:
     """What any row brings of a model's output."""
     skipped: int = 0
     given_name: str = ""
-
-    @property
-    def has_answers(self) -> bool:
-        return not self.recorded.isdisjoint(_SAID)
 
     def describe(self, no_text: bool, omissions: bool) -> RunInfo:
         """All of `run.json` that is known before a model loads."""
@@ -55,7 +49,11 @@ def store_at(source: Source) -> StoreRun | None:
     return StoreRun(Path(str(source)).expanduser(), info) if info else None
 
 
-def checked_input(source: Source) -> Input:
+def checked_input(source: Source, model_name: str | None, panel: Sequence[str | Path]) -> Input:
+    return _with_panel(_from_source(source), model_name, [panel] if isinstance(panel, str | Path) else panel)
+
+
+def _from_source(source: Source) -> Input:
     if store := store_at(source):
         if not (audits := [question for question, _ in store.to_score_again()]):
             raise InputError(
@@ -66,15 +64,9 @@ def checked_input(source: Source) -> Input:
         source = Dataset(source)
     if not isinstance(source, Dataset):
         return _from_list(source)
-    summary = source.check()
+    found = source.check()
     return Input(
-        source,
-        summary.ids,
-        source.name,
-        source.fingerprint,
-        summary.recorded,
-        source.skipped,
-        source.given_name,
+        source, found.ids, source.name, source.fingerprint, found.recorded, found.skipped, source.given_name
     )
 
 
@@ -104,9 +96,8 @@ _Panel = dict[str, dict[str, _Answer]]
 """By model, and then by id."""
 
 
-def with_panel(questions: Input, model_name: str | None, others: Sequence[str | Path]) -> Input:
+def _with_panel(questions: Input, model_name: str | None, others: Sequence[str | Path]) -> Input:
     """`others` are runs, or files of replies, whose rows have the ids of these."""
-    others = [others] if isinstance(others, str | Path) else others
     if not others and not (model_name and questions.recorded):
         return questions
     panel: _Panel = {}
@@ -166,21 +157,18 @@ def _read(path: Path) -> tuple[str, dict[str, _Answer]]:
     answers, writers = {}, set[str | None]()
     if path.is_dir():
         run = open_run(path)
+        model = str(run.info.setup.settings.get("model"))
         for row in run.assessments():
             if row.answer is not None or not row.error:
-                answers[str(row.id)] = _Answer(
-                    row.answer, _asked(row.question, row.options) if row.question else None
-                )
-                writers.add(
-                    row.model or (None if row.supplied_reply else str(run.info.setup.settings.get("model")))
-                )
+                asked = _asked(row.question, row.options) if row.question else None
+                answers[str(row.id)] = _Answer(row.answer, asked)
+                writers.add(row.model or (None if row.supplied_reply else model))
         writers = {run.info.model_name} if run.info.model_name else writers - {"none"}
     else:
         for question in Dataset(path):
             if question.reply is not None:
-                answers[str(question.id)] = _Answer(
-                    read(question.reply, question), _asked(question.text, question.options)
-                )
+                asked = _asked(question.text, question.options)
+                answers[str(question.id)] = _Answer(read(question.reply, question), asked)
                 writers.add(question.model)
     if not answers:
         raise InputError(f"{path} holds no replies, so it cannot join a panel.")

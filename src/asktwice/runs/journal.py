@@ -6,15 +6,15 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import cast
 
-from asktwice import migrations
 from asktwice.assessor import Assessor
 from asktwice.assessor.scoring import with_standing_failures
 from asktwice.core.assessment import Assessment
 from asktwice.core.question import Question
-from asktwice.core.setup import FORMAT
-from asktwice.runs.executors import Job
+from asktwice.core.setup import FORMAT, RunInfo
 from asktwice.runs.folder import RESULTS, StoredSources, decode, encode, numbered, open_private
+from asktwice.runs.workers import Job
 
 log = logging.getLogger(__name__)
 
@@ -25,26 +25,20 @@ class Journal:
     """Holds an offset for each question, and no result, so memory does not grow with the replies."""
 
     def __init__(self, folder: Path, format: int = FORMAT) -> None:
-        self._format = format
+        self.format = format
         self._path = folder / RESULTS
         self._draft = folder / f".{RESULTS}.draft"
         self._draft.unlink(missing_ok=True)
         self._file = open_private(self._path, buffering=0)
-        self._offsets: dict[str, int] = {}
+        self.offsets: dict[str, int] = {}
         self._untidy = False
         self._synced_at = time.monotonic()
-
-    def __len__(self) -> int:
-        return len(self._offsets)
-
-    def __contains__(self, key: str) -> bool:
-        return key in self._offsets
 
     def load(self) -> Iterator[Assessment]:
         """Index the file, and cut off a torn last line. Yields superseded results too, in file order."""
         with self._path.open("rb") as file:
             for number, offset, line in numbered(file):
-                assessment, ended = decode(line, self._format), line.endswith(b"\n")
+                assessment, ended = decode(line, self.format), line.endswith(b"\n")
                 if assessment is None and not ended:
                     self._file.truncate(offset)
                 elif assessment is None or assessment.id is None:
@@ -55,17 +49,12 @@ class Journal:
                         self._file.write(b"\n")
                     self._place(assessment.id, offset)
                     yield assessment
-        if self._format < FORMAT:
-            self._rewrite(
-                lambda line: encode(Assessment.model_validate_json(migrations.result(line, self._format)))
-            )
-            self._format = FORMAT
 
     def get(self, key: str) -> Assessment | None:
-        if key not in self._offsets:
+        if key not in self.offsets:
             return None
         with self._path.open("rb") as file:
-            file.seek(self._offsets[key])
+            file.seek(self.offsets[key])
             return decode(file.readline())
 
     def append(self, assessment: Assessment) -> None:
@@ -86,30 +75,31 @@ class Journal:
 
     def compact(self, order: Iterable[str] = ()) -> None:
         """Leave each question once: those of `order` first, and in that order."""
-        offsets = {key: self._offsets[key] for key in order if key in self._offsets}
-        offsets.update(self._offsets)
-        self._offsets = offsets
+        offsets = {key: self.offsets[key] for key in order if key in self.offsets}
+        offsets.update(self.offsets)
+        self.offsets = offsets
         if self._untidy or list(offsets.values()) != sorted(offsets.values()):
             self._rewrite(lambda line: line)
 
     def revise(self, change: Callable[[Assessment], Assessment]) -> None:
-        """Change every result, or none."""
-        self._rewrite(lambda line: encode(change(Assessment.model_validate_json(line))))
+        """Change every result, or none. The file is then of the current format."""
+        self._rewrite(lambda line: encode(change(cast(Assessment, decode(line, self.format)))))
+        self.format = FORMAT
 
     def close(self) -> None:
         with self._file:
             os.fsync(self._file.fileno())
 
     def _place(self, key: str, offset: int) -> None:
-        self._untidy |= key in self._offsets
-        self._offsets[key] = offset
+        self._untidy |= key in self.offsets
+        self.offsets[key] = offset
 
     def _rewrite(self, change: Callable[[bytes], bytes]) -> None:
         offsets = {}
         try:
             self._draft.touch(mode=0o600)
             with self._path.open("rb") as old, self._draft.open("wb") as new:
-                for key, offset in self._offsets.items():
+                for key, offset in self.offsets.items():
                     old.seek(offset)
                     offsets[key] = new.tell()
                     new.write(change(old.readline()))
@@ -118,7 +108,7 @@ class Journal:
             # Windows cannot replace a file that is open.
             self._file.close()
             self._draft.replace(self._path)
-            self._offsets, self._untidy = offsets, False
+            self.offsets, self._untidy = offsets, False
         finally:
             if self._file.closed:
                 self._file = open_private(self._path, buffering=0)
@@ -145,17 +135,16 @@ class Tally:
 class RunProgress:
     """Which questions are left, and the way by which each result reaches the journal."""
 
-    def __init__(self, journal: Journal, sources: StoredSources, assessor: Assessor, no_text: bool) -> None:
-        self._journal, self._sources = journal, sources
-        self._assessor = assessor
-        self._no_text = no_text
+    def __init__(self, folder: Path, info: RunInfo, assessor: Assessor) -> None:
+        self.folder, self._no_text, self._assessor = folder, info.no_text, assessor
+        self._sources, self._journal = StoredSources(folder), Journal(folder, info.format)
         self._unfinished: set[str | None] = set()
         self._order: list[str] = []
         self.tally = Tally(total=0)
 
     def load(self) -> None:
         """Read the folder's results, and decide them all again if the threshold or the policy has changed."""
-        outdated = False
+        outdated = self._journal.format < FORMAT
         for stored in self._journal.load():
             decided = self._decide(stored)
             outdated |= _ruling(decided) != _ruling(stored)
@@ -169,15 +158,21 @@ class RunProgress:
     def begin_with(self, replies: Iterable[Assessment]) -> None:
         """Take in another run's replies, to be scored."""
         for row in replies:
-            if str(row.id) not in self._journal:
+            if str(row.id) not in self._journal.offsets:
                 self._journal.append(self._decide(row))
                 self._unfinished.add(row.id)
 
     def plan(self, ids: list[str]) -> int:
         """Count the work, and return how many results the folder will hold after it."""
         self._order = ids
-        self.tally = Tally(total=len(self._order), done=sum(map(self._is_done, self._order)))
-        return len(self._journal) + sum(key not in self._journal for key in self._order)
+        self.tally = Tally(total=len(ids), done=sum(map(self._is_done, ids)))
+        if others := len(self._journal.offsets.keys() - ids):
+            log.warning(
+                "%s also holds %d results that an earlier --limit or --draw took. Reports read them too.",
+                self.folder,
+                others,
+            )
+        return len(ids) + others
 
     def jobs(self, questions: Iterable[Question]) -> Iterator[Job]:
         for question in questions:
@@ -190,7 +185,10 @@ class RunProgress:
     def keep(self, result: Assessment) -> None:
         stored = self._journal.get(str(result.id))
         if stored and stored.retry:
-            result = self._with_standing_failures(result, stored)
+            # A check that failed earlier, and that this run does not make, still bars the answer.
+            methods = self._assessor.methods
+            if untried := {name: why for name, why in stored.missing.items() if name not in methods}:
+                result = self._assessor.decide(with_standing_failures(result, stored, untried))
         # Without text a question is redone whole, and a failed redo must not replace a sound result.
         if not (self._no_text and result.error and stored and not stored.error):
             self._journal.append(self._storable(result))
@@ -208,15 +206,11 @@ class RunProgress:
     def compact(self) -> None:
         self._journal.compact(self._order)
 
-    def _is_done(self, key: str) -> bool:
-        return key in self._journal and key not in self._unfinished
+    def close(self) -> None:
+        self._journal.close()
 
-    def _with_standing_failures(self, result: Assessment, stored: Assessment) -> Assessment:
-        """A check that failed earlier, and that this run does not make, still bars the answer."""
-        untried = {name: why for name, why in stored.missing.items() if name not in self._assessor.methods}
-        if not untried:
-            return result
-        return self._assessor.decide(with_standing_failures(result, stored, untried))
+    def _is_done(self, key: str) -> bool:
+        return key in self._journal.offsets and key not in self._unfinished
 
     def _decide(self, stored: Assessment) -> Assessment:
         return self._storable(self._assessor.decide(stored))

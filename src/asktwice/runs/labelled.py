@@ -247,7 +247,7 @@ class FairSample:
 
     def warnings(self) -> list[str]:
         if isinstance(self._run, StoreRun):
-            return self._run.unused_marks(self._of_claims).sentences()
+            return self._run.unused_marks(self._of_claims)
         if not self._passed_over:
             return []
         return [

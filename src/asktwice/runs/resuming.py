@@ -3,7 +3,7 @@
 import logging
 import shlex
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
 
@@ -46,23 +46,40 @@ def earlier_run(folder: Path) -> RunInfo | None:
     return None
 
 
-def continues(folder: Path, earlier: RunInfo, now: RunInfo) -> bool:
-    """Refuse, by name, a run that does not fit the folder. False if there is nothing in it to keep."""
-    setup = earlier.setup
-    if setup.differences(now.setup):
-        setup = _in_use(Run(folder, earlier))
-    changes = [*_changed_input(earlier, now), *setup.differences(now.setup)]
+@contextmanager
+def going_on(
+    folder: Path | None, now: RunInfo, given: Assessor, start: RunInfo | None = None
+) -> Iterator[tuple[RunInfo | None, Assessor]]:
+    """The run to resume, if any, and the assessor with its methods or those of `start`. Loads no model."""
+    earlier = continued(folder, earlier_run(folder), now, Setup()) if folder else None
+    assessor = resumed(given, earlier or start)
+    with ExitStack() as stack:
+        if now.no_text:
+            # There is then no cache, and a question is redone whole, with the folder's other methods too.
+            words = assessor.selection.words
+            others = [word for word in (methods_of(earlier) if earlier else ()) if word not in words]
+            if others or assessor.settings.cache:
+                assessor = stack.enter_context(assessor.replace(cache=False, methods=[*others, *words]))
+        yield continued(folder, earlier, now, assessor.setup) if folder else None, assessor
+
+
+def continued(folder: Path, earlier: RunInfo | None, now: RunInfo, new: Setup) -> RunInfo | None:
+    """`earlier`, unless it has nothing to keep. Refuses, by name, an input or a set-up that differs."""
+    if earlier is None:
+        return None
+    setup = _in_use(Run(folder, earlier)) if earlier.setup.differences(new) else earlier.setup
+    changes = [*_changed_input(earlier, now), *setup.differences(new)]
     for flag in ("no_text", "omissions"):
         if (was := getattr(earlier, flag)) != getattr(now, flag):
             changes.append(f"it was made {'with' if was else 'without'} --{flag.replace('_', '-')}")
     if not changes:
-        return True
+        return earlier
     # A start that only ever failed, say for a mistyped model, must not block the corrected command.
     if all(
         row.error and not row.usage.calls and row.answer is None for row in Run(folder, earlier).assessments()
     ):
-        return False
-    if (outdated := setup.outdated(now.setup)) and not _changed_input(earlier, now):
+        return None
+    if (outdated := setup.outdated(new)) and not _changed_input(earlier, now):
         raise InputError(
             f"{folder} cannot go on, as the scores of {' and '.join(outdated)} have changed. "
             f"Repeat this command with --out NEW --from {shlex.quote(str(folder))}, which keeps its replies "
@@ -102,7 +119,7 @@ class Start:
     """What a new run takes from an earlier run or a store: its replies, its samples and people's labels."""
 
     def __init__(self, earlier: Run, now: RunInfo) -> None:
-        self.info, self._earlier = earlier.info, earlier
+        self._earlier = earlier
         if not isinstance(earlier, StoreRun) and (changes := _changed_input(earlier.info, now)):
             raise InputError(f"--from {earlier.path}: {changes[0]}. Read the input as that run did.")
         if now.no_text and not earlier.info.no_text:
@@ -111,11 +128,11 @@ class Start:
     def _rows(self) -> Iterator[Assessment]:
         if isinstance(self._earlier, StoreRun):
             return (row for _, row in self._earlier.to_score_again())
-        return iter(()) if self.info.no_text else self._earlier.assessments()
+        return iter(()) if self._earlier.info.no_text else self._earlier.assessments()
 
     def refuse_another_model(self, now: Setup) -> None:
         """The new run will call the replies and samples its own."""
-        changes = self.info.setup.only(_BEHIND_A_REPLY).differences(now)
+        changes = self._earlier.info.setup.only(_BEHIND_A_REPLY).differences(now)
         if changes and any(map(_was_written, self._rows())):
             raise InputError(
                 f"The replies of {self._earlier.path} were made otherwise: {'; '.join(changes)}. "
@@ -188,15 +205,6 @@ def resumed(given: Assessor, earlier: RunInfo | None) -> Assessor:
     keeps_methods = not (given.settings.methods or given.policy or earlier.policy)
     threshold = earlier.threshold if given.settings.threshold is None else None
     return given.on_same_models(methods_of(earlier) if keeps_methods else (), threshold)
-
-
-def without_text(given: Assessor, earlier: RunInfo | None) -> Assessor:
-    """There is then no cache, and a question is redone whole, with the folder's other methods too."""
-    words = given.selection.words
-    others = [word for word in (methods_of(earlier) if earlier else ()) if word not in words]
-    if not others and not given.settings.cache:
-        return given
-    return given.replace(cache=False, methods=[*others, *words])
 
 
 def recorded(info: RunInfo, assessor: Assessor, setup: Setup, earlier: RunInfo | None = None) -> RunInfo:

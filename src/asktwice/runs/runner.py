@@ -1,25 +1,34 @@
 """Assessing many questions into a folder, doing what is left of that, or estimating its cost."""
 
 import asyncio
-import logging
+import contextvars
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Sequence
 from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import wraps
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, ParamSpec
 
 from asktwice.assessor import Assessor
 from asktwice.core.assessment import Assessment
 from asktwice.core.errors import AskTwiceError, BudgetReached, InputError, ModelError
-from asktwice.core.setup import RunInfo
-from asktwice.runs.executors import Executor, LocalExecutor, Workers
-from asktwice.runs.folder import RESULTS, SOURCES, Run, StoredSources, read_labels, write_info, write_labels
-from asktwice.runs.inputs import Input, Source, checked_input, store_at, with_panel
-from asktwice.runs.journal import Journal, RunProgress, Tally
-from asktwice.runs.resuming import Start, continues, earlier_run, recorded, resumed, sole_writer, without_text
+from asktwice.core.question import Question
+from asktwice.runs.folder import RESULTS, SOURCES, Run, read_labels, write_info, write_labels
+from asktwice.runs.inputs import Input, Source, checked_input, store_at
+from asktwice.runs.journal import RunProgress, Tally
+from asktwice.runs.resuming import Start, continued, earlier_run, going_on, recorded, sole_writer
 from asktwice.runs.store_run import open_run
+from asktwice.runs.workers import Workers, in_this_process
 
+if TYPE_CHECKING:
+    from asktwice.runs.cluster import RayExecutor
+
+P = ParamSpec("P")
 OnProgress = Callable[[Tally], None]
+
+# Set by `run_async`, for the thread in which it calls `run`.
+_cancelled: contextvars.ContextVar[threading.Event] = contextvars.ContextVar("cancelled")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +46,7 @@ def run(
     assessor: Assessor | None = None,
     *,
     no_text: bool = False,
-    executor: Executor | None = None,
+    executor: "RayExecutor | None" = None,
     on_progress: OnProgress | None = None,
     model_name: str | None = None,
     variant: str | None = None,
@@ -45,6 +54,8 @@ def run(
     start_from: str | Path | None = None,
 ) -> Outcome:
     """Assess questions into a run folder. The same call resumes it.
+
+    Async code awaits `run_async`. Cancelling that leaves a folder that can be resumed at once.
 
     Args:
         source: A file, a dataset's name, a `Dataset`, `Question` objects, or a review store, whose marked
@@ -63,151 +74,104 @@ def run(
         InputError: The input or a setting cannot be used. This comes before any work.
         ModelError: The model has stopped answering for good.
     """
-    return _Runner(
-        source, Path(out), assessor, no_text, executor, on_progress, model_name, variant, panel, start_from
-    ).run()
+    folder = Path(out).expanduser()
+    earlier_run(folder)  # Refuses a folder of other files before it is locked.
+    questions = checked_input(source, model_name, panel)
+    with sole_writer(folder), ExitStack() as stack:
+        assessor = assessor or stack.enter_context(Assessor(cache=True))
+        info = questions.describe(no_text, assessor.settings.omissions)
+        old = open_run(start_from) if start_from else store_at(source)
+        start = Start(old, info) if old else None
+        # All that can be refused before any model is downloaded or loaded.
+        earlier, assessor = stack.enter_context(going_on(folder, info, assessor, old.info if old else None))
+        if assessor.settings.model == "none":
+            _refuse_unrecorded(questions, assessor)
+
+        assessor = assessor.on_same_models(needs=assessor.needs_of(questions.rows))
+        workers = stack.enter_context(executor.start(assessor)) if executor else in_this_process(assessor)
+        earlier = continued(folder, earlier, info, workers.setup)
+        if start:
+            start.refuse_another_model(workers.setup)
+
+        info = recorded(info, workers.assessor, workers.setup, earlier)
+        info.dataset = questions.given_name or (earlier or info).dataset
+        info.model_name = model_name or (earlier or info).model_name
+        info.variant = variant or (earlier or info).variant
+        if earlier is None:
+            folder.chmod(0o700)
+            for name in (RESULTS, SOURCES):
+                (folder / name).unlink(missing_ok=True)
+            write_info(folder, info)
+
+        progress = stack.enter_context(closing(RunProgress(folder, earlier or info, workers.assessor)))
+        progress.load()
+        if start:
+            progress.begin_with(start.replies(questions.rows))
+            if labels := start.labels():
+                write_labels(folder, labels | read_labels(folder))
+        info.questions = progress.plan(questions.ids)
+        write_info(folder, info)
+        stopped = _work(workers, progress, questions.rows, on_progress or (lambda _: None))
+        return Outcome(**vars(progress.tally), run=Run(folder, info), stopped=stopped)
 
 
-async def run_async(
-    source: Source,
-    out: str | Path,
-    assessor: Assessor | None = None,
-    *,
-    no_text: bool = False,
-    executor: Executor | None = None,
-    on_progress: OnProgress | None = None,
-    model_name: str | None = None,
-    variant: str | None = None,
-    panel: Sequence[str | Path] = (),
-    start_from: str | Path | None = None,
-) -> Outcome:
-    """As `run`, for async code. Cancelling it leaves a folder that can be resumed at once.
+def _work(workers: Workers, progress: RunProgress, rows: Iterable[Question], tell: OnProgress) -> str | None:
+    """Returns why questions are left, if a budget ended the work."""
 
-    It assesses `source` into the folder `out` with `assessor`. `no_text`, `executor`, `on_progress`,
-    `model_name`, `variant`, `panel` and `start_from` are as `run` describes them.
-    """
-    runner = _Runner(
-        source, Path(out), assessor, no_text, executor, on_progress, model_name, variant, panel, start_from
-    )
-    running = asyncio.ensure_future(asyncio.to_thread(runner.run))
+    def keep(result: Assessment) -> None:
+        progress.keep(result)
+        tell(progress.tally)
+
+    def resumable(cause: object) -> str:
+        return (
+            f"{str(cause).rstrip('.')}. {progress.tally.done:,} of {progress.tally.total:,} results are "
+            f"saved in {progress.folder}, and the same command resumes the run."
+        )
+
     try:
-        return await asyncio.shield(running)
-    finally:
-        runner.cancelled.set()
-        await asyncio.gather(running, return_exceptions=True)
-
-
-@dataclass
-class _Runner:
-    source: Source
-    folder: Path
-    given: Assessor | None
-    no_text: bool
-    executor: Executor | None
-    on_progress: OnProgress | None
-    model_name: str | None
-    variant: str | None
-    panel: Sequence[str | Path]
-    start_from: str | Path | None
-    cancelled: threading.Event = field(default_factory=threading.Event)
-
-    def run(self) -> Outcome:
-        self.folder = self.folder.expanduser()
-        earlier_run(self.folder)
-        questions = with_panel(checked_input(self.source), self.model_name, self.panel)
-        with sole_writer(self.folder), ExitStack() as stack:
-            given = self.given or stack.enter_context(Assessor(cache=True))
-            info = questions.describe(self.no_text, given.settings.omissions)
-            earlier = self._continued(earlier_run(self.folder), info)
-            old = open_run(self.start_from) if self.start_from else store_at(self.source)
-            start = Start(old, info) if old else None
-            assessor = kept = resumed(given, earlier or (start.info if start else None))
-            if self.no_text and (assessor := without_text(kept, earlier)) is not kept:
-                stack.callback(assessor.close)
-            if assessor.settings.model == "none":
-                _refuse_unrecorded(questions, assessor)
-            if earlier:
-                # Before any model is downloaded or loaded.
-                earlier = self._continued(earlier, info.model_copy(update={"setup": assessor.setup}))
-            assessor = assessor.on_same_models(needs=assessor.needs_of(questions.rows))
-            workers = stack.enter_context((self.executor or LocalExecutor()).start(assessor))
-            earlier = self._continued(earlier, info.model_copy(update={"setup": workers.setup}))
-            if start:
-                start.refuse_another_model(workers.setup)
-            info = recorded(info, workers.assessor, workers.setup, earlier)
-            info.dataset = questions.given_name or (earlier or info).dataset
-            info.model_name = self.model_name or (earlier or info).model_name
-            info.variant = self.variant or (earlier or info).variant
-            if earlier is None:
-                self.folder.chmod(0o700)
-                for name in (RESULTS, SOURCES):
-                    (self.folder / name).unlink(missing_ok=True)
-                write_info(self.folder, info)
-
-            progress = RunProgress(
-                stack.enter_context(closing(Journal(self.folder, (earlier or info).format))),
-                StoredSources(self.folder),
-                workers.assessor,
-                self.no_text,
-            )
-            progress.load()
-            if start:
-                progress.begin_with(start.replies(questions.rows))
-                if labels := start.labels():
-                    write_labels(self.folder, labels | read_labels(self.folder))
-            info.questions = progress.plan(questions.ids)
-            if others := info.questions - progress.tally.total:
-                logging.getLogger(__name__).warning(
-                    "%s also holds %d results that an earlier --limit or --draw took. Reports read them too.",
-                    self.folder,
-                    others,
-                )
-            write_info(self.folder, info)
-            stopped = self._work(workers, progress, questions)
-            return Outcome(**vars(progress.tally), run=Run(self.folder, info), stopped=stopped)
-
-    def _continued(self, earlier: RunInfo | None, now: RunInfo) -> RunInfo | None:
-        return earlier if earlier and continues(self.folder, earlier, now) else None
-
-    def _work(self, workers: Workers, progress: RunProgress, questions: Input) -> str | None:
-        tell = self.on_progress or (lambda _: None)
-
-        def keep(result: Assessment) -> None:
-            progress.keep(result)
-            tell(progress.tally)
-
-        def resumable(cause: object) -> str:
-            return (
-                f"{str(cause).rstrip('.')}. {progress.tally.done:,} of {progress.tally.total:,} results are "
-                f"saved in {self.folder}, and the same command resumes the run."
-            )
-
+        tell(progress.tally)
         try:
-            tell(progress.tally)
-            try:
-                if left := progress.tally.total - progress.tally.done:
-                    workers.execute(progress.jobs(questions.rows), left, keep, self.cancelled)
-            except BaseException:
-                with suppress(OSError):
-                    progress.compact()
-                raise
-            progress.compact()
-        except BudgetReached as error:
-            return resumable(error)
-        except ModelError as error:
-            raise ModelError(resumable(error)) from None
-        except OSError as error:
-            raise AskTwiceError(resumable(f"The run could not go on: {error}")) from error
-        return None
+            if progress.tally.done < progress.tally.total:
+                workers.execute(progress.jobs(rows), keep, _cancelled.get(threading.Event()))
+        except BaseException:
+            with suppress(OSError):
+                progress.compact()
+            raise
+        progress.compact()
+    except BudgetReached as error:
+        return resumable(error)
+    except ModelError as error:
+        raise ModelError(resumable(error)) from None
+    except OSError as error:
+        raise AskTwiceError(resumable(f"The run could not go on: {error}")) from error
+    return None
+
+
+def _in_a_thread(blocking: Callable[P, Outcome]) -> Callable[P, Coroutine[Any, Any, Outcome]]:
+    @wraps(blocking, assigned=["__doc__"])
+    async def run_async(*arguments: P.args, **options: P.kwargs) -> Outcome:
+        context, cancelled = contextvars.copy_context(), threading.Event()
+        context.run(_cancelled.set, cancelled)
+        running = asyncio.create_task(asyncio.to_thread(blocking, *arguments, **options), context=context)
+        try:
+            return await asyncio.shield(running)
+        finally:
+            cancelled.set()
+            await asyncio.gather(running, return_exceptions=True)
+
+    return run_async
+
+
+run_async = _in_a_thread(run)
 
 
 def _refuse_unrecorded(questions: Input, assessor: Assessor) -> None:
-    if not questions.has_answers and "answers" in questions.recorded:
-        raise InputError(
-            f"{questions.name} has several models' answers, and no reply. "
-            "Name the model to check with --model-name, as the file spells it."
-        )
-    if not questions.has_answers:
+    if questions.recorded.isdisjoint(("reply", "samples", "option_probabilities")):
+        if "answers" in questions.recorded:
+            raise InputError(
+                f"{questions.name} has several models' answers, and no reply. "
+                "Name the model to check with --model-name, as the file spells it."
+            )
         raise InputError(
             f"--model none scores what a model has said already, and {questions.name} has no reply, "
             "samples or option_probabilities. Name that column with --column, or choose a model."
@@ -254,28 +218,21 @@ def estimate(
         model_name: The model whose replies these are.
         panel: Other runs, or files of replies, whose answers join each row's by id.
     """
-    questions = with_panel(checked_input(source), model_name, panel)
-    assessor = assessor or Assessor()
-    stored = None
-    if out is not None and (earlier := earlier_run(folder := Path(out).expanduser())):
-        now = questions.describe(no_text, assessor.settings.omissions)
-        now.setup = resumed(assessor, earlier).setup
-        stored = Run(folder, earlier) if continues(folder, earlier, now) else None
-    info = stored.info if stored else None
-    assessor = without_text(resumed(assessor, info), info) if no_text else resumed(assessor, info)
+    questions, given = checked_input(source, model_name, panel), assessor or Assessor()
+    folder = None if out is None else Path(out).expanduser()
+    with going_on(folder, questions.describe(no_text, given.settings.omissions), given) as (
+        earlier,
+        assessor,
+    ):
+        finished, begun = set[str | None](), dict[str | None, Assessment]()
+        for result in Run(folder, earlier).assessments() if folder and earlier else ():
+            if assessor.is_finished(result):
+                finished.add(result.id)
+            elif not no_text:
+                begun[result.id] = result
 
-    finished: set[str | None] = set()
-    begun: dict[str | None, Assessment] = {}
-    for result in stored.assessments() if stored else ():
-        if assessor.is_finished(result):
-            finished.add(result.id)
-        elif not no_text:
-            begun[result.id] = result
-
-    work = Estimate()
-    for question in questions.rows:
-        work.total += 1
-        if question.id not in finished:
+        work = Estimate(total=len(questions.ids))
+        for question in (each for each in questions.rows if each.id not in finished):
             cost = whole = assessor.estimate(question, previous=begun.get(question.id))
             if whole.calls and assessor.settings.cache:
                 cost = assessor.estimate(question, previous=begun.get(question.id), cache=True)
@@ -284,4 +241,4 @@ def estimate(
             work.calls += cost.calls
             work.prompt_tokens += cost.prompt_tokens
             work.completion_tokens += cost.completion_tokens
-    return work
+        return work

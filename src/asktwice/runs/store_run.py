@@ -1,7 +1,7 @@
 """The service's review store, read as a run, so that experts' marks feed `report` and `calibrate`."""
 
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 
@@ -14,32 +14,10 @@ from asktwice.reviews.review import Review, has_something_to_mark
 from asktwice.reviews.store import Header, read_header, read_reviews, reading
 from asktwice.runs.folder import INFO, RESULTS, Run, asked_in, read_info
 
-
-@dataclass
-class UnusedMarks:
-    """Marked answers that calibration cannot use, counted by cause."""
-
-    not_audited: int = 0
-    with_history: int = 0
-    scored_before: int = 0
-    gap: int | None = None
-    """The number of the first audit that has no label."""
-    gap_cause: str | None = None
-    behind_gap: int = 0
-
-    def sentences(self) -> list[str]:
-        behind = f"Marked audits that do not count yet, as No. {self.gap}, an earlier one, {self.gap_cause}"
-        counted = {
-            behind: self.behind_gap,
-            "Marked answers left out for not being drawn for audit": self.not_audited,
-            "Marked audits left out for having a system prompt or history": self.with_history,
-            "Marked audits whose scores have changed since, and which count again after "
-            "asktwice run STORE --out NEW": self.scored_before,
-        }
-        found = [f"{what}: {count:,}." for what, count in counted.items() if count]
-        if self.gap and not self.behind_gap:
-            found.insert(0, f"The next audit, No. {self.gap}, {self.gap_cause}.")
-        return found
+_BEHIND_A_GAP = "Marked audits that do not count yet, as No. {}, an earlier one, {}: {:,}."
+_SCORED_BEFORE = (
+    "Marked audits whose scores have changed since, and which count again after asktwice run STORE --out NEW"
+)
 
 
 class StoreRun(Run):
@@ -74,24 +52,29 @@ class StoreRun(Run):
         )
         return with_them >= without
 
-    def unused_marks(self, claims: bool = False) -> UnusedMarks:
-        """What `audits` leaves out."""
-        unused, first = UnusedMarks(), self._header().scored_since
+    def unused_marks(self, claims: bool = False) -> list[str]:
+        """What `audits` leaves out, and why."""
+        first = self._header().scored_since
         with_history = self._counts_chats(first, claims)
+        unused, behind = Counter[str](), 0
+        gap: tuple[int, str] | tuple[()] = ()  # The first audit with no label, and why it has none.
         with reading(self.path) as database:
             for review in read_reviews(database, "WHERE audited OR mark IS NOT NULL ORDER BY number"):
                 is_marked = review.mark is not None
                 if not review.audited:
-                    unused.not_audited += 1
+                    unused["Marked answers left out for not being drawn for audit"] += 1
                 elif review.number < first:
-                    unused.scored_before += is_marked
+                    unused[_SCORED_BEFORE] += is_marked
                 elif review.history and not with_history:
-                    unused.with_history += is_marked
-                elif unused.gap:
-                    unused.behind_gap += is_marked
+                    unused["Marked audits left out for having a system prompt or history"] += is_marked
+                elif gap:
+                    behind += is_marked
                 elif cause := _why_unlabelled(review, claims):
-                    unused.gap, unused.gap_cause = review.number, cause
-        return unused
+                    gap = review.number, cause
+        found = [f"{what}: {count:,}." for what, count in unused.items() if count]
+        if behind:
+            return [_BEHIND_A_GAP.format(*gap, behind), *found]
+        return ["The next audit, No. {}, {}.".format(*gap), *found] if gap else found
 
     def reviews(self, audited_only: bool = False) -> Iterator[Review]:
         """Every stored row, or every audited one, with its times, context, history and marks."""
