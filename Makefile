@@ -61,6 +61,7 @@ train: install
 lock:
 	$(call pin,pyproject.toml --all-extras --group dev --universal,requirements.lock)
 	$(foreach peer,$(PEERS),$(call pin,benchmarks/peers/$(peer).in,benchmarks/peers/$(peer).txt);)
+	$(call pin,tests/integrations/litellm.in,tests/integrations/litellm.txt)
 
 pin = uv pip compile --quiet $(1) --python-version 3.11 --no-header --no-annotate --output-file $(2) \
 	&& sed -i.old -E '/^(nvidia-|cuda-|triton==)/d' $(2) && rm $(2).old
