@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 from asktwice.core.chat import Message
 from asktwice.core.messages import Turn, question_place, turns_of
@@ -141,33 +141,30 @@ def still_the_topic(rounds: list[tuple[str, list[Source]]]) -> Iterator[Source]:
     its drugs. A question that names neither follows on from the one before it.
     """
     kept = [rounds[-1][1]]
-    topic, is_closed = _Topic.of(rounds[-1][0]), bool(_SOMEONE_ELSE.search(rounds[-1][0]))
+    topic, is_closed = _topic_of(rounds[-1][0]), bool(_SOMEONE_ELSE.search(rounds[-1][0]))
     is_answered = bool(rounds[-1][1])
     for asked, sources in reversed(rounds[:-1]):
         if sources:
             text = " ".join([asked, *(f"{each.title or ''} {each.text}" for each in sources)]).lower()
-            fits = topic.is_in(text) if any(topic) else not is_answered
+            fits = _is_about(text, *topic) if any(topic) else not is_answered
             kept.append(sources if fits and not is_closed else [_OFF_TOPIC])
             is_answered = True
         elif not is_answered:
-            topic = topic if any(topic) else _Topic.of(asked)
+            topic = topic if any(topic) else _topic_of(asked)
         is_closed = is_closed or bool(_SOMEONE_ELSE.search(asked))
     return (source for sources in reversed(kept) for source in sources)
 
 
-class _Topic(NamedTuple):
-    people: set[str]
-    drugs: set[str]
+def _topic_of(question: str) -> tuple[set[str], set[str]]:
+    """The people and the drugs that it names."""
+    names = {"".join(groups).lower().removesuffix("'s") for groups in _PERSON.findall(question)}
+    return {name for name in names if not _drugs(name)}, _drugs(question.lower())
 
-    @classmethod
-    def of(cls, question: str) -> "_Topic":
-        names = {"".join(groups).lower().removesuffix("'s") for groups in _PERSON.findall(question)}
-        return cls({name for name in names if not _drugs(name)}, _drugs(question.lower()))
 
-    def is_in(self, text: str) -> bool:
-        if self.people:
-            return all(re.search(rf"\b{re.escape(name)}\b", text) for name in self.people)
-        return bool(self.drugs & _drugs(text))
+def _is_about(text: str, people: set[str], drugs: set[str]) -> bool:
+    if people:
+        return all(re.search(rf"\b{re.escape(name)}\b", text) for name in people)
+    return bool(drugs & _drugs(text))
 
 
 def _drugs(text: str) -> set[str]:

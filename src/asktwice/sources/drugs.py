@@ -17,19 +17,6 @@ class Age(enum.IntFlag):
     OLD = 4
 
 
-class Form(enum.IntFlag):
-    ORAL = 1
-    INJECTED = 2
-    SKIN = 4
-    PATCH = 8
-    EYE = 16
-    EAR = 32
-    NASAL = 64
-    INHALED = 128
-    RECTAL = 256
-    VAGINAL = 512
-
-
 _AGES = {
     Age.CHILD: r"child(?:ren)?|kids?|p(?:a?e)diatrics?|infants?|bab(?:y|ies)|newborns?|neonat\w+|toddlers?"
     r"|adolescents?|teen(?:ager)?s?|(?:\d|1[0-7]).years?.old|\d+.(?:month|week).old"
@@ -38,19 +25,21 @@ _AGES = {
     Age.ADULT: r"(?<!older )adults?|(?:1[89]|[2-5]\d|6[0-4]).years?.old",
     Age.OLD: r"elderly|geriatrics?|older (?:adults?|people|patients?)|(?:6[5-9]|[7-9]\d).years?.old",
 }
-_AGE = re.compile(rf"\b(?:{'|'.join(f'({words})' for words in _AGES.values())})\b")
+# An index stores a label's forms as one bit for each, in this order.
 _FORMS = {
-    Form.ORAL: r"oral(?:ly)?|by mouth|tablets?|capsules?|pills?|syrup|sublingual|buccal",
-    Form.INJECTED: r"inject\w+|infusions?|intra(?:venous|muscular|thecal|dermal)\w*|subcutaneous\w*|iv",
-    Form.SKIN: r"topical(?:ly)?|creams?|lotions?|cutaneous use",
-    Form.PATCH: r"transdermal|patch(?:es)?(?! of| on)",
-    Form.EYE: r"ophthalmic|eye (?:drops?|ointment)",
-    Form.EAR: r"otic|auricular|ear drops?",
-    Form.NASAL: r"intranasal|nasal spray|^nasal",
-    Form.INHALED: r"inhal\w+|nebuli[sz]\w+",
-    Form.RECTAL: r"^rectal|rectally|suppositor\w+|enemas?",
-    Form.VAGINAL: r"^vaginal|vaginally",
+    "oral": r"oral(?:ly)?|by mouth|tablets?|capsules?|pills?|syrup|sublingual|buccal",
+    "injected": r"inject\w+|infusions?|intra(?:venous|muscular|thecal|dermal)\w*|subcutaneous\w*|iv",
+    "skin": r"topical(?:ly)?|creams?|lotions?|cutaneous use",
+    "patch": r"transdermal|patch(?:es)?(?! of| on)",
+    "eye": r"ophthalmic|eye (?:drops?|ointment)",
+    "ear": r"otic|auricular|ear drops?",
+    "nasal": r"intranasal|nasal spray|^nasal",
+    "inhaled": r"inhal\w+|nebuli[sz]\w+",
+    "rectal": r"^rectal|rectally|suppositor\w+|enemas?",
+    "vaginal": r"^vaginal|vaginally",
 }
+_ORAL = 1
+_AGE = re.compile(rf"\b(?:{'|'.join(f'({words})' for words in _AGES.values())})\b")
 _FORM = re.compile(rf"\b(?:{'|'.join(f'({words})' for words in _FORMS.values())})\b")
 _SLOW = re.compile(r"(?i:\b(?:extended|sustained|modified|prolonged|slow).release)|\b(?:ER|XR|XL|SR)\b")
 _NAME = re.compile(r"[a-z]{5,}")
@@ -88,12 +77,10 @@ class Label(NamedTuple):
         ingredients = [_name(part) for part in _INGREDIENTS.split(generic) if keys_in(part)]
         # A brand keeps its own spelling: two brands of one drug may have other doses.
         words = [term for term in terms(brand.lower()) if term not in _SALTS_AND_FORMS and term.isalpha()]
-        is_brand = bool(words) and words[0] not in terms(generic.lower())
-        forms = sum({forms_in(route) for route in drug.routes})
+        brand_keys = words if words and words[0] not in terms(generic.lower()) else []
+        forms = sum({_bits(_FORM, route) for route in drug.routes})
         is_slow = is_slow_release(f"{generic} {brand} {drug.form}")
-        return cls(
-            first, end, generic.lower(), ingredients, keys_in(generic), words * is_brand, forms, is_slow
-        )
+        return cls(first, end, generic.lower(), ingredients, keys_in(generic), brand_keys, forms, is_slow)
 
     @property
     def lookups(self) -> set[str]:
@@ -111,11 +98,12 @@ def drugs_in(text: str) -> set[str]:
 
 
 def ages_in(text: str) -> Age:
-    return Age(sum({1 << (found.lastindex or 1) - 1 for found in _AGE.finditer(text.lower())}))
+    return Age(_bits(_AGE, text))
 
 
-def forms_in(text: str) -> Form:
-    return Form(sum({1 << (found.lastindex or 1) - 1 for found in _FORM.finditer(text.lower())}))
+def _bits(groups: re.Pattern[str], text: str) -> int:
+    """One for each of the `groups` that occurs in `text`."""
+    return sum({1 << (found.lastindex or 1) - 1 for found in groups.finditer(text.lower())})
 
 
 def is_slow_release(text: str) -> bool:
@@ -127,18 +115,17 @@ class Subject(NamedTuple):
 
     drugs: set[str]
     ages: Age
-    forms: Form
+    forms: int
     is_slow: bool
     is_dose: bool
 
     @classmethod
     def of(cls, query: str, context: str) -> "Subject":
         is_dose = bool(AMOUNT.search(query))
-        drugs = drugs_in(query)
         # A dose for the child in the question is a child's dose, though the reply does not say so.
         context = context if is_dose else ""
-        ages, forms = ages_in(query) or ages_in(context), forms_in(query) or forms_in(context)
-        return cls(drugs, ages, forms, is_slow_release(query) or is_slow_release(context), is_dose)
+        ages, forms = ages_in(query) or ages_in(context), _bits(_FORM, query) or _bits(_FORM, context)
+        return cls(drugs_in(query), ages, forms, is_slow_release(query) or is_slow_release(context), is_dose)
 
     def is_for_its_age(self, ages: int, in_label: bool) -> bool:
         """Whether a passage on these age groups applies. A label's dose is for adults, unless it says not."""
@@ -186,7 +173,7 @@ def _of_one_drug(labels: list[Label], subject: Subject, keys: set[str]) -> list[
     if subject.forms:
         labels = [one for one in labels if not one.forms or one.forms & subject.forms]
     elif subject.is_dose:
-        labels = _preferring(labels, lambda one: bool(one.forms & Form.ORAL))
+        labels = _preferring(labels, lambda one: bool(one.forms & _ORAL))
     if subject.is_slow:
         return [one for one in labels if one.is_slow or not subject.is_dose]
     return _preferring(labels, lambda one: not one.is_slow) if subject.is_dose else labels

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 
 import pytest
 
@@ -50,6 +51,7 @@ def coded(code):
             "does not have PE",
         ),
         (resource("Condition", code={"text": "gout"}, clinicalStatus="resolved"), "had gout in the past"),
+        (resource("Condition", code={"text": "gout"}, verificationStatus="Refuted"), "does not have gout"),
         (
             resource(
                 "AllergyIntolerance",
@@ -213,6 +215,16 @@ def test_results_keep_their_signs_and_a_reports_lines_are_joined():
     found = statements("a.hl7", "\r".join([MSH, *segments]))
     assert says(found, "Troponin was < 0.01 ng/mL") and says(found, "CT: There is no bleeding & no mass.")
     assert not says(found, "104")
+
+
+@pytest.mark.parametrize(("status", "left"), [("W", []), ("D", []), ("C", ["140"]), ("F", ["104", "140"])])
+def test_a_later_message_takes_back_only_the_result_that_it_withdraws_or_corrects(status, left):
+    sent = [("A", "133", "F"), ("B", "104", "F"), ("B", "140", status)]
+    messages = [f"{MSH}\rOBR|1||{test}\rOBX|1|NM|^Sodium||{value}||||||{s}" for test, value, s in sent]
+    assert re.findall(r"Sodium was (\d+)", " ".join(statements("a.hl7", "\r".join(messages)))) == [
+        "133",
+        *left,
+    ]
 
 
 LABEL = {

@@ -71,16 +71,16 @@ def read_resources(file: SourceFile, given: list[Resource]) -> list[Source]:
         kind = resource["resourceType"]
         if kind in _BILLING or kind in _AUDIT:
             file.leave_out(kind, "billing or audit")
-        elif "entered-in-error" in (_code(resource.get("status")), _code(resource.get("verificationStatus"))):
+        elif "entered-in-error" in (_state(resource.get(key)) for key in ("status", "verificationStatus")):
             file.leave_out(f"{kind} {resource.get('id', '')}".strip(), "entered in error")
         elif kind not in _NAMED or len(chart.resources) == 1:
             section = _SECTIONS.get(kind) or words_of(kind).lower()
             groups.setdefault((chart.whose(resource), section), []).extend(chart.lines(resource))
-    found = []
-    for (whose, section), lines in groups.items():
-        if lines:
-            above = [heading(1, whose)] if whose else []
-            found.append(Source(f"{file.name}, {section}", "\n\n".join([*above, *dict.fromkeys(lines)])))
+    found = [
+        Source(f"{file.name}, {section}", whose + "\n\n".join(dict.fromkeys(lines)))
+        for (whose, section), lines in groups.items()
+        if lines
+    ]
     return found + list(dict.fromkeys(chart.documents))
 
 
@@ -102,7 +102,7 @@ class _Chart:
             return
         if resource["resourceType"] != "Bundle":
             self._known[f"{resource['resourceType']}/{resource.get('id')}"] = resource
-            self._known[str(address)] = resource
+            self._known.update({str(address): resource} if address else {})
             yield resource
             return
         if any(_get(link, "relation") == "next" for link in _many(resource.get("link"))):
@@ -111,12 +111,12 @@ class _Chart:
             yield from self._unbundled(_get(entry, "resource"), _get(entry, "fullUrl"))
 
     def whose(self, resource: Resource) -> str:
-        """The patient's name, where there are several."""
+        """A heading with the patient's name, where there are several."""
         if not self._has_several:
             return ""
         subject = resource.get("subject") or resource.get("patient")
         name = _name(resource) if resource["resourceType"] == "Patient" else self.words(subject)
-        return f"Patient {name}" if (name := name or _get(subject, "reference")) else ""
+        return heading(1, f"Patient {name}") + "\n\n" if (name := name or _get(subject, "reference")) else ""
 
     def lines(self, resource: Resource) -> list[str]:
         self._current, rest, kind = resource, dict(resource), resource["resourceType"]
@@ -144,15 +144,15 @@ class _Chart:
         name = self._subject(kind, rest)
         if kind in ("Condition", "AllergyIntolerance"):
             phrases = _CONDITIONS if kind == "Condition" else _ALLERGIES
-            states = [_code(rest.pop(key, None)) for key in ("verificationStatus", "clinicalStatus")]
+            states = [_state(rest.pop(key, None)) for key in ("verificationStatus", "clinicalStatus")]
             states += ["resolved"] * (not states[1] and any(key.startswith("abatement") for key in rest))
             usual = "The patient has {}" if kind == "Condition" else "The patient is allergic to {}"
-            if _code(rest.pop("type", None)) == "intolerance":
+            if _state(rest.pop("type", None)) == "intolerance":
                 usual = "The patient has an intolerance of {}"
             if name.lower().startswith("no known"):
                 usual = "The patient has {}"
             return next((phrases[state] for state in states if state in phrases), usual).replace("{}", name)
-        status = _code(rest.pop("status", None))
+        status = _state(rest.pop("status", None))
         if kind == "Observation":
             return self._result(name, rest) + f" ({status.replace('-', ' ')})" * (status not in ("", "final"))
         if kind == "FamilyMemberHistory":
@@ -178,12 +178,12 @@ class _Chart:
         return ""
 
     def _medicine(self, kind: str, rest: Resource) -> str:
-        drug, status = self._subject(kind, rest), _code(rest.pop("status", None))
+        drug, status = self._subject(kind, rest), _state(rest.pop("status", None))
         dosages = [*_many(rest.pop("dosageInstruction", None)), *_many(rest.pop("dosage", None))]
         how = ", then ".join(filter(None, map(self._dosage, dosages)))
         if _took(rest, "doNotPerform"):
             status = "forbidden" if status in ("", "active") else "unknown"
-        elif _code(rest.pop("intent", None)) in ("proposal", "option") and status in ("", "active"):
+        elif _state(rest.pop("intent", None)) in ("proposal", "option") and status in ("", "active"):
             status = "draft"
         elif rest.pop("taken", None) == "n" or _took(rest, *_DENIALS):
             status = "not-taken"
@@ -304,7 +304,7 @@ class _Chart:
         title = str(attachment.get("title") or words_of(self._current["resourceType"]).lower())
         held = attachment.get("data") or _get(self._find(str(attachment.get("url"))), "data")
         found = read_attached(self._file, title, str(held or ""), str(attachment.get("contentType")))
-        above = "# Superseded\n\n" * (_code(self._current.get("status")) == "superseded")
+        above = "# Superseded\n\n" * (_state(self._current.get("status")) == "superseded")
         self.documents += [each._replace(text=above + each.text) for each in found]
         return ""
 
@@ -348,6 +348,11 @@ def _code(value: Any) -> str:
     if isinstance(value, dict):
         return _code(value.get("coding") or value.get("code") or str(value.get("text", "")).lower())
     return "" if value is None else str(value)
+
+
+def _state(value: Any) -> str:
+    """Some systems write "Refuted", which must not pass for a state that we do not know."""
+    return _code(value).lower()
 
 
 def _took(fields: Resource, *flags: str) -> bool:

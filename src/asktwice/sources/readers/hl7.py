@@ -1,6 +1,7 @@
 """HL7 version 2 messages: orders with what became of them, results, allergies, diagnoses and notes."""
 
 import re
+from collections import deque
 from dataclasses import dataclass, field
 
 import hl7
@@ -111,7 +112,7 @@ def read(file: SourceFile) -> list[Source]:
 
 
 class _Chart:
-    """One patient's messages. A later one may stop an order that an earlier one began."""
+    """One patient's messages. A later one may stop an earlier one's order, or take back its result."""
 
     def __init__(self, file: SourceFile) -> None:
         self._file, self.name = file, ""
@@ -119,11 +120,15 @@ class _Chart:
         self.documents: list[Source] = []
         self._orders: dict[str, _Order] = {}
         self._order = _Order()
-        # Of the message in hand: its last pharmacy segment, its test's date, and its last result's name.
-        self._kind = self._when = self._last = ""
+        self._results: dict[tuple[str, ...], deque[int]] = {}
+        """The lines that say each result."""
+        # Of the message in hand: its last pharmacy segment, its test's number and date, and its last result.
+        self._kind = self._number = self._when = self._last = ""
+        self._first_line = 0
 
     def add(self, segments: list[_Segment]) -> None:
-        self._order, self._when, self._last = _Order(), "", ""
+        self._order, self._first_line = _Order(), len(self.lines)
+        self._number = self._when = self._last = ""
         unnamed: list[_Order] = []
         for segment in segments:
             if segment.kind == "ORC":
@@ -131,7 +136,7 @@ class _Chart:
                 unnamed.append(self._order)
             elif segment.kind == "OBR":
                 unnamed = [order for order in unnamed if order is not self._order]
-                self._when = segment.date(7, "on ")
+                self._number, self._when = segment(3) or segment(2), segment.date(7, "on ")
                 self.lines.append(self._test(segment))
             elif segment.kind in _DRUG_FIELDS:
                 self._drug(segment)
@@ -209,7 +214,12 @@ class _Chart:
             order.notes += [*dates, "as needed" * (segment(9) == "PRN"), segment.text(10), segment.text(11)]
 
     def _observation(self, obx: _Segment) -> None:
-        name, kind = obx.words(3), obx(2)
+        name, kind, when = obx.words(3), obx(2), obx.date(14, "on ") or self._when
+        lines = self._results.setdefault((self._number, when, name, obx(4)), deque())
+        if obx(11) in ("W", "D", "C"):
+            # It withdraws or corrects what an earlier message said.
+            while lines and lines[0] < self._first_line:
+                self.lines[lines.popleft()] = ""
         if obx(11) in ("W", "D"):
             self._file.leave_out(name, "withdrawn as wrong")
         elif kind in ("ED", "RP"):
@@ -219,13 +229,15 @@ class _Chart:
             if self._last == name and isinstance(self.lines[-1], str):
                 self.lines[-1] += f"\n{obx.text(5)}"
             else:
+                lines.append(len(self.lines))
                 self.lines.append(f"{name}:\n" * bool(name) + obx.text(5))
         elif name or obx.text(5):
             value = obx.words(5) if kind in ("CE", "CWE", "CNE") else obx.text(5)
             value = clinical.date(value) if kind in ("DT", "TS", "DTM") else value
             amount = f"{value} {obx.unit(6)}".strip() if value else ""
             said = clinical.result(name, amount, clinical.FLAGS.get(obx(8), obx(8)))
-            usual, when = obx(7) and f"reference range {obx(7)}", obx.date(14, "on ") or self._when
+            usual = obx(7) and f"reference range {obx(7)}"
+            lines.append(len(self.lines))
             self.lines.append(record(said, [usual, _RESULTS.get(obx(11), ""), when]))
 
     def _said(self, segment: _Segment) -> list[str]:
