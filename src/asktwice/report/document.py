@@ -158,16 +158,15 @@ def _latex_table(table: Table) -> str:
         return stacked if table.stacked else f"{text} {detail}"
 
     columns = "l" * table.labels + "r" * (len(table.header) - table.labels)
-    return "\n".join(
-        [
-            r"\begin{center}\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-            rf"\begin{{tabular}}{{{columns}}}",
-            r"\toprule",
-            " & ".join(map(_latex, table.header)) + r" \\",
-            r"\midrule",
-            *(" & ".join(map(cell, row)) + r" \\" for row in table.rows),
-            r"\bottomrule",
-            r"\end{tabular}}\end{center}",
-            *(rf"{{\footnotesize {_latex(note)}\par}}" for note in table.notes),
-        ]
-    )
+    lines = [
+        r"\begin{center}\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+        rf"\begin{{tabular}}{{{columns}}}",
+        r"\toprule",
+        " & ".join(map(_latex, table.header)) + r" \\",
+        r"\midrule",
+        *(" & ".join(map(cell, row)) + r" \\" for row in table.rows),
+        r"\bottomrule",
+        r"\end{tabular}}\end{center}",
+        *(rf"{{\footnotesize {_latex(note)}\par}}" for note in table.notes),
+    ]
+    return "\n".join(lines)

@@ -23,6 +23,8 @@ from asktwice.runs.resuming import sole_writer
 from asktwice.runs.store_run import StoreRun
 from asktwice.sources.chats import sources_of
 
+log = logging.getLogger(__name__)
+
 KEY, CORRECT, WRONG_TEXT = "key", "correct", "wrong text"
 _WIDTHS = {"id": 10, "shown before": 50, "question": 50, "reply": 70, CORRECT: 10, WRONG_TEXT: 50, KEY: 20}
 _LONGEST_CELL = 32_767
@@ -43,7 +45,7 @@ def export_labels(run: str | Path, sheet: str | Path, *, source: str | Path | Da
         raise InputError(f"{path}: a sheet's name must end in .xlsx or .csv.")
     if path.exists():
         raise InputError(f"{path} exists, and may hold labels. Name a new file.")
-    results = to_label(folder := labellable_run(run))
+    results = _to_label(folder := open_run(run))
     if not 0 < len(results) <= _MOST_ROWS:
         raise InputError(
             f"{folder.path} has {len(results):,} readable replies, and a sheet takes 1 to a million."
@@ -73,19 +75,14 @@ def export_labels(run: str | Path, sheet: str | Path, *, source: str | Path | Da
     return len(rows)
 
 
-def labellable_run(path: str | Path) -> Run:
-    run = open_run(path)
+def _to_label(run: Run) -> dict[str, Assessment]:
+    """By key, in the sheet's order. Keys are hashes, so the first rows are a fair sample of the rest."""
     if isinstance(run, StoreRun):
         raise InputError(f"{run.path} is a review store. Its answers are marked in the service's queue.")
     if run.info.no_text:
         raise InputError(
             f'{run.path} was made with --no-text. Put labels in its input, as a "correct" column.'
         )
-    return run
-
-
-def to_label(run: Run) -> dict[str, Assessment]:
-    """By key, in the sheet's order. Keys are hashes, so the first rows are a fair sample of the rest."""
     readable = (result for result in run.assessments() if result.reply and result.answer is not None)
     return dict(sorted((label_key(result), result) for result in readable))
 
@@ -116,20 +113,14 @@ def _workbook(frame: pl.DataFrame) -> bytes:
             page.set_column(column, column, _WIDTHS[name], style)
             page.write_string(0, column, name, book.add_format({"bold": True}))
             for row, text in enumerate(frame[name], start=1):
+                if text and len(text) > _LONGEST_CELL:
+                    text = text[: _LONGEST_CELL - len(_CUT)] + _CUT
                 if text:
-                    is_long = len(text) > _LONGEST_CELL
-                    page.write_string(
-                        row, column, text[: _LONGEST_CELL - len(_CUT)] + _CUT if is_long else text
-                    )
-        verdicts = frame.columns.index(CORRECT)
-        page.data_validation(
-            1, verdicts, len(frame), verdicts, {"validate": "list", "source": ["yes", "no", "unsure"]}
-        )
+                    page.write_string(row, column, text)
+        verdicts, choices = frame.columns.index(CORRECT), ["yes", "no", "unsure"]
+        page.data_validation(1, verdicts, len(frame), verdicts, {"validate": "list", "source": choices})
         page.freeze_panes(1, 0)
     return content.getvalue()
-
-
-log = logging.getLogger(__name__)
 
 
 class _Sheet(RowFile):
@@ -146,10 +137,10 @@ def import_labels(run: str | Path, sheet: str | Path) -> int:
         run: The run's folder.
         sheet: A file that `export_labels` wrote and people filled in. An empty row keeps any earlier label.
     """
-    folder, source = labellable_run(run), _Sheet(Path(sheet).expanduser())
+    folder, source = open_run(run), _Sheet(Path(sheet).expanduser())
     if not source.path.is_file():
         raise InputError(f"{sheet} is not a file. Name a sheet that asktwice label --export wrote.")
-    results = to_label(folder)
+    results = _to_label(folder)
     found = _read(source, results)
     with sole_writer(folder.path):
         earlier = read_labels(folder.path)
