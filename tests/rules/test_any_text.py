@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -47,3 +48,9 @@ def test_a_dose_equals_itself_in_another_unit_and_differs_from_its_multiples(dos
     for micrograms, differs in ((dose, False), (dose * factor, True)):
         claim = f"Digoxin {micrograms / 1000:g} mg bid."
         assert bool(claim_conflict(claim, source)) == bool(ruled_out(claim, source)) == differs
+
+
+@pytest.mark.parametrize("opening", ["Um,", "LE edema:", "Sjögren:", "Ménière disease:"])
+def test_one_word_that_looks_foreign_does_not_hide_an_english_line_from_the_rule(opening):
+    assert ruled_out("Take prednisone 200 mg daily.", f"{opening} prednisone 20 mg daily.")
+    assert ruled_out(f"{opening} prednisone 200 mg daily.", "Take prednisone 20 mg daily.")

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import pairwise
 
-from asktwice.prose.words import word_set
+from asktwice.prose.words import is_english, word_set
 from asktwice.rules.drugs import could_be_a_name
 from asktwice.rules.measures import DAY, Measure
-from asktwice.rules.spelling import Token, is_english, tokens_of
+from asktwice.rules.spelling import Token, tokens_of
 from asktwice.rules.vocabulary import INJECTED, ROUTES, SUBJECTS
 
 _NESTED = ({"child", "infant"}, {"adult", "elderly"})
@@ -89,7 +89,7 @@ class Clause:
 def clauses_of(text: str) -> list[Clause]:
     """Of a text in another language, only the numbers are read. Callers share the result."""
     tokens = tokens_of(text)
-    if not is_english(tokens):
+    if not is_english(text):
         tokens = [t if t.measure or t.term in ("AND", "END") else Token("", t.written) for t in tokens]
     clauses: list[Clause] = []
     for number, sentence in enumerate(_split_at(tokens, ("END",))):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from asktwice.prose.words import FUNCTION_WORDS, spelled_out, word_set
+from asktwice.prose.words import spelled_out, word_set
 from asktwice.rules.drugs import drug_named
 from asktwice.rules.measures import DAY, MEASURE, Measure, measure_of
 from asktwice.rules.vocabulary import LIGHT, PHRASES, term_of
@@ -80,10 +80,6 @@ _ROUTE_ADJECTIVES = {"rectal": "rectally", "vaginal": "vaginally", "nasal": "int
 _FORMS = word_set("route administration gel cream tablet tablets")
 _STATES = {"high": "high", "elevated": "high", "raised": "high", "excess": "high", "low": "low"}
 _TREATING = re.compile(r"(?:treat|control|manag|prevent|correct|slow|lower|reduc|rais)\w*|for|with")
-_FOREIGN = word_set(
-    "el la los las del que con por para una es se de en y le les des du une est et pas ne avec dans der die "
-    "das und ist nicht mit ein eine bei zu il di che è della não uma em um é het een niet van och är inte"
-)
 
 
 def without_hesitation(text: str) -> str:
@@ -343,13 +339,6 @@ def terms(text: str) -> list[str]:
         elif token.term and not token.term.isupper():
             found.append(token.term)
     return found
-
-
-def is_english(tokens: list[Token]) -> bool:
-    """Short answers give no sign either way, and count as English."""
-    words = [token.written for token in tokens if token.written.isalpha()]
-    foreign = sum(word in _FOREIGN or (len(word) > 1 and not word.isascii()) for word in words)
-    return foreign <= sum(word in FUNCTION_WORDS and word != "a" for word in words) + len(words) // 12
 
 
 def _phrases(words: list[str]) -> Iterator[Token]:
