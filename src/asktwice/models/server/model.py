@@ -54,7 +54,10 @@ class ServerModel:
     Without `needs_effort`, a model that takes no `reasoning_effort` goes on without it.
     """
 
+    # Known once it has started.
     _dialect: Dialect
+    _room: ThinkingRoom
+    _most_n: int
 
     def __init__(
         self, name: str, settings: Settings, api_key: str | None = None, needs_effort: bool = True
@@ -128,11 +131,10 @@ class ServerModel:
             )
         try:
             return await self._learn_dialect()
-        except CallError as error:
+        except BaseException as error:
             await self.close()
-            raise ModelError(str(error)) from None
-        except BaseException:
-            await self.close()
+            if isinstance(error, CallError):
+                raise ModelError(str(error)) from None
             raise
 
     async def _learn_dialect(self) -> str:
@@ -234,7 +236,7 @@ class ServerModel:
             if not await runs_out(0, **switch):
                 return replies
             self._ignores_switch = True
-        *_, ran_out = await self._room.attempts(runs_out, bool, _is_over_limit)
+        *_, ran_out = await self._room.attempts(runs_out, lambda ran_out: ran_out, _is_over_limit)
         if ran_out and not any(shown_text(choice.text, own=True).strip() for choice in replies[-1].choices):
             raise never_answered(self._client.who, limit)
         return replies
