@@ -43,6 +43,12 @@ def test_a_list_of_questions_is_numbered_and_resumes(tmp_path):
         run([Question(id="x", text="Why?")] * 2, tmp_path / "other", Clinic()())
 
 
+def test_a_logged_rows_sources_are_not_read_to_learn_which_models_to_load(monkeypatch):
+    monkeypatch.delattr("asktwice.uncertainty.evidence.Evidence.sources")
+    rows = [Question(reply="Take it daily.", context=given) for given in ("A note.", ["One.", "Another."])]
+    assert Assessor().needs_of(rows) == (False, True)
+
+
 def test_a_slow_question_holds_up_no_other(tmp_path, monkeypatch):
     assessor, others_done = Clinic()(), asyncio.Event()
     assess = assessor.assess_async

@@ -89,10 +89,6 @@ class Assessor(HoldsModels):
         self._ready: _Started | None = None
         self._check_policy(self.setup)
 
-    @classmethod
-    def from_settings(cls, settings: Settings) -> Self:
-        return cls(**dict(settings))
-
     def replace(self, **options: Any) -> Self:
         """A new assessor with `options` changed. It borrows model objects, and leaves them open."""
         merged = {**dict(self.settings), **self._tools.objects, **options}

@@ -65,7 +65,9 @@ class Evidence(Calls):
 
     @property
     def has_sources(self) -> bool:
-        return bool(self.sources) or self.tools.settings.sources is not None
+        """A context or an index always counts, so only a chat has to be read to tell."""
+        question = self.question
+        return bool(question.context or question.passages or self.tools.settings.sources or self.sources)
 
     @functools.cached_property
     def case_hash(self) -> str:
