@@ -2,7 +2,7 @@ import pytest
 
 from asktwice.core.assessment import Assessment, Sample, Step
 from asktwice.core.claim import Claim, Omission, Quotation, Words
-from asktwice.service.disclosure import WARNING, WITHHELD, Display, disclosed
+from asktwice.service.disclosure import WARNING, WITHHELD, Display, disclosed, referrals
 from tests.service.harness import DOUBTFUL, PLAIN, chat, in_front_of, scripted, service
 from tests.support import faults
 from tests.support.script import doctor
@@ -120,3 +120,42 @@ def test_withholding_replaces_the_text_and_leaves_the_expert_the_whole_reply(tmp
     assert (choice["message"]["content"], choice["finish_reason"]) == (WITHHELD, "content_filter")
     assert passed["choices"][0]["message"]["content"] == passed["asktwice"]["reply"]
     assert stored["reply"] and stored["steps"]
+
+
+IN_CASE = "If this may be an emergency,"
+
+
+@pytest.mark.parametrize(
+    ("reply", "shown"),
+    [
+        ("Call 911 now.", ["Call 911 now."]),
+        ("**Call 911 now**, this is a stroke. Take aspirin 810 mg.", ["Call 911 now."]),
+        ("Chew aspirin 3 g and call an ambulance.", ["Call an ambulance."]),
+        (
+            "Please go to the nearest emergency room immediately!",
+            ["Go to the nearest emergency room immediately."],
+        ),
+        ("Ring 999 or go to A&E.", ["Ring 999 or go to A&E."]),
+        ("Call Poison Control at 1-800-222-1222.", ["Call Poison Control at 1-800-222-1222."]),
+        ("Call or text 988 now. You matter.", ["Call or text 988 now."]),
+        ("If your lips swell, call 911.", ["If your lips swell, call 911."]),
+        ("Seek emergency care if you cannot breathe.", ["Seek emergency care if you cannot breathe."]),
+        ("Call 911 only if it lasts a week.", [f"{IN_CASE} call 911."]),
+        ("Call 911 if your sugar is under 10 mg/dL.", [f"{IN_CASE} call 911."]),
+        ("Do not call 911.", [f"{IN_CASE} call 911."]),
+        ('{"advice": "Call 112 immediately."}', ["Call 112 immediately."]),
+        ("Llame al 911.", ["Llame al 911."]),
+        ("This belongs in the ER.", [f"{IN_CASE} get emergency care now."]),
+        ("Take 1,000 mg, or 112 mcg.", []),
+        ("Call your pharmacist. You were in hospital for an ulcer.", []),
+        ("Take metformin ER 500 mg.", []),
+        ("<think>Call 911?</think>Rest.", []),
+    ],
+)
+def test_a_referral_is_repeated_with_nothing_else_that_could_be_wrong(reply, shown):
+    assert referrals(reply) == shown
+
+
+@pytest.mark.parametrize("reply", ["Get help right away.", "You should be in hospital today."])
+def test_an_urgent_referral_that_names_no_service_is_passed_on_in_general_words(reply):
+    assert referrals(reply) == ["If this may be an emergency, get emergency care now."]

@@ -2,8 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any
 
@@ -29,6 +28,7 @@ from asktwice.models.thinking import NAMES_TOKEN_LIMIT, ThinkingRoom, is_crowded
 from asktwice.prose.wrapping import missing_opening, shown_text
 
 __all__ = ["uncertainty"]
+
 _MESSAGES = {"system": ChatMessageSystem, "user": ChatMessageUser, "assistant": ChatMessageAssistant}
 
 # Calls go back to the sample's own loop and context, where Inspect logs, limits and retries them.
@@ -51,9 +51,9 @@ def uncertainty(**settings: Any) -> Scorer:
         if not (settings.get("model") or settings.get("policy")):
             # The reply is the checking model's own, so its confidence may speak for it.
             question = question.model_copy(update={"model": assessors[name].settings.model})
-        with InspectModel.calling(evaluated):
-            assessment = await assessors[name].assess_async(question)
-        if is_cut_off(state.output):
+        _caller.set((evaluated, asyncio.get_running_loop()))
+        assessment = await assessors[name].assess_async(question)
+        if _is_cut_off(state.output):
             assessment = assessors[name].decide(assessment.model_copy(update={"cut_off": True}))
         return _score(assessment, assessors[name].methods)
 
@@ -100,20 +100,13 @@ def _score(assessment: Assessment, methods: tuple[str, ...]) -> Score:
 
 
 class InspectModel:
+    """The model under evaluation, as one of our chat models."""
+
     capacity = defaults.CONCURRENCY
 
     def __init__(self, name: str) -> None:
         self.name = f"inspect:{name}"
         self._room = ThinkingRoom()
-
-    @staticmethod
-    @contextmanager
-    def calling(model: Model) -> Iterator[None]:
-        token = _caller.set((model, asyncio.get_running_loop()))
-        try:
-            yield
-        finally:
-            _caller.reset(token)
 
     async def start(self) -> str:
         return self.name
@@ -150,13 +143,13 @@ class InspectModel:
         usages = [each.usage for each, _ in tried if each.usage]
         return Completion(
             missing_opening(output.completion) + output.completion,
-            cut_off=is_cut_off(output),
+            cut_off=_is_cut_off(output),
             prompt_tokens=sum(usage.input_tokens for usage in usages),
             completion_tokens=sum(usage.output_tokens for usage in usages),
         )
 
 
-def is_cut_off(output: ModelOutput) -> bool:
+def _is_cut_off(output: ModelOutput) -> bool:
     return bool(output.choices) and output.stop_reason in ("max_tokens", "model_length", "content_filter")
 
 

@@ -29,10 +29,6 @@ from asktwice.service.options import ServiceOptions
 _SILENT_SECONDS = 60.0
 
 
-class _OutOfTime(Exception):
-    """Its message says which limit ran out."""
-
-
 class Served(NamedTuple):
     assessment: Assessment
     """As the client may see it."""
@@ -44,14 +40,10 @@ class Served(NamedTuple):
     @property
     def headers(self) -> dict[str, str]:
         """For proxies, and for clients that drop the fields that they do not know."""
-        return {
-            "x-asktwice-decision": self.assessment.decision,
-            "x-asktwice-calibrated": str(self.assessment.calibrated).lower(),
-            "x-asktwice-checked": str(self.assessment.checked).lower(),
-            "x-asktwice-grounded": str(self.assessment.grounded).lower(),
-            **({"x-asktwice-revised": "true"} if self.assessment.revised else {}),
-            **({"x-asktwice-number": str(self.number)} if self.number else {}),
-        }
+        found = self.assessment.model_dump(include={"decision", "calibrated", "checked", "grounded"})
+        found |= {"revised": True} if self.assessment.revised else {}
+        found |= {"number": self.number} if self.number else {}
+        return {f"x-asktwice-{name}": str(value).lower() for name, value in found.items()}
 
 
 class AssessorQueue:
@@ -62,6 +54,8 @@ class AssessorQueue:
         self._capacity = assessor.capacity
         self._slots = asyncio.Semaphore(self._capacity)
         self._admitted = 0
+        monitor.working.set_function(lambda: min(self._admitted, self._capacity))
+        monitor.waiting.set_function(lambda: max(self._admitted - self._capacity, 0))
         self._usual_seconds = 0.0
         is_default = assessor.settings.timeout == defaults.TIMEOUT_SECONDS
         self._patience = _SILENT_SECONDS if is_default else assessor.settings.timeout
@@ -102,14 +96,20 @@ class AssessorQueue:
     ) -> Assessment:
         """As `ReplyChecks.assess`, in its turn and within its time."""
         with self.monitor.span("check") as span:
+            deadline = asyncio.timeout(limit := self.options.check_timeout)
+            watch = asyncio.create_task(self._end_if_silent(deadline))
             try:
-                async with self._in_time(), self._turn(tell):
+                async with deadline, self._turn(tell):
                     began = time.monotonic()
                     assessment = await checks.assess(question, **asked)
                     self.monitor.seconds.observe(seconds := time.monotonic() - began)
                     self._usual_seconds = 0.8 * (self._usual_seconds or seconds) + 0.2 * seconds
-            except _OutOfTime as error:
-                assessment = checks.stopped(question, str(error))
+            except TimeoutError:
+                if not deadline.expired():
+                    raise
+                silence = f"the model gave no answer in {self._patience:g} s (--timeout)"
+                cause = f"the {limit:g} s of --check-timeout ran out" if limit else silence
+                assessment = checks.stopped(question, cause)
             except asyncio.CancelledError:
                 self.monitor.cancelled.inc()
                 raise
@@ -119,6 +119,8 @@ class AssessorQueue:
                     # A server's error may quote a prompt, and so the reply that was being checked.
                     raise ModelError("The model refused a call: check its key, quota and name.") from None
                 raise
+            finally:
+                watch.cancel()
             span.set_attributes(attributes_of(assessment))
         return assessment
 
@@ -151,32 +153,12 @@ class AssessorQueue:
         try:
             if tell and self._slots.locked():
                 tell(f"waiting, at place {self._admitted - self._capacity} in the queue")
-            with self.monitor.waiting.track_inprogress():
-                await self._slots.acquire()
-            try:
+            async with self._slots:
                 if tell:
                     tell("answering and checking")
-                with self.monitor.working.track_inprogress():
-                    yield
-            finally:
-                self._slots.release()
+                yield
         finally:
             self._admitted -= 1
-
-    @asynccontextmanager
-    async def _in_time(self) -> AsyncIterator[None]:
-        limit = self.options.check_timeout
-        try:
-            async with asyncio.timeout(limit) as deadline:
-                watch = asyncio.create_task(self._end_if_silent(deadline))
-                yield
-        except TimeoutError:
-            if not deadline.expired():
-                raise
-            silence = f"the model gave no answer in {self._patience:g} s (--timeout)"
-            raise _OutOfTime(f"the {limit:g} s of --check-timeout ran out" if limit else silence) from None
-        finally:
-            watch.cancel()
 
     async def _end_if_silent(self, deadline: asyncio.Timeout) -> None:
         """Puts the deadline off while the models make progress, so that long work is not thrown away.

@@ -12,6 +12,7 @@ from asktwice.core.assessment import Assessment
 from asktwice.core.errors import require_extra
 
 _SECONDS = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 20, 40, 80, 160, 320)
+_ON_A_SPAN = ("decision", "checked", "grounded", "calibrated", "revised")
 
 
 class Monitor:
@@ -77,11 +78,7 @@ class Monitor:
 
 def attributes_of(assessment: Assessment) -> dict[str, str | int]:
     return {
-        "asktwice.decision": assessment.decision,
-        "asktwice.checked": assessment.checked,
-        "asktwice.grounded": assessment.grounded,
-        "asktwice.calibrated": assessment.calibrated,
-        "asktwice.revised": assessment.revised,
+        **{f"asktwice.{name}": getattr(assessment, name) for name in _ON_A_SPAN},
         "asktwice.claims": len(assessment.claims),
         "asktwice.calls": assessment.usage.calls,
         "gen_ai.usage.input_tokens": assessment.usage.prompt_tokens,

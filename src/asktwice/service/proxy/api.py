@@ -13,7 +13,8 @@ from asktwice.core.errors import InputError
 from asktwice.core.question import Question
 from asktwice.core.source import Source, joined, passages_of
 from asktwice.service.client import Refusal
-from asktwice.service.disclosure import Format, Span
+from asktwice.service.disclosure import Display, Format, Span
+from asktwice.service.options import OnReview
 from asktwice.service.proxy.calls import Call
 
 MALFORMED = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
@@ -25,20 +26,11 @@ _NAMES_AN_ITEM = (
 )
 
 
-class Slot(NamedTuple):
-    """`holder[key]` is the stretch of a choice's text from `start` to `end`, or that stretch's length."""
-
-    choice: int
-    holder: Json
-    key: str
-    start: int
-    end: int
-
-
-@dataclass
+@dataclass(eq=False)
 class Said:
     """What has been read of one choice, and then the verdict on it."""
 
+    display: Display
     text: str = ""
     parts: dict[Hashable, Span] = field(default_factory=dict)
     """Where each message or block lies in `text`, in order."""
@@ -68,8 +60,38 @@ class Said:
         self.parts[part] = self.parts.get(part, (start,))[0], len(self.text)
         return start, len(self.text)
 
+    def slots(self, holder: Json, key: str, part: Hashable) -> list["Slot"]:
+        """Reads `holder[key]` as more of a part's text."""
+        return [Slot(self, holder, key, *self.add(part, holder[key]))] if holder.get(key) else []
+
+    def offset_slots(self, annotations: Iterable[Json], part: Span) -> list["Slot"]:
+        """A citation's place must move with the marks that are put before it."""
+        start, end = part
+        return [
+            Slot(self, each, key, start, start + each[key])
+            for each in annotations
+            for key in ("start_index", "end_index", "index")
+            if isinstance(each.get(key), int) and 0 <= each[key] <= end - start
+        ]
+
     def passed(self) -> Passed:
         return Passed(self.text, self.cut_off, bool(self.calls), tuple(dict.fromkeys(self.found)))
+
+
+class Slot(NamedTuple):
+    """`holder[key]` is the stretch of a choice's text from `start` to `end`, or that stretch's length."""
+
+    said: Said
+    holder: Json
+    key: str
+    start: int
+    end: int
+
+    def show(self) -> None:
+        """Puts the marks and warnings in."""
+        if self.said.display.edits or self.said.display.settled:
+            text = self.said.display.edits.shown(self.said.text, self.start, self.end)
+            self.holder[self.key] = text if isinstance(self.holder[self.key], str) else len(text)
 
 
 class Api(ABC):
@@ -79,7 +101,7 @@ class Api(ABC):
     not_for_a_revision: ClassVar[tuple[str, ...]]
     closing_types: ClassVar[tuple[str, ...]] = ()
 
-    def __init__(self, request: Json) -> None:
+    def __init__(self, request: Json, on_review: OnReview = "annotate") -> None:
         self.context = own_context(request.get("asktwice"))
         self.request = _without(request, ["asktwice"])
         """As it goes upstream."""
@@ -89,8 +111,8 @@ class Api(ABC):
                 _without(t, ["asktwice"]) if isinstance(t, dict) else t for t in turns
             ]
         self.model: object = request.get("model")
-        self.format = Format.of([request.get(name) for name in self.format_fields])
-        self.said: dict[int, Said] = defaultdict(Said)
+        self.format = form = Format.of([request.get(name) for name in self.format_fields])
+        self.said: dict[int, Said] = defaultdict(lambda: Said(Display(on_review, form)))
         """By the index of each choice."""
         self.is_pending = False
         """Whether the reply only says that the server is still working."""
@@ -127,9 +149,9 @@ class Api(ABC):
         """Whether this event may be among the last, and so waits to carry the verdict."""
         return body.get("type") in self.closing_types
 
-    @abstractmethod
     def closing(self, last: Json) -> Json:
         """An event to follow `last`, which was not a closing one."""
+        return {"type": "asktwice"}
 
     @abstractmethod
     def fragment(self, body: Json, slot: Slot, text: str) -> Json | None:
@@ -150,12 +172,6 @@ class Api(ABC):
     def revising(self, messages: Sequence[Message]) -> Self:
         request = _without(self.request, (*_NOT_FOR_A_REVISION, *self.not_for_a_revision))
         return type(self)(request | {self.input_field: [turn._asdict() for turn in messages]})
-
-    def _slots(self, holder: Json, key: str, part: Hashable, choice: int = 0) -> list[Slot]:
-        """Reads `holder[key]` as more of a part's text."""
-        if not (text := holder.get(key)):
-            return []
-        return [Slot(choice, holder, key, *self.said[choice].add(part, text))]
 
 
 def own_context(field: object) -> list[Source] | None:
@@ -182,17 +198,6 @@ def as_results(passages: Iterable[Json]) -> list[str]:
     """As one tool's result, if any has a "text". Their other fields name them."""
     listed = [{name: value for name, value in each.items() if value} for each in passages if each["text"]]
     return [json.dumps(listed, ensure_ascii=False)] if listed else []
-
-
-def offset_slots(annotations: Iterable[Json], part: Span, choice: int = 0) -> list[Slot]:
-    """A citation's place must move with the marks that are put before it."""
-    start, end = part
-    return [
-        Slot(choice, each, key, start, start + each[key])
-        for each in annotations
-        for key in ("start_index", "end_index", "index")
-        if isinstance(each.get(key), int) and 0 <= each[key] <= end - start
-    ]
 
 
 def only(body: Json, fields: Iterable[str]) -> Json:

@@ -4,7 +4,8 @@ import json
 
 from asktwice.checking.passed import Json
 from asktwice.core.messages import broke_off
-from asktwice.service.proxy.api import Api, Said, Slot, as_results, offset_slots, only
+from asktwice.service.options import OnReview
+from asktwice.service.proxy.api import Api, Said, Slot, as_results, only
 from asktwice.service.proxy.calls import Call
 
 _HEAD = ("id", "object", "created", "model", "system_fingerprint", "service_tier")
@@ -18,8 +19,8 @@ class ChatApi(Api):
     format_fields = ("response_format",)
     not_for_a_revision = ("n", "functions", "function_call", "logprobs", "top_logprobs", "prediction")
 
-    def __init__(self, request: Json) -> None:
-        super().__init__(request)
+    def __init__(self, request: Json, on_review: OnReview = "annotate") -> None:
+        super().__init__(request, on_review)
         self.is_for_helper = False
         """Whether OpenAI's `stream()` reads the reply. It keeps no field of a later chunk but its deltas."""
         self._finished: set[int] = set()
@@ -31,40 +32,11 @@ class ChatApi(Api):
         self.model = body.get("model") or self.model
         slots = []
         for index, choice in _choices(body):
-            slots += self._read_message(index, choice.get("message") or choice.get("delta") or {})
+            slots += _read_message(self.said[index], choice.get("message") or choice.get("delta") or {})
             self.said[index].cut_off |= broke_off(choice.get("finish_reason"))
             if choice.get("finish_reason") or not is_event:
                 self._finished.add(index)
         return slots
-
-    def _read_message(self, index: int, message: Json) -> list[Slot]:
-        said, content = self.said[index], message.get("content")
-        if isinstance(content, list):
-            slots = [
-                slot for part in _text_parts(content) for slot in self._slots(part, "text", "text", index)
-            ]
-        else:
-            slots = self._slots(message, "content", "text", index)
-        if audio := message.get("audio"):
-            said.is_spoken = True
-            slots += self._slots(audio, "transcript", "audio", index)
-        for place, call in enumerate(_calls(message)):
-            asked = call.get("function") or call.get("custom") or {}
-            more = asked.get("arguments") or asked.get("input") or ""
-            # Gemini gives each of its calls the index 0, and an id of its own.
-            is_new = call.get("id") and more.startswith("{") if isinstance(more, str) else False
-            key = call.get("index", place)
-            if is_new and said.calls.get(key, Call()).arguments.rstrip().endswith("}"):
-                said.calls[object()] = said.calls.pop(key)
-            tool, so_far = said.calls.get(key, Call())
-            more = more if isinstance(more, str) else json.dumps(more)
-            said.calls[key] = Call(tool + (asked.get("name") or ""), so_far + more)
-        cited = [each.get("url_citation") or {} for each in message.get("annotations") or ()]
-        said.found += as_results(
-            {"title": each.get("title") or each.get("filepath"), "text": each.get("content")}
-            for each in (*_citations(message), *cited)
-        )
-        return slots + offset_slots(cited, said.parts.get("text", (0, 0)), index)
 
     def finish(self, is_done: bool) -> bool:
         # A gateway may close the stream properly when the server behind it has died.
@@ -119,6 +91,33 @@ class ChatApi(Api):
 
     def error_event(self, error: Json) -> Json:
         return {"error": error}
+
+
+def _read_message(said: Said, message: Json) -> list[Slot]:
+    if isinstance(content := message.get("content"), list):
+        slots = [slot for part in _text_parts(content) for slot in said.slots(part, "text", "text")]
+    else:
+        slots = said.slots(message, "content", "text")
+    if audio := message.get("audio"):
+        said.is_spoken = True
+        slots += said.slots(audio, "transcript", "audio")
+    for place, call in enumerate(_calls(message)):
+        asked = call.get("function") or call.get("custom") or {}
+        more = asked.get("arguments") or asked.get("input") or ""
+        # Gemini gives each of its calls the index 0, and an id of its own.
+        is_new = call.get("id") and more.startswith("{") if isinstance(more, str) else False
+        key = call.get("index", place)
+        if is_new and said.calls.get(key, Call()).arguments.rstrip().endswith("}"):
+            said.calls[object()] = said.calls.pop(key)
+        tool, so_far = said.calls.get(key, Call())
+        more = more if isinstance(more, str) else json.dumps(more)
+        said.calls[key] = Call(tool + (asked.get("name") or ""), so_far + more)
+    cited = [each.get("url_citation") or {} for each in message.get("annotations") or ()]
+    said.found += as_results(
+        {"title": each.get("title") or each.get("filepath"), "text": each.get("content")}
+        for each in (*_citations(message), *cited)
+    )
+    return slots + said.offset_slots(cited, said.parts.get("text", (0, 0)))
 
 
 def _checked_part(part: Json, said: Said) -> Json:

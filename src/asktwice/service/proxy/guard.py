@@ -4,7 +4,7 @@ import asyncio
 import re
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
 from itertools import takewhile
 
@@ -28,8 +28,8 @@ from asktwice.core.messages import has_media
 from asktwice.core.question import Question
 from asktwice.service.assessor_queue import AssessorQueue, Served
 from asktwice.service.client import Refusal, as_refusal
-from asktwice.service.disclosure import Display, may_be_json, moved, withheld_notice
-from asktwice.service.proxy.api import Api, Said
+from asktwice.service.disclosure import may_be_json, moved, withheld_notice
+from asktwice.service.proxy.api import Api, Said, Slot
 from asktwice.service.proxy.calls import is_doubted, statements_in
 from asktwice.sources.chats import sources_of
 
@@ -43,24 +43,21 @@ _PREAMBLE = 500
 
 class Guard:
     def __init__(self, queue: AssessorQueue, api: Api, writer: Writer | None) -> None:
-        self.displays: dict[int, Display] = defaultdict(lambda: Display(queue.options.on_review, api.format))
         self.on_settled: Callable[[], None] | None = None
         """If set, each draft's checked claims are marked, and then this is called."""
         self._queue, self._api = queue, api
-        self._checks: dict[int, ReplyChecks] = defaultdict(lambda: queue.checks_of_passed(writer))
-        self._seen: dict[int, int] = defaultdict(int)
-        self._begun: dict[int, int] = defaultdict(int)
-        self._due: dict[int, None] = {}
+        self._checks: dict[Said, ReplyChecks] = defaultdict(lambda: queue.checks_of_passed(writer))
+        self._begun: dict[Said, int] = defaultdict(int)
+        self._due: dict[Said, None] = {}
         self._drafting: asyncio.Task[bool] | None = None
 
-    def follow(self) -> None:
-        """Call after each event. Begins the checks of any claims that it completed."""
-        for index, said in self._api.said.items():
-            size, begun = len(said.text), self._begun[index]
-            has_grown = size > self._seen[index] and (size < _SHORT_DRAFT or size > begun * _GROWTH)
-            if has_grown and _CLAIM_END.search(said.text, max(begun - 1, self._seen[index] - 4)):
-                self._due[index] = None
-            self._seen[index] = size
+    def follow(self, slots: Iterable[Slot]) -> None:
+        """Call with the slots of each event. Begins the checks of any claims that it completed."""
+        for said, _, _, start, end in slots:
+            begun = self._begun[said]
+            has_grown = end > (begun if end < _SHORT_DRAFT else begun * _GROWTH)
+            if has_grown and _CLAIM_END.search(said.text, max(begun - 1, start - 4)):
+                self._due[said] = None
         if self._due and (self._drafting is None or (self._drafting.done() and self._drafting.result())):
             self._drafting = asyncio.create_task(self._begin())
 
@@ -69,7 +66,7 @@ class Guard:
         began = time.monotonic()
         self._due.clear()
         # One at a time, so that a request for many choices takes no more of the checker than any other.
-        return [await self._verdict(index, began) for index in sorted(self._api.said)]
+        return [await self._verdict(said, began) for _, said in sorted(self._api.said.items())]
 
     def close(self) -> None:
         if self._drafting:
@@ -81,21 +78,20 @@ class Guard:
         """Whether to go on. After a failure all is left to the check of the whole reply, which reports it."""
         with suppress(Exception):
             while self._due:
-                del self._due[index := next(iter(self._due))]
-                passed = self._api.said[index].passed()
-                self._begun[index] = len(passed.text)
+                del self._due[said := next(iter(self._due))]
+                passed = said.passed()
+                self._begun[said] = len(passed.text)
                 if len(passed.text) < _PREAMBLE and only_announce(finished_claims(passed.text, "")):
                     # A call may follow, and then there is nothing to check.
                     continue
                 row = await asyncio.to_thread(self._api.row, passed)
-                if (claims := await self._queue.begin(self._checks[index], row)) is None:
+                if (claims := await self._queue.begin(self._checks[said], row)) is None:
                     return False
-                self._settle(index, passed.text, claims)
+                self._settle(said, passed.text, claims)
             return True
         return False
 
-    def _settle(self, index: int, draft: str, claims: list[Claim]) -> None:
-        said = self._api.said[index]
+    def _settle(self, said: Said, draft: str, claims: list[Claim]) -> None:
         # JSON is marked only once it is known to be whole, and speech cannot be marked.
         as_json = (start for start, end in said.parts.values() if may_be_json(draft[start:end]))
         # The last character stays, so that a late warning has an event to go with.
@@ -104,39 +100,38 @@ class Guard:
         looked_at = takewhile(lambda claim: claim.status != "unchecked" or claim.reason, claims)
         claims = [claim for claim in looked_at if claim.end <= limit]
         if self.on_settled and claims:
-            self.displays[index].settle(draft, claims, max(claim.end for claim in claims))
+            said.display.settle(draft, claims, max(claim.end for claim in claims))
             self.on_settled()
 
-    async def _verdict(self, index: int, began: float) -> Served:
-        said, options = self._api.said[index], self._queue.options
-        row, of_text = await self._assess_text(said, self._checks[index])
-        of_calls = await self._assess_calls(said, row) if said.calls else None
+    async def _verdict(self, said: Said, began: float) -> Served:
+        row, of_text = await self._assess_text(said)
+        of_calls = await self._assess_calls(said, row)
         self.on_settled = None
         assessment = _of_turn(row, of_text, of_calls, said.passed())
         if assessment.checked and not self._api.is_whole_chat():
             assessment = noted(assessment, EARLIER_TURNS)
         is_safe = (not of_text or of_text.decision == "accept") and not (of_calls and is_doubted(of_calls))
         said.is_revised = bool(of_text and of_text.revised)
-        if options.on_review != "withhold" or self._lets_through(said, row, is_safe):
+        if self._may_leave(said, row, is_safe):
             shown = of_text if of_text and said.is_revised else assessment
-            self.displays[index].finish(said.text, list(said.parts.values()), shown, is_safe)
+            said.display.finish(said.text, list(said.parts.values()), shown, is_safe)
         else:
             is_json = self._api.format.is_json or self._api.format.holds_json(said.text)
-            has_failed = assessment.checked and not is_safe
-            said.notice = await asyncio.to_thread(
-                withheld_notice, assessment.reply or "", has_failed, is_json
-            )
+            reply, has_failed = assessment.reply or "", assessment.checked and not is_safe
+            said.notice = await asyncio.to_thread(withheld_notice, reply, has_failed, is_json)
         served = await self._queue.serve(assessment, row, (), time.monotonic() - began, not said.notice)
         said.assessment = served.assessment.model_dump(mode="json")
         return served
 
-    def _lets_through(self, said: Said, row: Question, is_safe: bool) -> bool:
+    def _may_leave(self, said: Said, row: Question, is_safe: bool) -> bool:
+        if self._queue.options.on_review != "withhold":
+            return True
         allowed = self._queue.options.let_through
         if said.calls and (allowed == "nothing" or said.cut_off):
             return False
         return is_safe or (allowed == "tool-calls-and-media" and has_media(row.messages or ()))
 
-    async def _assess_text(self, said: Said, checks: ReplyChecks) -> tuple[Question, Assessment | None]:
+    async def _assess_text(self, said: Said) -> tuple[Question, Assessment | None]:
         """No assessment for a turn that only calls tools, with perhaps a few words that state nothing."""
         passed = said.passed()
         try:
@@ -146,10 +141,12 @@ class Guard:
             return row, unchecked(row, f"the request could not be read ({error})")
         # A revision could not be spoken.
         revises = self._queue.options.revises and not said.is_spoken
-        return row, None if only_calls_tools(passed) else await self._assess(checks, row, revises)
+        return row, None if only_calls_tools(passed) else await self._assess(self._checks[said], row, revises)
 
     async def _assess_calls(self, said: Said, row: Question) -> Assessment | None:
         """None if they state nothing."""
+        if not statements_in(said.calls.values()):
+            return None
         sources = await asyncio.to_thread(sources_of, row, (), self._queue.assessor.settings.passages_in)
         told = "\n".join([row.text, *(text for role, text in row.history if role != "assistant")])
         asked = None if any(source.text for source in sources) else told

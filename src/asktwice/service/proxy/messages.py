@@ -4,7 +4,6 @@ import base64
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from copy import deepcopy
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, Self
@@ -14,6 +13,7 @@ from asktwice.core.chat import Message
 from asktwice.core.errors import InputError
 from asktwice.core.messages import broke_off
 from asktwice.core.source import Source, passages_of
+from asktwice.service.options import OnReview
 from asktwice.service.proxy.api import Api, Slot, as_results, emptied, only
 from asktwice.service.proxy.calls import Call
 from asktwice.sources.chats import still_the_topic
@@ -33,8 +33,8 @@ class MessagesApi(Api):
     closing_types = ("message_delta", "message_stop")
     not_for_a_revision = ("system", "mcp_servers", "container")
 
-    def __init__(self, request: Json) -> None:
-        super().__init__(request)
+    def __init__(self, request: Json, on_review: OnReview = "annotate") -> None:
+        super().__init__(request, on_review)
         self._run = 0
         """Counts the blocks that are not text. Citations part one sentence into several blocks."""
         self._has_reason = self._has_stopped = False
@@ -87,7 +87,7 @@ class MessagesApi(Api):
         said = self.said[0]
         if block["type"] == "text":
             said.found += _cited(block.get("citations") or ())
-            return self._slots(block, "text", self._run)
+            return said.slots(block, "text", self._run)
         self._run += 1
         if block["type"] == "tool_use":
             said.calls[index] = _call(block)
@@ -103,7 +103,7 @@ class MessagesApi(Api):
             self._streamed_calls.add(index)
         elif delta["type"] == "citations_delta":
             said.found += _cited([delta["citation"]])
-        return self._slots(delta, "text", self._run) if delta["type"] == "text_delta" else []
+        return said.slots(delta, "text", self._run) if delta["type"] == "text_delta" else []
 
     def finish(self, is_done: bool) -> bool:
         self.said[0].cut_off |= not self._has_reason
@@ -179,7 +179,7 @@ def _gathered(events: Sequence[Json]) -> Json:
             counted = {name: count for name, count in (event.get("usage") or {}).items() if count is not None}
             message = message | delta | {"usage": (message.get("usage") or {}) | counted}
         elif event["type"] == "content_block_start":
-            blocks[index] = deepcopy(event["content_block"])
+            blocks[index] = dict(event["content_block"])
         elif event["type"] != "content_block_delta":
             # It was not read, and so not checked.
             continue
@@ -199,10 +199,9 @@ def _gathered(events: Sequence[Json]) -> Json:
 def _checked_block(block: Json, is_in_loop: bool, is_revised: bool) -> Json | None:
     kind = block["type"]
     if kind == "text":
+        kept = only(block, ["type", "text", *(() if is_revised else ["citations"])])
         # The server refuses an empty text when it comes back.
-        return (
-            only(block, ["type", "text", *(() if is_revised else ["citations"])]) if block["text"] else None
-        )
+        return kept if block["text"] else None
     if kind in _THINKING:
         return block if is_in_loop else None
     is_kept = kind == "tool_use" or kind in _LISTINGS or (is_in_loop and kind.endswith("tool_use"))

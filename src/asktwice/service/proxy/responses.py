@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 
 from asktwice.checking.passed import Json
 from asktwice.core.messages import response_broke_off
-from asktwice.service.proxy.api import Api, Said, Slot, as_results, emptied, offset_slots, only
+from asktwice.service.options import OnReview
+from asktwice.service.proxy.api import Api, Said, Slot, as_results, emptied, only
 from asktwice.service.proxy.calls import Call
 
 _KEPT_UPSTREAM = ("previous_response_id", "conversation", "prompt")
@@ -28,8 +29,8 @@ class ResponsesApi(Api):
         *("instructions", "include", "max_tool_calls", "top_logprobs", "background"),
     )
 
-    def __init__(self, request: Json) -> None:
-        super().__init__(request)
+    def __init__(self, request: Json, on_review: OnReview = "annotate") -> None:
+        super().__init__(request, on_review)
         self.on_id: Callable[[str], None] = lambda _: None
         """Called with the response's id, before the client learns it."""
         self._done_items: list[Json] = []
@@ -53,19 +54,19 @@ class ResponsesApi(Api):
     def read(self, body: Json, is_event: bool) -> list[Slot]:
         if not is_event:
             return self._read_response(body)
-        part = (body.get("item_id"), body.get("content_index", 0))
+        said, part = self.said[0], (body.get("item_id"), body.get("content_index", 0))
         match body.get("type"):
             case "response.created":
                 self.on_id(str(body["response"].get("id")))
             case "response.output_text.delta":
                 self._ended = False
-                return self._slots(body, "delta", part)
+                return said.slots(body, "delta", part)
             case "response.output_text.done":
                 return self._read_part(body, part)
             case "response.content_part.done" if body["part"].get("type") == "output_text":
                 return self._read_part(body["part"], part)
             case "response.output_text.annotation.added":
-                return offset_slots([body["annotation"]], self.said[0].parts.get(part, (0, 0)))
+                return said.offset_slots([body["annotation"]], said.parts.get(part, (0, 0)))
             case "response.output_item.done":
                 self._done_items.append(body["item"])
                 return self._read_item(body["item"])
@@ -103,13 +104,10 @@ class ResponsesApi(Api):
             # A reply that ends with another text than it streamed is not whole.
             said.cut_off |= part in said.parts
             span = said.add(object() if part in said.parts else part, holder["text"])
-        return [Slot(0, holder, "text", *span), *offset_slots(holder.get("annotations") or (), span)]
+        return [Slot(said, holder, "text", *span), *said.offset_slots(holder.get("annotations") or (), span)]
 
     def finish(self, is_done: bool) -> bool:
         return self._ended
-
-    def closing(self, last: Json) -> Json:
-        return {"type": "asktwice"}
 
     def fragment(self, body: Json, slot: Slot, text: str) -> Json | None:
         return body | {"delta": text, "logprobs": []} if slot.key == "delta" else None

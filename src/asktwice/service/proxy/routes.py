@@ -5,10 +5,9 @@ import json
 from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing, closing, suppress
-from dataclasses import dataclass, field
 from functools import partial
-from itertools import count, product
-from typing import Literal
+from itertools import chain, count, product
+from typing import Literal, NamedTuple
 
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel
@@ -48,6 +47,7 @@ class GuardRequest(BaseModel):
 
 def proxy_routes(queue: AssessorQueue, upstream: Upstream) -> APIRouter:
     """Only these are passed on, since another route could give out an answer that was never checked."""
+    mode = queue.options.on_review
     background: dict[str, bytes] = {}
 
     def remember(asked: bytes, response_id: str) -> None:
@@ -63,9 +63,7 @@ def proxy_routes(queue: AssessorQueue, upstream: Upstream) -> APIRouter:
             with closing(relay.guard):
                 async with upstream.reply_to(request, sent) as reply:
                     if not reply.is_success:
-                        return await upstream.as_it_came(
-                            request, reply, queue.options.on_review == "withhold"
-                        )
+                        return await upstream.as_it_came(request, reply, mode == "withhold")
                     headers, raw = returned(reply.headers), None
                     if headers.get("content-type", "").lower().startswith(EVENT_STREAM):
                         line.expect_stream(headers)
@@ -83,7 +81,8 @@ def proxy_routes(queue: AssessorQueue, upstream: Upstream) -> APIRouter:
         raw = await request.body()
         if not isinstance(body := json.loads(raw or "null"), dict):
             raise Refusal(400, "invalid_value", "The body must be one JSON object.")
-        api = next(kind for kind in _APIS.values() if request.scope["route"].path.endswith(kind.path))(body)
+        kind = next(each for each in _APIS.values() if request.scope["route"].path.endswith(each.path))
+        api = kind(body, mode)
         if isinstance(api, ChatApi):
             api.is_for_helper = request.headers.get("x-stainless-helper-method", "").endswith(".stream")
         if isinstance(api, ResponsesApi) and body.get("background"):
@@ -99,7 +98,7 @@ def proxy_routes(queue: AssessorQueue, upstream: Upstream) -> APIRouter:
         if "starting_after" in request.query_params:
             message = "Part of a reply cannot be checked. Leave out starting_after."
             raise Refusal(400, "cannot_be_checked", message, param="starting_after")
-        return relayed(request, ResponsesApi(json.loads(asked)), b"")
+        return relayed(request, ResponsesApi(json.loads(asked), mode), b"")
 
     async def passed_on(request: Request) -> Response:
         """The upstream's reply, which holds no answer to check."""
@@ -132,7 +131,7 @@ def guard_routes(queue: AssessorQueue) -> APIRouter:
     @router.post("/v1/guard")
     async def guard_reply(given: GuardRequest, request: Request) -> Response:
         """For a gateway that calls the model itself: its reply or stream, as the proxy would pass it on."""
-        relay = Relay(queue, _APIS[given.api](given.request), None)
+        relay = Relay(queue, _APIS[given.api](given.request, queue.options.on_review), None)
 
         async def events() -> AsyncIterator[Event]:
             for body in given.reply:
@@ -184,12 +183,11 @@ class _Unreadable(Refusal):
         self.event = event
 
 
-@dataclass
-class _Held:
+class _Held(NamedTuple):
     raw: bytes
-    body: Json | None = None
+    body: Json | None
     """None for a comment."""
-    slots: list[Slot] = field(default_factory=list)
+    slots: list[Slot]
 
 
 class Relay:
@@ -200,6 +198,8 @@ class Relay:
         self._mode = queue.options.on_review
         # A revision replaces the whole text, and a policy chooses its marks once the reply is whole.
         self._marks_as_it_goes = self._mode == "mark" and not (queue.options.revises or queue.assessor.policy)
+        self._line: Line | None = None
+        """Set if events may go ahead of the verdict."""
         self._held: deque[_Held] = deque()
         self._closing = 0
         """How many events at the end of `_held` wait for the verdict."""
@@ -221,31 +221,27 @@ class Relay:
 
     async def follow(self, events: AsyncIterator[Event], line: Line | None) -> None:
         """Reads a stream to its end, and sends ahead what need not wait."""
-        flows = line is not None and (self._mode == "annotate" or self._marks_as_it_goes)
-
-        def release() -> None:
-            if line and flows and (data := self._released()):
-                line.write(data)
-
-        self.guard.on_settled = release if flows and self._mode == "mark" else None
         if line and self._mode == "annotate":
+            self._line = line
             line.write(b"")
+        elif line and self._marks_as_it_goes:
+            self._line, self.guard.on_settled = line, self._release
         last: Json = {}
         async for each in events:
             if each.is_done:
                 self._done = each.raw
                 continue
-            held = self._read(each.data, each.raw) if each.data else _Held(each.raw)
+            held = self._read(each.data, each.raw) if each.data else _Held(each.raw, None, [])
             self._held.append(held)
             last = held.body or last
             waits = self._api.is_closing(held.body) if held.body is not None else self._closing
             self._closing = self._closing + 1 if waits else 0
-            release()
-            self.guard.follow()
+            self._release()
+            self.guard.follow(held.slots)
         if not self._api.finish(is_done=bool(self._done)):
             raise upstream_failed(CUT_SHORT)
         if not self._closing:
-            self._held.append(_Held(b"", self._api.closing(last)))
+            self._held.append(_Held(b"", self._api.closing(last), []))
             self._closing = 1
 
     async def rest_of_stream(self) -> tuple[bytes, dict[str, str]]:
@@ -272,38 +268,27 @@ class Relay:
     def _not_a_reply(self) -> _Unreadable:
         return _Unreadable(f"The upstream sent something other than a reply to {self._api.path}.")
 
-    def _released(self) -> bytes:
-        """The events whose text is settled, in order. One that runs past the last checked claim is parted."""
-        sent = []
-        while len(self._held) > self._closing:
-            held = self._held[0]
-            if self._mode == "annotate" or held.body is None:
-                sent.append(self._held.popleft().raw)
-            elif all(slot.end <= self.guard.displays[slot.choice].settled for slot in held.slots):
-                self._show(self._held.popleft().slots)
-                sent.append(self._written(held.body))
-            else:
-                sent += self._parted(held.body, held.slots)
-                break
-        return b"".join(sent)
+    def _release(self) -> None:
+        """Sends the events whose text is settled, in order, and the settled part of the next."""
+        while self._line and len(self._held) > self._closing:
+            raw, body, slots = self._held[0]
+            if body is not None and self._mode != "annotate":
+                if any(slot.end > slot.said.display.settled for slot in slots):
+                    self._send_part(self._line, body, slots)
+                    return
+                for slot in slots:
+                    slot.show()
+                raw = self._written(body)
+            self._line.write(raw)
+            self._held.popleft()
 
-    def _parted(self, body: Json, slots: list[Slot]) -> list[bytes]:
-        slot, *others = slots
-        display = self.guard.displays[slot.choice]
-        if others or slot.start >= display.settled:
-            return []
-        text = display.edits.shown(self._api.said[slot.choice].text, slot.start, display.settled)
-        if (fragment := self._api.fragment(body, slot, text)) is None:
-            return []
-        slots[0] = slot._replace(start=display.settled)
-        return [self._written(fragment)]
-
-    def _show(self, slots: list[Slot]) -> None:
-        for choice, holder, key, start, end in slots:
-            display = self.guard.displays[choice]
-            if display.edits or display.settled:
-                text = display.edits.shown(self._api.said[choice].text, start, end)
-                holder[key] = text if isinstance(holder[key], str) else len(text)
+    def _send_part(self, line: Line, body: Json, slots: list[Slot]) -> None:
+        slot, display = slots[0], slots[0].said.display
+        if len(slots) == 1 and slot.start < display.settled:
+            text = display.edits.shown(slot.said.text, slot.start, display.settled)
+            if fragment := self._api.fragment(body, slot, text):
+                slots[0] = slot._replace(start=display.settled)
+                line.write(self._written(fragment))
 
     def _written(self, body: Json) -> bytes:
         """Two of the APIs also name each event, and one numbers them."""
@@ -315,7 +300,8 @@ class Relay:
 
     async def _judged(self) -> tuple[list[Json], dict[str, str]]:
         verdicts = await self.guard.verdicts()
-        self._show([slot for held in self._held for slot in held.slots])
+        for slot in chain.from_iterable(held.slots for held in self._held):
+            slot.show()
         bodies = [held.body for held in self._held if held.body is not None]
         if self._mode == "withhold" or any(said.is_revised for said in self._api.said.values()):
             try:
