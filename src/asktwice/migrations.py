@@ -18,12 +18,9 @@ from typing import Any
 from asktwice.core.assessment import PANEL, member_of
 from asktwice.core.chat import Message
 from asktwice.core.exchange import Hashes
-from asktwice.core.setup import QUICK_CHECKS
+from asktwice.core.setup import FORMAT, QUICK_CHECKS
 
 Json = dict[str, Any]
-
-FORMAT = 3
-"""Of runs, policies and review stores."""
 
 NO_QUESTION = "What are the facts?"
 """Up to format 2, this stood where a reply had no question. The keys of labels and sheets still hash it."""

@@ -7,12 +7,11 @@ from pypdf import PdfReader
 
 from asktwice.core.assessment import Sample, Step
 from asktwice.core.retrieval import Passage
-from asktwice.core.setup import Setup
+from asktwice.core.setup import RunInfo, Setup
 from asktwice.report import report
 from asktwice.report.table1 import PAPER_COLUMNS
 from asktwice.reviews.review import ClaimMark, Mark
 from asktwice.reviews.store import ReviewStore
-from asktwice.runs import RunInfo
 from asktwice.view import assessment_page
 from tests.browser.actions import ONE_WORKER, PHONE, assert_accessible, assert_no_sideways_scroll
 from tests.report.made_up import answer, saved, simulated

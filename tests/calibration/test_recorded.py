@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from asktwice.runs import write_run
 from asktwice.runs.calibrating import calibrate
 from benchmarks.guarantee_recorded import assess, gpt4_questions, held_out, mistral_questions, table
+from tests.support.runs import write_run
 
 METHODS = ("answer-agreement", "discrete-semantic-entropy")
 

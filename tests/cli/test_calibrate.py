@@ -9,11 +9,12 @@ import pytest
 from asktwice import Assessor, Question
 from asktwice.calibration import Policy
 from asktwice.core.assessment import Assessment
-from asktwice.runs import run, write_run
+from asktwice.runs import run
 from asktwice.runs.calibrating import calibrate
 from asktwice.testing import ScriptedNli
 from tests.support.command import asktwice
 from tests.support.paths import ROOT
+from tests.support.runs import write_run
 from tests.support.script import doctor, prompt_kind
 from tests.support.server import ScriptedServer
 

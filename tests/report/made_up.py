@@ -5,7 +5,7 @@ from scipy.special import ndtri
 
 from asktwice.core.assessment import Assessment
 from asktwice.core.setup import Setup
-from asktwice.runs import write_run
+from tests.support.runs import write_run
 
 
 def answer(correct, scores=None, **fields):

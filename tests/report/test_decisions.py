@@ -6,11 +6,10 @@ import pytest
 from asktwice.calibration import Policy
 from asktwice.calibration.rule import Spread, Stage
 from asktwice.core.errors import InputError
-from asktwice.core.setup import Setup
+from asktwice.core.setup import RunInfo, Setup
 from asktwice.report import report
 from asktwice.reviews.review import Mark
 from asktwice.reviews.store import ReviewStore
-from asktwice.runs import RunInfo
 from tests.report.made_up import answer, saved
 
 SCORES = np.linspace(0, 1, 200)

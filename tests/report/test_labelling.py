@@ -63,7 +63,7 @@ def test_labels_come_back_to_their_replies_and_outlast_a_later_run(folder, fille
 
 def test_imported_labels_are_what_calibration_reads(folder, filled):
     import_labels(folder, filled({"007": ("no",), "1-2": ("yes",), "3": ("yes",)}))
-    assert sorted(row.correct for row in open_run(folder).calibration_rows()) == [False, True, True]
+    assert sorted(row.correct for row in open_run(folder).assessments()) == [False, True, True]
 
 
 def test_a_second_sheet_adds_replaces_and_withdraws(folder, filled, caplog):

@@ -3,13 +3,12 @@ from contextlib import closing
 import pytest
 
 from asktwice.core.errors import InputError
-from asktwice.core.setup import Setup
+from asktwice.core.setup import RunInfo, Setup
 from asktwice.core.source import Source
 from asktwice.report import load_results, report
 from asktwice.report.reporting import check_targets
 from asktwice.reviews.review import Mark
 from asktwice.reviews.store import ReviewStore
-from asktwice.runs import RunInfo
 from tests.report.made_up import answer
 from tests.report.test_decisions import POLICY
 

@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 from asktwice.core.assessment import Assessment
 from asktwice.core.chat import Message
 from asktwice.core.errors import InputError
-from asktwice.core.setup import Setup
+from asktwice.core.setup import RunInfo, Setup
 from asktwice.report import report
 from asktwice.reviews.review import Mark
 from asktwice.reviews.store import ReviewStore
-from asktwice.runs import RunInfo, open_run
+from asktwice.runs import open_run
 from asktwice.runs.calibrating import calibrate
 from tests.support.paths import ROOT
 

@@ -4,12 +4,12 @@ import pytest
 
 from asktwice.core.assessment import Assessment, Cost, Usage
 from asktwice.core.errors import InputError
-from asktwice.core.setup import Setup
+from asktwice.core.setup import RunInfo, Setup
 from asktwice.reviews.review import Mark
 from asktwice.reviews.store import ReviewStore
-from asktwice.runs import RunInfo, write_run
 from asktwice.runs.calibrating import calibrate
 from asktwice.runs.folder import Label, label_key, write_labels
+from tests.support.runs import write_run
 
 
 def rows(count, correct=True, score=0.0, **fields):

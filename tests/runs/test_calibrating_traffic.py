@@ -4,10 +4,11 @@ import pytest
 
 from asktwice.core.assessment import Assessment
 from asktwice.core.errors import InputError
-from asktwice.core.setup import Setup
+from asktwice.core.setup import RunInfo, Setup
 from asktwice.reviews.review import Mark
 from asktwice.reviews.store import ReviewStore
-from asktwice.runs import RunInfo, calibrate, write_run
+from asktwice.runs import calibrate
+from tests.support.runs import write_run
 from tests.support.traffic import SYSTEM, answered, checker, scored
 
 

@@ -6,9 +6,10 @@ from hypothesis import strategies as st
 
 from asktwice.core.assessment import Assessment, Sample
 from asktwice.core.errors import InputError
-from asktwice.runs import open_run, write_run
+from asktwice.runs import open_run
 from asktwice.runs.folder import decode, encode
 from tests.support.paths import ROOT
+from tests.support.runs import write_run
 
 EXAMPLE = ROOT / "tests/formats/run-v1"
 

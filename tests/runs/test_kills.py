@@ -11,9 +11,9 @@ from collections import Counter
 import pytest
 
 from asktwice.core.assessment import Assessment
-from asktwice.runs import open_run, write_run
+from asktwice.runs import open_run
 from tests.support import children, faults
-from tests.support.runs import exam, ids, server_flags, stored
+from tests.support.runs import exam, ids, server_flags, stored, write_run
 from tests.support.server import ScriptedServer
 
 CONCURRENCY = 4

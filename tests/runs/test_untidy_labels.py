@@ -16,8 +16,9 @@ from asktwice.core.setup import RunInfo, Setup
 from asktwice.report import export_labels, import_labels, report
 from asktwice.reviews.review import ClaimMark, Mark
 from asktwice.reviews.store import ReviewStore
-from asktwice.runs import calibrate, open_run, write_run
+from asktwice.runs import calibrate, open_run
 from asktwice.runs.labelled import FairSample, Labelled
+from tests.support.runs import write_run
 from tests.support.traffic import answered, checker, scored
 
 REPLY = "The tablet has a strength of 7 mg. It is taken on day 8."

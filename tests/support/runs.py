@@ -3,6 +3,9 @@
 import json
 
 from asktwice.assessor import Assessor
+from asktwice.core.exchange import Hashes
+from asktwice.core.setup import RunInfo, Setup
+from asktwice.runs.folder import RESULTS, Run, encode, write_info
 from asktwice.testing import ScriptedModel, ScriptedNli
 from tests.support.script import doctor
 
@@ -27,6 +30,24 @@ def ids(count):
 def stored(folder):
     """The lines of a run as any JSON reader sees them, with no help from our own."""
     return [json.loads(line) for line in (folder / "results.jsonl").read_text().splitlines()]
+
+
+def write_run(folder, assessments, setup=None, **info):
+    """A run folder of made-up results. `info` sets fields of `RunInfo`; a row with no id gets its number."""
+    folder.mkdir(parents=True, exist_ok=True)
+    methods = {}
+    with (folder / RESULTS).open("xb") as file:
+        for number, row in enumerate(assessments, start=1):
+            methods |= row.scores
+            changes = {"id": str(number) if row.id is None else row.id}
+            if row.hashes is None and row.question:
+                options = (row.options or {}).values()
+                changes["hashes"] = Hashes.of(row.question, options, (), [row.case_hash or ""], row.reply)
+            row = row.model_copy(update=changes)
+            file.write(encode(row.without_text() if info.get("no_text") else row))
+    described = RunInfo(setup=setup or Setup(), **{"dataset": folder.name, "methods": tuple(methods), **info})
+    write_info(folder, described)
+    return Run(folder, described)
 
 
 def server_flags(url):

@@ -22,13 +22,15 @@ def show(assessment: Assessment, policy: "Policy | None") -> None:
     steps = [] if claims or OPTIONS_ONLY in assessment.notes else step_findings(assessment)
     claims = [each for each in claims if each.status != "no-fact"]
     marked = [each for each in claims if each.state != "passed" or each.is_miscited] or steps
+    first = assessment.original
+    before = [shown_text(first.reply or "").strip(), *first.reasons] if first else []
     paragraphs = [
         _verdict(assessment, claims, steps),
         _answer(assessment, marked),
         *(_why(number, each) for number, each in enumerate(marked, start=1)),
-        _original(assessment),
+        _listed("Before it was revised:", before),
         _omissions(assessment),
-        _unread(assessment),
+        _listed("Not read:", assessment.unread),
         _footing(assessment, policy),
     ]
     for number, lines in enumerate(filter(None, map(list, paragraphs))):
@@ -68,19 +70,14 @@ def _answer(assessment: Assessment, marked: list[Finding]) -> Iterator[Text]:
     marks = [(span, plain("[the model's thinking, not checked]", "dim")) for span in thinking_spans(reply)]
     for number, each in enumerate(marked, start=1):
         if each.place and each.state != "passed":
-            style, words = f"bold {_COLOURS[each.state]}", _wrong_words(assessment, each)
+            style = f"bold {_COLOURS[each.state]}"
+            words = [span for span in each.wrong_words if span != each.place]
             pointed = [(span, plain(f">>{reply[slice(*span)]}<<", f"{style} reverse")) for span in words]
             opening = plain(f"[{'!' if each.state == 'doubted' else '?'}{number}: ", style)
-            marks.append(
-                (each.place, opening + _spliced(reply, each.place, pointed, style) + plain("]", style))
-            )
+            inside = _spliced(reply, each.place, pointed, style)
+            marks.append((each.place, opening + inside + plain("]", style)))
     if text := _spliced(reply, (0, len(reply.rstrip())), marks):
         yield text
-
-
-def _wrong_words(assessment: Assessment, finding: Finding) -> list[tuple[int, int]]:
-    words = assessment.claims[finding.key].wrong_words if finding.key < len(assessment.claims) else []
-    return [(each.start, each.end) for each in words if (each.start, each.end) != finding.place]
 
 
 def _spliced(
@@ -102,28 +99,18 @@ def _why(number: int, finding: Finding) -> Iterator[Text]:
     if not any(finding.blind_answer and finding.blind_answer in reason for reason in finding.reasons):
         answers["Informed answer"] = finding.informed_answer
         lines += [f"{label}: {text}" for label, text in answers.items() if text]
-    yield from _indented(*lines)
+    yield from _indented(lines)
 
 
-def _original(assessment: Assessment) -> Iterator[Text]:
-    if first := assessment.original:
-        yield plain("Before it was revised:", "bold")
-        yield from _indented(shown_text(first.reply or "").strip(), *first.reasons)
+def _omissions(assessment: Assessment) -> list[Text]:
+    if assessment.omissions == []:
+        return [plain("Nothing in the sources that matters for safety was found to be left out.")]
+    lines = [f"{each.kind}: {each.text} ({each.evidence.source})" for each in assessment.omissions or ()]
+    return _listed("In the sources, and left out of the reply:", lines)
 
 
-def _omissions(assessment: Assessment) -> Iterator[Text]:
-    if assessment.omissions:
-        yield plain("In the sources, and left out of the reply:", "bold")
-    elif assessment.omissions is not None:
-        yield plain("Nothing in the sources that matters for safety was found to be left out.")
-    for each in assessment.omissions or ():
-        yield from _indented(f"{each.kind}: {each.text} ({each.evidence.source})")
-
-
-def _unread(assessment: Assessment) -> Iterator[Text]:
-    if assessment.unread:
-        yield plain("Not read:", "bold")
-    yield from _indented(*assessment.unread)
+def _listed(heading: str, lines: list[str]) -> list[Text]:
+    return [plain(heading, "bold"), *_indented(lines)] if lines else []
 
 
 def _footing(assessment: Assessment, policy: "Policy | None") -> Iterator[Text]:
@@ -149,6 +136,6 @@ def _footing(assessment: Assessment, policy: "Policy | None") -> Iterator[Text]:
     yield from (plain(line, "dim") for line in lines)
 
 
-def _indented(*lines: str) -> Iterator[Text]:
-    for line in lines:
-        yield from (plain(_INDENT) + row for row in plain(line).wrap(stdout, stdout.width - len(_INDENT)))
+def _indented(lines: list[str]) -> list[Text]:
+    width = stdout.width - len(_INDENT)
+    return [plain(_INDENT) + row for line in lines for row in plain(line).wrap(stdout, width)]

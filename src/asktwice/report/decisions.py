@@ -103,7 +103,7 @@ def _decided_rows(run: Run, frame: pl.DataFrame, has_policy: bool) -> tuple[pl.D
     """A store may hold answers from before its present rule, and a policy decides only its own traffic."""
     is_decided = pl.col("calibrated") == has_policy
     if isinstance(run, StoreRun):
-        is_decided &= pl.col("id").cast(pl.Int64) >= run.rule_since()
+        is_decided &= pl.col("id").cast(pl.Int64) >= run.header().rule_since
     others = frame.filter(~is_decided)
     warning = (
         f"Answers that the {'policy' if has_policy else 'present rule'} did not decide are left out of its "

@@ -3,8 +3,7 @@
 from typing import TYPE_CHECKING
 
 from asktwice.core.imports import on_first_use
-from asktwice.core.setup import RunInfo
-from asktwice.runs.folder import Run, write_run
+from asktwice.runs.folder import Run
 from asktwice.runs.store_run import open_run
 
 if TYPE_CHECKING:
@@ -17,14 +16,12 @@ __all__ = [
     "Outcome",
     "RayExecutor",
     "Run",
-    "RunInfo",
     "calibrate",
     "estimate",
     "open_run",
     "rescore",
     "run",
     "run_async",
-    "write_run",
 ]
 
 # Imported on first use, so that reading a folder does not load the code that runs models.

@@ -16,28 +16,24 @@ from asktwice import migrations
 from asktwice.core.assessment import Assessment
 from asktwice.core.claim import Span
 from asktwice.core.errors import InputError
-from asktwice.core.exchange import Hashes
 from asktwice.core.question import Question
 from asktwice.core.records import explain
-from asktwice.core.setup import FORMAT, RunInfo, Setup
+from asktwice.core.setup import FORMAT, RunInfo
 from asktwice.core.source import Source
-from asktwice.core.storage import check_format, private_folder, write_whole
+from asktwice.core.storage import check_format, write_whole
 from asktwice.migrations import NO_QUESTION
 
 INFO, RESULTS, LABELS, SOURCES = FILES = "run.json", "results.jsonl", "labels.json", "sources.jsonl"
 LABELS_FORMAT = 1
 # JSON allows these unescaped, but `str.splitlines` and some editors break lines at them.
 _LINE_MARKS = {mark.encode(): json.dumps(mark)[1:-1].encode() for mark in "\x85\u2028\u2029"}
-
-
 _JSON_OBJECT = TypeAdapter(dict[str, JsonValue])
 
 
 def read_info(folder: Path) -> RunInfo:
     path = folder / INFO
     try:
-        content = path.read_bytes()
-        stored = _JSON_OBJECT.validate_json(content)
+        stored = _JSON_OBJECT.validate_json(path.read_bytes())
         check_format(path, "run", stored.get("format"), FORMAT)
         return RunInfo.model_validate(migrations.run_info(stored))
     except (FileNotFoundError, NotADirectoryError):
@@ -58,9 +54,14 @@ def write_info(folder: Path, info: RunInfo) -> None:
 
 def encode(assessment: Assessment) -> bytes:
     """One line that `decode` can always read back."""
-    lists = [assessment.reply_logprobs, *(sample.logprobs for sample in assessment.samples)]
-    if any(map(_unwritable, lists)):
-        assessment = _without_unwritable(assessment)
+    if _unwritable(assessment.reply_logprobs):
+        assessment = assessment.model_copy(update={"reply_logprobs": None})
+    if any(_unwritable(each.logprobs) for each in assessment.samples):
+        samples = [
+            each.model_copy(update={"logprobs": None}) if _unwritable(each.logprobs) else each
+            for each in assessment.samples
+        ]
+        assessment = assessment.model_copy(update={"samples": samples})
     try:
         line = assessment.model_dump_json().encode()
     except ValueError:  # Half a surrogate pair, as a server that cuts a reply inside an emoji sends.
@@ -92,16 +93,8 @@ def numbered(file: BinaryIO) -> Iterator[tuple[int, int, bytes]]:
 
 
 def _unwritable(logprobs: list[float] | None) -> bool:
+    """JSON has no infinity."""
     return logprobs is not None and not all(map(math.isfinite, logprobs))
-
-
-def _without_unwritable(assessment: Assessment) -> Assessment:
-    samples = [
-        sample.model_copy(update={"logprobs": None}) if _unwritable(sample.logprobs) else sample
-        for sample in assessment.samples
-    ]
-    logprobs = None if _unwritable(assessment.reply_logprobs) else assessment.reply_logprobs
-    return assessment.model_copy(update={"reply_logprobs": logprobs, "samples": samples})
 
 
 class Label(BaseModel):
@@ -138,7 +131,7 @@ def write_labels(folder: Path, labels: Mapping[str, Label]) -> None:
     write_whole(folder / LABELS, _LabelFile(labels=dict(labels)).model_dump_json() + "\n")
 
 
-def labelled(result: Assessment, labels: Mapping[str, Label]) -> Assessment:
+def _with_label(result: Assessment, labels: Mapping[str, Label]) -> Assessment:
     """An unreadable answer stays unreadable: it is neither right nor wrong."""
     if not labels or result.answer is None or (label := labels.get(label_key(result))) is None:
         return result
@@ -167,11 +160,7 @@ class Run:
                 file.seek(offset)
                 if (assessment := decode(file.readline(), self.info.format)) is None:
                     raise self._damaged(number)
-                yield labelled(assessment, labels)
-
-    def calibration_rows(self) -> Iterator[Assessment]:
-        """The assessments that are a fair sample of the questions. In a plain run, all are."""
-        return self.assessments()
+                yield _with_label(assessment, labels)
 
     def _latest(self, file: BinaryIO) -> Iterable[tuple[int, int]]:
         places = {}
@@ -230,9 +219,7 @@ class StoredSources:
         given["context"] = None if question.passages else question.context
         # Half a surrogate pair cannot be read back, and anything else that JSON lacks is kept as its text.
         line = json.dumps(given, ensure_ascii=False, default=str).encode(errors="replace")
-        with open_private(self._path) as file:
-            self._offsets[question.id] = file.tell() + self._is_torn
-            file.write(b"\n" * self._is_torn + line + b"\n")
+        self._offsets[question.id] = append(self._path, b"\n" * self._is_torn + line + b"\n") + self._is_torn
         self._is_torn = False
 
 
@@ -252,30 +239,14 @@ def asked_in(row: Assessment) -> dict[str, Any]:
     }
 
 
-def open_private(path: Path, buffering: int = -1) -> BinaryIO:
-    """To append to."""
-    return open(path, "ab", buffering=buffering, opener=lambda name, flags: os.open(name, flags, 0o600))
-
-
-def write_run(
-    path: str | Path, assessments: Iterable[Assessment], setup: Setup | None = None, **info: Any
-) -> Run:
-    """Make a new run folder. `info` sets fields of `RunInfo`; a row with no id gets its number."""
-    folder = private_folder(Path(path))
-    if any(folder.iterdir()):
-        raise InputError(f"{folder} is not empty. Name a new folder.")
-    methods: dict[str, None] = {}
-    (folder / RESULTS).touch(mode=0o600)
-    with (folder / RESULTS).open("wb") as file:
-        for number, assessment in enumerate(assessments, start=1):
-            methods |= dict.fromkeys(assessment.scores)
-            if assessment.id is None:
-                assessment = assessment.model_copy(update={"id": str(number)})
-            if assessment.hashes is None and assessment.question:
-                options, case = (assessment.options or {}).values(), [assessment.case_hash or ""]
-                hashes = Hashes.of(assessment.question, options, (), case, assessment.reply)
-                assessment = assessment.model_copy(update={"hashes": hashes})
-            file.write(encode(assessment.without_text() if info.get("no_text") else assessment))
-    described = RunInfo(setup=setup or Setup(), **{"dataset": folder.name, "methods": tuple(methods), **info})
-    write_info(folder, described)
-    return Run(folder, described)
+def append(path: Path, line: bytes) -> int:
+    """Returns the line's offset. It then outlives the process, and a failed write leaves no part behind."""
+    with open(path, "ab", buffering=0, opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        offset = file.tell()
+        try:
+            while line:
+                line = line[file.write(line) :]
+        except OSError:
+            file.truncate(offset)
+            raise
+    return offset

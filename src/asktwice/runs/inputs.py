@@ -13,8 +13,7 @@ from asktwice.core.errors import InputError
 from asktwice.core.question import Question
 from asktwice.core.setup import RunInfo, Setup
 from asktwice.datasets import Dataset
-from asktwice.reviews import stored_info
-from asktwice.runs.store_run import StoreRun, open_run
+from asktwice.runs.store_run import open_run, store_at
 from asktwice.uncertainty.evidence import read
 
 Source = str | Path | Dataset | Iterable[Question]
@@ -25,28 +24,11 @@ class Input:
     rows: Iterable[Question]
     """Can be read more than once. Each has an id of its own."""
     ids: list[str]
-    name: str
-    fingerprint: str
     recorded: set[str]
     """What any row brings of a model's output."""
-    skipped: int = 0
+    info: RunInfo
+    """What `run.json` says of the input."""
     given_name: str = ""
-
-    def describe(self, no_text: bool, omissions: bool) -> RunInfo:
-        """All of `run.json` that is known before a model loads."""
-        return RunInfo(
-            dataset=self.name,
-            fingerprint=self.fingerprint,
-            skipped_rows=self.skipped,
-            no_text=no_text,
-            omissions=omissions,
-            setup=Setup(),
-        )
-
-
-def store_at(source: Source) -> StoreRun | None:
-    info = stored_info(source) if isinstance(source, str | Path) else None
-    return StoreRun(Path(str(source)).expanduser(), info) if info else None
 
 
 def checked_input(source: Source, model_name: str | None, panel: Sequence[str | Path]) -> Input:
@@ -59,18 +41,18 @@ def _from_source(source: Source) -> Input:
             raise InputError(
                 f"{store.path} has no marked audits to score again. Mark them in the review queue."
             )
-        return replace(_from_list(audits), name=store.path.resolve().name)
+        return _from_list(audits, store.path.resolve().name)
     if isinstance(source, str | Path):
         source = Dataset(source)
     if not isinstance(source, Dataset):
-        return _from_list(source)
+        return _from_list(source, "questions")
     found = source.check()
-    return Input(
-        source, found.ids, source.name, source.fingerprint, found.recorded, found.skipped, source.given_name
-    )
+    info = RunInfo(dataset=source.name, fingerprint=source.fingerprint, setup=Setup())
+    info.skipped_rows = found.skipped
+    return Input(source, found.ids, found.recorded, info, source.given_name)
 
 
-def _from_list(questions: Iterable[Question]) -> Input:
+def _from_list(questions: Iterable[Question], name: str) -> Input:
     rows, digest = [], hashlib.sha256()
     for number, question in enumerate(questions, start=1):
         if not isinstance(question, Question):
@@ -82,8 +64,12 @@ def _from_list(questions: Iterable[Question]) -> Input:
     [(commonest, count)] = Counter(row.id for row in rows).most_common(1)
     if count > 1:
         raise InputError(f'{count} questions have the id "{commonest}". Give each its own id, or none.')
-    recorded = {name for row in rows for name in row.recorded()}
-    return Input(rows, [str(row.id) for row in rows], "questions", digest.hexdigest(), recorded)
+    info = RunInfo(dataset=name, fingerprint=digest.hexdigest(), setup=Setup())
+    return Input(rows, [str(row.id) for row in rows], _recorded(rows), info)
+
+
+def _recorded(rows: Iterable[Question]) -> set[str]:
+    return {name for row in rows for name in row.recorded()}
 
 
 class _Answer(NamedTuple):
@@ -110,7 +96,7 @@ def _with_panel(questions: Input, model_name: str | None, others: Sequence[str |
             )
         if not (shared := len(answers.keys() & questions.ids)):
             raise InputError(
-                f"{path} has no id in common with {questions.name}, so its answers match no row."
+                f"{path} has no id in common with {questions.info.dataset}, so its answers match no row."
             )
         if lacking := len(questions.ids) - shared:
             logging.getLogger(__name__).warning("Rows that %s has no answer for: %d.", path, lacking)
@@ -118,13 +104,11 @@ def _with_panel(questions: Input, model_name: str | None, others: Sequence[str |
     rows = _Rows(questions.rows, model_name, panel)
     if not panel and "answers" not in questions.recorded:
         return replace(questions, rows=rows)
-    # This pass also refuses an answer to another question, before any work.
-    recorded = {name for row in rows for name in row.recorded()}
     added = {name: {key: each.label for key, each in answers.items()} for name, answers in panel.items()}
-    content = json.dumps([questions.fingerprint, model_name, added], sort_keys=True)
-    return replace(
-        questions, rows=rows, recorded=recorded, fingerprint=hashlib.sha256(content.encode()).hexdigest()
-    )
+    content = json.dumps([questions.info.fingerprint, model_name, added], sort_keys=True)
+    questions.info.fingerprint = hashlib.sha256(content.encode()).hexdigest()
+    # This pass also refuses an answer to another question, before any work.
+    return replace(questions, rows=rows, recorded=_recorded(rows))
 
 
 @dataclass(frozen=True)

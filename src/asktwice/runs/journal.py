@@ -13,7 +13,7 @@ from asktwice.assessor.scoring import with_standing_failures
 from asktwice.core.assessment import Assessment
 from asktwice.core.question import Question
 from asktwice.core.setup import FORMAT, RunInfo
-from asktwice.runs.folder import RESULTS, StoredSources, decode, encode, numbered, open_private
+from asktwice.runs.folder import RESULTS, StoredSources, append, decode, encode, numbered
 from asktwice.runs.workers import Job
 
 log = logging.getLogger(__name__)
@@ -29,7 +29,7 @@ class Journal:
         self._path = folder / RESULTS
         self._draft = folder / f".{RESULTS}.draft"
         self._draft.unlink(missing_ok=True)
-        self._file = open_private(self._path, buffering=0)
+        append(self._path, b"")
         self.offsets: dict[str, int] = {}
         self._untidy = False
         self._synced_at = time.monotonic()
@@ -40,13 +40,13 @@ class Journal:
             for number, offset, line in numbered(file):
                 assessment, ended = decode(line, self.format), line.endswith(b"\n")
                 if assessment is None and not ended:
-                    self._file.truncate(offset)
+                    os.truncate(self._path, offset)
                 elif assessment is None or assessment.id is None:
                     log.warning("%s, line %d is damaged. Its question is done again.", self._path, number)
                     self._untidy = True
                 else:
                     if not ended:
-                        self._file.write(b"\n")
+                        append(self._path, b"\n")
                     self._place(assessment.id, offset)
                     yield assessment
 
@@ -58,20 +58,9 @@ class Journal:
             return decode(file.readline())
 
     def append(self, assessment: Assessment) -> None:
-        """Once this returns, the result outlives the process. A failed write leaves no part behind."""
-        assert assessment.id is not None
-        offset = self._file.seek(0, os.SEEK_END)
-        rest = encode(assessment)
-        try:
-            while rest:
-                rest = rest[self._file.write(rest) :]
-        except OSError:
-            self._file.truncate(offset)
-            raise
-        self._place(assessment.id, offset)
+        self._place(str(assessment.id), append(self._path, encode(assessment)))
         if time.monotonic() - self._synced_at > SECONDS_BETWEEN_SYNCS:
-            os.fsync(self._file.fileno())
-            self._synced_at = time.monotonic()
+            self._sync()
 
     def compact(self, order: Iterable[str] = ()) -> None:
         """Leave each question once: those of `order` first, and in that order."""
@@ -80,15 +69,17 @@ class Journal:
         self.offsets = offsets
         if self._untidy or list(offsets.values()) != sorted(offsets.values()):
             self._rewrite(lambda line: line)
+        self._sync()
 
     def revise(self, change: Callable[[Assessment], Assessment]) -> None:
         """Change every result, or none. The file is then of the current format."""
         self._rewrite(lambda line: encode(change(cast(Assessment, decode(line, self.format)))))
         self.format = FORMAT
 
-    def close(self) -> None:
-        with self._file:
-            os.fsync(self._file.fileno())
+    def _sync(self) -> None:
+        with self._path.open("ab") as file:
+            os.fsync(file.fileno())
+        self._synced_at = time.monotonic()
 
     def _place(self, key: str, offset: int) -> None:
         self._untidy |= key in self.offsets
@@ -105,13 +96,9 @@ class Journal:
                     new.write(change(old.readline()))
                 new.flush()
                 os.fsync(new.fileno())
-            # Windows cannot replace a file that is open.
-            self._file.close()
             self._draft.replace(self._path)
             self.offsets, self._untidy = offsets, False
         finally:
-            if self._file.closed:
-                self._file = open_private(self._path, buffering=0)
             self._draft.unlink(missing_ok=True)
 
 
@@ -205,9 +192,6 @@ class RunProgress:
 
     def compact(self) -> None:
         self._journal.compact(self._order)
-
-    def close(self) -> None:
-        self._journal.close()
 
     def _is_done(self, key: str) -> bool:
         return key in self._journal.offsets and key not in self._unfinished

@@ -25,8 +25,19 @@ from asktwice.core.loop import run_blocking, together
 from asktwice.core.question import Question
 from asktwice.core.settings import Settings
 from asktwice.core.setup import FORMAT, QUICK_CHECKS, RunInfo, Setup
+from asktwice.core.storage import private_folder
 from asktwice.models.names import is_chat_name
-from asktwice.runs.folder import LABELS, SOURCES, Run, StoredSources, asked_in, write_run
+from asktwice.runs.folder import (
+    LABELS,
+    RESULTS,
+    SOURCES,
+    Run,
+    StoredSources,
+    append,
+    asked_in,
+    encode,
+    write_info,
+)
 from asktwice.runs.journal import Tally
 from asktwice.runs.resuming import methods_of
 from asktwice.runs.store_run import StoreRun, open_run
@@ -117,14 +128,17 @@ def rescore(
         dropped = _by_another_chat_checker(run.info.setup, now, held) if checker else set()
         info = _described(run.info, assessor, now, {role for role, model in given.items() if model}, dropped)
         try:
-            written = write_run(folder, _rescored(run, info, assessor, dropped, on_progress), **dict(info))
+            append(private_folder(folder) / RESULTS, b"")
+            for row in _rescored(run, info, assessor, dropped, on_progress or (lambda _: None)):
+                append(folder / RESULTS, encode(row))
             for name in (LABELS, SOURCES):
                 if (run.path / name).exists():
                     shutil.copy(run.path / name, folder)
-            return written
+            write_info(folder, info)
         except BaseException:
             shutil.rmtree(folder, ignore_errors=True)
             raise
+    return Run(folder, info)
 
 
 def _refuse_without_sources(run: Run, index: str | Path | None) -> None:
@@ -193,23 +207,20 @@ def _described(info: RunInfo, assessor: Assessor, now: Setup, roles: set[str], d
 
 
 def _rescored(
-    run: Run, info: RunInfo, assessor: Assessor, dropped: set[str], tell: Callable[[Tally], None] | None
+    run: Run, info: RunInfo, assessor: Assessor, dropped: set[str], tell: Callable[[Tally], None]
 ) -> Iterator[Assessment]:
     """The run's threshold or the built-in rule decides. A policy was fitted on the old scores."""
     preset = info.setup.settings.get("preset")
     settings = Settings(preset=preset, threshold=info.threshold, methods=methods_of(info))
     decider, sources = decider_for(settings, None, _names(info.setup)), StoredSources(run.path)
-    rows, unscored, tally = run.assessments(), Counter[str](), Tally(total=info.questions or 0)
-    while True:
-        if tell:
-            tell(tally)
-        if not (batch := list(islice(rows, _ROWS_AT_ONCE))):
-            break
+    rows, unscored, done, total = run.assessments(), Counter[str](), 0, info.questions or 0
+    tell(Tally(total=total))
+    while batch := list(islice(rows, _ROWS_AT_ONCE)):
         for row in run_blocking(together(_again(row, assessor, sources, dropped) for row in batch)):
             unscored.update(name for name, why in row.missing.items() if why == NOT_STORED)
             yield decided(row, decider.judge(row))
-        done = tally.done + len(batch)
-        tally = Tally(total=max(tally.total, done), done=done, new=done)
+        done += len(batch)
+        tell(Tally(total=max(total, done), done=done, new=done))
     for name, count in sorted(unscored.items()):
         logging.getLogger(__name__).warning(
             "%s has no score on %d rows: %s. Add it with asktwice run instead.", name, count, NOT_STORED
@@ -219,7 +230,9 @@ def _rescored(
 async def _again(
     row: Assessment, assessor: Assessor, sources: StoredSources, dropped: set[str]
 ) -> Assessment:
-    row, stale = undecided(row), set(assessor.methods) - _only_companions(assessor, row)
+    # What runs beside a named method keeps the score that it has.
+    companions = {each.name for each in assessor.selection.implied if "model" in each.needs} - {SUPPORT}
+    row, stale = undecided(row), set(assessor.methods) - (companions & row.scores.keys())
     previous = _without(row, stale | dropped)
     if (
         row.question is None
@@ -256,9 +269,3 @@ def _without(row: Assessment, methods: set[str]) -> Assessment:
         bare = Claim(text=claim.text, start=claim.start, end=claim.end) if is_judged_anew else claim
         cleared["claims"].append(bare.model_copy(update={"scores": scores}))
     return row.model_copy(update=cleared | summed_up(cleared["claims"]))
-
-
-def _only_companions(assessor: Assessor, row: Assessment) -> set[str]:
-    """What runs beside a named method keeps the score that it has."""
-    implied = (each for each in assessor.selection.implied if each.name != SUPPORT)
-    return {method.name for method in implied if "model" in method.needs} & row.scores.keys()

@@ -4,7 +4,7 @@ import asyncio
 import contextvars
 import threading
 from collections.abc import Callable, Coroutine, Iterable, Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
@@ -15,10 +15,10 @@ from asktwice.core.assessment import Assessment
 from asktwice.core.errors import AskTwiceError, BudgetReached, InputError, ModelError
 from asktwice.core.question import Question
 from asktwice.runs.folder import RESULTS, SOURCES, Run, read_labels, write_info, write_labels
-from asktwice.runs.inputs import Input, Source, checked_input, store_at
+from asktwice.runs.inputs import Input, Source, checked_input
 from asktwice.runs.journal import RunProgress, Tally
 from asktwice.runs.resuming import Start, continued, earlier_run, going_on, recorded, sole_writer
-from asktwice.runs.store_run import open_run
+from asktwice.runs.store_run import open_run, store_at
 from asktwice.runs.workers import Workers, in_this_process
 
 if TYPE_CHECKING:
@@ -79,7 +79,8 @@ def run(
     questions = checked_input(source, model_name, panel)
     with sole_writer(folder), ExitStack() as stack:
         assessor = assessor or stack.enter_context(Assessor(cache=True))
-        info = questions.describe(no_text, assessor.settings.omissions)
+        info = questions.info
+        info.no_text, info.omissions = no_text, assessor.settings.omissions
         old = open_run(start_from) if start_from else store_at(source)
         start = Start(old, info) if old else None
         # All that can be refused before any model is downloaded or loaded.
@@ -103,7 +104,7 @@ def run(
                 (folder / name).unlink(missing_ok=True)
             write_info(folder, info)
 
-        progress = stack.enter_context(closing(RunProgress(folder, earlier or info, workers.assessor)))
+        progress = RunProgress(folder, earlier or info, workers.assessor)
         progress.load()
         if start:
             progress.begin_with(start.replies(questions.rows))
@@ -169,11 +170,11 @@ def _refuse_unrecorded(questions: Input, assessor: Assessor) -> None:
     if questions.recorded.isdisjoint(("reply", "samples", "option_probabilities")):
         if "answers" in questions.recorded:
             raise InputError(
-                f"{questions.name} has several models' answers, and no reply. "
+                f"{questions.info.dataset} has several models' answers, and no reply. "
                 "Name the model to check with --model-name, as the file spells it."
             )
         raise InputError(
-            f"--model none scores what a model has said already, and {questions.name} has no reply, "
+            f"--model none scores what a model has said already, and {questions.info.dataset} has no reply, "
             "samples or option_probabilities. Name that column with --column, or choose a model."
         )
     assessor.selection.refuse_unrecorded(questions.recorded, bool(assessor.settings.verifiers))
@@ -220,10 +221,8 @@ def estimate(
     """
     questions, given = checked_input(source, model_name, panel), assessor or Assessor()
     folder = None if out is None else Path(out).expanduser()
-    with going_on(folder, questions.describe(no_text, given.settings.omissions), given) as (
-        earlier,
-        assessor,
-    ):
+    questions.info.no_text, questions.info.omissions = no_text, given.settings.omissions
+    with going_on(folder, questions.info, given) as (earlier, assessor):
         finished, begun = set[str | None](), dict[str | None, Assessment]()
         for result in Run(folder, earlier).assessments() if folder and earlier else ():
             if assessor.is_finished(result):

@@ -27,6 +27,7 @@ class StoreRun(Run):
         return map(labelled, self.reviews())
 
     def calibration_rows(self) -> Iterator[Assessment]:
+        """The assessments that are a fair sample of the traffic."""
         return map(labelled, self.audits())
 
     def audits(self, claims: bool = False, *, however_scored: bool = False) -> Iterator[Review]:
@@ -36,7 +37,7 @@ class StoreRun(Run):
         `claims`, a right answer also needs agreed marks on its claims. Rows from before the scores last
         changed are left out, unless `however_scored`.
         """
-        first = 1 if however_scored else self._header().scored_since
+        first = 1 if however_scored else self.header().scored_since
         return self._audits(first, self._counts_chats(first, claims), claims)
 
     def _audits(self, first: int, with_history: bool, claims: bool) -> Iterator[Review]:
@@ -54,7 +55,7 @@ class StoreRun(Run):
 
     def unused_marks(self, claims: bool = False) -> list[str]:
         """What `audits` leaves out, and why."""
-        first = self._header().scored_since
+        first = self.header().scored_since
         with_history = self._counts_chats(first, claims)
         unused, behind = Counter[str](), 0
         gap: tuple[int, str] | tuple[()] = ()  # The first audit with no label, and why it has none.
@@ -93,11 +94,7 @@ class StoreRun(Run):
             marked = read_reviews(database, "WHERE mark IS NOT NULL")
             return sum(review.label is None for review in marked)
 
-    def rule_since(self) -> int:
-        """The first number that was stored under the policy or threshold in `info`."""
-        return self._header().rule_since
-
-    def _header(self) -> Header:
+    def header(self) -> Header:
         with reading(self.path) as database:
             return read_header(database)
 
@@ -147,11 +144,16 @@ def _why_unlabelled(review: Review, claims: bool) -> str | None:
     return None
 
 
+def store_at(source: object) -> StoreRun | None:
+    if isinstance(source, str | Path) and (info := stored_info(source)):
+        return StoreRun(Path(source).expanduser(), info)
+    return None
+
+
 def open_run(path: str | Path) -> Run:
     """Open the run folder, or the service's review store, at `path`."""
     folder = Path(path).expanduser()
     if folder.name in (RESULTS, INFO) and folder.is_file():
         folder = folder.parent
-    if not (folder / INFO).exists() and (info := stored_info(folder)):
-        return StoreRun(folder, info)
-    return Run(folder, read_info(folder))
+    store = None if (folder / INFO).exists() else store_at(folder)
+    return store or Run(folder, read_info(folder))
