@@ -128,6 +128,14 @@ def test_one_checker_checks_many_rows_in_order(kind):
         assert [each.decision for each in checker.check_many(kind(ROWS))] == ["accept", "review"]
 
 
+def test_the_way_out_that_an_unread_column_is_given_can_be_taken():
+    rows = [{"question": "What do I take?", "bot_answer": WRONG, "context": NOTE}]
+    with asktwice.Checker(reader()) as checker:
+        with pytest.raises(InputError, match=r'pass columns={"reply": "bot_answer"}'):
+            checker.check_many(rows)
+        assert checker.check_many(rows, columns={"reply": "bot_answer"})[0].decision == "review"
+
+
 def test_a_row_with_no_reply_is_refused_and_never_answered():
     with asktwice.Checker(reader()) as checker, pytest.raises(InputError, match=r"(?i)row 1"):
         checker.check_many([{"question": "What do I take?", "context": NOTE}])

@@ -103,14 +103,15 @@ class Checker(HoldsModels):
         await asyncio.to_thread(self._refuse_unsuited, row)
         return await run_on_model_loop(self._check(row, revise))
 
-    def check_many(self, rows: Any) -> list[Assessment]:
+    def check_many(self, rows: Any, *, columns: Mapping[str, str] | None = None) -> list[Assessment]:
         """Check all of `rows`, and return their assessments in order.
 
         They are a list of dicts, or a pandas or polars frame, with the same columns as a file for `run`.
+        `columns` names a field's column, as `--column` does.
         """
         from asktwice.datasets import questions_in
 
-        questions = questions_in(rows)
+        questions = questions_in(rows, columns)
         for number, row in enumerate(questions, start=1):
             if row.reply is None:
                 raise InputError(f'Row {number} has no reply to check. Give it one under "reply".')

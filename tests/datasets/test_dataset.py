@@ -160,6 +160,9 @@ def test_rows_in_memory_keep_their_order_whether_or_not_each_has_a_question():
     assert questions_in([]) == []
 
 
+CALL = {"id": "a", "traceId": "t", "type": "GENERATION", "input": "How many?", "output": "Take one."}
+
+
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
@@ -167,6 +170,10 @@ def test_rows_in_memory_keep_their_order_whether_or_not_each_has_a_question():
         ([{"reply": "A."}, {"reply": None, "context": None}], "row 2: it holds nothing"),
         ([{"reply": "A."}, "B."], "row 2: it is a str"),
         ({"reply": "A."}, "not a dict"),
+        (
+            [{"id": "t", "observations": [CALL, CALL | {"id": "b"}]}],
+            "row 1: it is a trace with several replies",
+        ),
         ([{"said": "A."}], 'columns={"question": "NAME"}'),
     ],
 )

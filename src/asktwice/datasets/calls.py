@@ -13,15 +13,8 @@ from asktwice.sources.prompts import read_prompt
 
 # Where applications keep each thing, in falling order of trust.
 _QUESTION = (
-    "question",
-    "query",
-    "input",
-    "user_input",
-    "user_message",
-    "new_message",
-    "message",
-    "prompt",
-    "text",
+    *("messages", "contents", "question", "query", "input", "user_input", "user_message", "new_message"),
+    *("message", "prompt", "text"),
 )
 _INSTRUCTIONS = ("system", "instructions", "system_instruction", "systemInstruction")
 _HISTORY = ("chat_history", "history")
@@ -37,7 +30,7 @@ _ROLES = {
     "function_call_output": "tool",
 }
 # Items of OpenAI's Responses API that stand among its messages, and that nobody reads.
-_SILENT = ("reasoning", "_call", "_list_tools", "_approval_request", "_approval_response", "item_reference")
+_SILENT = ("reasoning", "_list_tools", "_approval_request", "_approval_response", "item_reference")
 # A part's type, or the key that holds it, without case or punctuation.
 _CALL_PARTS = {"tooluse", "toolcall", "functioncall", "function"}
 _RESULT_PARTS = {"toolresult", "toolcallresponse", "functionresponse"}
@@ -59,7 +52,7 @@ def asked(given: Any) -> dict[str, Any]:
     if given.keys() == {"args", "kwargs"}:  # As a tracing decorator logs a function's arguments.
         named = asked(given["kwargs"])
         return {**named, **asked(given["args"])} if given["args"] else named
-    inner = first_of(given, ("messages", "contents", *_QUESTION))
+    inner = first_of(given, _QUESTION)
     if inner is None and len(given) == 1:
         [inner] = given.values()
     found: dict[str, Any] = {"question": given} if inner is None else asked(inner)
@@ -67,7 +60,7 @@ def asked(given: Any) -> dict[str, Any]:
     system = system.get("parts") if isinstance(system, Mapping) else system
     opening = [{"role": "system", "content": system}] if isinstance(system, str | list) else []
     if earlier := [*opening, *(messages_in(first_of(given, _HISTORY)) or ())]:
-        found["messages"] = [*earlier, *as_chat(found)]
+        found["messages"] = [*earlier, *_as_chat(found)]
     return {**found, **_context(given)}
 
 
@@ -102,11 +95,11 @@ def exchanged(given: Any, returned: Any) -> dict[str, Any]:
     answer = answered(returned, as_object(given).get("max_output_tokens"))
     # A response, or an agent, may return only the turns that it added.
     if "messages" in answer and not has_role("user", answer["messages"]):
-        answer["messages"] = [*as_chat(asking), *answer["messages"]]
+        answer["messages"] = [*_as_chat(asking), *answer["messages"]]
     return {**asking, "reply": None, **answer}
 
 
-def as_chat(asking: Mapping[str, Any]) -> Messages:
+def _as_chat(asking: Mapping[str, Any]) -> Messages:
     return asking.get("messages") or [{"role": "user", "content": asking["question"]}]
 
 
@@ -188,10 +181,8 @@ def message_in(entry: Any) -> dict[str, Any] | None:
     calls = calls or [part for part in parts if _part_of(_CALL_PARTS, part) is not None]
     results = [result for part in parts if (result := _part_of(_RESULT_PARTS, part)) is not None]
     if results and len(results) == len(parts):
-        role = "tool"
-        content = _tool_text(
-            [first_of(each, _RESULT) if isinstance(each, Mapping) else each for each in results]
-        )
+        returned = [first_of(each, _RESULT) if isinstance(each, Mapping) else each for each in results]
+        role, content = "tool", _tool_text(returned)
     elif role == "tool" and not isinstance(content, str):
         content = _tool_text([content])
     elif any("thought" in part or "content" in part for part in parts):
@@ -230,10 +221,9 @@ def _spoken(entries: list[Any]) -> Iterator[Any]:
     """Less those that nobody reads. What a search that the server ran found is a tool's message."""
     for entry in entries:
         item = as_object(entry)
-        if (
-            str(item.get("type")).endswith("_call")
-            and (found := first_of(item, ("results", "output"))) is not None
-        ):
+        if str(item.get("type")).endswith("_call"):
+            if (found := first_of(item, ("results", "output"))) is None:
+                continue
             entry = item = {"role": "tool", "content": found}
         is_tools = item.get("role") == "tool" and is_about_a_tool(structure(item.get("content")))
         if not is_tools and not str(item.get("type")).endswith(_SILENT):

@@ -21,7 +21,7 @@ from asktwice.datasets.columns import Columns
 from asktwice.datasets.formats import RowFile
 from asktwice.datasets.named import NAMED, fetch_named
 from asktwice.datasets.question_file import QuestionFile
-from asktwice.datasets.row_stream import JoinedFile
+from asktwice.datasets.row_stream import JoinedFile, RowStream
 
 FAULTS_SHOWN = 10
 _OPTIONAL = (
@@ -121,7 +121,6 @@ class Dataset:
         self.name = self.given_name or self._benchmark or self._path.name
         self._chosen = Columns(self.columns or {}).chosen
         self._drawn: frozenset[str] | None = None
-        self._checksums = array("L")
         self._first_stamps: list[tuple[int, int]] | None = None
 
     def check(self) -> Summary:
@@ -181,16 +180,11 @@ class Dataset:
 
     @cached_property
     def _files(self) -> list[QuestionFile]:
-        files = (
-            fetch_named(self._benchmark)
-            if self._benchmark
-            else [RowFile(self._path, self.encoding, self.sheet)]
-        )
+        own = RowFile(self._path, self.encoding, self.sheet)
         joined = [JoinedFile(path, self.encoding, columns=Columns(self._chosen)) for path in self._joined]
-        return [
-            QuestionFile(replace(file, columns=Columns(self._chosen)), joined, self.yes_no, self.gold_base)
-            for file in files
-        ]
+        files = fetch_named(self._benchmark) if self._benchmark else [own]
+        streams = (RowStream(replace(file, columns=Columns(self._chosen)), joined) for file in files)
+        return [QuestionFile(stream, self.yes_no, self.gold_base) for stream in streams]
 
     @cached_property
     def _summary(self) -> Summary:
@@ -293,7 +287,9 @@ def questions_in(rows: Any, columns: Mapping[str, str] | None = None) -> list[Qu
     raw = {number: _plain_row(entry) for number, entry in entries.items() if number not in found}
     file = RowFile(Path("rows"), columns=Columns(columns or {}), entries=raw)
     try:
-        found.update(QuestionFile(file).questions(partial(_refuse_row, way_out="")))
+        for number, question in QuestionFile(RowStream(file)).questions(partial(_refuse_row, way_out="")):
+            if found.setdefault(number, question) is not question:
+                raise file.refusal("it is a trace with several replies. Give each step as a row.", number)
         if lost := entries.keys() - found.keys():
             raise file.refusal("it holds nothing to check. Leave it out.", min(lost))
     except InputError as error:

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 BATCH_ROWS = 20_000
 _FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})([0-9]{1,8})"[^<>/]*+>')
+_STYLES = "xl/styles.xml"
 _HAS_UNIT = re.compile(rb'numFmtId="(?:9|10)"|formatCode="[^"]*(?:%|&quot;)')
 # The first never occurs, so that a file of one column keeps its commas.
 SEPARATORS = ("\x1f", ",", "\t", ";", "|")
@@ -192,9 +193,7 @@ def _entries(file: RowFile) -> list[Any]:
         cases = (run.get(key) for key in ("testCases", "conversationalTestCases"))
         return [case for some in cases if isinstance(some, list) for case in some]
     if "eval" in document and "plan" in document:  # Inspect's
-        return list(
-            map(_with_epoch_id, samples if isinstance(samples := document.get("samples"), list) else ())
-        )
+        return list(map(_with_epoch_id, objects_in(document.get("samples"))))
     lists = [key for key, value in document.items() if hold_rows(value)]
     if len(lists) > 1:
         raise file.refusal(f'both "{lists[0]}" and "{lists[1]}" hold questions. Save each in its own file.')
@@ -219,10 +218,8 @@ def _with_id(key: str, entry: Any) -> Any:
     return entry if has_own else {"id": key, **entry}
 
 
-def _with_epoch_id(sample: Any) -> dict[str, Any]:
+def _with_epoch_id(sample: Mapping[str, Any]) -> dict[str, Any]:
     """Inspect logs a sample once an epoch, under one id. Its epochs are not independent."""
-    if not isinstance(sample, dict):
-        return {}
     id, epoch = sample.get("id"), sample.get("epoch")
     return {**sample, "id": id if epoch in (1, None) else f"{id}-epoch-{epoch}", "group": id}
 
@@ -245,7 +242,7 @@ def _inspect_rows(file: RowFile) -> Iterator[Row]:
             for number, name in enumerate(sorted(names, key=lambda name: (len(name), name)), start=1):
                 with archive.open(name) as member:
                     content = member.read(limits.WHOLE_FILE_BYTES)
-                yield Row(number, _with_epoch_id(parse_json(content.decode())))
+                yield Row(number, _with_epoch_id(as_object(parse_json(content.decode()))))
     except (zipfile.BadZipFile, ZstdError, zlib.error, EOFError, ValueError, RuntimeError):
         raise file.refusal(
             "it is not a whole Inspect log. Wait for its task to end, or copy it again."
@@ -367,27 +364,28 @@ def _workbook_rows(file: RowFile) -> Iterator[Row]:
     import fastexcel
 
     try:
-        _refuse_if_too_large(file)
+        with zipfile.ZipFile(file.path) as archive:
+            _refuse_if_too_large(file, archive)
+            has_units = _STYLES in archive.namelist() and _HAS_UNIT.search(archive.read(_STYLES))
         book = fastexcel.read_excel(file.path)
-        if not (names := [name for name in book.sheet_names if file.sheet in (None, name)]):
-            sheets = ", ".join(book.sheet_names)
-            raise file.refusal(f'it has no sheet "{file.sheet}". Pass --sheet one of: {sheets}.')
-        grids = {
-            n: book.load_sheet(n, header_row=None, skip_rows=0, dtypes="string").to_polars() for n in names
-        }
-        headers = _headers({name: _lines(grid) for name, grid in grids.items()}, file)
-        (name, header), *others = headers.items()
-        if others:
-            raise file.refusal(
-                f"the sheets {', '.join(headers)} all hold questions. Choose one with --sheet."
-            )
-        if len(names) > 1:
-            file.notes.add(f'Only the sheet "{name}" has a question column, so the others were not read.')
-        return _rows_under(header, _lines(_with_units(grids[name], file, name)), file)
+        names = [name for name in book.sheet_names if file.sheet in (None, name)]
+        sheets = (book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string") for name in names)
+        grids = {sheet.name: sheet.to_polars() for sheet in sheets}
     except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError):
         raise file.refusal(
             "it is not a workbook, or is damaged or has a password. Save it again as .xlsx or .csv."
         ) from None
+    if not names:
+        listed = ", ".join(book.sheet_names)
+        raise file.refusal(f'it has no sheet "{file.sheet}". Pass --sheet one of: {listed}.')
+    headers = _headers({name: _lines(grid) for name, grid in grids.items()}, file)
+    if len(headers) > 1:
+        raise file.refusal(f"the sheets {', '.join(headers)} all hold questions. Choose one with --sheet.")
+    [(name, header)] = headers.items()
+    if len(names) > 1:
+        file.notes.add(f'Only the sheet "{name}" has a question column, so the others were not read.')
+    grid = _with_units(grids[name], file, name) if has_units else grids[name]
+    return _rows_under(header, _lines(grid), file)
 
 
 def _lines(grid: "pl.DataFrame") -> Iterator[_Line]:
@@ -397,11 +395,6 @@ def _lines(grid: "pl.DataFrame") -> Iterator[_Line]:
 
 def _with_units(grid: "pl.DataFrame", file: RowFile, name: str) -> "pl.DataFrame":
     """A cell shown as "50%" or "5 mg" holds a bare number. Only a slower library reads its format."""
-    if not zipfile.is_zipfile(file.path):
-        return grid
-    with zipfile.ZipFile(file.path) as archive:
-        if "xl/styles.xml" not in archive.namelist() or not _HAS_UNIT.search(archive.read("xl/styles.xml")):
-            return grid
     import openpyxl
 
     from asktwice.sources.readers.excel import formatted
@@ -425,20 +418,14 @@ def _with_units(grid: "pl.DataFrame", file: RowFile, name: str) -> "pl.DataFrame
     )
 
 
-def _refuse_if_too_large(file: RowFile) -> None:
-    too_large = file.refusal(
-        f"a workbook may hold {limits.WHOLE_FILE_BYTES // limits.MIB} MiB unzipped, and a sheet may span "
-        f"{limits.SHEET_CELLS:,} cells. Delete any stray cell far from the table, or save it as CSV."
-    )
-    if file.path.stat().st_size > limits.WHOLE_FILE_BYTES:
-        raise too_large
-    if zipfile.is_zipfile(file.path):
-        with zipfile.ZipFile(file.path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > limits.WHOLE_FILE_BYTES:
-                raise too_large
-            sheets = (archive.read(name) for name in archive.namelist() if name.startswith("xl/worksheets/"))
-            if any(_span(sheet) > limits.SHEET_CELLS for sheet in sheets):
-                raise too_large
+def _refuse_if_too_large(file: RowFile, archive: zipfile.ZipFile) -> None:
+    size = max(file.path.stat().st_size, sum(member.file_size for member in archive.infolist()))
+    sheets = (archive.read(name) for name in archive.namelist() if name.startswith("xl/worksheets/"))
+    if size > limits.WHOLE_FILE_BYTES or any(_span(sheet) > limits.SHEET_CELLS for sheet in sheets):
+        raise file.refusal(
+            f"a workbook may hold {limits.WHOLE_FILE_BYTES // limits.MIB} MiB unzipped, and a sheet may span "
+            f"{limits.SHEET_CELLS:,} cells. Delete any stray cell far from the table, or save it as CSV."
+        )
 
 
 def _span(sheet: bytes) -> int:

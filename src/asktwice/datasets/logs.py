@@ -48,9 +48,8 @@ class Log(NamedTuple):
 def log_with(columns: Collection[str]) -> Log | None:
     names = set(map(fold, columns))
     if {"docid", "doc", "resps"} <= names:
-        return Log(
-            "samples of lm-evaluation-harness", _harness, "docid doc target arguments resps filteredresps"
-        )
+        own = "docid doc target arguments resps filteredresps"
+        return Log("samples of lm-evaluation-harness", _harness, own)
     if {"epoch", "input", "target", "output"} <= names:
         return Log("an Inspect log", lambda _: _inspect_sample, "input choices target messages output scores")
     if "customid" in names and names & {"body", "response"} and "question" not in names:
@@ -166,15 +165,13 @@ def _harness_sample(row: Cells) -> dict[str, Any]:
     own = _of_doc(decoded(row.get("doc")))
     found = {"id": row.get("docid"), **(own if "question" in own else whole)}
     if isinstance(reply := responses[0][0], str):
-        options = own.get("options", {})
-        return {**found, "gold": _gold(target, list(options)), "reply": reply, "samples": responses[0][1:]}
+        labels = list(own.get("options", ()))
+        return {**found, "gold": _gold(target, labels), "reply": reply, "samples": responses[0][1:]}
     # For mutual information, the harness asks about each choice again, without the prompt.
-    scored = [
-        response[0] for request, response in zip(requests, responses, strict=True) if request[0] == prompt
-    ]
+    scored = [at for at, request in enumerate(requests) if request[0] == prompt]
     if len(scored) < 2:
         raise ValueError("it holds neither a reply nor choices under one prompt")
-    texts = [str(request[-1]).strip() for request in requests if request[0] == prompt]
+    texts = [str(requests[at][-1]).strip() for at in scored]
     labels = list(ascii_uppercase[: len(texts)])
     if {text.lower() for text in texts} <= {*YES_NO}:
         labels = [text.lower() for text in texts]
@@ -183,7 +180,7 @@ def _harness_sample(row: Cells) -> dict[str, Any]:
         found["options"] = texts
     elif list(own.get("options", ())) != labels or not _in_order(own["options"].values(), prompt):
         found = {"id": found["id"], **whole, "options": dict.fromkeys(labels, "")}
-    probabilities = dict(zip(labels, _softmax(scored), strict=False))
+    probabilities = dict(zip(labels, _softmax([responses[at][0] for at in scored]), strict=False))
     return {**found, "gold": _gold(target, labels), "option_probabilities": probabilities}
 
 

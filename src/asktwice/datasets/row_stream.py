@@ -94,8 +94,8 @@ def _compared(cell: Any) -> list[str]:
 class RowStream:
     """Gives each row with its ordinal, which names a row that has no id."""
 
-    def __init__(self, file: RowFile, joined: Sequence[JoinedFile]) -> None:
-        self._file, self._joined = file, joined
+    def __init__(self, file: RowFile, joined: Sequence[JoinedFile] = ()) -> None:
+        self.file, self._joined = file, joined
         self._read: Reader | None = None
         self.logs_replies = False
         """Whether it is a log of what a model returned, even if that was nothing in every row."""
@@ -103,7 +103,7 @@ class RowStream:
         """The columns and paths of --column that some row has."""
 
     def __iter__(self) -> Iterator[tuple[int, Row]]:
-        rows, notes = self._filled(), self._file.notes
+        rows, notes = self._filled(), self.file.notes
         start = list(islice(rows, _ROWS_TO_TELL_BY))
         if (log := log_with({name for row in start for name in row.cells})) and not self._read:
             notes.add(f"Read as {log.name}.")
@@ -118,9 +118,9 @@ class RowStream:
             notes.add(f"Rows passed over, as inner steps, repeats or without input: {passed_over:,}.")
 
     def _filled(self) -> Iterator[Row]:
-        rows = self._file.rows()
+        rows = self.file.rows()
         for other in self._joined:
-            rows = other.added_to(rows, self._file)
+            rows = other.added_to(rows, self.file)
         for row in rows:
             if is_whole_trace(row.cells):
                 yield from (Row(row.number, step) for step in steps_in(row.cells))
@@ -138,7 +138,7 @@ class RowStream:
                 return None
         except ValueError as error:
             return Row(row.number, {}, str(error))
-        if wanted := self._file.columns.wanted:
+        if wanted := self.file.columns.wanted:
             found = _picked({**flat, **row.cells}, wanted)
             self.reached.update(name for name, cell in found.items() if cell is not _ABSENT)
             flat = {**flat, **{name: None if cell is _ABSENT else cell for name, cell in found.items()}}

@@ -10,7 +10,7 @@ from asktwice.core.messages import broke_off, question_place, turns_of
 from asktwice.core.question import MAX_OPTIONS, YES_NO, Question
 from asktwice.core.source import joined
 from asktwice.datasets import cells
-from asktwice.datasets.calls import Messages, answered, as_chat, last_reply, message_in, messages_in
+from asktwice.datasets.calls import Messages, answered, last_reply, message_in, messages_in
 from asktwice.datasets.columns import DOUBTFUL_GOLD, Columns
 from asktwice.datasets.gold import ChoiceGold, OptionlessGold
 
@@ -45,13 +45,12 @@ class Fields:
 
     def __init__(self, row: Mapping[str, Any], columns: Columns) -> None:
         self.layout = columns.layout(tuple(row))
-        self._cells = {
-            name: row[column]
-            if isinstance(column, str)
-            else {label: row[each] for label, each in column.items()}
-            for name, column in self.layout.columns.items()
-        }
-        self.cell = self._cells.get
+        self._row = row
+
+    def cell(self, field: str) -> Any:
+        if isinstance(column := self.layout.columns.get(field), dict):
+            return {label: self._row[name] for label, name in column.items()}
+        return None if column is None else self._row[column]
 
     def text(self, field: str) -> str | None:
         return cells.text(self.cell(field), field)
@@ -78,7 +77,7 @@ class Fields:
         keys = sorted(labelled, key=lambda label: (len(label), label))
         options = [cells.text(labelled[label], "each option") or "" for label in keys]
         # Recorded probabilities may come with letters and no texts.
-        if any(options) or self._is_spread("options") or None in labelled.values():
+        if any(options) or isinstance(self.layout.columns.get("options"), dict) or None in labelled.values():
             while options and not options[-1]:
                 options.pop()
             if "" in options:
@@ -98,25 +97,20 @@ class Fields:
         return "yes-no" if not has_options and (yes_no or self.layout.published.yes_no) else None
 
     def question(self, id: str, subject: str | None, conventions: Conventions) -> Question:
-        text, messages, returned = (
-            _text(self.cell("question"), "question"),
-            self._messages(),
-            self._returned(),
-        )
+        text, messages = _text(self.cell("question"), "question"), self._messages()
         if not (text or messages or conventions.needs_no_question):
-            raise ValueError("the question is empty" if "question" in self._cells else 'it has no "question"')
+            has_column = "question" in self.layout.columns
+            raise ValueError("the question is empty" if has_column else 'it has no "question"')
+        returned, (options, _) = self._returned(), self.options()
         if searched := [each for each in returned.pop("messages", ()) if each["role"] == "tool"]:
-            messages = [*as_chat({"messages": messages, "question": text}), *searched]
-        options, _ = self.options()
+            messages = [*(messages or [{"role": "user", "content": text}]), *searched]
         row = {"id": id, "subject": subject, **returned}
-        row |= {
-            name: value for name in self._cells if name in READERS and (value := self._read(name)) is not None
-        }
+        for name in self.layout.columns:
+            if name in READERS and (value := self._read(name)) is not None:
+                row[name] = value
         # `preview --json` gives both, and only the passages have names.
-        if isinstance(passages := row.pop("passages", None), list) and row.get("context") in (
-            None,
-            joined(passages),
-        ):
+        passages = row.pop("passages", None)
+        if isinstance(passages, list) and row.get("context") in (None, joined(passages)):
             row["context"] = passages
         kind = self.stated_kind(bool(options), conventions.yes_no)
         probabilities = cells.probabilities(self.cell("option_probabilities"), list(options))
@@ -126,13 +120,11 @@ class Fields:
             elif kind is None:
                 options = dict.fromkeys(sorted(label.strip().upper() for label in probabilities), "")
         reply = self._reply(returned.get("reply"), conventions, bool(probabilities))
-        # Beside a question of its own, a chat may be only what came before it.
-        if (
-            messages
-            and not reply
-            and (text is None or question_place(t := turns_of(messages), text, None) < len(t))
-        ):
-            reply = last_reply(messages) or reply
+        if messages and not reply:
+            # Beside a question of its own, a chat may be only what came before it.
+            turns = turns_of(messages)
+            if text is None or question_place(turns, text, None) < len(turns):
+                reply = last_reply(messages) or reply
         row |= {
             "question": text or (None if messages else ""),
             "messages": messages,
@@ -149,12 +141,9 @@ class Fields:
             raise ValueError("correct judges a reply, and there is none (name it with --column reply=NAME)")
         return question
 
-    def _is_spread(self, field: str) -> bool:
-        return isinstance(self.layout.columns.get(field), dict)
-
     def _read(self, field: str) -> Any:
-        cell, column = self._cells[field], self.layout.columns[field]
-        if field == "samples" and self._is_spread(field):
+        cell, column = self.cell(field), self.layout.columns[field]
+        if field == "samples" and isinstance(column, dict):
             cell = [sample for sample in cell.values() if not cells.is_blank(sample)]
         elif field in ("answers", "scores") and str(column).lower() != field:
             # A column of single values gives them its own name.
@@ -196,10 +185,9 @@ class Fields:
         if (reply := _text(cell, "reply")) is not None:
             return cell if isinstance(cell, str) else reply
         # A gap among recorded replies is the model's failure, and must not be answered afresh.
-        has_others = "reply" not in self._cells and (self.cell("samples") or self.cell("answers"))
-        return (
-            "" if conventions.has_replies and (cell == "" or not (has_probabilities or has_others)) else None
-        )
+        has_samples = "reply" not in self.layout.columns and (self.cell("samples") or self.cell("answers"))
+        has_other_output = cell != "" and (has_probabilities or has_samples)
+        return "" if conventions.has_replies and not has_other_output else None
 
 
 def _text(cell: Any, field: str) -> str | None:

@@ -162,9 +162,8 @@ class LangSmithTraces(Traces):
         threads = (row.get("threadid"), *(metadata.get(key) for key in _THREAD_KEYS), row.get("traceid"))
         found = {"model": metadata.get("ls_model_name"), **exchange}
         expected = row.get("referenceoutputs") or row.get("reference")
-        if (
-            "datasetid" in row and "runtype" not in row
-        ):  # An example of a dataset: its output is the right one.
+        # An example of a dataset: its output is the right one.
+        if "datasetid" in row and "runtype" not in row:
             found, expected = asked(step.input), row.get("outputs")
         reference = answered(decoded(expected)).get("reply")
         found["reference"] = reference if isinstance(reference, str) else None

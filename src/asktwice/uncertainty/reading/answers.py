@@ -1,16 +1,15 @@
 """The option that a reply chooses. A misread is worse than no reading, so doubt gives None."""
 
-import itertools
 import re
+from itertools import islice, pairwise
 
 from rapidfuzz import fuzz
 
 from asktwice.core.question import Question
 from asktwice.prose.judgements import is_non_answer
 from asktwice.prose.wrapping import json_fields, last_words, shown_text
-from asktwice.uncertainty.reading.declarations import Declaration, declarations_in
-from asktwice.uncertainty.reading.hints import asks_for_exception, hinted_labels
 from asktwice.uncertainty.reading.mentions import NO_SINGLE_OPTION, Scanner
+from asktwice.uncertainty.reading.signs import Declaration, asks_for_exception, declarations_in, hinted_labels
 
 _ANSWER_PREFIX = re.compile(r"[*_]{0,2}A ?[:：][*_]{0,2}\s*(?=\S)")
 _SECOND_CAPTION = re.compile(r"^[*_]{0,2}B ?[:：]", re.M)
@@ -105,12 +104,11 @@ def _labels(reply: str, question: Question) -> list[str]:
     """All that the strongest signs in the reply point to."""
     if question.kind == "open":
         return []
-    text = in_letters(own_turn(reply, question), question)
+    text = _in_letters(own_turn(reply, question), question)
     # "A:" may be short for "Answer:", as in a prompt of "Q:" and "A:" lines.
     if (prefix := _ANSWER_PREFIX.match(text)) and not _SECOND_CAPTION.search(text):
         text, whole = text[prefix.end() :], text
-        scanner = Scanner(text, question)
-        own = scanner.text_at(0)
+        own = Scanner(text, question).text_at(0)
         return _signs(text, question) or (_signs(whole, question) if own and own.label == "A" else [])
     if not (labels := _signs(text, question)) and (shown := shown_text(reply).strip()) != last_words(reply):
         return _signs(own_turn(shown, question), question)
@@ -123,30 +121,30 @@ def _signs(text: str, question: Question) -> list[str]:
         return [scanner.text]
     declared = declarations_in(scanner)
     if meant := [one for one in declared if not one.supposed]:
-        labels = _afterthought(scanner, meant[-1].end, question) or _still_standing(meant, scanner.lower)
-        return labels + _conclusion(scanner, meant[-1].end, question)
+        labels = _afterthought(scanner, meant[-1].end) or _still_standing(meant, scanner.lower)
+        return labels + _conclusion(scanner, meant[-1].end)
     labels = [one.label for one in declared if _is_forced_choice(one, scanner.lower)]
-    labels += hinted_labels(scanner, question)
+    labels += hinted_labels(scanner)
     if question.several and labels and NO_SINGLE_OPTION not in labels:
         return [",".join(sorted({letter for label in labels for letter in label.split(",")}))]
     return labels
 
 
-def _afterthought(scanner: Scanner, start: int, question: Question) -> list[str]:
+def _afterthought(scanner: Scanner, start: int) -> list[str]:
     """What the reply turns to after its last outright answer, as in "Actually, it's C"."""
     cues = list(_SECOND_THOUGHTS.finditer(scanner.lower, start))
     if not cues:
         return []
-    rest = Scanner(scanner.text[cues[-1].end() :], question)
+    rest = scanner.rest(cues[-1].end())
     # After "Wait," a "yes" or "no" that goes on is an interjection, not an answer.
     restated = [one.label for one in declarations_in(rest) if rest.letters or len(rest.text) - one.end < 3]
-    return restated or hinted_labels(rest, question)
+    return restated or hinted_labels(rest)
 
 
-def _conclusion(scanner: Scanner, start: int, question: Question) -> list[str]:
+def _conclusion(scanner: Scanner, start: int) -> list[str]:
     """A last sentence such as "So the most likely diagnosis is gout", which must agree with the answer."""
     last = _CONCLUSION.search(scanner.lower, max(start, len(scanner.lower) - 250))
-    return hinted_labels(Scanner(scanner.text[last.end() :], question), question) if last else []
+    return hinted_labels(scanner.rest(last.end())) if last else []
 
 
 def _answering_part(text: str) -> str:
@@ -161,7 +159,7 @@ def _answering_part(text: str) -> str:
 def _still_standing(declarations: list[Declaration], text: str) -> list[str]:
     """A later answer replaces earlier ones only if the reply says that it is correcting itself."""
     labels = [declarations[0].label]
-    for earlier, declared in itertools.pairwise(declarations):
+    for earlier, declared in pairwise(declarations):
         if declared.label != earlier.label and _CORRECTION.search(text, earlier.end, declared.end):
             labels.clear()
         labels.append(declared.label)
@@ -182,9 +180,7 @@ def own_turn(reply: str, question: Question) -> str:
         if count >= _MOST_RESTATEMENTS or _is_another(text, label, question):
             text = text[: label.start()]
             break
-    for count, listed in enumerate(_OPTIONS.finditer(text)):
-        if count >= _MOST_RESTATEMENTS:
-            break
+    for listed in islice(_OPTIONS.finditer(text), _MOST_RESTATEMENTS):
         start = text.rfind("\n", 0, listed.start())
         if start > 0 and listed[0][0] != ":" and not _are_ours(listed, question):
             return text[:start].strip()
@@ -212,7 +208,7 @@ def _are_ours(listed: re.Match[str] | None, question: Question) -> bool:
     return any(fuzz.partial_ratio(said.lower(), option[:200].lower()) >= _ALIKE for said, option in pairs)
 
 
-def in_letters(text: str, question: Question) -> str:
+def _in_letters(text: str, question: Question) -> str:
     """With "Answer: 2" as "Answer: B", if the question's options were numbered."""
     if not question.numbered or not (options := question.options):
         return text

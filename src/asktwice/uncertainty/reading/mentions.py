@@ -97,12 +97,16 @@ class Scanner:
     def __init__(self, text: str, question: Question) -> None:
         self.text = readable(text).strip()
         self.lower = self.text.lower()
+        self.question = question
         self.several = bool(question.several)
         self.letters = question.options or {}
         options = question.options or {word: word for word in YES_NO}
         self._cased = {label: readable(option).strip(" .'([") for label, option in options.items()}
         self.texts = {label: option.lower() for label, option in self._cased.items() if option}
         self._any_text = tuple(self.texts.values())
+
+    def rest(self, start: int) -> "Scanner":
+        return Scanner(self.text[start:], self.question)
 
     def mention_after(self, start: int) -> Mention | None:
         for _ in range(8):
@@ -131,13 +135,7 @@ class Scanner:
         if not self.lower.startswith(self._any_text, start):
             return None
         found = [
-            (
-                len(text),
-                self.text.startswith(self._cased[label], start),
-                label == prefer,
-                -ord(label[0]),
-                label,
-            )
+            (label, (len(text), self.text.startswith(self._cased[label], start), label == prefer))
             for label, text in self.texts.items()
             if self.lower.startswith(text, start)
             and not _WORD_GOES_ON.match(self.lower, start + len(text))
@@ -146,7 +144,7 @@ class Scanner:
         ]
         if not found:
             return None
-        length, *_, label = max(found)
+        label, (length, *_) = max(found, key=lambda each: each[1])
         return Mention(label, start + length, spelled=True)
 
     def _letter_at(self, start: int) -> Mention | None:
@@ -249,11 +247,8 @@ def _next(scanner: Scanner, last: Mention) -> Mention | None:
         return second._replace(label=NO_SINGLE_OPTION) if _OFFERS_EITHER.search(joiner[0]) else second
     if line := _NEXT_LINE.match(text, last.end):
         second = scanner.mention_at(line.end())
-        return (
-            second
-            if second and second.lettered == last.lettered and LINE_END.match(text, second.end)
-            else None
-        )
+        is_alike = second and second.lettered == last.lettered and LINE_END.match(text, second.end)
+        return second if is_alike else None
     return _after_rewording(scanner, last)
 
 
@@ -281,8 +276,7 @@ def heads_a_list(scanner: Scanner, first: Mention) -> bool:
         following = (scanner.text_at(line.end()) for line in lines)
         return any(other and other.label not in first.label.split(",") for other in following)
     stands_alone = bool(LINE_END.match(scanner.lower, first.end))
-    for item in islice(_LISTED.finditer(scanner.text, first.end, first.end + _REACH), 4):
-        other = scanner.mention_at(item.end())
+    for item, other in islice(_listed(scanner, first.end, first.end + _REACH), 4):
         if other and other.lettered and other.label not in first.label and (other.spelled or "\n" in item[0]):
             if _has_moved_on(scanner, first, item.start(), other):
                 return False
@@ -296,9 +290,7 @@ def heads_a_list(scanner: Scanner, first: Mention) -> bool:
 def _has_moved_on(scanner: Scanner, first: Mention, position: int, other: Mention) -> bool:
     """Whether prose follows the first option, and then a new list: after a lead-in, or laid out anew."""
     line, _, prose = scanner.lower[first.end : position].strip(" .").partition("\n")
-    if not prose.strip() or any(
-        scanner.mention_at(item.end()) for item in _items(scanner, first.end, position)
-    ):
+    if not prose.strip() or any(one and "\n" in at[0] for at, one in _listed(scanner, first.end, position)):
         return False
     if prose.rstrip().endswith(":"):
         return True
@@ -307,15 +299,13 @@ def _has_moved_on(scanner: Scanner, first: Mention, position: int, other: Mentio
     return not line.strip(")") and bool(is_tight or other.label < first.label)
 
 
-def _items(scanner: Scanner, start: int, end: int) -> Iterator[re.Match[str]]:
-    return (item for item in _LISTED.finditer(scanner.text, start, end) if "\n" in item[0])
-
-
 def lists_others_before(scanner: Scanner, position: int, label: str) -> bool:
     if (first := scanner.text_at(0)) and LINE_END.match(scanner.lower, first.end):
         return first.label != label
-    for item in _LISTED.finditer(scanner.text, max(0, position - _REACH), position):
-        other = scanner.mention_at(item.end())
-        if other and other.lettered and other.label != label:
-            return True
-    return False
+    listed = _listed(scanner, max(0, position - _REACH), position)
+    return any(other and other.lettered and other.label != label for _, other in listed)
+
+
+def _listed(scanner: Scanner, start: int, end: int) -> Iterator[tuple[re.Match[str], Mention | None]]:
+    """Each place where a lettered item may begin, with the option that it names."""
+    return ((item, scanner.mention_at(item.end())) for item in _LISTED.finditer(scanner.text, start, end))
