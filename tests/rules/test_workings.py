@@ -23,6 +23,9 @@ from asktwice.rules.workings import patient_facts, with_workings
         ("", "Na 128 mmol/L (135-145), A1c 5.2% (ref <5.7)", "It is low.", "128 is too low; 5.2 is normal"),
         ("", "2g Na diet.", "Eat 2 g of salt.", "5 g of salt"),
         ("My eGFR is 25.", "Give 5 mg if eGFR is 30 or more.", "Give 5 mg.", "or more (does not apply here)"),
+        ("I weigh 70 kg.", "Halve it if UNDER 60 KG.", "Halve it.", "60 KG (does not apply here)"),
+        ("My BMI is 24.", "Double it if BMI is above 40 kg/m2.", "Double it.", "m2 (does not apply here)"),
+        ("My son is 4.", "Not for children under 6 y/o.", "Give it.", "y/o (applies here)"),
         ("", "Restart warfarin 5 mg if INR is below 2.", "Restart warfarin 5 mg.", "only if INR"),
         ("", "Take point five milligrams.", "Take it.", "Take 0.5 milligrams."),
     ],
@@ -61,3 +64,20 @@ def test_the_askers_own_age_weight_and_results_are_used_and_nothing_else(questio
 
 def test_the_sources_own_value_outranks_the_askers():
     assert patient_facts("My potassium is 4.1.", ["Potassium is 6.8."]) == []
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "Give 10-15 mg/kg every 6 hours.",
+        "Give fluids at 1-2 mL/kg/h.",
+        "Children: 10-20 mg/day.",
+        "Children: 2-4 puffs.",
+        "Give 60 mg if BMI is above 40 kg/m².",
+        "Give furosemide 80 mg for a weight gain of 2-3 kg.",
+        "Do not lift more than 5 kg.",
+    ],
+)
+def test_a_dose_or_a_change_in_weight_is_no_condition_on_the_patient(statement):
+    facts = patient_facts("My son is 6, and weighs 20 kg.", [])
+    assert len(facts) == 2 and "here)" not in with_workings(statement, "Give it.", facts)

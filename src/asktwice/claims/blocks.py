@@ -22,32 +22,10 @@ from asktwice.claims.wording import (
 )
 from asktwice.prose.words import word_set
 
-_LETTER = re.compile(r"(?:\*\*)?(?:\(?(?:[A-Za-z]|[ivx]{2,4})\) |[A-Ha-h]\. (?![a-z])|Step \d|\[\d{1,3}\] )")
-_INLINE_NUMBER = re.compile(r"(?:^|(?<=[.!?:;\]] ))\(?(\d{1,2})[.)] (?=\S)")
-_INLINE_BULLET = re.compile(r"(?:^|(?<=\s\s)|(?<=[.:] ))- (?=\S)|(?:^|(?<=\s))• ")
-_ENTRY = re.compile(rf"(?:[^\W\d][\w/-]* ){{1,3}}[\d.,/]*{AMOUNT.pattern}", re.I)
-_UNFINISHED = word_set(
-    "a an the of in on at to for by from with without as and or but not no never than that which is are was "
-    "were be has have had if unless because every per may can should must do does her his their"
-)
-_WRAPPED_WIDTH = 40
-_CONDITION = re.compile(r"(?:only )?(?:if|unless|until|provided|except|when|once)\b[^,:;]*", re.I)
-_SIGN = re.compile(r"(?:^|(?<=[,;] ))([+−–-]) ?(?=[^\W\d])")
-_SIGNS = {True: "present (+) ", False: "absent (-) "}
-_MOST_FINDING_WORDS = 6
 # A block stands over those with a higher rank. `#` headings have the ranks 1 to 6, and plain ones these.
 _SUBJECT, TITLE, _SECTION, _OTHER = 9.5, 10, 10.5, 11
 _RANKS = {"paragraph": 12, "numbered": 14, "table": 14, "json": 14, "bullet": 18}
 _BOLD_LINE = re.compile(r"(\*\*|__)(?:(?!\1).){1,200}(?<![.!。])\1[:：]?")
-_IN_CAPITALS = re.compile(r"(?=.*[A-Z]{4})[A-Z][^a-z:：|]{4,70}(?:(?:, | - | \()\d[\w /.)-]{3,20})?")
-_PRODUCT = re.compile(
-    r"^[\w '-]+ \d[^:]* (?:tablets|capsules|suspension|solution|syrup|injection|cream|drops|patch(?:es)?)\b",
-    re.I,
-)
-_NO_HEADING = re.compile(r"\n|[:,]$")
-_OF_STATUS = re.compile(r"\b(?:STOP|START|CONTINU|DISCONTINU|CURRENT|NEW\b|NOW\b|TAKING)")
-_DENIES = re.compile(r"(?:no|not|nil|none|denies)\b", re.I)
-_MOST_WORDS = 10
 _NO_WORDS = Placed.of("")
 COLONS = (":", "：")
 _PARSER = MarkdownIt("zero").enable(["heading", "lheading", "hr"]).disable(["inline", "text_join"])
@@ -154,6 +132,21 @@ def _line_kinds(text: str, lines: list[str]) -> list[str]:
                 kinds[first] = token.tag
     mark_rows(lines, kinds)
     return kinds
+
+
+_LETTER = re.compile(r"(?:\*\*)?(?:\(?(?:[A-Za-z]|[ivx]{2,4})\) |[A-Ha-h]\. (?![a-z])|Step \d|\[\d{1,3}\] )")
+_INLINE_NUMBER = re.compile(r"(?:^|(?<=[.!?:;\]] ))\(?(\d{1,2})[.)] (?=\S)")
+_INLINE_BULLET = re.compile(r"(?:^|(?<=\s\s)|(?<=[.:] ))- (?=\S)|(?:^|(?<=\s))• ")
+_ENTRY = re.compile(rf"(?:[^\W\d][\w/-]* ){{1,3}}[\d.,/]*{AMOUNT.pattern}", re.I)
+_UNFINISHED = word_set(
+    "a an the of in on at to for by from with without as and or but not no never than that which is are was "
+    "were be has have had if unless because every per may can should must do does her his their"
+)
+_WRAPPED_WIDTH = 40
+_CONDITION = re.compile(r"(?:only )?(?:if|unless|until|provided|except|when|once)\b[^,:;]*", re.I)
+_SIGN = re.compile(r"(?:^|(?<=[,;] ))([+−–-]) ?(?=[^\W\d])")
+_SIGNS = {True: "present (+) ", False: "absent (-) "}
+_MOST_FINDING_WORDS = 6
 
 
 def _prose_blocks(text: Placed, numbers: set[int]) -> Iterator[Block]:
@@ -277,6 +270,17 @@ def _unmarked(block: Block, numbers: set[int], dashed: bool) -> Block:
     elif _LETTER.match(text):
         block.kind = "numbered"
     return block
+
+
+_IN_CAPITALS = re.compile(r"(?=.*[A-Z]{4})[A-Z][^a-z:：|]{4,70}(?:(?:, | - | \()\d[\w /.)-]{3,20})?")
+_PRODUCT = re.compile(
+    r"^[\w '-]+ \d[^:]* (?:tablets|capsules|suspension|solution|syrup|injection|cream|drops|patch(?:es)?)\b",
+    re.I,
+)
+_NO_HEADING = re.compile(r"\n|[:,]$")
+_OF_STATUS = re.compile(r"\b(?:STOP|START|CONTINU|DISCONTINU|CURRENT|NEW\b|NOW\b|TAKING)")
+_DENIES = re.compile(r"(?:no|not|nil|none|denies)\b", re.I)
+_MOST_WORDS = 10
 
 
 def _with_plain_headings(blocks: Iterable[Block]) -> Iterator[Block]:

@@ -29,23 +29,6 @@ _MOST_MERGED = 3
 _LONGEST_ROW = 480
 _LONGEST_CARRIED_CELL = 120
 _MOST_NEIGHBOURS = 24
-_KEY = r"""(?:"[^"\n]{0,200}"|'[^'\n]{0,200}')\s*:"""
-_START = re.compile(
-    rf"""(?:\[\s*){{0,40}}+\{{\s*{_KEY}|^[ \t]*(?:(?:\[\s*){{1,40}}+"[^"\n]*"\s*[,\]]|\{{\s*\w+: )""", re.M
-)
-# A quotation mark ends a string only before what may follow one, since models forget to escape them.
-_AFTER_STRING = r"""(?=[ \t]*(?:[:}\]\r\n]|\Z|//|,\s*(?:["'{\[\]}\d/-]|\w+:|true|false|null|\Z)))"""
-_TOKEN = re.compile(
-    r"(?P<open>[{\[])|(?P<close>[}\]])|(?P<fence>```)|(?P<colon>:)"
-    rf"""|(?P<quote>["'])(?P<string>(?:\\.?|(?!(?P=quote){_AFTER_STRING})[^\\])*+)(?P=quote)?"""
-    r"|(?P<bare>[^\s,:{}\[\]](?:[^\n,:{}\[\]]|(?<=\d)[,:](?=\d{2}))*+)",
-    re.S,
-)
-_ESCAPE = re.compile(
-    r"""\\u[dD][89abAB][\da-fA-F]{2}\\u[dD][c-fC-F][\da-fA-F]{2}|\\u(?![dD][89a-fA-F])[\da-fA-F]{4}|\\(?!text|times|right)["'\\/nrt]"""
-)
-_CONFIDENCE = re.compile(r"confidence [\d.]+%?", re.I)
-_MOST_SUBJECTS = 3
 
 
 class Table(NamedTuple):
@@ -180,6 +163,25 @@ def _column_headers(rows: list[list[Placed]], above: Leads, collector: Collector
                 header = ()
             headers[column] = (*headers.get(column, ()), *header)
     return headers
+
+
+_KEY = r"""(?:"[^"\n]{0,200}"|'[^'\n]{0,200}')\s*:"""
+_START = re.compile(
+    rf"""(?:\[\s*){{0,40}}+\{{\s*{_KEY}|^[ \t]*(?:(?:\[\s*){{1,40}}+"[^"\n]*"\s*[,\]]|\{{\s*\w+: )""", re.M
+)
+# A quotation mark ends a string only before what may follow one, since models forget to escape them.
+_AFTER_STRING = r"""(?=[ \t]*(?:[:}\]\r\n]|\Z|//|,\s*(?:["'{\[\]}\d/-]|\w+:|true|false|null|\Z)))"""
+_TOKEN = re.compile(
+    r"(?P<open>[{\[])|(?P<close>[}\]])|(?P<fence>```)|(?P<colon>:)"
+    rf"""|(?P<quote>["'])(?P<string>(?:\\.?|(?!(?P=quote){_AFTER_STRING})[^\\])*+)(?P=quote)?"""
+    r"|(?P<bare>[^\s,:{}\[\]](?:[^\n,:{}\[\]]|(?<=\d)[,:](?=\d{2}))*+)",
+    re.S,
+)
+_ESCAPE = re.compile(
+    r"""\\u[dD][89abAB][\da-fA-F]{2}\\u[dD][c-fC-F][\da-fA-F]{2}|\\u(?![dD][89a-fA-F])[\da-fA-F]{4}|\\(?!text|times|right)["'\\/nrt]"""
+)
+_CONFIDENCE = re.compile(r"confidence [\d.]+%?", re.I)
+_MOST_SUBJECTS = 3
 
 
 def json_values(text: Placed) -> Iterator[Placed | Value]:

@@ -41,6 +41,45 @@ OPENERS = word_set(
     "a an the this that these those it its he she his her they their there we i you your in on if so but "
     "however therefore thus hence because since then after when as do don never avoid take give stop use for"
 )
+
+
+def sentences(words: Placed) -> list[Placed]:
+    """`words` has no markup or line breaks."""
+    found, start = [], 0
+    for end in _END.finditer(words.text):
+        before = words.text[max(start, end.start() - 16) : end.start()]
+        if _ends_sentence(before, end[0], end["next"] or end["tight"]):
+            found.append(words[start : end.end()].strip())
+            start = end.end() + words.text.startswith(" ", end.end())
+    return [sentence for sentence in (*found, words[start:].strip()) if sentence]
+
+
+def is_finished(text: str) -> bool:
+    return bool(STOP.search(text[-60:]))
+
+
+def ends_in_abbreviation(line: str) -> bool:
+    return line.endswith(".") and bool(_NEVER_ENDS.search(line[-12:-1]))
+
+
+def _ends_sentence(before: str, mark: str, next_word: str | None) -> bool:
+    if next_word is None:
+        return True
+    # "pH" and "mRNA" may begin a sentence; "coli" does not, unless the writer uses no capitals.
+    if next_word.islower() and next_word.isalpha():
+        return next_word in ("it", "he", "she", "they", "patient") and before[-4:].isalpha()
+    if mark[0] != "." or mark[-1] in "])】":
+        return True
+    if _NEVER_ENDS.search(before) or (before.isdigit() and len(before) < 3):
+        return False
+    if next_word[0].isdigit():
+        return not (_BEFORE_NUMBER.search(before) or _DOTTED.search(before) or _INITIAL.search(before))
+    initial = _INITIAL.search(before) and not _NAMED_BY_LETTER.search(before)
+    if initial or _ROUTE.search(before) or _AFTER_NUMBER.search(before):
+        return next_word.lower() in OPENERS and len(before) > 1
+    return True
+
+
 _MORE = r"(?:(?:any|some) )?(?:(?:other|more|further|additional|follow-up) )?"
 _ASK = (
     rf"(?:have {_MORE}questions?(?: or concerns)?|(?:need|want|would like|'d like) (?:anything else"
@@ -187,43 +226,6 @@ _TELLS_AS_IT_ASKS = re.compile(
 )
 _CITATIONS = re.compile(r"\[\^?\d[\d, –-]{0,20}\]")
 _EDGES = " .!?:,¡¿。！？：😊🙂👍"
-
-
-def sentences(words: Placed) -> list[Placed]:
-    """`words` has no markup or line breaks."""
-    found, start = [], 0
-    for end in _END.finditer(words.text):
-        before = words.text[max(start, end.start() - 16) : end.start()]
-        if _ends_sentence(before, end[0], end["next"] or end["tight"]):
-            found.append(words[start : end.end()].strip())
-            start = end.end() + words.text.startswith(" ", end.end())
-    return [sentence for sentence in (*found, words[start:].strip()) if sentence]
-
-
-def is_finished(text: str) -> bool:
-    return bool(STOP.search(text[-60:]))
-
-
-def ends_in_abbreviation(line: str) -> bool:
-    return line.endswith(".") and bool(_NEVER_ENDS.search(line[-12:-1]))
-
-
-def _ends_sentence(before: str, mark: str, next_word: str | None) -> bool:
-    if next_word is None:
-        return True
-    # "pH" and "mRNA" may begin a sentence; "coli" does not, unless the writer uses no capitals.
-    if next_word.islower() and next_word.isalpha():
-        return next_word in ("it", "he", "she", "they", "patient") and before[-4:].isalpha()
-    if mark[0] != "." or mark[-1] in "])】":
-        return True
-    if _NEVER_ENDS.search(before) or (before.isdigit() and len(before) < 3):
-        return False
-    if next_word[0].isdigit():
-        return not (_BEFORE_NUMBER.search(before) or _DOTTED.search(before) or _INITIAL.search(before))
-    initial = _INITIAL.search(before) and not _NAMED_BY_LETTER.search(before)
-    if initial or _ROUTE.search(before) or _AFTER_NUMBER.search(before):
-        return next_word.lower() in OPENERS and len(before) > 1
-    return True
 
 
 def _normal(text: str) -> str:

@@ -86,52 +86,6 @@ _CUE = re.compile(r"(?:confiden\w+|certainty|probability)[^\d.\n]{0,40}$")
 _CUE_AFTER = re.compile(r" (?:confiden(?:t|ce(?! interval))|sure|certain)")
 _ALONE = re.compile(r"(?:\W|answer|about|around|approximately|roughly|i(?:'d| would) say|it is)*")
 _UNIT_OF_NOTHING = re.compile(r" ?(?:[^\w -]|- |$)| (?:because|since|as|that|in|on)\b")
-_CONCLUDING = word_set("answer option choice therefore thus hence so conclusion most best correct boxed")
-_VERDICT_WORDS = _CONCLUDING | word_set(
-    "the a an is be would should must will it this that these s i we my our of in for on to from with at as "
-    "final right likely probable probably appropriate suitable accurate clearly definitely consequently "
-    "overall summary conclude can choose select pick go believe think seems appears based given above "
-    "following here information provided findings presentation symptoms reasoning analysis among options "
-    "choices question patient case scenario diagnosis treatment management next step course action cause "
-    "explanation"
-)
-# Once in lower case, a rival option A would pass for the article.
-_NAMES_OPTION_A = re.compile(r"(?:is|be|[Oo]ption|[Aa]nswer):? \(?A\b(?! [a-z0-9])")
-_CHOOSING = re.compile(r"\b(?:answer|option|choice|correct|best|most (?:likely|appropriate))\b", re.I)
-
-_ASKS_FOR_MORE = re.compile(r"\b(?:what|which|how)\b", re.I)
-_PERSONS = word_set("patient he she his her man woman male female boy girl child infant")
-_ADVISING = word_set("can could should may must need needs safe safely fine")
-_REPORTING = word_set(
-    "a an the this is are was were has have had he she his her they their it there also who patient s of "
-    "presents presented presenting reports reported complains complaining shows showed reveals revealed "
-    "experiencing been comes"
-)
-_NEGATIONS = word_set("no not denies denied without never neither nor absent negative ruled excluded")
-_AFFIRMS = word_set("has have had is are was were reports shows")
-_SETS_APART = word_set(
-    "mother father sister brother son daughter wife husband partner family aunt uncle grandmother "
-    "grandfather friend if whether suspected possible may might worried concerned believes thinks "
-    "hypothesized aim"
-)
-_LETTERED = ("hepatitis", "vitamin", "type", "group")
-_SIDES = frozenset(stems(word_set("left right bilateral upper lower non sided < > ≤ ≥ - than")))
-_SENTENCE = re.compile(r"(?<=[.!?])\s|\n| but ")
-_PHRASE_BREAK = re.compile(
-    r"[,;] |\band\b|(?:(?<=man )|(?<=male )|(?<=boy )|(?<=girl )|(?<=patient ))(?:with\b)?"
-    r"|\b(?:presents|presented|presenting) with\b"
-)
-
-_REFERS_BACK = re.compile(
-    r"\b(?:its?|th(?:is|ese|ey|eir|em)|such|both|the (?:latter|former|condition|drug))\b"
-)
-
-_YES_NO_QUESTION = re.compile(
-    r"(?:^|, )(?:is|are|was|were|do|does|did|can|could|should|would|will|has|have|may|must)\b(?! you\b)"
-    r"|true or false|(?:right|correct|true)\?"
-)
-_OPEN_QUESTION = re.compile(r"(?:^|, )(?:\w+ )?(?:what|which|how|why|when|where|who)\b")
-_LIGHT_WORDS = "therefore thus hence however often usually typically commonly generally known very because"
 
 
 def is_non_answer(text: str) -> bool:
@@ -215,6 +169,54 @@ def _share(number: re.Match[str], scale: str | None) -> float | None:
     else:
         share = value if value <= 1 else value / 100
     return share if share <= 1 else None
+
+
+_CONCLUDING = word_set("answer option choice therefore thus hence so conclusion most best correct boxed")
+_VERDICT_WORDS = _CONCLUDING | word_set(
+    "the a an is be would should must will it this that these s i we my our of in for on to from with at as "
+    "final right likely probable probably appropriate suitable accurate clearly definitely consequently "
+    "overall summary conclude can choose select pick go believe think seems appears based given above "
+    "following here information provided findings presentation symptoms reasoning analysis among options "
+    "choices question patient case scenario diagnosis treatment management next step course action cause "
+    "explanation"
+)
+# Once in lower case, a rival option A would pass for the article.
+_NAMES_OPTION_A = re.compile(r"(?:is|be|[Oo]ption|[Aa]nswer):? \(?A\b(?! [a-z0-9])")
+_CHOOSING = re.compile(r"\b(?:answer|option|choice|correct|best|most (?:likely|appropriate))\b", re.I)
+
+_ASKS_FOR_MORE = re.compile(r"\b(?:what|which|how)\b", re.I)
+_PERSONS = word_set("patient he she his her man woman male female boy girl child infant")
+_ADVISING = word_set("can could should may must need needs safe safely fine")
+_REPORTING = word_set(
+    "a an the this is are was were has have had he she his her they their it there also who patient s of "
+    "presents presented presenting reports reported complains complaining shows showed reveals revealed "
+    "experiencing been comes"
+)
+_NEGATIONS = word_set("no not denies denied without never neither nor absent negative ruled excluded")
+_AFFIRMS = word_set("has have had is are was were reports shows")
+_SETS_APART = word_set(
+    "mother father sister brother son daughter wife husband partner family aunt uncle grandmother "
+    "grandfather friend if whether suspected possible may might worried concerned believes thinks "
+    "hypothesized aim"
+)
+_LETTERED = ("hepatitis", "vitamin", "type", "group")
+_SIDES = frozenset(stems(word_set("left right bilateral upper lower non sided < > ≤ ≥ - than")))
+_SENTENCE = re.compile(r"(?<=[.!?])\s|\n| but ")
+_PHRASE_BREAK = re.compile(
+    r"[,;] |\band\b|(?:(?<=man )|(?<=male )|(?<=boy )|(?<=girl )|(?<=patient ))(?:with\b)?"
+    r"|\b(?:presents|presented|presenting) with\b"
+)
+
+_REFERS_BACK = re.compile(
+    r"\b(?:its?|th(?:is|ese|ey|eir|em)|such|both|the (?:latter|former|condition|drug))\b"
+)
+
+_YES_NO_QUESTION = re.compile(
+    r"(?:^|, )(?:is|are|was|were|do|does|did|can|could|should|would|will|has|have|may|must)\b(?! you\b)"
+    r"|true or false|(?:right|correct|true)\?"
+)
+_OPEN_QUESTION = re.compile(r"(?:^|, )(?:\w+ )?(?:what|which|how|why|when|where|who)\b")
+_LIGHT_WORDS = "therefore thus hence however often usually typically commonly generally known very because"
 
 
 def is_verdict(statement: str, question: Question, answer: str | None) -> bool:

@@ -10,16 +10,6 @@ from asktwice.rules.drugs import classes_of
 from asktwice.rules.measures import agree
 
 Kind = Literal["drug", "dose", "allergy", "warning", "risk", "result", "follow-up"]
-_MOST_CANDIDATES = 200  # claims that are searched for one thing
-_PHRASE_BREAK = re.compile(r"[,;.]\s+(?!\d)|\s(?:and|but)\s(?!\d|a half)|\n")
-_WARNING = re.compile(
-    r"\b(?:warnings?|caution|beware|watch (?:out )?for|seek\b.{0,30}\b(?:help|care|attention|advice)"
-    r"|(?:call|contact|tell|see|return|come back|go (?:back |straight )?to|get)\b.{0,60}"
-    r"\b(?:if|immediately|urgent\w*|at once|right away|emergency|911|999|112))\b"
-    r"|(?:^|[:,;] |please |and )(?:do not|don['’]t|never|no driving)\b|\b(?:must|should) ?n(?:['’o]t|ever)\b",
-    re.IGNORECASE,
-)
-_NOT_ALLERGENS = frozenset(clauses_of("allergy known reported history severe mild documented")[0].words)
 
 
 def _any_of(*forms: str) -> re.Pattern[str]:
@@ -138,6 +128,18 @@ def _on_medicines(text: str) -> Kind | None:
     is_dosed = drugs and any(measure.is_dose for measure in measures_in(clauses))
     is_risky = _CHANGES.search(text) or any(_HIGH_RISK.intersection(classes_of(drug)) for drug in drugs)
     return "dose" if is_dosed and is_risky else None
+
+
+_MOST_CANDIDATES = 200  # claims that are searched for one thing
+_PHRASE_BREAK = re.compile(r"[,;.]\s+(?!\d)|\s(?:and|but)\s(?!\d|a half)|\n")
+_WARNING = re.compile(
+    r"\b(?:warnings?|caution|beware|watch (?:out )?for|seek\b.{0,30}\b(?:help|care|attention|advice)"
+    r"|(?:call|contact|tell|see|return|come back|go (?:back |straight )?to|get)\b.{0,60}"
+    r"\b(?:if|immediately|urgent\w*|at once|right away|emergency|911|999|112))\b"
+    r"|(?:^|[:,;] |please |and )(?:do not|don['’]t|never|no driving)\b|\b(?:must|should) ?n(?:['’o]t|ever)\b",
+    re.IGNORECASE,
+)
+_NOT_ALLERGENS = frozenset(clauses_of("allergy known reported history severe mild documented")[0].words)
 
 
 def omitted(statements: Sequence[str], claims: Sequence[str]) -> Iterator[Kind]:

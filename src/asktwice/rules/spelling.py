@@ -63,23 +63,6 @@ _HESITATION = re.compile(
 )
 _STUTTER = re.compile(r"\b(?!no\b|had\b|that\b)([a-z'’]+(?: [a-z'’]+)?)(?:,? \1\b)+", re.I)
 _Rewrites = list[tuple[re.Pattern[str], str | Callable[[re.Match[str]], str]]]
-_TOKEN = re.compile(
-    rf"{MEASURE}|[^\W_]+(?:-\d+\b(?![.,]\d|[ -](?:day|week|month|year)))?|[.!?](?!\w)|[,;:()\n—–~↑↓]"
-)
-_JOINED_PREFIX = re.compile(r"\b(co|non|hypo|hyper|pre|post|intra|sub)-(?=[a-z]{3})")
-_BRITISH = re.compile(
-    r"(?<!^t)(?<!^sh)[ao](?=e[a-z]{2})|(?<=[a-z]{2}o)u(?=rs?$)|(?<=sul)ph|(?<=[a-z]{3}[iy])s(?=e|at)"
-)
-_LONGEST = {phrase[0]: len(phrase) for phrase in sorted(PHRASES, key=len)}
-_ONCE_A_DAY = {
-    ("at", "bedtime"),
-    *((each, time) for each in ("each", "every") for time in ("morning", "night", "evening")),
-}
-_WEEKDAYS = word_set("monday tuesday wednesday thursday friday saturday sunday")
-_ROUTE_ADJECTIVES = {"rectal": "rectally", "vaginal": "vaginally", "nasal": "intranasal"}
-_FORMS = word_set("route administration gel cream tablet tablets")
-_STATES = {"high": "high", "elevated": "high", "raised": "high", "excess": "high", "low": "low"}
-_TREATING = re.compile(r"(?:treat|control|manag|prevent|correct|slow|lower|reduc|rais)\w*|for|with")
 
 
 def without_hesitation(text: str) -> str:
@@ -287,7 +270,7 @@ _NUMBERS = _compiled(
 _DIGIT = re.compile(r"\d")
 
 
-def respelled(text: str) -> str:
+def _respelled(text: str) -> str:
     """The text in lower case, with numbers in digits, "bid" as "2 times daily" and "at least" as ">"."""
     text = _SIDE.sub(lambda found: {"L": "left ", "R": "right "}[found[1]], text)
     text = spelled_out(_MEGAUNITS.sub(" million units", text))
@@ -303,6 +286,25 @@ def _rewritten(text: str, rewrites: _Rewrites) -> str:
     return text
 
 
+_TOKEN = re.compile(
+    rf"{MEASURE}|[^\W_]+(?:-\d+\b(?![.,]\d|[ -](?:day|week|month|year)))?|[.!?](?!\w)|[,;:()\n—–~↑↓]"
+)
+_JOINED_PREFIX = re.compile(r"\b(co|non|hypo|hyper|pre|post|intra|sub)-(?=[a-z]{3})")
+_BRITISH = re.compile(
+    r"(?<!^t)(?<!^sh)[ao](?=e[a-z]{2})|(?<=[a-z]{2}o)u(?=rs?$)|(?<=sul)ph|(?<=[a-z]{3}[iy])s(?=e|at)"
+)
+_LONGEST = {phrase[0]: len(phrase) for phrase in sorted(PHRASES, key=len)}
+_ONCE_A_DAY = {
+    ("at", "bedtime"),
+    *((each, time) for each in ("each", "every") for time in ("morning", "night", "evening")),
+}
+_WEEKDAYS = word_set("monday tuesday wednesday thursday friday saturday sunday")
+_ROUTE_ADJECTIVES = {"rectal": "rectally", "vaginal": "vaginally", "nasal": "intranasal"}
+_FORMS = word_set("route administration gel cream tablet tablets")
+_STATES = {"high": "high", "elevated": "high", "raised": "high", "excess": "high", "low": "low"}
+_TREATING = re.compile(r"(?:treat|control|manag|prevent|correct|slow|lower|reduc|rais)\w*|for|with")
+
+
 class Token(NamedTuple):
     written: str
     term: str = ""  # empty for a word that carries no content; in capitals for a mark such as "NOT"
@@ -313,7 +315,7 @@ class Token(NamedTuple):
 def tokens_of(text: str) -> list[Token]:
     tokens: list[Token] = []
     words: list[str] = []
-    for found in _TOKEN.finditer(_JOINED_PREFIX.sub(r"\1", respelled(text))):
+    for found in _TOKEN.finditer(_JOINED_PREFIX.sub(r"\1", _respelled(text))):
         if found.lastgroup and (measure := measure_of(found)):
             tokens += [*_phrases(words), Token(measure.shown, measure=measure)]
             words = []
@@ -362,10 +364,9 @@ def _phrases(words: list[str]) -> Iterator[Token]:
 
 def _by_neighbours(word: str, before: list[str], after: tuple[str, ...]) -> str | None:
     """There is no route in "rectal bleeding", and no rise in "treats high cholesterol"."""
-    if word in _ROUTE_ADJECTIVES and all(
-        w in LIGHT or w in _FORMS or not w.isalpha() or drug_named(w) for w in after
-    ):
-        return _ROUTE_ADJECTIVES[word]
+    if word in _ROUTE_ADJECTIVES:
+        is_route = all(w in LIGHT or w in _FORMS or not w.isalpha() or drug_named(w) for w in after)
+        return _ROUTE_ADJECTIVES[word] if is_route else None
     if word in _STATES:
         verb = next((w for w in reversed(before) if w not in ("a", "an", "of")), "")
         return _STATES[word] if _TREATING.fullmatch(verb) else None

@@ -35,9 +35,8 @@ _AGE = re.compile(
     re.I,
 )
 _WEIGHT = re.compile(
-    rf"(?:\bweigh\w*|\bwt:?|\b{_WHO}(?: am| is|['’][ms])|\b(?:an?|my|old is|and)|[,(]|^)(?: is"
-    r"| of)?(?: about| only)? ?"
-    rf"(?P<value>{_N})[ -]?(?P<unit>kg|kilo\w*|lbs?|pounds?)\b",
+    rf"(?:\bweigh\w*|\bwt:?|\b{_WHO}(?: am| is|['’][ms])|\b(?:an?|my|old is|and)|[,(]|^)"
+    rf"(?: is| of)?(?: about| only)? ?(?P<value>{_N})[ -]?(?P<unit>kg|kilo\w*|lbs?|pounds?)\b",
     re.I,
 )
 _OWN_RESULT = re.compile(
@@ -48,7 +47,7 @@ _OWN_RESULT = re.compile(
     re.I,
 )
 _NO_RESULT = re.compile(r"dose|limit|max|weight|age\b", re.I)
-_UNIT = r"(?: ?(?:kg|lbs?|pounds|years?|months?|weeks?|%|[a-zµ]{1,6}/[a-z]{1,4})\b(?: old| of age)?)?"
+_UNIT = r"(?: ?(?:[a-zµ]{1,6}/[a-z]\w{0,3}|kg|lbs?|pounds|years?|months?|weeks?|%)\b(?: old| of age)?)?"
 _LIMIT = re.compile(
     r"(?:(?P<above>\b(?:above|over|(?:more|greater|higher|older) than)|>(?!=))|(?P<least>\bat least|≥|>=)"
     r"|(?P<below>\b(?:below|under|(?:less|lower|younger) than)|<(?!=))|(?P<most>\bup to|≤|<=))"
@@ -57,7 +56,12 @@ _LIMIT = re.compile(
     r"(?:(?P<up>more|above|over|higher|greater|older)|less|below|under|lower|younger)\b)",
     re.I,
 )
-_OTHER_UNIT = re.compile(r" ?(?:(?:m|mc|µ)?g|ml|units?|tab\w*|doses?|times|(?:day|hour|minute)s?)\b", re.I)
+# A dose, a count or a time sets no condition on the patient.
+_OTHER_UNIT = re.compile(
+    r" ?(?:(?:m|mc|µ)?g|ml|units?|tab\w*|(?:dose|puff|drop|time|day|hour|minute)s?)\b", re.I
+)
+_PER_DOSE = re.compile(r"/(?:kg|lb|day|d|h|hr|hour|dose)$")
+_NO_BODY_WEIGHT = re.compile(r"\b(?:gain|los[est]|put on|increas|ris[ei]|lift|carry)\w*(?: \w+){0,2} $", re.I)
 _AGED = re.compile(r"\b(?:ages?|aged|child(?:ren)?|adults?|infants?|babies|patients|people|those)\W+$", re.I)
 _LONGEST_QUESTION = 4000
 _POUND = 0.4536
@@ -73,49 +77,6 @@ _ASKS = re.compile(
 _FEWEST_REPEATED = 3
 _REPEATED = 0.75
 _DOSES = tuple(f":{kind}" for kind in DOSE_KINDS)
-_SALT_FOR_SODIUM = 2.5
-_UNIT_NAMES = {
-    "mass": {1.0: "g", 1e-3: "mg", 1e-6: "mcg"},
-    "volume": {1.0: "L", 1e-3: "mL"},
-    "units": {1.0: "units"},
-    "moles": {1e-3: "mmol"},
-}
-_PERIODS = {"7": "day", "52": "week", "12": "month"}
-# "3/12" is also a date, a score and a line of an eye chart.
-_PERIOD = re.compile(r"(?<![\d/.])(\d{1,2})/(7|52|12)\b(?![/.]\d)")
-_NO_PERIOD = re.compile(r"\b(?:on|dated?|dob|va|acuity|vision|scored?|until|from)\W+(?:\w+\W+)?$", re.I)
-# In "1 g (2 tablets)" the count explains the dose, and does not multiply it.
-_RESTATED = re.compile(
-    r"g ?(?:\(|=|,? as |,? i\.?e\.? |,? or )\s?\S+ (?:x )?(?:tab|cap|pill|puff)"
-    r"|(?:tab|cap|pill|puff)\w* ?(?:\(|= ?)[\d.,]+ ?\w*g\b(?! each| per| ?/)|\btotal",
-    re.I,
-)
-_RESULT = re.compile(
-    r"(?<![\w.])(\d+(?:\.\d+)?)(?:[^\d(\[.]{0,20}[(\[]"
-    r"|[^\d.]{0,30}\b(?:range|ref\w*|normal|target|goal)\b[^\d.]{0,12}?)$",
-    re.I,
-)
-_STATISTIC = re.compile(r"\b(?:CI|IQR|[HOR]R|[Mm]edian|[Mm]ean|[Rr]atio of)\b")
-_JUDGES = re.compile(
-    r"\b(?:high|low|(?:ab)?normal|elevat|rais|reduc|above|below|range|within|fine|hyp[oe]|an?emi|anaemi)",
-    re.I,
-)
-_CONDITION = re.compile(
-    r"\b(?:if|when(?:ever)?|once (?!a|d|w|p|e)|unless|provided|should|as long|in case|for|with|after|needed"
-    r"|prn)\b",
-    re.I,
-)
-_IF = re.compile(r"(?<![,;:(])(?<!only)(?<!even)(?<! or)(?<! and) if ", re.I)
-_BOTH = re.compile(r"\b(?:both|bilateral|each)", re.I)
-_SIDES = re.compile(
-    r"\b(left|right)(?: (\w+))?\b[^.]{0,30}\b(?:and|&) (?:the |in the )?(?!\1)(?:left|right) (\w+)", re.I
-)
-_MAY_YIELD = re.compile(r"\d|gram|unit|day|week|doubl|halv", re.I)
-_EQUATION = re.compile(r"(?<![\d(])([\d(][\d ().+x×*/÷−-]{2,80})[=≈] ?(\d+(?:\.\d+)?)")
-_OPERATORS = str.maketrans("x×÷−", "**/-")
-_OPERATIONS = {ast.Add: add, ast.Sub: sub, ast.Mult: mul, ast.Div: truediv}
-_TIME = re.compile(r"\d (?:hour|day|week|month|year)s\b")
-_SODIUM = re.compile(r"\b(?:[Ss]odium|Na)\b(?! ?(?:chloride|bicarb|valpro))")
 
 
 class Fact(NamedTuple):
@@ -214,23 +175,72 @@ def limits_in(text: str) -> Iterator[Limit]:
 def conditions_in(text: str, facts: Sequence[Fact]) -> Iterator[tuple[Limit, Fact, bool]]:
     """Each limit that the text sets on one of the facts, and whether the fact meets it."""
     for limit in limits_in(text) if facts else ():
-        if _OTHER_UNIT.match(text, limit.end):
+        before, written = text[max(0, limit.start - _LABEL_REACH) : limit.start], limit.written.lower()
+        unit, period = re.search(r"kg|lb|pound", written), re.search(r"year|month|week", written)
+        is_age = _AGED.search(before) or re.search(r"old|age|younger", written)
+        is_age = is_age or (period and period[0] != "week" and re.match(r" ?[:(]|\):", text[limit.end :]))
+        if _OTHER_UNIT.match(text, limit.end) or _PER_DOSE.search(written):
             continue
-        before = text[max(0, limit.start - _LABEL_REACH) : limit.start]
-        period = re.search(r"year|month|week", limit.written)
-        is_age = _AGED.search(before) or re.search(r"old|age|younger", limit.written)
-        if unit := re.search(r"kg|lb|pound", limit.written):
-            label, size = "weight", 1.0 if unit[0] == "kg" else _POUND
-        elif is_age or (period and period[0] != "week" and re.match(r" ?[:(]|\):", text[limit.end :])):
-            label, size = "age", _YEARS[period[0][0] if period else "y"]
-        else:
+        is_ratio = re.search(r"%|/(?!o\b)", written)  # "40 kg/m2" is no weight, but "6 y/o" is an age.
+        if is_ratio or not (unit or is_age):
             named = (f.label for f in facts if re.search(rf"\b{re.escape(f.label)}\b\D*$", before, re.I))
             label, size = next(named, ""), 1.0
+        elif unit:
+            label, size = "weight", 1.0 if unit[0] == "kg" else _POUND
+        else:
+            label, size = "age", _YEARS[period[0][0] if period else "y"]
+        if label == "weight" and (is_ratio or _NO_BODY_WEIGHT.search(before)):
+            continue
         for fact in facts:
             if fact.label == label:
                 # A child of five and a half is in "4 to 5 years".
                 value, is_whole = fact.value / size, label == "age" and limit.high < math.inf
                 yield limit, fact, limit.holds(int(value + 1e-9) if is_whole else value)
+
+
+_SALT_FOR_SODIUM = 2.5
+_UNIT_NAMES = {
+    "mass": {1.0: "g", 1e-3: "mg", 1e-6: "mcg"},
+    "volume": {1.0: "L", 1e-3: "mL"},
+    "units": {1.0: "units"},
+    "moles": {1e-3: "mmol"},
+}
+_PERIODS = {"7": "day", "52": "week", "12": "month"}
+# "3/12" is also a date, a score and a line of an eye chart.
+_PERIOD = re.compile(r"(?<![\d/.])(\d{1,2})/(7|52|12)\b(?![/.]\d)")
+_NO_PERIOD = re.compile(r"\b(?:on|dated?|dob|va|acuity|vision|scored?|until|from)\W+(?:\w+\W+)?$", re.I)
+# In "1 g (2 tablets)" the count explains the dose, and does not multiply it.
+_RESTATED = re.compile(
+    r"g ?(?:\(|=|,? as |,? i\.?e\.? |,? or )\s?\S+ (?:x )?(?:tab|cap|pill|puff)"
+    r"|(?:tab|cap|pill|puff)\w* ?(?:\(|= ?)[\d.,]+ ?\w*g\b(?! each| per| ?/)|\btotal",
+    re.I,
+)
+_RESULT = re.compile(
+    r"(?<![\w.])(\d+(?:\.\d+)?)(?:[^\d(\[.]{0,20}[(\[]"
+    r"|[^\d.]{0,30}\b(?:range|ref\w*|normal|target|goal)\b[^\d.]{0,12}?)$",
+    re.I,
+)
+_STATISTIC = re.compile(r"\b(?:CI|IQR|[HOR]R|[Mm]edian|[Mm]ean|[Rr]atio of)\b")
+_JUDGES = re.compile(
+    r"\b(?:high|low|(?:ab)?normal|elevat|rais|reduc|above|below|range|within|fine|hyp[oe]|an?emi|anaemi)",
+    re.I,
+)
+_CONDITION = re.compile(
+    r"\b(?:if|when(?:ever)?|once (?!a|d|w|p|e)|unless|provided|should|as long|in case|for|with|after|needed"
+    r"|prn)\b",
+    re.I,
+)
+_IF = re.compile(r"(?<![,;:(])(?<!only)(?<!even)(?<! or)(?<! and) if ", re.I)
+_BOTH = re.compile(r"\b(?:both|bilateral|each)", re.I)
+_SIDES = re.compile(
+    r"\b(left|right)(?: (\w+))?\b[^.]{0,30}\b(?:and|&) (?:the |in the )?(?!\1)(?:left|right) (\w+)", re.I
+)
+_MAY_YIELD = re.compile(r"\d|gram|unit|day|week|doubl|halv", re.I)
+_EQUATION = re.compile(r"(?<![\d(])([\d(][\d ().+x×*/÷−-]{2,80})[=≈] ?(\d+(?:\.\d+)?)")
+_OPERATORS = str.maketrans("x×÷−", "**/-")
+_OPERATIONS = {ast.Add: add, ast.Sub: sub, ast.Mult: mul, ast.Div: truediv}
+_TIME = re.compile(r"\d (?:hour|day|week|month|year)s\b")
+_SODIUM = re.compile(r"\b(?:[Ss]odium|Na)\b(?! ?(?:chloride|bicarb|valpro))")
 
 
 def with_periods(text: str) -> str:
