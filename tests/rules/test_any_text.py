@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from asktwice.rules import claim_conflict, omitted, terms
+from asktwice.rules import claim_conflict, terms
 from asktwice.rules.objections import objections
-from asktwice.rules.safety import safety_kind
+from asktwice.rules.safety import omitted, safety_kind
 from asktwice.rules.workings import patient_facts, usable_part, with_workings
 
 WORDS = (

@@ -1,6 +1,6 @@
 import pytest
 
-from asktwice.rules import omitted
+from asktwice.rules.safety import omitted
 
 NOTE = [
     "Allergies: Penicillin (rash), codeine and latex.",

@@ -23,7 +23,7 @@ from asktwice.rules.workings import patient_facts, with_workings
         ("", "Na 128 mmol/L (135-145), A1c 5.2% (ref <5.7)", "It is low.", "128 is too low; 5.2 is normal"),
         ("", "2g Na diet.", "Eat 2 g of salt.", "5 g of salt"),
         ("My eGFR is 25.", "Give 5 mg if eGFR is 30 or more.", "Give 5 mg.", "or more (does not apply here)"),
-        ("I weigh 70 kg.", "Halve it if UNDER 60 KG.", "Halve it.", "60 KG (does not apply here)"),
+        ("I weigh 70 kg.", "Increase it if OVER 90 KG.", "Take more.", "90 KG (does not apply here)"),
         ("My BMI is 24.", "Double it if BMI is above 40 kg/m2.", "Double it.", "m2 (does not apply here)"),
         ("My son is 4.", "Not for children under 6 y/o.", "Give it.", "y/o (applies here)"),
         ("", "Restart warfarin 5 mg if INR is below 2.", "Restart warfarin 5 mg.", "only if INR"),

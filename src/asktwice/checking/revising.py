@@ -11,7 +11,7 @@ from asktwice.core.claim import DOUBTED, Claim
 from asktwice.core.errors import CallError
 from asktwice.core.question import Question
 from asktwice.prose.wrapping import is_json, shown_text
-from asktwice.rules import omitted
+from asktwice.rules.safety import omitted
 
 Writer = Callable[[Request], Awaitable[Completion]]
 """Asks the model that wrote the reply, where that is not one of our own. Raises `CallError`."""

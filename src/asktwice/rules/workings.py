@@ -61,7 +61,9 @@ _OTHER_UNIT = re.compile(
     r" ?(?:(?:m|mc|µ)?g|ml|units?|tab\w*|(?:dose|puff|drop|time|day|hour|minute)s?)\b", re.I
 )
 _PER_DOSE = re.compile(r"/(?:kg|lb|day|d|h|hr|hour|dose)$")
-_NO_BODY_WEIGHT = re.compile(r"\b(?:gain|los[est]|put on|increas|ris[ei]|lift|carry)\w*(?: \w+){0,2} $", re.I)
+_NO_BODY_WEIGHT = re.compile(
+    r"\b(?:(?:gain|los[est]|put on|lift|carry)\w*(?: of| anything)?|(?:increas|ris[ei])\w* (?:of|by)) $", re.I
+)
 _AGED = re.compile(r"\b(?:ages?|aged|child(?:ren)?|adults?|infants?|babies|patients|people|those)\W+$", re.I)
 _LONGEST_QUESTION = 4000
 _POUND = 0.4536
@@ -177,8 +179,8 @@ def conditions_in(text: str, facts: Sequence[Fact]) -> Iterator[tuple[Limit, Fac
     for limit in limits_in(text) if facts else ():
         before, written = text[max(0, limit.start - _LABEL_REACH) : limit.start], limit.written.lower()
         unit, period = re.search(r"kg|lb|pound", written), re.search(r"year|month|week", written)
-        is_age = _AGED.search(before) or re.search(r"old|age|younger", written)
-        is_age = is_age or (period and period[0] != "week" and re.match(r" ?[:(]|\):", text[limit.end :]))
+        heads_a_row = period and period[0] != "week" and re.match(r" ?[:(]|\):", text[limit.end :])
+        is_age = heads_a_row or _AGED.search(before) or re.search(r"old|age|younger", written)
         if _OTHER_UNIT.match(text, limit.end) or _PER_DOSE.search(written):
             continue
         is_ratio = re.search(r"%|/(?!o\b)", written)  # "40 kg/m2" is no weight, but "6 y/o" is an age.
