@@ -133,6 +133,11 @@ def test_a_table_may_spread_samples_and_probabilities_over_columns(read):
     assert question.option_probabilities == {"A": 0.75, "B": 0.25}
 
 
+def test_a_row_may_lack_all_the_columns_that_are_listed_as_samples(read):
+    rows = [{"question": "Why?", "x": "So.", "y": "Thus."}, {"question": "How?"}]
+    assert [len(q.samples or ()) for q in read(rows, columns={"samples": "x,y"})] == [2, 0]
+
+
 def test_a_note_under_the_table_is_pointed_out(saved):
     summary = Dataset(saved("question,gold\nIs it?,yes\nIs it not?,no\nChecked in May,\n")).check()
     assert "Read as open" in summary.notes[0]

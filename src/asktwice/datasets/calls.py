@@ -213,8 +213,13 @@ def _details(returned: Mapping[str, Any]) -> Mapping[str, Any]:
 
 def first_of(entry: Mapping[str, Any], keys: Iterable[str], blank: Any = None) -> Any:
     """The first of those values that is not blank."""
-    values = [entry.get(key) for key in keys]
-    return next((value for value in values if not is_blank(value)), blank if "" in values else None)
+    found = None
+    for key in keys:
+        if not is_blank(value := entry.get(key)):
+            return value
+        if value == "":
+            found = blank
+    return found
 
 
 def _spoken(entries: list[Any]) -> Iterator[Any]:

@@ -54,6 +54,8 @@ def is_blank(cell: Any) -> bool:
 
 
 def text(cell: Any, field: str) -> str | None:
+    if cell is None:
+        return None
     if isinstance(cell, str):
         # Letter by letter, as normalizing a long run of marks takes quadratic time.
         joined = cell if cell.isascii() else _LOOSE_ACCENT.sub(lambda m: normalize("NFC", m[0]), cell)
@@ -187,21 +189,22 @@ def probabilities(cell: Any, letters: list[str]) -> dict[str, Any] | None:
 
 def labelled_options(cell: Any) -> dict[str, Any]:
     """Options under the labels that the file gives them, or under letters."""
-    value = structure(cell)
+    if (value := structure(cell)) is None:
+        return {}
     if isinstance(value, str):
         value = _typed_options(value)
-    if isinstance(listed := as_object(value).get("text"), list):
-        value = listed
-    if not isinstance(value, list | tuple | Mapping | None):
+    if isinstance(value, Mapping) and isinstance(value.get("text"), list):
+        value = value["text"]
+    if isinstance(value, Mapping):
+        pairs = list(value.items())
+    elif not isinstance(value, list | tuple):
         raise ValueError("options must be a list, or an object from letter to text")
-    if isinstance(value, list | tuple):
-        if len(value) > MAX_OPTIONS:
-            raise ValueError(f"there are {len(value)} options, and the limit is {MAX_OPTIONS}")
-        pairs = list(zip(ascii_uppercase, value, strict=False))
-        if all(isinstance(option, Mapping) for option in value):
-            pairs = [_labelled(letter, option) for letter, option in pairs]
+    elif len(value) > MAX_OPTIONS:
+        raise ValueError(f"there are {len(value)} options, and the limit is {MAX_OPTIONS}")
+    elif all(isinstance(option, Mapping) for option in value):
+        pairs = list(map(_labelled, ascii_uppercase, value))
     else:
-        pairs = list((value or {}).items())
+        return dict(zip(ascii_uppercase, value, strict=False))
     options = {str(label).removesuffix(".0").strip(" ().").upper(): option for label, option in pairs}
     if len(options) < len(pairs):
         raise ValueError("two options have the same label")

@@ -50,7 +50,7 @@ NAMES = {
     "cut_off": ("cutoff", "finishreason", "stopreason donereason"),
     "samples": ("samples", "replies", "multiresponses"),
     "option_probabilities": ("optionprobabilities", "allprobs optionprobs"),
-    # Its name alone does not tell a verdict from a right answer: see roles.py.
+    # Its name alone does not tell a verdict from a right answer: see question_file.py.
     "correct": (),
     "spans": ("spans",),
     "answers": ("answers",),

@@ -32,7 +32,7 @@ class ChoiceGold:
     base: int | None = None
     """The number of the first option; None if gold numbers are options' texts."""
     forms: set[str] = field(default_factory=set)
-    """"letter" and "text", where a row's gold can be only that."""
+    """Which of "letter" and "text" some row's gold can only be."""
     must_be_positions: int = 0
     may_be_positions: int = 0
     """Rows whose number is also an option's text."""
@@ -104,6 +104,8 @@ class ChoiceGold:
                 f'the answer "{gold}" is both a letter and the text of option {readings["text"]}; '
                 f'write "({readings["letter"]})" or "({readings["text"]})"'
             )
+        if gold in options:
+            return gold
         if number is not None and (base is not None or column in _POSITION_COLUMNS):
             if number == -1:
                 return None

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from asktwice.core.errors import InputError
@@ -48,8 +49,14 @@ class _Step:
         self.parent = "" if parent is None else str(parent)
         self.kind = str(row.get("runtype") or row.get("type") or "").lower()
         self.is_named_as_lookup = self.kind == "span" and bool(_LOOKUP_NAME.search(str(row.get("name"))))
-        self.input = decoded(row.get("inputs", row.get("input")))
-        self.output = decoded(row.get("outputs", row.get("output")))
+
+    @cached_property
+    def input(self) -> Any:
+        return decoded(self.row.get("inputs", self.row.get("input")))
+
+    @cached_property
+    def output(self) -> Any:
+        return decoded(self.row.get("outputs", self.row.get("output")))
 
     def exchange(self) -> dict[str, Any]:
         failed = str(self.row.get("level")).upper() == "ERROR" or not is_blank(self.row.get("error"))

@@ -135,7 +135,7 @@ class Scanner:
         if not self.lower.startswith(self._any_text, start):
             return None
         found = [
-            (label, (len(text), self.text.startswith(self._cased[label], start), label == prefer))
+            ((len(text), self.text.startswith(self._cased[label], start), label == prefer), label)
             for label, text in self.texts.items()
             if self.lower.startswith(text, start)
             and not _WORD_GOES_ON.match(self.lower, start + len(text))
@@ -144,7 +144,8 @@ class Scanner:
         ]
         if not found:
             return None
-        label, (length, *_) = max(found, key=lambda each: each[1])
+        # By fit alone, so that of equals the first option wins.
+        (length, *_), label = max(found, key=lambda each: each[0])
         return Mention(label, start + length, spelled=True)
 
     def _letter_at(self, start: int) -> Mention | None:
