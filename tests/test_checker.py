@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 
@@ -9,9 +10,10 @@ from hypothesis import strategies as st
 
 import asktwice
 from asktwice.checking.deciding import NOT_COMPLETENESS
-from asktwice.core.errors import InputError
+from asktwice.core.errors import BudgetReached, InputError
 from asktwice.core.storage import cache_folder
 from asktwice.sources.files import read_file
+from asktwice.models.encoder import SHIPPED
 from asktwice.testing import ScriptedNli, assert_faithful
 from tests.sources.test_corpus import pdf
 from tests.support.reading import FAITHFUL, NOTE, check, reader, statuses
@@ -172,15 +174,56 @@ def test_a_failed_assertion_gives_the_claim_its_wrong_words_and_the_sources_line
     assert FAITHFUL not in str(failure.value)
 
 
+def test_a_trained_checkers_folder_is_recorded_without_its_path(tmp_path):
+    folder = shutil.copytree(SHIPPED["small"], tmp_path / "ward-checker")
+    result = asktwice.check("Thank you for asking!", context=NOTE, checker=str(folder))
+    with asktwice.Assessor("none", checker=str(folder)) as assessor:
+        recorded = result.model_dump_json() + assessor.setup.model_dump_json()
+    assert recorded.count("ward-checker") == 2 and tmp_path.name not in recorded
+
+
+@pytest.mark.parametrize("options", [{"model": "gpt-4o"}, {"checker": "absent"}, {"prompts": "absent"}])
+def test_a_wrong_name_is_refused_before_any_check_needs_it(options):
+    with pytest.raises(asktwice.AskTwiceError, match=r"gpt-4o|absent"):
+        asktwice.Checker(**{"checker": "asktwice", **options})
+
+
+def test_rows_with_and_without_options_share_one_budget():
+    open_row = {"question": "Why?", "reply": STEPS[0]}
+    choice = {"question": "Which?", "options": ["Aspirin", "Heparin"], "reply": "Answer: A"}
+    with asktwice.Checker(scripted_model(), nli=ScriptedNli()) as checker:
+        calls = [each.usage.calls for each in checker.check_many([open_row, choice])]
+    with asktwice.Checker(scripted_model(), nli=ScriptedNli(), max_calls=max(calls)) as checker:
+        checker.check_many([open_row])
+        with pytest.raises(BudgetReached):
+            checker.check_many([choice])
+
+
+FILES_RUN = """
+import sys, threading
+from asktwice import check
+
+def note(frame, event, _):
+    if event == "call" and "/asktwice/" in (name := frame.f_code.co_filename):
+        while frame and (frame.f_code.co_name != "<module>" or frame.f_code.co_filename == "<string>"):
+            frame = frame.f_back
+        files.update(() if frame else [name])
+
+files = set()
+threading.setprofile(note), sys.setprofile(note)
+result = check(sys.argv[1], context=sys.argv[2])
+sys.setprofile(None)
+print(result.claims[0].status, result.usage.calls, len(files), *sys.modules)
+"""
+
+
 @pytest.mark.real_model
-def test_the_default_check_loads_no_chat_model_no_torch_and_none_of_the_papers_methods():
-    code = (
-        f"import sys, asktwice; result = asktwice.check({WRONG!r}, context={NOTE!r}); "
-        "print(result.claims[0].status, result.usage.calls, *sys.modules)"
-    )
-    status, calls, *loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert (status, calls) == ("contradicted", "0")
-    assert not {"torch", "transformers", "asktwice.uncertainty", "asktwice.assessor"} & {*loaded}
+def test_the_default_check_runs_through_few_files_with_no_chat_model_torch_or_method_of_the_papers():
+    printed = subprocess.check_output([sys.executable, "-c", FILES_RUN, WRONG, NOTE], text=True)
+    status, calls, files, *loaded = printed.split()
+    assert (status, calls) == ("contradicted", "0") and 10 < int(files) <= 45
+    unneeded = ("uncertainty", "assessor", "models.nli", "models.inprocess", "models.server")
+    assert not {"torch", "transformers", *(f"asktwice.{name}" for name in unneeded)} & {*loaded}
 
 
 @pytest.mark.real_model

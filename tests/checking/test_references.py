@@ -5,6 +5,7 @@ import pytest
 import asktwice
 from asktwice.core.source import Source
 from asktwice.sources.build import build_index, write_index
+from asktwice.testing import ScriptedNli
 from tests.support.reading import reader, statuses
 from tests.support.script import scripted_model
 
@@ -38,6 +39,19 @@ def test_a_claim_that_a_reference_does_not_cover_says_so_and_falls_to_belief(che
     assert claim.reason.startswith("The reference (Topics of 2026-01-01) does not cover it.")
     assert (claim.status in ("consistent", "doubted"), list(claim.scores)) == (True, ["claim-belief"])
     assert (result.decision, result.grounded) == ("review", False)
+
+
+@pytest.mark.parametrize(("reference", "differs"), [("Topics of 2026-01-01", True), (None, False)])
+def test_a_policy_over_a_reference_records_the_model_that_belief_falls_to(
+    reference, differs, tmp_path
+):
+    write_index((GOUT, FLU), tmp_path, [], embedder=None, reference=reference)
+    revisions = []
+    for name in ("first", "second"):
+        (model := scripted_model()).name = name
+        with asktwice.Assessor(model, nli=ScriptedNli(), sources=tmp_path) as assessor:
+            revisions.append(assessor.start().revisions["sources"])
+    assert (revisions[0] != revisions[1]) == differs
 
 
 def test_a_users_own_index_never_falls_to_belief(check):
