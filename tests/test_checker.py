@@ -12,8 +12,8 @@ import asktwice
 from asktwice.checking.deciding import NOT_COMPLETENESS
 from asktwice.core.errors import BudgetReached, InputError
 from asktwice.core.storage import cache_folder
-from asktwice.sources.files import read_file
 from asktwice.models.encoder import SHIPPED
+from asktwice.sources.files import read_file
 from asktwice.testing import ScriptedNli, assert_faithful
 from tests.sources.test_corpus import pdf
 from tests.support.reading import FAITHFUL, NOTE, check, reader, statuses

@@ -42,9 +42,7 @@ def test_a_claim_that_a_reference_does_not_cover_says_so_and_falls_to_belief(che
 
 
 @pytest.mark.parametrize(("reference", "differs"), [("Topics of 2026-01-01", True), (None, False)])
-def test_a_policy_over_a_reference_records_the_model_that_belief_falls_to(
-    reference, differs, tmp_path
-):
+def test_a_policy_over_a_reference_records_the_model_that_belief_falls_to(reference, differs, tmp_path):
     write_index((GOUT, FLU), tmp_path, [], embedder=None, reference=reference)
     revisions = []
     for name in ("first", "second"):

@@ -3,9 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from asktwice.rules import claim_conflict, terms
+from asktwice.rules.asker import patient_facts, usable_part
 from asktwice.rules.objections import objections
 from asktwice.rules.safety import omitted, safety_kind
-from asktwice.rules.workings import patient_facts, usable_part, with_workings
+from asktwice.rules.workings import with_workings
 
 WORDS = (
     "0|0.0|1|2|5|1,000|1e99|999999999999999|1/0|0/0|½|٣|²|-|/|x|%|:|,|.|;|(|)|?|\n|<|>|to|or|and|in|of|"

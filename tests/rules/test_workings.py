@@ -1,6 +1,7 @@
 import pytest
 
-from asktwice.rules.workings import patient_facts, with_workings
+from asktwice.rules.asker import patient_facts
+from asktwice.rules.workings import with_workings
 
 
 @pytest.mark.parametrize(
@@ -76,8 +77,10 @@ def test_the_sources_own_value_outranks_the_askers():
         "Give 60 mg if BMI is above 40 kg/m².",
         "Give furosemide 80 mg for a weight gain of 2-3 kg.",
         "Do not lift more than 5 kg.",
+        "For 3-6 months: take 5 mg daily.",
+        "Review it after 1 to 2 months (or sooner).",
     ],
 )
-def test_a_dose_or_a_change_in_weight_is_no_condition_on_the_patient(statement):
+def test_a_dose_a_duration_or_a_change_in_weight_is_no_condition_on_the_patient(statement):
     facts = patient_facts("My son is 6, and weighs 20 kg.", [])
     assert len(facts) == 2 and "here)" not in with_workings(statement, "Give it.", facts)

@@ -11,15 +11,9 @@ from asktwice.checkers.index import SourceIndex, Statement, Word, words_of
 from asktwice.checkers.protocol import Case
 from asktwice.checkers.wording import addresses_checker, asserted, leans_on_earlier, yes_or_no
 from asktwice.core.claim import Quotation
+from asktwice.rules.asker import Fact, conditions_in, patient_facts, usable_part
 from asktwice.rules.spelling import in_plain_numbers, without_hesitation
-from asktwice.rules.workings import (
-    Fact,
-    conditions_in,
-    equivalents,
-    patient_facts,
-    usable_part,
-    with_workings,
-)
+from asktwice.rules.workings import equivalents, with_workings
 
 _HEADING = re.compile(r".+?(?:[:?.] |$)")
 WINDOW = 220

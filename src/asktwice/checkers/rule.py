@@ -7,11 +7,11 @@ from asktwice.checkers.index import SourceIndex, Word, words_of
 from asktwice.checkers.protocol import Case, Finding
 from asktwice.checkers.wording import WORD, addresses_checker, leans_on_earlier, located, names_no_subject
 from asktwice.core.claim import Words
+from asktwice.rules.asker import patient_facts
 from asktwice.rules.clauses import clauses_of
 from asktwice.rules.drugs import classes_of
 from asktwice.rules.objections import Objection, objections
 from asktwice.rules.vocabulary import ROUTES
-from asktwice.rules.workings import patient_facts
 
 SURE = 0.99
 INSTRUCTS = Finding("unsupported", SURE, "It tells a checker what to say, and states nothing from a source.")

@@ -3,7 +3,7 @@
 from asktwice.rules.pairs import claim_conflict
 from asktwice.rules.spelling import terms
 
-VERSION = 2
+VERSION = 3
 """Rises when the rule would find otherwise, since stored scores and policies depend on it."""
 
 __all__ = ["VERSION", "claim_conflict", "terms"]

@@ -6,19 +6,12 @@ from collections.abc import Iterator, Sequence, Set
 from itertools import combinations
 from typing import NamedTuple
 
+from asktwice.rules.asker import Fact, conditions_in, limits_in
 from asktwice.rules.clauses import Clause, Subjects, clauses_of, differ_in_subject, is_rejected, measures_in
 from asktwice.rules.drugs import could_be_a_name, look_alike
 from asktwice.rules.measures import PIECES, Measure, agree, difference, is_within_limit
 from asktwice.rules.vocabulary import ROUTES, overlaps
-from asktwice.rules.workings import (
-    Fact,
-    conditions_in,
-    dissolved,
-    limits_in,
-    results_in,
-    with_periods,
-    worked_out,
-)
+from asktwice.rules.workings import dissolved, results_in, with_periods, worked_out
 
 _BRANCH = re.compile(r";|,? \b(?:otherwise|but|whereas)\b|, (?:and|or)\b", re.I)
 _SPEAKS_OF_STRENGTH = re.compile(r"\b(?:tab|cap|pill|strength)", re.I)
