@@ -20,13 +20,12 @@ from starlette.types import Receive, Scope, Send
 from asktwice.core.errors import BudgetReached, InputError, ModelError
 from asktwice.reviews.store import StoreError
 
+T = TypeVar("T")
 log = logging.getLogger("asktwice.service")
 
 # The official client would otherwise repeat every 5xx, whole assessments that cannot end differently.
 _NO_RETRY = {"x-should-retry": "false"}
 _TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
-T = TypeVar("T")
-
 EVENT_STREAM = "text/event-stream"
 KEEP_ALIVE_SECONDS = 2.0
 

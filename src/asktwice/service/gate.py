@@ -68,9 +68,8 @@ class Gate:
                     self._check_origin(headers)
                     self._check_key(scope, headers, path)
                 if scope["method"] in ("POST", "PUT"):
-                    receive = _replaying(
-                        await _json_body(Request(scope, receive), self._limit(path)), receive
-                    )
+                    body = await _json_body(Request(scope, receive), self._limit(path))
+                    receive = _replaying(body, receive)
                 await self._app(scope, receive, send_guarded)
             except ClientDisconnect:
                 pass

@@ -103,13 +103,11 @@ class Api(ABC):
 
     def __init__(self, request: Json, on_review: OnReview = "annotate") -> None:
         self.context = own_context(request.get("asktwice"))
-        self.request = _without(request, ["asktwice"])
+        self.request: Json = _without_ours(request)
         """As it goes upstream."""
         if isinstance(turns := request.get("messages"), list):
             # A message that `stream()` built comes back with its verdict.
-            self.request["messages"] = [
-                _without(t, ["asktwice"]) if isinstance(t, dict) else t for t in turns
-            ]
+            self.request["messages"] = list(map(_without_ours, turns))
         self.model: object = request.get("model")
         self.format = form = Format.of([request.get(name) for name in self.format_fields])
         self.said: dict[int, Said] = defaultdict(lambda: Said(Display(on_review, form)))
@@ -170,7 +168,8 @@ class Api(ABC):
         return error | {"type": "error", "error": error}
 
     def revising(self, messages: Sequence[Message]) -> Self:
-        request = _without(self.request, (*_NOT_FOR_A_REVISION, *self.not_for_a_revision))
+        left_out = (*_NOT_FOR_A_REVISION, *self.not_for_a_revision)
+        request = only(self.request, (name for name in self.request if name not in left_out))
         return type(self)(request | {self.input_field: [turn._asdict() for turn in messages]})
 
 
@@ -204,8 +203,8 @@ def only(body: Json, fields: Iterable[str]) -> Json:
     return {field: body[field] for field in fields if field in body}
 
 
-def _without(body: Json, fields: Sequence[str]) -> Json:
-    return {field: value for field, value in body.items() if field not in fields}
+def _without_ours(body: Any) -> Any:
+    return only(body, (field for field in body if field != "asktwice")) if isinstance(body, dict) else body
 
 
 def emptied(value: Any) -> Any:
