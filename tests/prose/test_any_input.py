@@ -6,14 +6,8 @@ from hypothesis import strategies as st
 
 from asktwice import text
 from asktwice.core.question import Question
-from asktwice.prose.judgements import (
-    gives_away,
-    is_non_answer,
-    is_verdict,
-    read_confidence,
-    read_verdict,
-    restates,
-)
+from asktwice.prose.judgements import is_non_answer, read_confidence, read_verdict
+from asktwice.prose.statements import gives_away, is_verdict, restates
 from asktwice.uncertainty.methods.sampling import rouge_l
 
 QUESTION = Question(text="Which drug?", options=["Aspirin", "Aspirin and heparin", "B", "no"])

@@ -1,7 +1,7 @@
 import pytest
 
 from asktwice.core.question import Question
-from asktwice.prose.judgements import gives_away, is_verdict, restates
+from asktwice.prose.statements import gives_away, is_verdict, restates
 
 JOINT = Question(text="What is it?", options=["Septic arthritis", "Gout", "Vitamin A excess"])
 CASE = (

@@ -13,7 +13,8 @@ from asktwice.core.chat import ChatModel, Completion, Entailment, Feature, Messa
 from asktwice.core.errors import PromptTooLong, Unscorable
 from asktwice.core.loop import together
 from asktwice.core.retrieval import Passage
-from asktwice.prose.judgements import gives_away, is_non_answer, read_verdict
+from asktwice.prose.judgements import is_non_answer, read_verdict
+from asktwice.prose.statements import gives_away
 from asktwice.prose.wrapping import last_words
 
 CUT_MARK = " […]"

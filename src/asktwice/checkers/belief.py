@@ -16,8 +16,9 @@ from asktwice.core.errors import Unscorable
 from asktwice.core.exchange import case_text, with_earlier_turns
 from asktwice.core.loop import together
 from asktwice.models.names import shareable_name
-from asktwice.prose.judgements import is_non_answer, is_verdict, refers_back
-from asktwice.prose.words import content_of, is_english, words_of
+from asktwice.prose.judgements import is_non_answer
+from asktwice.prose.statements import is_verdict
+from asktwice.prose.words import content_of, is_english, refers_back, words_of
 from asktwice.rules import claim_conflict, terms
 
 VERSION = "belief 3"

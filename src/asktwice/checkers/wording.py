@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from asktwice.claims import Cut
 from asktwice.core.claim import Words
-from asktwice.prose.judgements import refers_back
+from asktwice.prose.words import refers_back
 from asktwice.rules import terms
 
 WORD = re.compile(r"[^\W_]+(?:[.,/'’-][^\W_]+)*%?")

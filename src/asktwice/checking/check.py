@@ -25,7 +25,8 @@ from asktwice.core.exchange import Exchange
 from asktwice.core.loop import together
 from asktwice.core.question import Question
 from asktwice.core.source import Source
-from asktwice.prose.judgements import first_answer, is_verdict
+from asktwice.prose.judgements import first_answer
+from asktwice.prose.statements import is_verdict
 from asktwice.prose.words import is_english
 from asktwice.sources.chats import question_in
 

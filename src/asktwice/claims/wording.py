@@ -44,7 +44,10 @@ OPENERS = word_set(
 
 
 def sentences(words: Placed) -> list[Placed]:
-    """`words` has no markup or line breaks."""
+    """`words` has no markup or line breaks.
+
+    In doubt two stay together, since half a sentence may lose its "not" or its drug.
+    """
     found, start = [], 0
     for end in _END.finditer(words.text):
         before = words.text[max(start, end.start() - 16) : end.start()]

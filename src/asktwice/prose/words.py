@@ -19,6 +19,9 @@ FUNCTION_WORDS = word_set(
 )
 _WORD = re.compile(r"\d+(?:[.,/]\d+)*|[^\W_]+|[<>≤≥%+↑↓]|(?<!\w)-(?=\d)")
 _CONTRACTION = re.compile(r"\b(?:cannot|can't|won't)|n't")
+_REFERS_BACK = re.compile(
+    r"\b(?:its?|th(?:is|ese|ey|eir|em)|such|both|the (?:latter|former|condition|drug))\b"
+)
 
 
 def spelled_out(text: str) -> str:
@@ -38,6 +41,11 @@ def stems(words: Iterable[str]) -> list[str]:
 def content_of(text: str) -> set[str]:
     """The stems of the content words of any text."""
     return set(stems(word for word in words_of(spelled_out(text)) if word not in FUNCTION_WORDS))
+
+
+def refers_back(statement: str) -> bool:
+    """Whether it has a word, such as "it" or "this", that an earlier statement may explain."""
+    return bool(_REFERS_BACK.search(statement.lower()))
 
 
 _LETTERS = re.compile(r"[^\W\d_]+")

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from asktwice.core.question import Question
-from asktwice.prose.judgements import is_verdict
+from asktwice.prose.statements import is_verdict
 from asktwice.prose.words import is_english
 from asktwice.uncertainty.reading.answers import is_unsure, read_answer
 from asktwice.uncertainty.reading.explanations import explanation_of

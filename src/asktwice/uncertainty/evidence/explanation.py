@@ -21,14 +21,9 @@ from asktwice.core.assessment import Step, Verdict
 from asktwice.core.errors import Unscorable
 from asktwice.core.exchange import case_text
 from asktwice.core.loop import together
-from asktwice.prose.judgements import (
-    gives_away,
-    is_non_answer,
-    is_verdict,
-    only_restates,
-    refers_back,
-)
-from asktwice.prose.words import content_of
+from asktwice.prose.judgements import is_non_answer
+from asktwice.prose.statements import gives_away, is_verdict, only_restates
+from asktwice.prose.words import content_of, refers_back
 from asktwice.rules import claim_conflict
 from asktwice.uncertainty.evidence import Evidence, reply
 from asktwice.uncertainty.reading.explanations import explanation_of

@@ -17,7 +17,7 @@ from asktwice.core.errors import Unscorable
 from asktwice.core.exchange import case_text
 from asktwice.core.loop import together
 from asktwice.core.question import Question, names_options, without_listed_options
-from asktwice.prose.judgements import names_verdict
+from asktwice.prose.statements import names_verdict
 from asktwice.uncertainty.evidence import Evidence, answer, choose, members, option_probabilities, vote
 from asktwice.uncertainty.evidence.explanation import steps
 from asktwice.uncertainty.evidence.sample import all_samples, samples

@@ -5,7 +5,7 @@ from bisect import bisect_left
 from itertools import accumulate, pairwise
 
 from asktwice.core.question import Question
-from asktwice.prose.judgements import is_verdict
+from asktwice.prose.statements import is_verdict
 from asktwice.prose.words import spelled_out, words_of
 from asktwice.prose.wrapping import beside_json_fields, json_fields, shown_text, thinking_of
 from asktwice.uncertainty.reading.answers import read_answer
