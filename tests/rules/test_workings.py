@@ -26,6 +26,8 @@ from asktwice.rules.workings import with_workings
         ("My eGFR is 25.", "Give 5 mg if eGFR is 30 or more.", "Give 5 mg.", "or more (does not apply here)"),
         ("I weigh 70 kg.", "Increase it if OVER 90 KG.", "Take more.", "90 KG (does not apply here)"),
         ("My BMI is 24.", "Double it if BMI is above 40 kg/m2.", "Double it.", "m2 (does not apply here)"),
+        ("My ESR is 20.", "Give 60 mg if the ESR is above 50 mm/h.", "Give it.", "h (does not apply here)"),
+        ("My proteinuria is 4.", "Double it if proteinuria >3 g/day.", "Double it.", "day (applies here)"),
         ("My son is 4.", "Not for children under 6 y/o.", "Give it.", "y/o (applies here)"),
         ("", "Restart warfarin 5 mg if INR is below 2.", "Restart warfarin 5 mg.", "only if INR"),
         ("", "Take point five milligrams.", "Take it.", "Take 0.5 milligrams."),
@@ -77,10 +79,12 @@ def test_the_sources_own_value_outranks_the_askers():
         "Give 60 mg if BMI is above 40 kg/m².",
         "Give furosemide 80 mg for a weight gain of 2-3 kg.",
         "Do not lift more than 5 kg.",
+        "If potassium is low give 20-40 mmol/day.",
+        "Potassium up to 80 mmol/day.",
         "For 3-6 months: take 5 mg daily.",
         "Review it after 1 to 2 months (or sooner).",
     ],
 )
 def test_a_dose_a_duration_or_a_change_in_weight_is_no_condition_on_the_patient(statement):
-    facts = patient_facts("My son is 6, and weighs 20 kg.", [])
-    assert len(facts) == 2 and "here)" not in with_workings(statement, "Give it.", facts)
+    facts = patient_facts("My son is 6, and weighs 20 kg. His potassium is 3.", [])
+    assert len(facts) == 3 and "here)" not in with_workings(statement, "Give it.", facts)

@@ -183,7 +183,8 @@ def conditions_in(text: str, facts: Sequence[Fact]) -> Iterator[tuple[Limit, Fac
             or _AGED.search(before)
             or re.search(r"old|age|younger", written)
         )
-        if _OTHER_UNIT.match(text, limit.end) or _PER_DOSE.search(written):
+        is_dose = _PER_DOSE.search(written) and not any(_is_tested(fact, before) for fact in facts)
+        if is_dose or _OTHER_UNIT.match(text, limit.end):
             continue
         is_ratio = re.search(r"%|/(?!o\b)", written)  # "40 kg/m2" is no weight, but "6 y/o" is an age.
         if is_ratio or not (unit or is_age):
@@ -200,3 +201,8 @@ def conditions_in(text: str, facts: Sequence[Fact]) -> Iterator[tuple[Limit, Fac
                 # A child of five and a half is in "4 to 5 years".
                 value, is_whole = fact.value / size, label == "age" and limit.high < math.inf
                 yield limit, fact, limit.holds(int(value + 1e-9) if is_whole else value)
+
+
+def _is_tested(fact: Fact, before: str) -> bool:
+    """After "if the ESR is", a rate such as "50 mm/h" is a result, and no dose."""
+    return bool(re.search(rf"\b(?:if|when|unless) (?:\w+ )?{re.escape(fact.label)}(?: is)? $", before, re.I))
