@@ -2,11 +2,11 @@ from contextlib import closing
 
 import pytest
 
+from asktwice.cli.saving import check_targets
 from asktwice.core.errors import InputError
 from asktwice.core.setup import RunInfo, Setup
 from asktwice.core.source import Source
 from asktwice.report import load_results, report
-from asktwice.report.reporting import check_targets
 from asktwice.reviews.review import Mark
 from asktwice.reviews.store import ReviewStore
 from tests.report.made_up import answer

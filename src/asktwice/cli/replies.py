@@ -77,7 +77,7 @@ def check(
 
     files = context_file or []
     if html:
-        from asktwice.report.reporting import check_targets, save
+        from asktwice.cli.saving import check_targets, save
         from asktwice.sources.chats import sources_of
         from asktwice.view import assessment_page
 

@@ -30,8 +30,8 @@ def report(
     A DIR is a run folder or a review store.
     """
     from asktwice.cli.drawing import show_section
+    from asktwice.cli.saving import check_targets
     from asktwice.report import report
-    from asktwice.report.reporting import check_targets
 
     check_targets([path for path in (html, csv, markdown, latex, questions_csv, chart) if path])
     result = report(runs)
@@ -64,8 +64,8 @@ def compare(
     OLD is the run to measure against, and NEW the run of the change.
     """
     from asktwice.cli.drawing import show_section
+    from asktwice.cli.saving import check_targets
     from asktwice.report import compare
-    from asktwice.report.reporting import check_targets
 
     check_targets([path for path in (markdown, html) if path])
     result = compare(old, new)
@@ -81,7 +81,7 @@ def compare(
 
 
 def _write(path: Path | None, content: Callable[[], str | bytes]) -> None:
-    from asktwice.report.reporting import save
+    from asktwice.cli.saving import save
 
     if path:
         save(path, content())

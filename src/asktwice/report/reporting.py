@@ -1,15 +1,11 @@
-"""The report on one or more runs, the forms that it takes, and writing those without losing anything."""
+"""The report on one or more runs, and the forms that it takes."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Literal
 
 import polars as pl
 
-from asktwice.core.errors import InputError
-from asktwice.core.storage import write_whole
 from asktwice.report import document, paired
 from asktwice.report.document import Section
 from asktwice.report.frame import Paths, load_results, open_runs
@@ -17,7 +13,6 @@ from asktwice.report.methods import MethodFigures
 from asktwice.report.summary import RunFigures, Summary, run_section, summarize
 from asktwice.report.table1 import Table1, cost_section, faithfulness_section, table1, table1_section
 from asktwice.runs import Run
-from asktwice.runs.folder import FILES
 
 _OF_RUN = ("model", "dataset", "unreadable", "accuracy", "accuracy_readable")
 # Later columns go last, so that the earlier ones keep their places.
@@ -132,28 +127,3 @@ def report(paths: Paths, *, seed: int = 0) -> Report:
     runs = [each.figures for each in read]
     table = table1(runs) if len(runs) > 1 else None
     return Report(runs, table, paired.weigh_hypotheses(read, seed), [*paired.paired_tests(read, seed)], read)
-
-
-def check_targets(paths: Sequence[Path]) -> None:
-    """Refuse, before any work, a file that cannot or must not be written."""
-    for number, path in enumerate(paths):
-        if path.is_dir():
-            raise InputError(f"{path} is a folder. Name a file to write.")
-        real = path.resolve()
-        if path.exists() and (real.name in FILES or real.suffix.startswith(".sqlite")):
-            raise InputError(f"{path} is part of a run or a store, and would be lost. Name another file.")
-        if any(real == earlier.resolve() for earlier in paths[:number]):
-            raise InputError(f"{path} is named for two forms of the report. Give each its own file.")
-
-
-def save(path: Path, text: str | bytes) -> None:
-    """A report may hold patients' text, so like a run it is readable by its owner alone."""
-    try:
-        # A pipe, or /dev/stdout, must be written to and not replaced.
-        if path.exists() and not path.is_file():
-            path.write_bytes(text.encode() if isinstance(text, str) else text)
-        else:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            write_whole(path.resolve(), text)
-    except OSError as error:
-        raise InputError(f"{path} cannot be written ({error.strerror}). Name another file.") from None
