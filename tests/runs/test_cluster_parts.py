@@ -58,6 +58,12 @@ def test_an_index_travels_whole_and_a_node_does_not_choose_the_server(tmp_path, 
     assert (os.environ["OPENAI_API_KEY"], os.environ.get("OPENAI_BASE_URL")) == ("sk-of-the-driver", None)
 
 
+@pytest.fixture
+def killed(monkeypatch):
+    monkeypatch.setattr(pytest.importorskip("ray"), "kill", (actors := []).append)
+    return actors
+
+
 class Actor:
     """Stands for Ray's handle on a worker. It dies of the question "poison", and gives back any other."""
 
@@ -75,16 +81,16 @@ class Actor:
         self.start, self.assess = SimpleNamespace(remote=start), SimpleNamespace(remote=assess)
 
 
-async def test_a_question_that_kills_workers_is_given_up_and_their_successors_get_no_second_budget():
+async def test_a_question_that_kills_workers_is_given_up_and_their_successors_get_no_second_budget(killed):
     budgets = []
     pool = _Pool(SimpleNamespace(remote=lambda: Actor(budgets, "same")), None, 2, 11)
     pool.start()
     with pytest.raises(ModelError, match="died 4 times"):
         await pool.assess("poison")
-    assert (budgets, await pool.assess("next")) == ([5, 6, 0, 0, 0, 0], "next")
+    assert (budgets, len(killed), await pool.assess("next")) == ([5, 6, 0, 0, 0, 0], 4, "next")
 
 
-async def test_a_node_with_other_weights_is_asked_nothing():
+async def test_a_node_with_other_weights_is_asked_nothing(killed):
     revisions = iter("ab")
     pool = _Pool(SimpleNamespace(remote=lambda: Actor([], next(revisions))), None, 1, None)
     pool.start()

@@ -200,20 +200,22 @@ class _Pool:
         return self._first
 
     async def assess(self, job: Job) -> Assessment:
-        from ray.exceptions import OutOfMemoryError, RayActorError
+        import ray
 
         for _ in range(MAX_ATTEMPTS):
             actor = min(self._starts, key=lambda each: (not self._starts[each].done(), self._loads[each]))
             self._loads[actor] += 1
             try:
-                started = _or_raise(await asyncio.wrap_future(self._starts[actor]))
+                start = self._starts[actor]
+                started = _or_raise(start.result() if start.done() else await asyncio.wrap_future(start))
                 if changes := "; ".join(self._first.setup.differences(started.setup)):
                     raise ModelError(f"The nodes' models differ: {changes}. Give every node the same ones.")
                 return cast(Assessment, _or_raise(await actor.assess.remote(job)))
             except BudgetReached:
                 raise BudgetReached(f"A worker spent its share of --max-calls {self._max_calls}.") from None
-            except (RayActorError, OutOfMemoryError):
+            except (ray.exceptions.RayActorError, ray.exceptions.OutOfMemoryError):
                 if self._starts.pop(actor, None):
+                    ray.kill(actor)  # One that was only out of reach would hold its successor's place.
                     # What was left of a dead worker's budget counts as spent.
                     self._add(None if self._max_calls is None else 0)
             finally:

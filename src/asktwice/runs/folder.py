@@ -20,7 +20,7 @@ from asktwice.core.question import Question
 from asktwice.core.records import explain
 from asktwice.core.setup import FORMAT, RunInfo
 from asktwice.core.source import Source
-from asktwice.core.storage import check_format, write_whole
+from asktwice.core.storage import check_format, private_folder, write_whole
 from asktwice.migrations import NO_QUESTION
 
 INFO, RESULTS, LABELS, SOURCES = FILES = "run.json", "results.jsonl", "labels.json", "sources.jsonl"
@@ -50,6 +50,12 @@ def read_info(folder: Path) -> RunInfo:
 
 def write_info(folder: Path, info: RunInfo) -> None:
     write_whole(folder / INFO, info.model_copy(update={"format": FORMAT}).model_dump_json(indent=2) + "\n")
+
+
+def write_results(folder: Path, results: Iterable[Assessment]) -> None:
+    with open_private(private_folder(folder) / RESULTS) as file:
+        for result in results:
+            append(file, encode(result))
 
 
 def encode(assessment: Assessment) -> bytes:
@@ -219,7 +225,8 @@ class StoredSources:
         given["context"] = None if question.passages else question.context
         # Half a surrogate pair cannot be read back, and anything else that JSON lacks is kept as its text.
         line = json.dumps(given, ensure_ascii=False, default=str).encode(errors="replace")
-        self._offsets[question.id] = append(self._path, b"\n" * self._is_torn + line + b"\n") + self._is_torn
+        with open_private(self._path) as file:
+            self._offsets[question.id] = append(file, b"\n" * self._is_torn + line + b"\n") + self._is_torn
         self._is_torn = False
 
 
@@ -239,14 +246,18 @@ def asked_in(row: Assessment) -> dict[str, Any]:
     }
 
 
-def append(path: Path, line: bytes) -> int:
+def open_private(path: Path) -> BinaryIO:
+    """To `append` to."""
+    return open(path, "ab", buffering=0, opener=lambda name, flags: os.open(name, flags, 0o600))
+
+
+def append(file: BinaryIO, line: bytes) -> int:
     """Returns the line's offset. It then outlives the process, and a failed write leaves no part behind."""
-    with open(path, "ab", buffering=0, opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-        offset = file.tell()
-        try:
-            while line:
-                line = line[file.write(line) :]
-        except OSError:
-            file.truncate(offset)
-            raise
+    offset = file.seek(0, os.SEEK_END)
+    try:
+        while line:
+            line = line[file.write(line) :]
+    except OSError:
+        file.truncate(offset)
+        raise
     return offset

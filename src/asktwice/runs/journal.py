@@ -12,8 +12,8 @@ from asktwice.assessor import Assessor
 from asktwice.assessor.scoring import with_standing_failures
 from asktwice.core.assessment import Assessment
 from asktwice.core.question import Question
-from asktwice.core.setup import FORMAT, RunInfo
-from asktwice.runs.folder import RESULTS, StoredSources, append, decode, encode, numbered
+from asktwice.core.setup import FORMAT
+from asktwice.runs.folder import RESULTS, StoredSources, append, decode, encode, numbered, open_private
 from asktwice.runs.workers import Job
 
 log = logging.getLogger(__name__)
@@ -29,7 +29,7 @@ class Journal:
         self._path = folder / RESULTS
         self._draft = folder / f".{RESULTS}.draft"
         self._draft.unlink(missing_ok=True)
-        append(self._path, b"")
+        self._file = open_private(self._path)
         self.offsets: dict[str, int] = {}
         self._untidy = False
         self._synced_at = time.monotonic()
@@ -40,13 +40,13 @@ class Journal:
             for number, offset, line in numbered(file):
                 assessment, ended = decode(line, self.format), line.endswith(b"\n")
                 if assessment is None and not ended:
-                    os.truncate(self._path, offset)
+                    self._file.truncate(offset)
                 elif assessment is None or assessment.id is None:
                     log.warning("%s, line %d is damaged. Its question is done again.", self._path, number)
                     self._untidy = True
                 else:
                     if not ended:
-                        append(self._path, b"\n")
+                        append(self._file, b"\n")
                     self._place(assessment.id, offset)
                     yield assessment
 
@@ -58,9 +58,10 @@ class Journal:
             return decode(file.readline())
 
     def append(self, assessment: Assessment) -> None:
-        self._place(str(assessment.id), append(self._path, encode(assessment)))
+        self._place(str(assessment.id), append(self._file, encode(assessment)))
         if time.monotonic() - self._synced_at > SECONDS_BETWEEN_SYNCS:
-            self._sync()
+            os.fsync(self._file.fileno())
+            self._synced_at = time.monotonic()
 
     def compact(self, order: Iterable[str] = ()) -> None:
         """Leave each question once: those of `order` first, and in that order."""
@@ -69,17 +70,15 @@ class Journal:
         self.offsets = offsets
         if self._untidy or list(offsets.values()) != sorted(offsets.values()):
             self._rewrite(lambda line: line)
-        self._sync()
 
     def revise(self, change: Callable[[Assessment], Assessment]) -> None:
         """Change every result, or none. The file is then of the current format."""
         self._rewrite(lambda line: encode(change(cast(Assessment, decode(line, self.format)))))
         self.format = FORMAT
 
-    def _sync(self) -> None:
-        with self._path.open("ab") as file:
-            os.fsync(file.fileno())
-        self._synced_at = time.monotonic()
+    def close(self) -> None:
+        with self._file:
+            os.fsync(self._file.fileno())
 
     def _place(self, key: str, offset: int) -> None:
         self._untidy |= key in self.offsets
@@ -96,9 +95,13 @@ class Journal:
                     new.write(change(old.readline()))
                 new.flush()
                 os.fsync(new.fileno())
+            # Windows cannot replace a file that is open.
+            self._file.close()
             self._draft.replace(self._path)
             self.offsets, self._untidy = offsets, False
         finally:
+            if self._file.closed:
+                self._file = open_private(self._path)
             self._draft.unlink(missing_ok=True)
 
 
@@ -122,9 +125,9 @@ class Tally:
 class RunProgress:
     """Which questions are left, and the way by which each result reaches the journal."""
 
-    def __init__(self, folder: Path, info: RunInfo, assessor: Assessor) -> None:
-        self.folder, self._no_text, self._assessor = folder, info.no_text, assessor
-        self._sources, self._journal = StoredSources(folder), Journal(folder, info.format)
+    def __init__(self, folder: Path, journal: Journal, assessor: Assessor, no_text: bool) -> None:
+        self.folder, self._journal, self._sources = folder, journal, StoredSources(folder)
+        self._assessor, self._no_text = assessor, no_text
         self._unfinished: set[str | None] = set()
         self._order: list[str] = []
         self.tally = Tally(total=0)

@@ -25,19 +25,8 @@ from asktwice.core.loop import run_blocking, together
 from asktwice.core.question import Question
 from asktwice.core.settings import Settings
 from asktwice.core.setup import FORMAT, QUICK_CHECKS, RunInfo, Setup
-from asktwice.core.storage import private_folder
 from asktwice.models.names import is_chat_name
-from asktwice.runs.folder import (
-    LABELS,
-    RESULTS,
-    SOURCES,
-    Run,
-    StoredSources,
-    append,
-    asked_in,
-    encode,
-    write_info,
-)
+from asktwice.runs.folder import LABELS, SOURCES, Run, StoredSources, asked_in, write_info, write_results
 from asktwice.runs.journal import Tally
 from asktwice.runs.resuming import methods_of
 from asktwice.runs.store_run import StoreRun, open_run
@@ -128,9 +117,7 @@ def rescore(
         dropped = _by_another_chat_checker(run.info.setup, now, held) if checker else set()
         info = _described(run.info, assessor, now, {role for role, model in given.items() if model}, dropped)
         try:
-            append(private_folder(folder) / RESULTS, b"")
-            for row in _rescored(run, info, assessor, dropped, on_progress or (lambda _: None)):
-                append(folder / RESULTS, encode(row))
+            write_results(folder, _rescored(run, info, assessor, dropped, on_progress or (lambda _: None)))
             for name in (LABELS, SOURCES):
                 if (run.path / name).exists():
                     shutil.copy(run.path / name, folder)

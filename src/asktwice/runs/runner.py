@@ -4,7 +4,7 @@ import asyncio
 import contextvars
 import threading
 from collections.abc import Callable, Coroutine, Iterable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
@@ -16,7 +16,7 @@ from asktwice.core.errors import AskTwiceError, BudgetReached, InputError, Model
 from asktwice.core.question import Question
 from asktwice.runs.folder import RESULTS, SOURCES, Run, read_labels, write_info, write_labels
 from asktwice.runs.inputs import Input, Source, checked_input
-from asktwice.runs.journal import RunProgress, Tally
+from asktwice.runs.journal import Journal, RunProgress, Tally
 from asktwice.runs.resuming import Start, continued, earlier_run, going_on, recorded, sole_writer
 from asktwice.runs.store_run import open_run, store_at
 from asktwice.runs.workers import Workers, in_this_process
@@ -104,7 +104,8 @@ def run(
                 (folder / name).unlink(missing_ok=True)
             write_info(folder, info)
 
-        progress = RunProgress(folder, earlier or info, workers.assessor)
+        journal = stack.enter_context(closing(Journal(folder, (earlier or info).format)))
+        progress = RunProgress(folder, journal, workers.assessor, no_text)
         progress.load()
         if start:
             progress.begin_with(start.replies(questions.rows))
