@@ -71,10 +71,14 @@ class RayExecutor(Record):
             nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
             count, cpus = self.placement(nodes, is_local)
             actors = ray.remote(num_cpus=cpus, num_gpus=self.gpus_per_worker)(AskTwiceWorker)
+            # With no model to wait for, a call to a worker costs more than a question does.
+            size = 16 if settings.model == "none" and not needs.encoder else 1
             try:
                 with closing(_Pool(actors, ray.put(bundle), count, settings.max_calls)) as pool:
                     setup, methods, capacity = pool.start()
-                    yield Workers(setup, assessor.on_same_models(methods), count * capacity, pool.assess)
+                    yield Workers(
+                        setup, assessor.on_same_models(methods), count * capacity, pool.assess, size
+                    )
             except ray.exceptions.RayError as error:
                 last_line = str(error).strip().rpartition("\n")[2]
                 raise ModelError(
@@ -170,9 +174,9 @@ class AskTwiceWorker:
         except AskTwiceError as error:
             return error
 
-    async def assess(self, job: Job) -> Assessment | AskTwiceError:
+    async def assess(self, jobs: list[Job]) -> list[Assessment] | AskTwiceError:
         try:
-            return await self._worker.assess(job)
+            return await self._worker.assess(jobs)
         except AskTwiceError as error:
             return error
 
@@ -199,7 +203,7 @@ class _Pool:
         wait(self._starts.values(), SECONDS_FOR_LATE_WORKERS)
         return self._first
 
-    async def assess(self, job: Job) -> Assessment:
+    async def assess(self, jobs: list[Job]) -> list[Assessment]:
         import ray
 
         for _ in range(MAX_ATTEMPTS):
@@ -210,7 +214,7 @@ class _Pool:
                 started = _or_raise(start.result() if start.done() else await asyncio.wrap_future(start))
                 if changes := "; ".join(self._first.setup.differences(started.setup)):
                     raise ModelError(f"The nodes' models differ: {changes}. Give every node the same ones.")
-                return cast(Assessment, _or_raise(await actor.assess.remote(job)))
+                return cast(list[Assessment], _or_raise(await actor.assess.remote(jobs)))
             except BudgetReached:
                 raise BudgetReached(f"A worker spent its share of --max-calls {self._max_calls}.") from None
             except (ray.exceptions.RayActorError, ray.exceptions.OutOfMemoryError):
@@ -221,7 +225,7 @@ class _Pool:
             finally:
                 self._loads[actor] -= 1
         raise ModelError(
-            f"A worker died {MAX_ATTEMPTS} times on the same question. "
+            f"A worker died {MAX_ATTEMPTS} times on the same questions. "
             "If its node ran out of memory, use fewer --workers."
         )
 

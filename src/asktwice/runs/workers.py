@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from collections.abc import Awaitable, Callable, Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from asktwice.assessor import Assessor
@@ -31,7 +32,10 @@ class Worker:
         self._in_flight = self._failures_in_a_row = 0
         self._turn, self._place_freed = asyncio.Lock(), asyncio.Event()
 
-    async def assess(self, job: Job) -> Assessment:
+    async def assess(self, jobs: list[Job]) -> list[Assessment]:
+        return [await self._assess(job) for job in jobs]
+
+    async def _assess(self, job: Job) -> Assessment:
         async with self._turn:
             while self._in_flight >= self._places(job):
                 self._place_freed.clear()
@@ -77,7 +81,8 @@ class Workers(NamedTuple):
     assessor: Assessor
     """With its methods resolved, to decide on stored results."""
     capacity: int
-    assess: Callable[[Job], Awaitable[Assessment]]
+    assess: Callable[[list[Job]], Awaitable[list[Assessment]]]
+    jobs_a_call: int = 1
 
     def execute(self, jobs: Iterator[Job], keep: Callable[[Assessment], None], stop: threading.Event) -> None:
         """Hand each result to `keep` as it comes, never two at once, and none after this has ended."""
@@ -85,8 +90,9 @@ class Workers(NamedTuple):
 
         async def take_jobs() -> None:
             try:
-                while not spent and (job := next(jobs, None)):
-                    keep(await self.assess(job))
+                while not spent and (taken := list(islice(jobs, self.jobs_a_call))):
+                    for result in await self.assess(taken):
+                        keep(result)
             except BudgetReached as error:
                 spent.append(error)  # The others go on: some have made all their calls.
 
