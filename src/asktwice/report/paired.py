@@ -73,18 +73,21 @@ class Hypothesis(BaseModel):
 
 
 def paired_tests(runs: Sequence[Summary], seed: int) -> Iterator[Pair]:
-    """Of two runs; or among more, of each variant against the first of its model and dataset."""
-    firsts: dict[tuple[str, str] | None, Summary] = {}
-    for second in runs:
-        run = second.figures
-        kind = None if len(runs) == 2 else (run.model, run.dataset)
-        first, _, first_frame = firsts.setdefault(kind, second)
-        is_rival = run is not first if len(runs) == 2 else run.variant != first.variant
-        if is_rival and (matched := _matched([second.frame, first_frame], run.dataset == first.dataset)):
-            gaps = {name: _auroc_gap(matched, name, seed) for name in first.methods if name in run.methods}
+    for (first, _, earlier), (second, _, later) in _rivals(runs):
+        if matched := _matched([later, earlier], same_dataset=first.dataset == second.dataset):
+            gaps = {name: _auroc_gap(matched, name, seed) for name in first.methods if name in second.methods}
             accuracy = accuracy_difference(*(each["correct"].fill_null(False) for each in matched))
             aurocs = {name: gap for name, gap in gaps.items() if gap}
-            yield Pair(first=first.name, second=run.name, accuracy=accuracy, auroc=aurocs)
+            yield Pair(first=first.name, second=second.name, accuracy=accuracy, auroc=aurocs)
+
+
+def _rivals(runs: Sequence[Summary]) -> list[tuple[Summary, Summary]]:
+    """Two runs; or among more, each variant with the first of its model and dataset."""
+    if len(runs) == 2:
+        return [(runs[0], runs[1])]
+    firsts: dict[tuple[str, str], Summary] = {}
+    pairs = ((firsts.setdefault((run.figures.model, run.figures.dataset), run), run) for run in runs)
+    return [(first, run) for first, run in pairs if first.figures.variant != run.figures.variant]
 
 
 def _matched(frames: Sequence[pl.DataFrame], same_dataset: bool) -> list[pl.DataFrame]:

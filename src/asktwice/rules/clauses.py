@@ -314,7 +314,7 @@ def _qualified_measures(tokens: list[Token]) -> tuple[list[Measure], list[Token]
             measures.append(measure)
     if is_spent:
         tokens = [token for place, token in enumerate(tokens) if place != negator and token.term != "USE"]
-    return measures and _with_frequencies(measures, marks), tokens
+    return _with_frequencies(measures, marks) if measures else [], tokens
 
 
 def _qualified(measure: Measure, before: list[Token], after: list[Token], marks: set[str]) -> Measure:
