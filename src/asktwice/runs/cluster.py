@@ -76,9 +76,8 @@ class RayExecutor(Record):
             try:
                 with closing(_Pool(actors, ray.put(bundle), count, settings.max_calls)) as pool:
                     setup, methods, capacity = pool.start()
-                    yield Workers(
-                        setup, assessor.on_same_models(methods), count * capacity, pool.assess, size
-                    )
+                    resolved = assessor.on_same_models(methods)
+                    yield Workers(setup, resolved, count * capacity, pool.assess, size)
             except ray.exceptions.RayError as error:
                 last_line = str(error).strip().rpartition("\n")[2]
                 raise ModelError(

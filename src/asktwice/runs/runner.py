@@ -79,8 +79,8 @@ def run(
     questions = checked_input(source, model_name, panel)
     with sole_writer(folder), ExitStack() as stack:
         assessor = assessor or stack.enter_context(Assessor(cache=True))
-        info = questions.info
-        info.no_text, info.omissions = no_text, assessor.settings.omissions
+        omissions = assessor.settings.omissions
+        info = questions.info.model_copy(update={"no_text": no_text, "omissions": omissions})
         old = open_run(start_from) if start_from else store_at(source)
         start = Start(old, info) if old else None
         # All that can be refused before any model is downloaded or loaded.
@@ -222,8 +222,8 @@ def estimate(
     """
     questions, given = checked_input(source, model_name, panel), assessor or Assessor()
     folder = None if out is None else Path(out).expanduser()
-    questions.info.no_text, questions.info.omissions = no_text, given.settings.omissions
-    with going_on(folder, questions.info, given) as (earlier, assessor):
+    info = questions.info.model_copy(update={"no_text": no_text, "omissions": given.settings.omissions})
+    with going_on(folder, info, given) as (earlier, assessor):
         finished, begun = set[str | None](), dict[str | None, Assessment]()
         for result in Run(folder, earlier).assessments() if folder and earlier else ():
             if assessor.is_finished(result):
