@@ -163,6 +163,13 @@ def test_rows_in_memory_keep_their_order_whether_or_not_each_has_a_question():
 CALL = {"id": "a", "traceId": "t", "type": "GENERATION", "input": "How many?", "output": "Take one."}
 
 
+@pytest.mark.parametrize("key", ["traceId", "trace_id"])
+def test_a_whole_trace_in_memory_is_one_row_with_what_its_tools_found(key):
+    steps = [{"id": "a", "type": "TOOL", "name": "leaflet", "output": "One a day.", key: "t"}]
+    [question] = questions_in([{"id": "t", "input": "How many?", "output": "Two.", "observations": steps}])
+    assert (question.reply, question.context) == ("Two.", "One a day.")
+
+
 @pytest.mark.parametrize(
     ("rows", "message"),
     [

@@ -11,7 +11,8 @@ import zlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from functools import cached_property
+from itertools import count, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -84,6 +85,15 @@ class RowFile:
         except (gzip.BadGzipFile, zlib.error, EOFError):
             raise self.refusal("it is not a whole gzip file. Copy or compress it again.") from None
 
+    @cached_property
+    def json_entries(self) -> list[Any]:
+        """This and `table` are parsed whole, and are kept since a dataset makes three passes or more."""
+        return _entries(self)
+
+    @cached_property
+    def table(self) -> tuple["_Header", "pl.DataFrame"]:
+        return _table(self)
+
     def is_question(self, name: str) -> bool:
         if wanted := self.columns.chosen.get("question") or self.columns.chosen.get("messages"):
             return bool(name) and fold(name) in (fold(wanted), fold(re.split(r"[.\[]", wanted)[0]))
@@ -137,7 +147,7 @@ class RowFile:
 
 def _json_rows(file: RowFile) -> Iterator[Row]:
     if not _has_a_row_a_line(file):
-        yield from (_row(number, entry) for number, entry in enumerate(_entries(file), start=1))
+        yield from map(_row, count(1), file.json_entries)
         return
     for number, line in enumerate(file.lines(), start=1):
         try:
@@ -361,6 +371,12 @@ def _rows_under(header: _Header, lines: Iterable[_Line], file: RowFile) -> Itera
 
 
 def _workbook_rows(file: RowFile) -> Iterator[Row]:
+    header, grid = file.table
+    return _rows_under(header, _lines(grid), file)
+
+
+def _table(file: RowFile) -> tuple[_Header, "pl.DataFrame"]:
+    """The one sheet that holds questions."""
     import fastexcel
 
     try:
@@ -384,8 +400,7 @@ def _workbook_rows(file: RowFile) -> Iterator[Row]:
     [(name, header)] = headers.items()
     if len(names) > 1:
         file.notes.add(f'Only the sheet "{name}" has a question column, so the others were not read.')
-    grid = _with_units(grids[name], file, name) if has_units else grids[name]
-    return _rows_under(header, _lines(grid), file)
+    return header, _with_units(grids[name], file, name) if has_units else grids[name]
 
 
 def _lines(grid: "pl.DataFrame") -> Iterator[_Line]:

@@ -28,7 +28,7 @@ _THREAD_KEYS = ("thread_id", "session_id", "conversation_id")
 
 
 def is_whole_trace(row: Mapping[str, Any]) -> bool:
-    return any("traceId" in step for step in objects_in(row.get("observations")))
+    return any("traceId" in step or "trace_id" in step for step in objects_in(row.get("observations")))
 
 
 def steps_in(row: Mapping[str, Any]) -> list[Mapping[str, Any]]:
