@@ -108,12 +108,15 @@ def test_the_fingerprint_follows_whatever_changes_results(corpus, write, indexed
     assert indexed(corpus).fingerprint == indexes[0].fingerprint
 
 
-def test_medquad_questions_find_their_topic_among_the_answers_alone(shared, indexed):
-    path = shared / "data/medquad/medquad.jsonl.gz"
-    index = indexed(path, text_only=True)
-    with gzip.open(path) as lines:
-        rows = random.Random(0).sample([json.loads(line) for line in lines], 500)
-    assert np.mean([row["focus"] in titles(index, row["question"]) for row in rows]) >= 0.85
+def test_medquad_questions_find_their_topic_among_the_answers_alone(shared, write, indexed):
+    """An eighth of the topics gives 0.97; 0.93 if rarity is ignored, and 0.80 with no ranking."""
+    with gzip.open(shared / "data/medquad/medquad.jsonl.gz") as lines:
+        rows = [json.loads(line) for line in lines]
+    topics = set(sorted({row["focus"] or "" for row in rows})[::8])
+    rows = [row for row in rows if (row["focus"] or "") in topics]
+    index = indexed(write("medquad.jsonl", "\n".join(map(json.dumps, rows))), text_only=True)
+    asked = random.Random(0).sample(rows, 500)
+    assert np.mean([row["focus"] in titles(index, row["question"], 3) for row in asked]) >= 0.95
 
 
 @pytest.mark.real_model
