@@ -187,10 +187,22 @@ def test_fields_ticks_and_comments_are_read_where_they_stand():
         (pdf(at(72, 20, "Fax from ward 4, page 1") + picture(0, 0, 612, 792)), "page 1 is a scan"),
         (pdf(at(72, 100, "Rest.") + picture(72, 300, 400, 60)), "page 1 is a scan or a picture"),
         (pdf(at(72, 100, "Rest.") + picture(72, 300, 40, 20) + picture(72, 320, 400, 60)), "a picture"),
+        (
+            pdf(
+                picture(72, 290, 460, 10)
+                + picture(72, 300, 200, 150)
+                + column(300, 320, *["Rest and drink."] * 8)
+            ),
+            "a picture",
+        ),
+        (
+            pdf(at(72, 100, "Rest.") + "".join(picture(72 + 10 * n, 300, 10, 200) for n in range(30))),
+            "a picture",
+        ),
         (pdf(at(72, 100, "Rest."), annotations=["/Subtype/Ink/Rect[72 600 200 650]"]), "handwriting"),
         (pdf(at(90, 100, "Diabetes") + "72 691 10 10 re S"), "tick boxes"),
     ],
-    ids=["scan", "fax", "pasted", "under an icon", "ink", "boxes"],
+    ids=["scan", "fax", "pasted", "under an icon", "under a banner", "in strips", "ink", "boxes"],
 )
 def test_what_is_only_drawn_is_reported(content, cause, no_ocr):
     assert cause in unread("a.pdf", content)

@@ -22,6 +22,15 @@ def resource(kind, **fields):
     return {"resourceType": kind, **fields}
 
 
+def messages(*bodies):
+    return "\r".join(f"{MSH}\r{body}" for body in bodies)
+
+
+def sodium(value, status="F", when="", report="", name="Sodium"):
+    time = when and f"202501010{when}00"
+    return f"OBR|1||B{'|' * 22}{report}\rOBX|1|NM|NA^{name}||{value}||||||{status}|||{time}"
+
+
 def coded(code):
     return {"coding": [{"system": "http://example.org", "code": code}]}
 
@@ -123,12 +132,63 @@ def test_what_an_older_version_flags_as_not_done_is_not_said_to_be_done(kind, fl
     [found] = statements(
         "a.json", bundle(resource(kind, status="completed", code={"text": "MMR"}, **{flag: True}))
     )
-    assert found in ("The patient did not have MMR.", "The patient is not taking MMR.")
+    assert found in ("The patient did not have MMR.", "The patient was not given MMR.")
 
 
-def test_a_record_inside_a_field_is_read_for_an_index_too(write, read):
+@pytest.mark.parametrize(
+    ("kind", "fields", "text"),
+    [
+        ("AllergyIntolerance", {"status": "refuted"}, "is not allergic to X"),
+        ("AllergyIntolerance", {"status": "resolved"}, "no longer allergic to X"),
+        ("Condition", {"verificationStatus": {"text": "Ruled out"}}, "does not have X"),
+        ("Condition", {"clinicalStatus": {"coding": [{"code": "3"}, {"code": "resolved"}]}}, "had X in the"),
+        ("Condition", {"clinicalStatus": {"coding": [{"code": "3", "display": "Resolved"}]}}, "had X in the"),
+        ("Condition", {"verificationStatus": {"text": "Doubtful"}}, "has X (status: doubtful)"),
+        ("Immunization", {"notGiven": True}, "did not have X"),
+        ("MedicationStatement", {"status": "active", "taken": "N"}, "is not taking X"),
+        ("MedicationStatement", {"status": "active", "taken": "unk"}, "not known whether"),
+        ("MedicationStatement", {"status": "active", "wasNotTaken": True}, "is not taking X"),
+        ("MedicationDispense", {"status": "completed", "notDone": True}, "X was not dispensed"),
+        ("MedicationRequest", {"status": "ON_HOLD"}, "X is on hold"),
+    ],
+)
+def test_a_status_is_said_however_a_version_or_a_system_writes_it(kind, fields, text):
+    [found] = statements("a.json", bundle(resource(kind, code={"text": "X"}, **fields)))
+    assert text in found
+
+
+GOUT = resource("Condition", id="1", code={"text": "gout"})
+NOTE = {"attachment": {"contentType": "text/plain", "data": base64.b64encode(b"He has gout.").decode()}}
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        [GOUT | {"verificationStatus": {"text": "Entered in Error"}}],
+        [resource("CarePlan", contained=[GOUT | {"verificationStatus": coded("entered-in-error")}])],
+        [resource("DocumentReference", status="current", docStatus="entered-in-error", content=[NOTE])],
+        [
+            GOUT | {"meta": {"versionId": "10"}, "code": {"text": "a sprain"}},
+            GOUT | {"meta": {"versionId": "9"}},
+        ],
+    ],
+    ids=["in words", "contained", "document", "earlier version"],
+)
+def test_what_is_in_error_or_replaced_is_no_fact_wherever_it_stands(given):
+    found = statements("a.json", bundle(resource("Condition", code={"text": "asthma"}), *given))
+    assert says(found, "has asthma") and not says(found, "gout")
+
+
+def test_the_second_versions_name_for_a_period_is_known():
+    timing = {"repeat": {"frequency": 2, "period": 1, "periodUnits": "d"}}
+    order = resource("MedicationOrder", status="active", dosageInstruction=[{"timing": timing}], **WARFARIN)
+    assert statements("a.json", bundle(order)) == ["The patient takes Warfarin 5 mg twice a day."]
+
+
+@pytest.mark.parametrize("field", ["result", "text"])
+def test_a_record_inside_a_field_is_read_for_an_index_too(write, read, field):
     order = json.dumps(resource("MedicationRequest", status="stopped", **WARFARIN))
-    [document], warnings = read(write("a.json", json.dumps({"result": order})))
+    [document], warnings = read(write("a.json", json.dumps({field: order})))
     assert document.text.startswith("Warfarin 5 mg was stopped") and not warnings
 
 
@@ -181,8 +241,13 @@ def test_a_note_inside_a_bundle_is_read():
             "is not inside",
         ),
         (f"{MSH}\rAL1|1||^Latex\rORC|DC|77", "does not name the drug"),
+        (
+            bundle(resource("DiagnosticReport", presentedForm=[{"url": "https://a.example/1"}])),
+            "is not inside",
+        ),
+        (messages(sodium(104, when=9) + "\r" + sodium(105, when=8), sodium(140, "C")), "does not say which"),
     ],
-    ids=range(5),
+    ids=range(7),
 )
 def test_what_a_record_only_points_to_is_reported(content, cause):
     assert cause in unread("record", content)
@@ -220,11 +285,59 @@ def test_results_keep_their_signs_and_a_reports_lines_are_joined():
 @pytest.mark.parametrize(("status", "left"), [("W", []), ("D", []), ("C", ["140"]), ("F", ["104", "140"])])
 def test_a_later_message_takes_back_only_the_result_that_it_withdraws_or_corrects(status, left):
     sent = [("A", "133", "F"), ("B", "104", "F"), ("B", "140", status)]
-    messages = [f"{MSH}\rOBR|1||{test}\rOBX|1|NM|^Sodium||{value}||||||{s}" for test, value, s in sent]
-    assert re.findall(r"Sodium was (\d+)", " ".join(statements("a.hl7", "\r".join(messages)))) == [
-        "133",
-        *left,
-    ]
+    results = [f"OBR|1||{test}\rOBX|1|NM|^Sodium||{value}||||||{s}" for test, value, s in sent]
+    found = " ".join(statements("a.hl7", messages(*results)))
+    assert re.findall(r"Sodium was (\d+)", found) == ["133", *left]
+
+
+SCAN = "OBX|1|ED|^Scan||^text^plain^Base64^" + base64.b64encode(b"A wrong finding.").decode()
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later", "gone"),
+    [
+        (sodium(104, "P"), sodium(140), "104"),
+        (sodium(104), sodium(140, report="C"), "104"),
+        (sodium(104), sodium(140, "A", name="Na, serum"), "104"),
+        (sodium(104, when=8), sodium(140, "C", when=9), "104"),
+        (sodium(104) + "\rNTE|1||Critically low.", sodium(140, "C"), "Critically"),
+        ("OBX|1|TX|^CT|1|There is a\rOBX|2|TX|^CT|2|mass.", "OBX|1|TX|^CT|2|All clear.||||||C", "mass"),
+        (SCAN, "OBX|1|ED|^Scan||||||||W", "finding"),
+        ("AL1|1||^Latex", "IAM|1||^Latex|||D", "is allergic"),
+        ("IAM|1||^Latex|||D", "AL1|1||^Latex", "not allergic"),
+        ("AL1|1||^No known allergies", "AL1|1||^Latex", "No known"),
+        ("DG1|1||M10^Gout", f"DG1|1||M10^Gout{'|' * 18}D", "is Gout"),
+        ("PR1|1||7^a biopsy", f"PR1|1||7^a biopsy{'|' * 17}D", "had a biopsy"),
+        ("PRB|AD||7^Gout", "PRB|DE||7^Gout", "Problem: Gout"),
+        ("RXA|0|1|20250101||^MMR|1", f"RXA|0|1|20250101||^MMR|1{'|' * 15}D", "was given"),
+        ("ORC|NW|1|9\rRXE||^Warfarin|5||mg", "ORC|DC||9\rRXE||^Warfarin|5||mg", "takes"),
+        ("ORC|NW|1\rRXE||^Warfarin 5 mg", "ORC|XO|1\rRXE||^Warfarin 2 mg", "5 mg"),
+        ("ORC|NW|1\rRXE||^Warfarin|||||^Take two", "ORC|XO|1\rRXE||^Warfarin|||||^Take one", "two"),
+    ],
+    ids=range(17),
+)
+def test_what_a_later_message_overrides_is_gone_whether_the_oldest_or_the_newest_comes_first(
+    earlier, later, gone
+):
+    first = messages(f"PV1{'|' * 44}20250101\r{earlier}")
+    second = messages(later).replace("202501010000", "202501020000")
+    assert says(statements("a.hl7", first), gone)
+    for content in (f"{first}\r{second}", f"{second}\r{first}"):
+        assert not says(statements("a.hl7", content), gone)
+
+
+@pytest.mark.parametrize(
+    "sent",
+    [
+        (sodium(104, "R", when=8), sodium(140, "R", when=9)),
+        (sodium(104, when=8), sodium(140, when=9)),
+        (sodium(104, when=8), sodium(133, when=9), sodium(140, "C", when=9)),
+        (sodium(104, "P"), sodium("", "U")),
+    ],
+    ids=["monitored", "repeated", "another is corrected", "made final"],
+)
+def test_a_result_that_nothing_overrides_stays(sent):
+    assert says(statements("a.hl7", messages(*sent)), "Sodium was 104")
 
 
 LABEL = {

@@ -96,7 +96,7 @@ def read_attached(file: SourceFile, title: str, content: bytes | str, media_type
     try:
         if not content:
             raise Unreadable("it is not inside the file, or is damaged.")
-        inner = replace(file.part(name, content), in_corpus=False)
+        inner = replace(file.part(name, content), in_corpus=False, text_field=None)
         return [each for each in read(inner) if isinstance(each, Source)]
     except InputError as error:
         file.could_not_read(f"was not read: {error}", name)

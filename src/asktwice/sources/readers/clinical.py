@@ -17,6 +17,7 @@ _MEDICINE = {
     "given": "The patient was given {}",
     "not-given": "The patient was not given {}",
     "dispensed": "{} was dispensed",
+    "not-dispensed": "{} was not dispensed",
     "unknown": "It is not known whether the patient takes {}",
 }
 FLAGS = {
@@ -30,6 +31,7 @@ _FREQUENCIES = {
     **{"QOD": "every other day", "QAM": "every morning", "QPM": "every evening", "PRN": "as needed"},
     **dict.fromkeys(("QHS", "HS"), "at bedtime"),
     **{"AC": "before meals", "PC": "after meals", "MORN": "in the morning", "EVE": "in the evening"},
+    **{"BED": "at bedtime", "WK": "once a week", "MO": "once a month"},
 }
 PERIODS = {"s": "second", "min": "minute", "h": "hour", "d": "day", "wk": "week", "mo": "month", "a": "year"}
 _UNITS = {"ug": "mcg", "mm[Hg]": "mmHg", "Cel": "°C", "[degF]": "°F", "[iU]": "units", "[IU]": "units"}

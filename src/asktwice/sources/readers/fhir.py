@@ -31,6 +31,7 @@ _PLUMBING = {
 }
 # How each version of FHIR says that a thing was not taken, given or done.
 _DENIALS = ("wasNotTaken", "wasNotGiven", "notGiven", "notDone", "notPerformed")
+_STATUS_FIELDS = ("verificationStatus", "clinicalStatus", "status", "docStatus")
 _LABELS = {
     **dict.fromkeys(("effective", "performed", "occurrence", "period", "date"), "date"),
     **dict.fromkeys(("reason code", "reason reference"), "reason"),
@@ -40,22 +41,26 @@ _PAIRS = (("low", "to", "high"), ("start", "to", "end"), ("numerator", "per", "d
 _TYPE_ENDING = re.compile(
     r"(?<=[a-z])(?:DateTime|Instant|CodeableConcept|Quantity|String|Boolean|Period|Integer|Ratio|Range|Age)$"
 )
+_STATE = re.compile(r"[A-Za-z _-]{3,}")
 _SUSPECTED = ("unconfirmed", "provisional", "differential")
+_REFUTED = ("refuted", "ruled-out")
+_PRESENT = ("", "active", "confirmed", "recurrence", "relapse")
 _CONDITIONS = {
-    "refuted": "The patient does not have {}, which was ruled out",
+    **dict.fromkeys(_REFUTED, "The patient does not have {}, which was ruled out"),
     **dict.fromkeys(_SUSPECTED, "{} is only suspected, and is not confirmed"),
     **dict.fromkeys(("resolved", "inactive"), "The patient had {} in the past, and it has resolved"),
     "remission": "The patient's {} is in remission",
 }
 _ALLERGIES = {
-    "refuted": "The patient is not allergic to {}, which was ruled out",
+    **dict.fromkeys(_REFUTED, "The patient is not allergic to {}, which was ruled out"),
     **dict.fromkeys(("resolved", "inactive"), "The patient is no longer allergic to {}"),
     "unconfirmed": "The patient may be allergic to {}, which is not confirmed",
 }
 # The word that `clinical.medicine` has for a status, where the kind of resource gives it another sense.
 _EVENTS = {
     "MedicationAdministration": {"completed": "given", "in-progress": "given", "not-done": "not-given"},
-    "MedicationDispense": {"completed": "dispensed"},
+    "MedicationDispense": {"completed": "dispensed", "not-done": "not-dispensed"},
+    "MedicationStatement": {"not-done": "not-taken"},
 }
 
 
@@ -67,12 +72,10 @@ def read_resources(file: SourceFile, given: list[Resource]) -> list[Source]:
     """A source for each kind of resource, and for each document that they hold."""
     chart = _Chart(file, given)
     groups: dict[tuple[str, str], list[str]] = {}
-    for resource in chart.resources:
+    for resource in _in_force(file, chart.resources):
         kind = resource["resourceType"]
         if kind in _BILLING or kind in _AUDIT:
             file.leave_out(kind, "billing or audit")
-        elif "entered-in-error" in (_state(resource.get(key)) for key in ("status", "verificationStatus")):
-            file.leave_out(f"{kind} {resource.get('id', '')}".strip(), "entered in error")
         elif kind not in _NAMED or len(chart.resources) == 1:
             section = _SECTIONS.get(kind) or words_of(kind).lower()
             groups.setdefault((chart.whose(resource), section), []).extend(chart.lines(resource))
@@ -82,6 +85,25 @@ def read_resources(file: SourceFile, given: list[Resource]) -> list[Source]:
         if lines
     ]
     return found + list(dict.fromkeys(chart.documents))
+
+
+def _in_force(file: SourceFile, resources: list[Resource]) -> Iterator[Resource]:
+    """Less those entered in error, and the earlier versions that a history or a joined export holds."""
+    names = [f"{each['resourceType']} {each.get('id', '')}".strip() for each in resources]
+    versions = list(map(_version, resources))
+    newest = dict(sorted(zip(names, versions, strict=True)))
+    for resource, name, version in zip(resources, names, versions, strict=True):
+        if 0 < version < newest[name]:
+            file.leave_out(name, "replaced by a later version")
+        elif "entered-in-error" in (_state(resource.get(key)) for key in _STATUS_FIELDS):
+            file.leave_out(name, "entered in error")
+        else:
+            yield resource
+
+
+def _version(resource: Resource) -> int:
+    number = str(_get(resource.get("meta"), "versionId"))
+    return int(number) if "id" in resource and re.fullmatch(r"[0-9]{1,18}", number) else 0
 
 
 class _Chart:
@@ -130,8 +152,8 @@ class _Chart:
         self.documents += sections(self._file.name, self._section_blocks(rest.pop("section", None), 1))
         opening = self._opening(kind, rest)
         details = list(self._details(rest))
-        for inner in _many(resource.get("contained")):
-            details += self.lines(inner) if is_resource(inner) and inner["resourceType"] not in _NAMED else []
+        for inner in _in_force(self._file, list(filter(is_resource, _many(resource.get("contained"))))):
+            details += self.lines(inner) if inner["resourceType"] not in _NAMED else []
         self._current = resource
         # A generated narrative only repeats the fields.
         prose = self._prose(narrative) if _get(narrative, "status") != "generated" or not details else []
@@ -143,15 +165,7 @@ class _Chart:
             return self._medicine(kind, rest)
         name = self._subject(kind, rest)
         if kind in ("Condition", "AllergyIntolerance"):
-            phrases = _CONDITIONS if kind == "Condition" else _ALLERGIES
-            states = [_state(rest.pop(key, None)) for key in ("verificationStatus", "clinicalStatus")]
-            states += ["resolved"] * (not states[1] and any(key.startswith("abatement") for key in rest))
-            usual = "The patient has {}" if kind == "Condition" else "The patient is allergic to {}"
-            if _state(rest.pop("type", None)) == "intolerance":
-                usual = "The patient has an intolerance of {}"
-            if name.lower().startswith("no known"):
-                usual = "The patient has {}"
-            return next((phrases[state] for state in states if state in phrases), usual).replace("{}", name)
+            return _condition(kind, name, rest)
         status = _state(rest.pop("status", None))
         if kind == "Observation":
             return self._result(name, rest) + f" ({status.replace('-', ' ')})" * (status not in ("", "final"))
@@ -159,9 +173,10 @@ class _Chart:
             relative = self.words(rest.pop("relationship", None)).lower() or "relative"
             conditions = self.words(rest.pop("condition", None)) or "no recorded condition"
             return f"The patient's {relative} has {conditions}"
-        if kind in ("Procedure", "Immunization") and status in ("completed", "not-done"):
-            denied = _took(rest, *_DENIALS) or status == "not-done"
-            return f"The patient {'did not have' if denied else 'had'} {name}"
+        if kind in ("Procedure", "Immunization"):
+            status = "not-done" if _took(rest, *_DENIALS) else status
+            if status in ("completed", "not-done"):
+                return f"The patient {'had' if status == 'completed' else 'did not have'} {name}"
         forbidden = "Not to be done: " * _took(rest, "doNotPerform")
         state = f" ({status.replace('-', ' ')})" if status not in ("", "final", "current", "finished") else ""
         return f"{forbidden}{words_of(kind)}{state}: {name}".rstrip(": ")
@@ -181,15 +196,17 @@ class _Chart:
         drug, status = self._subject(kind, rest), _state(rest.pop("status", None))
         dosages = [*_many(rest.pop("dosageInstruction", None)), *_many(rest.pop("dosage", None))]
         how = ", then ".join(filter(None, map(self._dosage, dosages)))
+        taken = _state(rest.pop("taken", None))
+        status = "not-done" if taken == "n" or _took(rest, *_DENIALS) else status
         if _took(rest, "doNotPerform"):
             status = "forbidden" if status in ("", "active") else "unknown"
         elif _state(rest.pop("intent", None)) in ("proposal", "option") and status in ("", "active"):
             status = "draft"
-        elif rest.pop("taken", None) == "n" or _took(rest, *_DENIALS):
-            status = "not-taken"
+        elif taken == "unk" and status in ("", "active"):
+            status = "unknown"
         elif status in _EVENTS.get(kind, ()):
             status = _EVENTS[kind][status]
-        elif adherence := _code(_get(rest.get("adherence"), "code")):
+        elif adherence := _state(_get(rest.get("adherence"), "code")):
             status = {"taking": "active", "not-taking": "not-taken"}.get(adherence, adherence)
         status = "stopped" if status == "ended" else status
         # "Take one daily" is a sentence of its own, and must not come before the status.
@@ -226,9 +243,12 @@ class _Chart:
 
     def _details(self, fields: Resource) -> Iterator[str]:
         for key, value in fields.items():
-            if key not in _PLUMBING and not key.startswith("_") and (words := self.words(value)):
+            if key in ("attachment", "presentedForm"):
+                for attachment in _objects(value):
+                    self._attach(attachment)
+            elif key not in _PLUMBING and not key.startswith("_") and (words := self.words(value)):
                 label = words_of(_TYPE_ENDING.sub("", key) if key != "referenceRange" else key)
-                is_plain = label in ("code", "value", "text", "manifestation", "extension", "attachment")
+                is_plain = label in ("code", "value", "text", "manifestation", "extension")
                 yield words if is_plain else f"{_LABELS.get(label, label)}: {words}"
 
     def words(self, value: Any) -> str:
@@ -275,7 +295,8 @@ class _Chart:
                 " to ".join(str(repeat.pop(key)) for key in (name, f"{name}Max") if key in repeat) or "1"
                 for name in ("frequency", "period")
             )
-            parts = [clinical.every_so_often(times, period, str(repeat.pop("periodUnit", "")))]
+            unit = "".join(map(str, _take_all(repeat, "periodUnit")))
+            parts = [clinical.every_so_often(times, period, unit)]
         elif (often := clinical.frequency(code := _code(timing.get("code")))) != code:
             parts = [often]
         else:
@@ -323,6 +344,20 @@ class _Chart:
         return blocks_of(self._file, markup, level)
 
 
+def _condition(kind: str, name: str, rest: Resource) -> str:
+    """Says a condition or an allergy, and takes its statuses from `rest`."""
+    phrases = _CONDITIONS if kind == "Condition" else _ALLERGIES
+    states = [_state(rest.pop(key, None)) for key in _STATUS_FIELDS]
+    states += ["resolved"] * (not states[1] and any(key.startswith("abatement") for key in rest))
+    usual = "The patient has {}" if kind == "Condition" else "The patient is allergic to {}"
+    if _state(rest.pop("type", None)) == "intolerance":
+        usual = "The patient has an intolerance of {}"
+    if name.lower().startswith("no known"):
+        usual = "The patient has {}"
+    usual += "".join(f" (status: {state.replace('-', ' ')})" for state in states if state not in _PRESENT)
+    return next((phrases[state] for state in states if state in phrases), usual).replace("{}", name)
+
+
 def _name(resource: Resource) -> str:
     name = next(iter(_many(resource.get("name"))), "")
     parts = [*_many(_get(name, "given")), *_many(_get(name, "family"))]
@@ -351,8 +386,11 @@ def _code(value: Any) -> str:
 
 
 def _state(value: Any) -> str:
-    """Some systems write "Refuted", which must not pass for a state that we do not know."""
-    return _code(value).lower()
+    """As FHIR spells it. Some systems write "Entered in Error", or put a number of their own first."""
+    codings = _objects(_get(value, "coding"))
+    spellings = [each.get(key) for key in ("code", "display") for each in codings] + [_get(value, "text")]
+    word = next((each for each in spellings if isinstance(each, str) and _STATE.fullmatch(each)), None)
+    return (word or _code(value)).lower().replace(" ", "-").replace("_", "-")
 
 
 def _took(fields: Resource, *flags: str) -> bool:

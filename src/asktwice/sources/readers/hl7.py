@@ -1,8 +1,8 @@
 """HL7 version 2 messages: orders with what became of them, results, allergies, diagnoses and notes."""
 
 import re
-from collections import deque
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import hl7
 
@@ -24,8 +24,11 @@ _STATUSES |= {"CM": "completed", "ER": "unknown"}
 _SEVERITIES = {"SV": "severe", "MO": "moderate", "MI": "mild"}
 _ROUTES = {"PO": "by mouth", "SL": "sublingual"}
 _ROUTES |= {"IV": "intravenous", "IM": "intramuscular", "SC": "subcutaneous"}
-_RESULTS = {"P": "preliminary", "C": "corrected", "R": "not yet verified"}
+_RESULTS = {"P": "preliminary", "C": "corrected", "A": "amended", "R": "not yet verified"}
 _RESULTS |= {"I": "pending", "X": "not obtained"}
+_WITHDRAWN, _CORRECTED, _PROVISIONAL = ("W", "D"), ("C", "A"), ("P", "R", "I", "S")
+# The field in which a segment may say that it deletes an entry, and what that entry is.
+_DELETIONS = {"DG1": (21, "diagnosis"), "PR1": (20, "procedure"), "PRB": (1, "problem")}
 _ADMINISTRATIVE = {
     *("MSH", "FHS", "FTS", "BHS", "BTS", "EVN", "MSA", "SFT"),  # the envelope
     *("IN1", "IN2", "IN3", "GT1", "PD1", "FT1"),  # insurance and billing
@@ -82,10 +85,19 @@ class _Order:
     dose: str = ""
     how: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    outdated_notes: int = 0
+    """How many of them came before a change, and go once the drug is stated anew."""
 
     def __str__(self) -> str:
         what = " ".join(filter(None, [self.drug, self.dose, *self.how.values()]))
         return self.drug and record(clinical.medicine(self.status, what), self.notes)
+
+
+class _Topic(NamedTuple):
+    """What lines are about, so that a later message can take them back."""
+
+    subject: tuple[str, ...] = ()
+    when: str = ""
 
 
 def read(file: SourceFile) -> list[Source]:
@@ -95,7 +107,7 @@ def read(file: SourceFile) -> list[Source]:
     if not (messages := re.split(r"(?:^|\r)(?=MSH\W)", text)[1:]):
         raise Unreadable("it has no MSH segment, so it is not an HL7 version 2 message.")
     charts: dict[str, _Chart] = {}
-    for typed in messages:
+    for typed in _oldest_first(messages):
         try:
             message = hl7.parse(typed)
             segments = [_Segment(message, segment) for segment in message]
@@ -106,29 +118,41 @@ def read(file: SourceFile) -> list[Source]:
     found = []
     for chart in charts.values():
         whose = f"# Patient {chart.name}\n\n" if len(charts) > 1 else ""
-        lines = dict.fromkeys(filter(None, map(str, chart.lines)))
-        found += [Source(file.name, whose + "\n\n".join(lines), title=file.title), *chart.documents]
+        said = (str(line) for line in chart.lines if not isinstance(line, Source))
+        text = whose + "\n\n".join(dict.fromkeys(filter(None, said)))
+        found.append(Source(file.name, text, title=file.title))
+        found += [line for line in chart.lines if isinstance(line, Source)]
     return found
 
 
+def _oldest_first(messages: list[str]) -> list[str]:
+    """An export may list the newest first. Any other order is kept, as senders' clocks differ."""
+    times = ["".join(typed.partition("\r")[0].split(typed[3])[6:7]) for typed in messages]
+    is_reversed = all(times) and times[0] > times[-1] and times == sorted(times, reverse=True)
+    return messages[::-1] if is_reversed else messages
+
+
 class _Chart:
-    """One patient's messages. A later one may stop an earlier one's order, or take back its result."""
+    """One patient's messages. A later one may change an earlier one's order, or take back what it said."""
 
     def __init__(self, file: SourceFile) -> None:
         self._file, self.name = file, ""
-        self.lines: list[str | _Order] = []
-        self.documents: list[Source] = []
-        self._orders: dict[str, _Order] = {}
-        self._order = _Order()
-        self._results: dict[tuple[str, ...], deque[int]] = {}
-        """The lines that say each result."""
-        # Of the message in hand: its last pharmacy segment, its test's number and date, and its last result.
-        self._kind = self._number = self._when = self._last = ""
-        self._first_line = 0
+        self.lines: list[str | _Order | Source] = []
+        self._orders: dict[tuple[int, str], _Order] = {}
+        self._earlier: dict[tuple[str, ...], dict[str, list[int]]] = {}
+        """The places of earlier messages' lines, by their subject and then their date."""
+        self._provisional: set[_Topic] = set()
+        self._begin_message()
+
+    def _begin_message(self) -> None:
+        self._order, self._pharmacy_kind = _Order(), ""
+        self._test_number, self._test_date, self._is_corrected = "", "", False
+        self._last_result = _Topic()
+        self._report: tuple[str, int] | None = None
+        """The name and place of the report that the last segment wrote."""
+        self._fresh: list[tuple[_Topic, int]] = []
 
     def add(self, segments: list[_Segment]) -> None:
-        self._order, self._first_line = _Order(), len(self.lines)
-        self._number = self._when = self._last = ""
         unnamed: list[_Order] = []
         for segment in segments:
             if segment.kind == "ORC":
@@ -136,46 +160,73 @@ class _Chart:
                 unnamed.append(self._order)
             elif segment.kind == "OBR":
                 unnamed = [order for order in unnamed if order is not self._order]
-                self._number, self._when = segment(3) or segment(2), segment.date(7, "on ")
-                self.lines.append(self._test(segment))
+                self._test(segment)
             elif segment.kind in _DRUG_FIELDS:
                 self._drug(segment)
             elif segment.kind in ("RXR", "RXC", "TQ1") or (segment.kind == "NTE" and self._order.drug):
                 self._directions(segment)
             elif segment.kind == "OBX":
                 self._observation(segment)
+            elif segment.kind == "NTE":
+                self._say(segment.text(3), self._last_result)
+            elif segment.kind in ("AL1", "IAM"):
+                self._allergy(segment)
+            elif segment.kind in _DELETIONS:
+                self._entry(segment)
             elif segment.kind not in _ADMINISTRATIVE:
                 self.lines += self._said(segment)
-            self._last = segment.words(3) if segment.kind == "OBX" else ""
+            self._last_result = self._last_result if segment.kind in ("OBX", "NTE") else _Topic()
+            self._report = self._report if segment.kind == "OBX" else None
         if any(not order.drug and order.status != "active" for order in unnamed):
             self._file.could_not_read("ends an order by its number, and does not name the drug.")
+        for topic, place in self._fresh:
+            self._earlier.setdefault(topic.subject, {}).setdefault(topic.when, []).append(place)
+        self._begin_message()
+
+    def _say(self, line: str | _Order | Source, topic: _Topic) -> None:
+        self._fresh.append((topic, len(self.lines)))
+        self.lines.append(line)
+
+    def _take_back(self, topic: _Topic) -> None:
+        for place in self._earlier.get(topic.subject, {}).pop(topic.when, ()):
+            self.lines[place] = ""
 
     def _control(self, orc: _Segment) -> None:
-        number = orc(2) or orc(3)
-        known = self._orders.get(number) if number and orc(1) != "NW" else None
-        self._order = self._orders[number] = known or _Order()
+        # The placer numbers an order, and so does the filler. A later message may give either number.
+        numbers = [(at, orc(at)) for at in (2, 3) if orc(at)]
+        known = self._orders.get(numbers[0]) if numbers and orc(1) != "NW" else None
+        order = self._order = known or _Order()
+        self._orders |= dict.fromkeys(numbers, order)
         if not known:
-            self.lines.append(self._order)
-        stands = orc(1) in ("SC", "RE", "OK", "XO", "XX") and not orc(5) and self._order.status
-        self._order.status = _CONTROLS.get(orc(1)) or _STATUSES.get(orc(5)) or stands or "active"
+            self.lines.append(order)
+        if orc(1) in ("XO", "XX"):
+            order.outdated_notes = len(order.notes)
+        stands = orc(1) in ("SC", "RE", "OK", "XO", "XX") and not orc(5) and order.status
+        order.status = _CONTROLS.get(orc(1)) or _STATUSES.get(orc(5)) or stands or "active"
         self._timing(orc, 7)
         if reason := orc.words(16):
-            self._order.notes.append(f"reason: {reason}")
+            order.notes.append(f"reason: {reason}")
 
-    def _test(self, obr: _Segment) -> str:
+    def _test(self, obr: _Segment) -> None:
+        self._test_number, self._test_date = obr(3) or obr(2), obr.date(7, "on ")
+        self._is_corrected = obr(25) == "C"
         ended = self._order.status in ("stopped", "cancelled") or obr(25) == "X"
-        name = f"{obr.words(4)} was {'cancelled' if ended else 'ordered'}"
-        return record(name, [obr.text(13), obr.words(31)]) if obr.words(4) else ""
+        if name := obr.words(4):
+            said = f"{name} was {'cancelled' if ended else 'ordered'}"
+            self.lines.append(record(said, [obr.text(13), obr.words(31)]))
 
     def _drug(self, segment: _Segment) -> None:
         drug, least, most, unit, instructions = _DRUG_FIELDS[segment.kind]
-        order = self._order
-        is_another = order.drug and segment.kind == self._kind and order.drug != segment.words(drug)
+        order, name = self._order, segment.words(drug)
+        topic = _Topic((segment.kind, segment(drug) or name), segment(3))
+        if segment.kind == "RXA" and segment(21) in ("D", "U"):
+            self._take_back(topic)
+        is_another = segment.kind == self._pharmacy_kind and order.drug not in ("", name)
         if segment.kind in ("RXA", "RXD") or not order.status or is_another:
-            self.lines.append(order := _Order(order.status or "active"))
-            self._order = order
-        self._kind = segment.kind
-        order.drug = segment.words(drug) or order.drug
+            self._say(order := _Order(order.status or "active"), topic)
+        self._order, self._pharmacy_kind = order, segment.kind
+        order.drug = name or order.drug
+        order.notes, order.outdated_notes = order.notes[order.outdated_notes :], 0
         amount = " to ".join(dict.fromkeys(filter(None, (segment(least), segment(most)))))
         if amount not in ("", "999"):
             order.dose = f"{amount} {segment.unit(unit)}".strip()
@@ -214,34 +265,79 @@ class _Chart:
             order.notes += [*dates, "as needed" * (segment(9) == "PRN"), segment.text(10), segment.text(11)]
 
     def _observation(self, obx: _Segment) -> None:
-        name, kind, when = obx.words(3), obx(2), obx.date(14, "on ") or self._when
-        lines = self._results.setdefault((self._number, when, name, obx(4)), deque())
-        if obx(11) in ("W", "D", "C"):
-            # It withdraws or corrects what an earlier message said.
-            while lines and lines[0] < self._first_line:
-                self.lines[lines.popleft()] = ""
-        if obx(11) in ("W", "D"):
+        name, kind, status = obx.words(3), obx(2), obx(11)
+        # A report comes a line to a segment, and some senders number those lines.
+        is_report = kind in ("TX", "FT")
+        subject = (self._test_number, obx(3) or name, "" if is_report else obx(4))
+        topic = self._last_result = _Topic(subject, obx.date(14, "on ") or self._test_date)
+        self._override(topic, status)
+        report, self._report = self._report, None
+        if status in _WITHDRAWN:
             self._file.leave_out(name, "withdrawn as wrong")
         elif kind in ("ED", "RP"):
-            self.documents += read_attached(self._file, name, obx(5, 5) * (obx(5, 4).lower() == "base64"))
-        elif kind in ("TX", "FT") and obx.text(5):
-            # A report comes a line to a segment.
-            if self._last == name and isinstance(self.lines[-1], str):
-                self.lines[-1] += f"\n{obx.text(5)}"
-            else:
-                lines.append(len(self.lines))
-                self.lines.append(f"{name}:\n" * bool(name) + obx.text(5))
+            for document in read_attached(self._file, name, obx(5, 5) * (obx(5, 4).lower() == "base64")):
+                self._say(document, topic)
+        elif is_report and report and report[0] == name:
+            self.lines[report[1]] = f"{self.lines[report[1]]}\n{obx.text(5)}"
+            self._report = report
+        elif is_report and obx.text(5):
+            self._report = name, len(self.lines)
+            self._say(f"{name}:\n" * bool(name) + obx.text(5), topic)
         elif name or obx.text(5):
             value = obx.words(5) if kind in ("CE", "CWE", "CNE") else obx.text(5)
             value = clinical.date(value) if kind in ("DT", "TS", "DTM") else value
             amount = f"{value} {obx.unit(6)}".strip() if value else ""
             said = clinical.result(name, amount, clinical.FLAGS.get(obx(8), obx(8)))
             usual = obx(7) and f"reference range {obx(7)}"
-            lines.append(len(self.lines))
-            self.lines.append(record(said, [usual, _RESULTS.get(obx(11), ""), when]))
+            self._say(record(said, [usual, _RESULTS.get(status, ""), topic.when]), topic)
+
+    def _override(self, result: _Topic, status: str) -> None:
+        """Takes back the earlier result that this one withdraws, corrects or makes final."""
+        dates = self._earlier.get(result.subject, {})
+        is_correction = status in _WITHDRAWN + _CORRECTED or self._is_corrected
+        earlier = result
+        # Under its test's number, a result is known even where its time was changed or left out.
+        if self._test_number and dates and result.when not in dates and status not in _PROVISIONAL:
+            if len(dates) == 1:
+                earlier = result._replace(when=next(iter(dates)))
+            elif is_correction:
+                self._file.could_not_read("corrects one of several results, and does not say which.")
+        # "U" makes a result final, and does not send it again.
+        if is_correction or (earlier in self._provisional and status != "U"):
+            self._take_back(earlier)
+        (self._provisional.add if status in _PROVISIONAL else self._provisional.discard)(result)
+
+    def _allergy(self, segment: _Segment) -> None:
+        allergen, severity = segment.words(3), _SEVERITIES.get(segment(4), segment.words(4))
+        ended = segment.kind == "IAM" and (segment(6) in ("D", "X") or segment(17) in ("E", "I"))
+        has, lacks, has_none = _Topic(("has", allergen)), _Topic(("lacks", allergen)), _Topic(("no allergy",))
+        if not re.match(r"(?i)no known|nkd?a\b", allergen):
+            for contrary in [has] if ended else [lacks, has_none]:
+                self._take_back(contrary)
+            opening = f"The patient is {'not ' * ended}allergic to {allergen}"
+            reaction = segment.text(5) and f"reaction: {segment.words(5)}"
+            self._say(record(opening, [severity, reaction]), lacks if ended else has)
+        elif ended:
+            self._take_back(has_none)
+        else:
+            self._say(record(f"Allergies: {allergen}"), has_none)
+
+    def _entry(self, segment: _Segment) -> None:
+        name = segment(3, 2) or segment(4) or segment(3)
+        action, what = _DELETIONS[segment.kind]
+        topic = _Topic((what, segment(3) or name))
+        if segment(action) in ("D", "DE"):
+            self._take_back(topic)
+            self.lines.append(record(f"The {what} of {name} was withdrawn"))
+        elif segment.kind == "DG1":
+            kind = {"A": "admitting ", "W": "working ", "F": "final "}.get(segment(6), "")
+            self._say(record(f"The patient's {kind}diagnosis is {name}"), topic)
+        elif segment.kind == "PR1":
+            self._say(record(f"The patient had {name}", [segment.date(5, "on ")]), topic)
+        else:
+            self._say("".join(self._said(segment)), topic)
 
     def _said(self, segment: _Segment) -> list[str]:
-        name = segment(3, 2) or segment(4) or segment(3)
         match segment.kind:
             case "PID":
                 name = f"{segment(5, 2)} {segment(5, 1)}".strip()
@@ -250,22 +346,6 @@ class _Chart:
             case "PV1":
                 stay = {"admitted": segment.date(44), "discharged": segment.date(45)}
                 return [f"The patient was {event} on {day}." for event, day in stay.items() if day]
-            case "AL1" | "IAM":
-                allergen, severity = segment.words(3), _SEVERITIES.get(segment(4), segment.words(4))
-                if re.match(r"(?i)no known|nkd?a\b", allergen):
-                    return [record(f"Allergies: {allergen}")]
-                ended = segment.kind == "IAM" and (segment(6) in ("D", "X") or segment(17) in ("E", "I"))
-                opening = f"The patient is {'not ' * ended}allergic to {allergen}"
-                return [record(opening, [severity, segment.text(5) and f"reaction: {segment.words(5)}"])]
-            case "DG1" if segment(21) == "D":
-                return [record(f"The diagnosis of {segment.words(3)} was withdrawn")]
-            case "DG1":
-                kind = {"A": "admitting ", "W": "working ", "F": "final "}.get(segment(6), "")
-                return [record(f"The patient's {kind}diagnosis is {name}")]
-            case "PR1":
-                return [record(f"The patient had {name}", [segment.date(5, "on ")])]
-            case "NTE":
-                return [segment.text(3)]
         if not re.fullmatch(r"[A-Z][A-Z\d]{2}", segment.kind):
             # A line break inside a field: its words would lose their segment.
             self._file.could_not_read("has a line that is no HL7 segment, which was not read.")

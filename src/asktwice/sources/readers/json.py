@@ -109,9 +109,9 @@ def _records(file: SourceFile, unit: str, rows: Iterator[tuple[int, Any]]) -> It
             resources.append(row)
         elif labels := openfda.labels_in(row):
             yield from openfda.read_labels(file, labels)
-        elif file.in_corpus and (passage := _passage(file, f"{unit} {number}", row)):
+        elif file.in_corpus and (passages := _passages(file, f"{unit} {number}", row)):
             has_passages = True
-            yield passage
+            yield from passages
         else:
             others.append((number, row))
     if has_passages:
@@ -130,20 +130,26 @@ def _records(file: SourceFile, unit: str, rows: Iterator[tuple[int, Any]]) -> It
     yield from fhir.read_resources(file, resources)
 
 
-def _passage(file: SourceFile, place: str, row: Any) -> Source | None:
+def _passages(file: SourceFile, place: str, row: Any) -> list[Source]:
     fields = {_key(name): value for name, value in row.items()} if isinstance(row, dict) else {}
     if isinstance(metadata := fields.get("metadata"), dict):
         fields = {_key(name): value for name, value in metadata.items()} | fields
     if not (text := _first(fields, (file.text_field,) if file.text_field else TEXT)):
-        return None
-    if status := _first(fields, ("status",)):
-        text = f"# Status: {status}\n\n{text}"
-    return Source(
-        _first(fields, SOURCE) or f"{file.name}, {place}",
-        text,
-        title=_first(fields, TITLE),
-        id=_first(fields, ID) or f"{file.name}:{place.split()[1]}",
-    )
+        return []
+    parts = read_attached(file, place, text.encode(errors="replace")) if _holds_record(text) else None
+    above = f"# Status: {status}\n\n" if (status := _first(fields, ("status",))) else ""
+    name = _first(fields, SOURCE) or f"{file.name}, {place}"
+    title, id = _first(fields, TITLE), _first(fields, ID) or f"{file.name}:{place.split()[1]}"
+    return [
+        Source(name, above + part.text, title=title, id=id, drug=part.drug)
+        for part in ([Source(name, text)] if parts is None else parts)
+    ]
+
+
+def _holds_record(text: str) -> bool:
+    """Whether a field's text is itself FHIR, HL7 or the like. Prose may open with a brace."""
+    kind = format_opening(text)
+    return kind is not None and (kind != "json" or is_json(text))
 
 
 def _key(name: str) -> str:
@@ -200,7 +206,7 @@ class _Walk:
                 fields.append((name, ", ".join(value)))
             else:
                 below.append((name, value))
-        elif isinstance(value, str) and format_opening(value) and (value[0] not in "{[" or is_json(value)):
+        elif isinstance(value, str) and _holds_record(value):
             self.documents += read_attached(self._file, name, value.encode(errors="replace"))
         elif isinstance(value, str) and _OPAQUE.fullmatch(value):
             if len(value) >= 200:

@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from itertools import compress, pairwise
 from statistics import median
 from typing import Any
@@ -203,15 +204,14 @@ class _PageReader:
                     self._mark(box, words)
             else:
                 page.rules += self._edges(each, matrix)
-        # Some scanners store a page in bands.
-        for at in range(len(pictures) - 1, 0, -1):
-            one, other = pictures[at - 1 : at + 1]
-            gap = min(abs(one.bottom - other.top), abs(one.top - other.bottom))
-            if gap < 1 and abs(one.left - other.left) < 1:
-                pictures[at - 1 : at + 1] = [around([one, other])]
         if len(words) < 10 and (shapes > 20 or (pictures and not words)):
             return [page.frame]
-        return [box for box in pictures if self._hides_text(box, page.frame, words)]
+        hides_text = partial(self._hides_text, frame=page.frame, words=words)
+        found: list[Box] = []
+        for pieces in _touching(pictures):
+            # The box round pieces of unlike size may take in text, and so pass for a background.
+            found += [whole] if hides_text(whole := around(pieces)) else filter(hides_text, pieces)
+        return found
 
     def _hides_text(self, box: Box, frame: Box, words: list[Run]) -> bool:
         inner = frame.less(0.15)
@@ -339,6 +339,22 @@ class _PageReader:
                 page.runs.append(Run(line.text, x0, x1, (y0 + y1) / 2 + 0.3 * size, size, order=number))
             else:
                 page.rules.append(Box(x0 - 2, y0, x1 + 2, y1) if y0 == y1 else Box(x0, y0 - 2, x1, y1 + 2))
+
+
+def _touching(pictures: list[Box]) -> list[list[Box]]:
+    """Some scanners store a page in bands, which a turned page shows side by side."""
+    groups: list[list[Box]] = []
+    for picture in pictures:
+        if groups and _share_an_edge(groups[-1][-1], picture):
+            groups[-1].append(picture)
+        else:
+            groups.append([picture])
+    return groups
+
+
+def _share_an_edge(one: Box, other: Box) -> bool:
+    shared = one.within(other)
+    return min(map(abs, (shared.width, shared.height))) < 1 < max(shared.width, shared.height)
 
 
 def _upright(x: float, y: float, turns: int) -> tuple[float, float]:
