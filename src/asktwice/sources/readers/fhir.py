@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from asktwice.core.source import Source
@@ -95,15 +96,15 @@ def _in_force(file: SourceFile, resources: list[Resource]) -> Iterator[Resource]
     for resource, name, version in zip(resources, names, versions, strict=True):
         if 0 < version < newest[name]:
             file.leave_out(name, "replaced by a later version")
-        elif "entered-in-error" in (_state(resource.get(key)) for key in _STATUS_FIELDS):
+        elif "entered-in-error" in (_state(resource[key]) for key in _STATUS_FIELDS if key in resource):
             file.leave_out(name, "entered in error")
         else:
             yield resource
 
 
 def _version(resource: Resource) -> int:
-    number = str(_get(resource.get("meta"), "versionId"))
-    return int(number) if "id" in resource and re.fullmatch(r"[0-9]{1,18}", number) else 0
+    number = _get(resource.get("meta"), "versionId")
+    return int(number) if number and "id" in resource and re.fullmatch(r"[0-9]{1,18}", str(number)) else 0
 
 
 class _Chart:
@@ -149,10 +150,12 @@ class _Chart:
             born, died = self.words(rest.get("birthDate")), self.words(rest.get("deceasedDateTime"))
             facts = clinical.patient(_name(rest), str(rest.get("gender")), born, died)
             return facts + ["The patient has died."] * _took(rest, "deceasedBoolean")
-        self.documents += sections(self._file.name, self._section_blocks(rest.pop("section", None), 1))
+        if "section" in rest:
+            self.documents += sections(self._file.name, self._section_blocks(rest.pop("section"), 1))
         opening = self._opening(kind, rest)
         details = list(self._details(rest))
-        for inner in _in_force(self._file, list(filter(is_resource, _many(resource.get("contained"))))):
+        contained = list(filter(is_resource, _many(resource.get("contained"))))
+        for inner in contained and _in_force(self._file, contained):
             details += self.lines(inner) if inner["resourceType"] not in _NAMED else []
         self._current = resource
         # A generated narrative only repeats the fields.
@@ -247,9 +250,7 @@ class _Chart:
                 for attachment in _objects(value):
                     self._attach(attachment)
             elif key not in _PLUMBING and not key.startswith("_") and (words := self.words(value)):
-                label = words_of(_TYPE_ENDING.sub("", key) if key != "referenceRange" else key)
-                is_plain = label in ("code", "value", "text", "manifestation", "extension")
-                yield words if is_plain else f"{_LABELS.get(label, label)}: {words}"
+                yield _label(key) + words
 
     def words(self, value: Any) -> str:
         """Any of FHIR's data types, without its codes and ids."""
@@ -358,6 +359,14 @@ def _condition(kind: str, name: str, rest: Resource) -> str:
     return next((phrases[state] for state in states if state in phrases), usual).replace("{}", name)
 
 
+@lru_cache(maxsize=1024)
+def _label(key: str) -> str:
+    """What stands before a field's value."""
+    label = words_of(_TYPE_ENDING.sub("", key) if key != "referenceRange" else key)
+    is_plain = label in ("code", "value", "text", "manifestation", "extension")
+    return "" if is_plain else f"{_LABELS.get(label, label)}: "
+
+
 def _name(resource: Resource) -> str:
     name = next(iter(_many(resource.get("name"))), "")
     parts = [*_many(_get(name, "given")), *_many(_get(name, "family"))]
@@ -387,10 +396,13 @@ def _code(value: Any) -> str:
 
 def _state(value: Any) -> str:
     """As FHIR spells it. Some systems write "Entered in Error", or put a number of their own first."""
-    codings = _objects(_get(value, "coding"))
-    spellings = [each.get(key) for key in ("code", "display") for each in codings] + [_get(value, "text")]
-    word = next((each for each in spellings if isinstance(each, str) and _STATE.fullmatch(each)), None)
-    return (word or _code(value)).lower().replace(" ", "-").replace("_", "-")
+    if value is None:
+        return ""
+    if not _STATE.fullmatch(word := _code(value)):
+        codings = _objects(_get(value, "coding"))
+        others = [each.get(key) for key in ("code", "display") for each in codings] + [_get(value, "text")]
+        word = next((each for each in others if isinstance(each, str) and _STATE.fullmatch(each)), word)
+    return word.lower().replace(" ", "-").replace("_", "-")
 
 
 def _took(fields: Resource, *flags: str) -> bool:

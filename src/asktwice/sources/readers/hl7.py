@@ -57,7 +57,9 @@ class _Segment:
 
     def _text(self, part: object) -> str:
         text = "&".join(part) if isinstance(part, list) else str(part)
-        return "" if text == '""' else str(self._message.unescape(text)).replace("\r", "\n").strip()
+        # The library goes letter by letter, even where nothing is escaped.
+        plain = str(self._message.unescape(text)) if self._message.esc in text else text
+        return "" if text == '""' else plain.replace("\r", "\n").strip()
 
     def __call__(self, number: int, component: int = 1) -> str:
         return "".join([*self.repeats(number), []][0][component - 1 : component])
@@ -226,7 +228,8 @@ class _Chart:
             self._say(order := _Order(order.status or "active"), topic)
         self._order, self._pharmacy_kind = order, segment.kind
         order.drug = name or order.drug
-        order.notes, order.outdated_notes = order.notes[order.outdated_notes :], 0
+        del order.notes[: order.outdated_notes]
+        order.outdated_notes = 0
         amount = " to ".join(dict.fromkeys(filter(None, (segment(least), segment(most)))))
         if amount not in ("", "999"):
             order.dose = f"{amount} {segment.unit(unit)}".strip()
@@ -305,12 +308,16 @@ class _Chart:
         # "U" makes a result final, and does not send it again.
         if is_correction or (earlier in self._provisional and status != "U"):
             self._take_back(earlier)
-        (self._provisional.add if status in _PROVISIONAL else self._provisional.discard)(result)
+        if status in _PROVISIONAL:
+            self._provisional.add(result)
+        elif status != "U":
+            self._provisional.discard(result)
 
     def _allergy(self, segment: _Segment) -> None:
         allergen, severity = segment.words(3), _SEVERITIES.get(segment(4), segment.words(4))
         ended = segment.kind == "IAM" and (segment(6) in ("D", "X") or segment(17) in ("E", "I"))
-        has, lacks, has_none = _Topic(("has", allergen)), _Topic(("lacks", allergen)), _Topic(("no allergy",))
+        has, lacks = (_Topic((side, allergen.lower())) for side in ("allergic", "not allergic"))
+        has_none = _Topic(("no allergies",))
         if not re.match(r"(?i)no known|nkd?a\b", allergen):
             for contrary in [has] if ended else [lacks, has_none]:
                 self._take_back(contrary)
