@@ -24,7 +24,7 @@ import asktwice
 from asktwice.core.source import Drug, Source
 from asktwice.core.storage import cache_folder
 from asktwice.models.embedder import DEFAULT_EMBEDDER, load_embedder
-from asktwice.sources import build, open_index, store
+from asktwice.sources import build, corpus, open_index, store
 from benchmarks.labelled_claims import SETS
 from benchmarks.measuring import DATA, auroc_text, gain_text, print_row
 
@@ -53,7 +53,7 @@ def reference():
             record[row["section"].lower().replace(" ", "_")] = [row["text"]]
         WORK.mkdir(parents=True, exist_ok=True)
         (labels := WORK / "labels.json").write_text(json.dumps({"results": list(records.values())}))
-        documents = build.documents_in([DATA / "medlineplus/texts.jsonl.gz", labels], [])
+        documents = corpus.documents_in([DATA / "medlineplus/texts.jsonl.gz", labels], [])
         build.write_index(documents, folder, [], DEFAULT_EMBEDDER, reference="shared copies")
     return folder
 

@@ -3,7 +3,7 @@ import itertools
 import pytest
 
 from asktwice.sources import build_index, open_index
-from asktwice.sources.build import documents_in
+from asktwice.sources.corpus import documents_in
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ from itertools import count, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from asktwice.core.decoding import encoding_of
+from asktwice.core.decoding import SAMPLE_BYTES, encoding_by_start
 from asktwice.core.errors import InputError
 from asktwice.datasets import limits
 from asktwice.datasets.calls import messages_in
@@ -121,11 +121,7 @@ class RowFile:
         opened: Any = gzip.open if self.path.suffix.lower() == ".gz" else open
         if self.encoding is None:
             with opened(self.path, "rb") as content:
-                start = content.read(limits.MIB)
-            if len(start) == limits.MIB:
-                # An even offset beside a line feed splits no character.
-                start = start[: (start.rfind(b"\n") + 1) // 2 * 2]
-            self.encoding = encoding_of(start)
+                self.encoding = encoding_by_start(content.read(SAMPLE_BYTES))
             if self.encoding == "cp1252":
                 self.notes.add("The text was read as Windows-1252. If letters look wrong, pass --encoding.")
         return io.TextIOWrapper(opened(self.path, "rb"), encoding=self.encoding)

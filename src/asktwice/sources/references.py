@@ -21,7 +21,8 @@ from asktwice.core.errors import InputError
 from asktwice.core.source import Source
 from asktwice.core.storage import cache_folder, private_folder
 from asktwice.models.embedder import DEFAULT_EMBEDDER
-from asktwice.sources.build import IndexSummary, documents_in, write_index
+from asktwice.sources.build import IndexSummary, write_index
+from asktwice.sources.corpus import documents_in
 from asktwice.sources.drugs import is_slow_release
 from asktwice.sources.readers.base import SourceFile
 from asktwice.sources.readers.openfda import read_labels

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from asktwice.core.decoding import encoding_of
+from asktwice.core.decoding import SAMPLE_BYTES, encoding_by_start
 from asktwice.core.errors import InputError
 from asktwice.core.source import Source
 from asktwice.sources.readers import base, fhir, format_opening, openfda, read_attached
@@ -26,11 +26,11 @@ _MOST_CARRIED = 300
 
 def read(file: SourceFile) -> Iterator[Source]:
     with file.open() as stream:
-        start = stream.read(2**20)
+        start = stream.read(SAMPLE_BYTES)
     if file.in_corpus and openfda.opens_download(start):
         yield from openfda.read_labels(file, openfda.labels_in_download(file))
     elif _has_a_row_a_line(file, start):
-        yield from _records(file, "line", _lines(file, _encoding(start)))
+        yield from _records(file, "line", _lines(file, encoding_by_start(start)))
     else:
         try:
             value = parse(file.read_text())
@@ -64,14 +64,9 @@ def count_parts(text: str) -> int:
     return text.count(",") + text.count("{") + text.count("[")
 
 
-def _encoding(start: bytes) -> str:
-    # An even offset beside a line feed splits no character.
-    return encoding_of(start[: (start.rfind(b"\n") + 1) // 2 * 2] if len(start) == 2**20 else start)
-
-
 def _has_a_row_a_line(file: SourceFile, start: bytes) -> bool:
     """Content tells, as published names mislead."""
-    text = start.decode(_encoding(start), "ignore").lstrip("\ufeff \t\r\n")
+    text = start.decode(encoding_by_start(start), "ignore").lstrip("\ufeff \t\r\n")
     first, _, rest = text.partition("\n")
     if first.rstrip().endswith("}") and rest.lstrip("\ufeff \t\r\n").startswith("{"):
         return True
