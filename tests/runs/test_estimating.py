@@ -1,6 +1,6 @@
 from asktwice import Assessor, Question
 from asktwice.runs import estimate, run
-from tests.support.runs import exam
+from tests.support.runs import Clinic, exam
 from tests.support.server import ScriptedServer
 
 
@@ -36,3 +36,11 @@ def test_an_estimate_counts_the_judge_where_it_will_grade():
         0,
         1,
     ]
+
+
+def test_an_estimate_takes_the_methods_replies_and_samples_of_the_run_that_it_starts_from(tmp_path):
+    file, clinic = exam(tmp_path, 4), Clinic()
+    run(file, tmp_path / "old", clinic(methods=["answer-agreement", "verbalized-confidence"]))
+    expected = estimate(file, tmp_path / "new", clinic(), start_from=tmp_path / "old")
+    run(file, tmp_path / "new", clinic(), start_from=tmp_path / "old")
+    assert expected.calls == len(clinic.prompts) == 4

@@ -74,3 +74,9 @@ def test_a_claim_that_one_reviewer_called_wrong_stays_wrong(store, tmp_path, mon
     assert CliRunner().invoke(app, ["run", str(store.path), f"--out={tmp_path}/run"]).exit_code == 0
     first = next(open_run(tmp_path / "run").assessments())
     assert (first.correct, [span.end for span in first.spans if span.is_error]) == (True, [claim.end])
+
+
+def test_an_option_for_reading_a_file_is_refused_and_not_ignored(store, tmp_path):
+    result = CliRunner().invoke(app, ["run", str(store.path), f"--out={tmp_path}/run", "--limit=1"])
+    assert "is a review store" in str(result.exception)
+    assert not (tmp_path / "run").exists()

@@ -22,6 +22,7 @@ Given = dict[str, Any]
 _KEYWORDS = {
     "--allow-host": "allow_hosts",
     "--column": "columns",
+    "--from": "start_from",
     "--method": "methods",
     "--ray-address": "address",
     "--verifier": "verifiers",

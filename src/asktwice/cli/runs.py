@@ -20,6 +20,7 @@ INTERRUPTED = 130
 
 _OF_THE_RUN: Flags = {
     "Options": {
+        "--from": (Path, "Keep this run's replies and labels, and score them again."),
         "--model-name": (
             str,
             "The model whose replies these are. A row with no reply takes it from its answers.",
@@ -60,9 +61,6 @@ def run(
         float | None,
         typer.Option(min=0, max=1, help="Exit 1 if the mean faithfulness is lower. An unchecked row is 0."),
     ] = None,
-    start_from: Annotated[
-        Path | None, typer.Option("--from", help="Keep this run's replies and labels, and score them again.")
-    ] = None,
     variant: Annotated[
         str | None, typer.Option(help="Tells this run from others of its model and dataset, in reports.")
     ] = None,
@@ -88,7 +86,12 @@ def run(
     executor = runs.RayExecutor(**cluster) if is_on_ray else None
     if fail_under is not None and math.isnan(fail_under):
         raise InputError("--fail-under takes a number from 0 to 1, such as 0.9.")
-    rows = source if stored_info(source) else checked_dataset(source, reading, settings.get("seed", 0))
+    if (is_store := stored_info(source)) and reading:
+        raise InputError(
+            f"{source} is a review store, and all its marked audits are taken as they are. "
+            'Leave out the options that --help lists under "Reading the questions", such as --limit.'
+        )
+    rows = source if is_store else checked_dataset(source, reading, settings.get("seed", 0))
     has_answers = "panel" in options or isinstance(rows, str) or "answers" in rows.check().recorded
     if has_answers and settings.get("model") != "none" and "verifiers" not in settings:
         # The rows bring the panel, so it needs no verifier.
@@ -97,12 +100,13 @@ def run(
     if dry_run:
         say(str(runs.estimate(rows, out, assessor, **options)))
         return
-    options |= {"variant": variant, "start_from": start_from, "executor": executor}
     # Schedulers end a job with SIGTERM.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with assessor, progress_bar() as show:
-            outcome = runs.run(rows, out, assessor, on_progress=show, **options)
+            outcome = runs.run(
+                rows, out, assessor, variant=variant, executor=executor, on_progress=show, **options
+            )
     except KeyboardInterrupt:
         warn("Stopped. The same command resumes the run.")
         raise typer.Exit(INTERRUPTED) from None

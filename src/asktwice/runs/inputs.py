@@ -13,7 +13,7 @@ from asktwice.core.errors import InputError
 from asktwice.core.question import Question
 from asktwice.core.setup import RunInfo, Setup
 from asktwice.datasets import Dataset
-from asktwice.runs.store_run import open_run, store_at
+from asktwice.runs.store_run import StoreRun, open_run, store_at
 from asktwice.uncertainty.evidence import read
 
 Source = str | Path | Dataset | Iterable[Question]
@@ -29,6 +29,8 @@ class Input:
     info: RunInfo
     """What `run.json` says of the input."""
     given_name: str = ""
+    store: StoreRun | None = None
+    """The review store whose audits these are."""
 
 
 def checked_input(source: Source, model_name: str | None, panel: Sequence[str | Path]) -> Input:
@@ -41,7 +43,7 @@ def _from_source(source: Source) -> Input:
             raise InputError(
                 f"{store.path} has no marked audits to score again. Mark them in the review queue."
             )
-        return _from_list(audits, store.path.resolve().name)
+        return replace(_from_list(audits, store.path.resolve().name), store=store)
     if isinstance(source, str | Path):
         source = Dataset(source)
     if not isinstance(source, Dataset):

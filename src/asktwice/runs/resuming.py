@@ -48,11 +48,11 @@ def earlier_run(folder: Path) -> RunInfo | None:
 
 @contextmanager
 def going_on(
-    folder: Path | None, now: RunInfo, given: Assessor, start: RunInfo | None = None
+    folder: Path | None, now: RunInfo, given: Assessor, start: "Start | None"
 ) -> Iterator[tuple[RunInfo | None, Assessor]]:
     """The run to resume, if any, and the assessor with its methods or those of `start`. Loads no model."""
     earlier = continued(folder, earlier_run(folder), now, Setup()) if folder else None
-    assessor = resumed(given, earlier or start)
+    assessor = resumed(given, earlier or (start.info if start else None))
     with ExitStack() as stack:
         if now.no_text:
             # There is then no cache, and a question is redone whole, with the folder's other methods too.
@@ -119,7 +119,7 @@ class Start:
     """What a new run takes from an earlier run or a store: its replies, its samples and people's labels."""
 
     def __init__(self, earlier: Run, now: RunInfo) -> None:
-        self._earlier = earlier
+        self._earlier, self.info = earlier, earlier.info
         if not isinstance(earlier, StoreRun) and (changes := _changed_input(earlier.info, now)):
             raise InputError(f"--from {earlier.path}: {changes[0]}. Read the input as that run did.")
         if now.no_text and not earlier.info.no_text:
@@ -128,11 +128,11 @@ class Start:
     def _rows(self) -> Iterator[Assessment]:
         if isinstance(self._earlier, StoreRun):
             return (row for _, row in self._earlier.to_score_again())
-        return iter(()) if self._earlier.info.no_text else self._earlier.assessments()
+        return iter(()) if self.info.no_text else self._earlier.assessments()
 
     def refuse_another_model(self, now: Setup) -> None:
         """The new run will call the replies and samples its own."""
-        changes = self._earlier.info.setup.only(_BEHIND_A_REPLY).differences(now)
+        changes = self.info.setup.only(_BEHIND_A_REPLY).differences(now)
         if changes and any(map(_was_written, self._rows())):
             raise InputError(
                 f"The replies of {self._earlier.path} were made otherwise: {'; '.join(changes)}. "

@@ -14,11 +14,12 @@ from asktwice.assessor import Assessor
 from asktwice.core.assessment import Assessment
 from asktwice.core.errors import AskTwiceError, BudgetReached, InputError, ModelError
 from asktwice.core.question import Question
+from asktwice.core.setup import RunInfo
 from asktwice.runs.folder import RESULTS, SOURCES, Run, read_labels, write_info, write_labels
 from asktwice.runs.inputs import Input, Source, checked_input
 from asktwice.runs.journal import Journal, RunProgress, Tally
 from asktwice.runs.resuming import Start, continued, earlier_run, going_on, recorded, sole_writer
-from asktwice.runs.store_run import open_run, store_at
+from asktwice.runs.store_run import open_run
 from asktwice.runs.workers import Workers, in_this_process
 
 if TYPE_CHECKING:
@@ -79,12 +80,9 @@ def run(
     questions = checked_input(source, model_name, panel)
     with sole_writer(folder), ExitStack() as stack:
         assessor = assessor or stack.enter_context(Assessor(cache=True))
-        omissions = assessor.settings.omissions
-        info = questions.info.model_copy(update={"no_text": no_text, "omissions": omissions})
-        old = open_run(start_from) if start_from else store_at(source)
-        start = Start(old, info) if old else None
+        info, start = _beginning(questions, assessor, no_text, start_from)
         # All that can be refused before any model is downloaded or loaded.
-        earlier, assessor = stack.enter_context(going_on(folder, info, assessor, old.info if old else None))
+        earlier, assessor = stack.enter_context(going_on(folder, info, assessor, start))
         if assessor.settings.model == "none":
             _refuse_unrecorded(questions, assessor)
 
@@ -115,6 +113,15 @@ def run(
         write_info(folder, info)
         stopped = _work(workers, progress, questions.rows, on_progress or (lambda _: None))
         return Outcome(**vars(progress.tally), run=Run(folder, info), stopped=stopped)
+
+
+def _beginning(
+    questions: Input, assessor: Assessor, no_text: bool, start_from: str | Path | None
+) -> tuple[RunInfo, Start | None]:
+    """What is known of a run before any model loads, and the run or store whose replies it keeps."""
+    info = questions.info.model_copy(update={"no_text": no_text, "omissions": assessor.settings.omissions})
+    old = open_run(start_from) if start_from else questions.store
+    return info, Start(old, info) if old else None
 
 
 def _work(workers: Workers, progress: RunProgress, rows: Iterable[Question], tell: OnProgress) -> str | None:
@@ -209,22 +216,25 @@ def estimate(
     no_text: bool = False,
     model_name: str | None = None,
     panel: Sequence[str | Path] = (),
+    start_from: str | Path | None = None,
 ) -> Estimate:
     """Estimate the calls and tokens that `run` would need with the same arguments. Loads no model.
 
     Args:
-        source: A file, a dataset's name, a `Dataset`, or `Question` objects.
+        source: A file, a dataset's name, a `Dataset`, `Question` objects, or a review store.
         out: The run folder, if there is one. Work that it holds already is not counted.
         assessor: The models and methods to use. By default, `Assessor()`.
         no_text: Whether the run would store no text, and so use no cache.
         model_name: The model whose replies these are.
         panel: Other runs, or files of replies, whose answers join each row's by id.
+        start_from: An earlier run on the same input, whose replies and samples cost nothing.
     """
     questions, given = checked_input(source, model_name, panel), assessor or Assessor()
     folder = None if out is None else Path(out).expanduser()
-    info = questions.info.model_copy(update={"no_text": no_text, "omissions": given.settings.omissions})
-    with going_on(folder, info, given) as (earlier, assessor):
-        finished, begun = set[str | None](), dict[str | None, Assessment]()
+    info, start = _beginning(questions, given, no_text, start_from)
+    with going_on(folder, info, given, start) as (earlier, assessor):
+        finished = set[str | None]()
+        begun = {row.id: row for row in start.replies(questions.rows)} if start else {}
         for result in Run(folder, earlier).assessments() if folder and earlier else ():
             if assessor.is_finished(result):
                 finished.add(result.id)
