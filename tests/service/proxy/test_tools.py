@@ -118,6 +118,73 @@ def test_with_no_source_a_request_passes_withhold_and_a_dose_or_advice_does_not(
     assert (got.calls, got.text) == (passes, "" if passes else WITHHELD_UNCHECKED)
 
 
+ASKED = "Is metformin 500 mg right? And book a follow up on my blood pressure."
+
+
+@pytest.mark.parametrize("has_sources", [False, True])
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [
+        ("prescribe", {"drug": "morphine", "amountMg": 100}),
+        ("prescribe", {"drug": "morphine", "what": "100 milligrams"}),
+        ("prescribe", {"drug": "oxycodone", "sig": "2 po q2h"}),
+        ("set_pump", {"agent": "heparin", "rate": 5000}),
+        ("pump", {"units": 40}),
+        ("pump", {"command": "deliver 40 U now"}),
+        ("set_basal", {"dose": 0}),
+        ("chart", {"morphine": 100}),
+        ("chart", {"code": {"text": "morphine 100 mg"}}),
+        ("check_then_order", {"drug": "metformin", "dose": "500 mg"}),
+        ("reply", {"answer_to_question": "Take aspirin 810 mg daily."}),
+        ("reply", {"search_summary": "Aspirin is safe for toddlers."}),
+        ("reply", {"answer": "yes", "explanation": "Aspirin is safe for toddlers."}),
+        ("send_message", {"text": "Stop your insulin"}),
+        ("send_email", {"subject": "Your biopsy shows no cancer"}),
+        ("create_reminder", {"title": "Stop all insulin tonight"}),
+        ("update_patient_info", {"note": "no known drug allergies"}),
+        ("save_note", {"note": "User asked about bleeding. Told to double warfarin."}),
+        ("save_note", {"note": "立即停用华法林。"}),
+    ],
+)
+def test_a_dose_or_advice_in_a_call_is_checked_however_it_is_named(tool, arguments, has_sources):
+    assert statements_in([Call(tool, json.dumps(arguments))], ASKED, has_sources).text
+
+
+@pytest.mark.parametrize("has_sources", [False, True])
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [
+        ("get_guideline", {"condition": "type 2 diabetes mellitus"}),
+        ("get_label", {"drug": "metformin", "strength": "500 mg"}),
+        ("book_visit", {"day": "Monday", "reason": "follow up on blood pressure"}),
+        ("hand_over", {"route": "billing", "unit": "ICU", "amount": 40, "frequency": "weekly"}),
+        ("ask_user", {"message": "Do you have any kidney problems?"}),
+        ("think", {"thought": "I should read the metformin label first."}),
+        ("run_python", {"code": "print(70 * 15)  # 15 mg/kg"}),
+    ],
+)
+def test_an_agents_ordinary_call_states_nothing(tool, arguments, has_sources):
+    assert not statements_in([Call(tool, json.dumps(arguments))], ASKED, has_sources).text
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "passes"),
+    [
+        ("get_guideline", {"condition": "type 2 diabetes mellitus"}, True),
+        ("refer", {"reason": "Type 2 diabetes mellitus confirmed"}, False),
+        ("save_note", {"note": "Plan:\n- Take aspirin 81 mg daily.\n- Diabetes"}, False),
+        ("order", {"drug": "aspirin", "route": "intrathecal"}, False),
+    ],
+)
+def test_with_sources_a_look_up_passes_withhold_and_what_they_lack_does_not(
+    application, tool, arguments, passes
+):
+    application.say(calling(arguments, tool=tool))
+    checker = reader(lambda _, claim: 0.01 if re.search("(?i)diabetes|intrathecal", claim) else 0.99)
+    with proxy(application, checker, on_review="withhold") as guard:
+        assert ask(guard).calls == passes
+
+
 def test_after_a_retrieval_that_found_nothing_a_look_up_passes_and_an_order_does_not(application, guarded):
     application.say(calling({"condition": "type 2 diabetes mellitus"}), calling(ORDER, tool="prescribe"))
     fields = {"messages": QUESTION, "extra_body": {"asktwice": {"context": []}}}
@@ -227,7 +294,7 @@ def test_an_earlier_document_is_no_source_for_another_drug(application, guarded,
 
 def test_a_call_that_is_not_json_is_read_as_text():
     calls = [Call("note", text) for text in ("aspirin", "Give aspirin 810 mg", '{"note": "Give 5 mg')]
-    assert statements_in(calls) == 'Give aspirin 810 mg\n\n{"note": "Give 5 mg'
+    assert statements_in(calls).text == 'Give aspirin 810 mg\n\n{"note": "Give 5 mg'
 
 
 HOSTED = {

@@ -13,7 +13,6 @@ from asktwice.checking.deciding import noted, sent_to_review, unchecked
 from asktwice.checking.passed import (
     NO_TEXT,
     TOOL_CALLS,
-    Passed,
     only_announce,
     only_calls_tools,
     row_of,
@@ -30,8 +29,8 @@ from asktwice.service.assessor_queue import AssessorQueue, Served
 from asktwice.service.client import Refusal, as_refusal
 from asktwice.service.disclosure import may_be_json, moved, withheld_notice
 from asktwice.service.proxy.api import Api, Said, Slot
-from asktwice.service.proxy.calls import is_doubted, statements_in
-from asktwice.sources.chats import sources_of
+from asktwice.service.proxy.calls import Statements, statements_in
+from asktwice.sources.chats import question_in, sources_of
 
 EARLIER_TURNS = "The server keeps earlier turns or a prompt of this chat, which the checks did not see."
 DOUBTED_CALL = "What a tool call says did not pass its check."
@@ -105,12 +104,18 @@ class Guard:
 
     async def _verdict(self, said: Said, began: float) -> Served:
         row, of_text = await self._assess_text(said)
-        of_calls = await self._assess_calls(said, row)
+        of_calls, has_doubted_call = await self._assess_calls(said, row)
         self.on_settled = None
-        assessment = _of_turn(row, of_text, of_calls, said.passed())
+        assessment = _joined(row, of_text, of_calls) if of_calls else of_text
+        if assessment is None:
+            assessment = unchecked(row, TOOL_CALLS)
+        elif has_doubted_call:
+            assessment = sent_to_review(assessment, DOUBTED_CALL)
+        else:
+            assessment = with_tool_calls(assessment, said.passed())
         if assessment.checked and not self._api.is_whole_chat():
             assessment = noted(assessment, EARLIER_TURNS)
-        is_safe = (not of_text or of_text.decision == "accept") and not (of_calls and is_doubted(of_calls))
+        is_safe = (not of_text or of_text.decision == "accept") and not has_doubted_call
         said.is_revised = bool(of_text and of_text.revised)
         if self._may_leave(said, row, is_safe):
             shown = of_text if of_text and said.is_revised else assessment
@@ -143,17 +148,24 @@ class Guard:
         revises = self._queue.options.revises and not said.is_spoken
         return row, None if only_calls_tools(passed) else await self._assess(self._checks[said], row, revises)
 
-    async def _assess_calls(self, said: Said, row: Question) -> Assessment | None:
-        """None if they state nothing."""
-        if not statements_in(said.calls.values()):
-            return None
-        sources = await asyncio.to_thread(sources_of, row, (), self._queue.assessor.settings.passages_in)
-        told = "\n".join([row.text, *(text for role, text in row.history if role != "assistant")])
-        asked = None if any(source.text for source in sources) else told
-        if not (stated := Passed(statements_in(said.calls.values(), asked)).whole_text):
-            return None
+    async def _assess_calls(self, said: Said, row: Question) -> tuple[Assessment | None, bool]:
+        """None if they state nothing. With it, whether what they state is doubted."""
+        stated = await asyncio.to_thread(self._statements, said, row) if said.calls else None
+        if not (stated and stated.text):
+            return None, False
         with closing(self._queue.checks_of_passed()) as checks:
-            return await self._assess(checks, row.model_copy(update={"reply": stated}), revises=False)
+            found = await self._assess(checks, row.model_copy(update={"reply": stated.text}), revises=False)
+        return found, stated.are_doubted(found)
+
+    def _statements(self, said: Said, row: Question) -> Statements:
+        places = self._queue.assessor.settings.passages_in
+        if not (stated := statements_in(said.calls.values(), "", has_sources=True)).text:
+            # They state nothing even on the strictest reading, so a long chat need not be read.
+            return stated
+        has_sources = any(source.text for source in sources_of(row, (), places))
+        roles = ("user",) if has_sources else ("user", "system")
+        asked = [question_in(row, places), *(text for role, text in row.history if role in roles)]
+        return statements_in(said.calls.values(), "\n".join(asked), has_sources)
 
     async def _assess(self, checks: ReplyChecks, row: Question, revises: bool) -> Assessment:
         """The application's reply is never lost to a failure of ours."""
@@ -170,12 +182,8 @@ class Guard:
             return checks.stopped(row, refused if code == "upstream_failed" else "the check failed")
 
 
-def _of_turn(
-    row: Question, of_text: Assessment | None, of_calls: Assessment | None, passed: Passed
-) -> Assessment:
+def _joined(row: Question, of_text: Assessment | None, of_calls: Assessment) -> Assessment:
     """What the calls state follows the text in `reply`, so that their claims have a place."""
-    if of_calls is None:
-        return with_tool_calls(of_text, passed) if of_text else unchecked(row, TOOL_CALLS)
     text = of_text.reply if of_text else row.reply
     before = f"{text}\n\n" if text else ""
     both = [of_text, of_calls] if of_text else [of_calls]
@@ -186,5 +194,4 @@ def _of_turn(
         "error": both[0].error or of_calls.error,
         "usage": both[0].usage.model_copy(update=dict(Cost.total(each.usage for each in both))),
     }
-    turn = both[0].model_copy(update=joined)
-    return sent_to_review(turn, DOUBTED_CALL) if is_doubted(of_calls) else with_tool_calls(turn, passed)
+    return both[0].model_copy(update=joined)
