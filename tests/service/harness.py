@@ -2,11 +2,13 @@
 
 import asyncio
 import contextlib
+import json
 import re
 import subprocess
 import tempfile
 import threading
 import time
+from http.client import HTTPConnection
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -54,6 +56,14 @@ def time_runs_out_when(monkeypatch, condition):
         deadline.reschedule(0)
 
     monkeypatch.setattr(AssessorQueue, "_end_if_silent", watch)
+
+
+@contextlib.contextmanager
+def left_waiting(client, path, body):
+    """A request whose client leaves when the block ends."""
+    with contextlib.closing(HTTPConnection(client.base_url.host, client.base_url.port)) as connection:
+        connection.request("POST", path, json.dumps(body), {"content-type": "application/json"})
+        yield
 
 
 def client_of(url):

@@ -2,29 +2,19 @@
 
 import asyncio
 import itertools
-import json
 import socket
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
-from http.client import HTTPConnection
+from contextlib import ExitStack
 
 import pytest
 
 from asktwice import Assessor
 from asktwice.testing import ScriptedNli
-from tests.service.harness import PLAIN, chat, in_front_of, metric, service, wait_until
+from tests.service.harness import PLAIN, chat, in_front_of, left_waiting, metric, service, wait_until
 from tests.support import faults
 from tests.support.server import ScriptedServer
 
 ROW = {"question": PLAIN}
-
-
-@contextmanager
-def left_waiting(client, path="/v1/assess", body=ROW):
-    """A request whose client leaves when the block ends."""
-    with closing(HTTPConnection(client.base_url.host, client.base_url.port)) as connection:
-        connection.request("POST", path, json.dumps(body), {"content-type": "application/json"})
-        yield
 
 
 class Crowded(ScriptedServer):
@@ -63,7 +53,7 @@ def test_only_a_full_queue_gives_429_and_a_place_is_freed_when_its_client_leaves
         with service(assessor, queue=1) as client:
             with ExitStack() as clients:
                 for _ in range(assessor.capacity + 1):
-                    clients.enter_context(left_waiting(client))
+                    clients.enter_context(left_waiting(client, "/v1/assess", ROW))
                 wait_until(lambda: metric(client, "asktwice_waiting") == 1)
                 assert client.post("/v1/assess/events", json=ROW).status_code == 429
                 refused = client.post("/v1/chat/completions", json=chat(PLAIN))

@@ -41,7 +41,7 @@ _SERVICE: Flags = {
         ),
         "--check-timeout": (
             float,
-            "Seconds until a reply counts as unchecked, even if its check is going on.",
+            "Seconds until a reply counts as unchecked. Default: up to 300 with --proxy.",
         ),
         "--prompt-price": (float, "Of a million prompt tokens of the checks."),
         "--completion-price": (float, "Of a million completion tokens."),

@@ -27,6 +27,8 @@ from asktwice.service.monitoring import Monitor, attributes_of
 from asktwice.service.options import ServiceOptions
 
 _SILENT_SECONDS = 60.0
+# An application's reply must leave before the official clients give up on it, at 600 s.
+_LONGEST_IN_SILENCES = 5
 
 
 class Served(NamedTuple):
@@ -95,20 +97,26 @@ class AssessorQueue:
         self, checks: ReplyChecks, question: Question, tell: Callable[[str], None] | None = None, **asked: Any
     ) -> Assessment:
         """As `ReplyChecks.assess`, in its turn and within its time."""
+        limit, by_default = self.options.check_timeout, self.options.proxy and not self.options.check_timeout
+        longest = _LONGEST_IN_SILENCES * self._patience if by_default else limit
+        # Under overload the last in the queue are let go early, so that the others can finish.
+        whole, step = asyncio.timeout(longest), asyncio.timeout(self._patience if by_default else None)
+        watch = None
         with self.monitor.span("check") as span:
-            deadline = asyncio.timeout(limit := self.options.check_timeout)
-            watch = asyncio.create_task(self._end_if_silent(deadline))
             try:
-                async with deadline, self._turn(tell):
-                    began = time.monotonic()
+                async with whole, step, self._turn(tell):
+                    began, watch = time.monotonic(), asyncio.create_task(self._end_if_silent(step))
                     assessment = await checks.assess(question, **asked)
                     self.monitor.seconds.observe(seconds := time.monotonic() - began)
                     self._usual_seconds = 0.8 * (self._usual_seconds or seconds) + 0.2 * seconds
             except TimeoutError:
-                if not deadline.expired():
+                if whole.expired():
+                    cause = f"the {longest:g} s of --check-timeout ran out"
+                elif step.expired():
+                    waited = "the model gave no answer" if watch else "its turn in the queue did not come"
+                    cause = f"{waited} in {self._patience:g} s (--timeout)"
+                else:
                     raise
-                silence = f"the model gave no answer in {self._patience:g} s (--timeout)"
-                cause = f"the {limit:g} s of --check-timeout ran out" if limit else silence
                 assessment = checks.stopped(question, cause)
             except asyncio.CancelledError:
                 self.monitor.cancelled.inc()
@@ -120,7 +128,8 @@ class AssessorQueue:
                     raise ModelError("The model refused a call: check its key, quota and name.") from None
                 raise
             finally:
-                watch.cancel()
+                if watch:
+                    watch.cancel()
             span.set_attributes(attributes_of(assessment))
         return assessment
 
@@ -168,7 +177,7 @@ class AssessorQueue:
         names = (self.assessor.settings.model, self.assessor.checker_name)
         # Without a proxy, a model in this process may take minutes over the one call that writes the answer.
         is_watched = self.options.proxy or any(name.startswith("openai:") for name in names)
-        if deadline.when() is not None or not is_watched:
+        if self.options.check_timeout or not is_watched:
             return
         now = asyncio.get_running_loop().time
         heard = now()

@@ -36,7 +36,7 @@ class ServiceOptions(Record):
     let_through: LetThrough = "tool-calls"
     """What a proxy passes on under "withhold", though it cannot be checked."""
     check_timeout: float | None = Field(default=None, gt=0)
-    """Seconds after which a reply counts as unchecked. With none, a check goes on while it progresses."""
+    """Seconds after which a reply counts as unchecked. A proxy has limits of its own without it."""
     prompt_price: float | None = Field(default=None, ge=0)
     completion_price: float | None = Field(default=None, ge=0)
     """Of a million tokens, in any currency."""

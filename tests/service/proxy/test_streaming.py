@@ -24,7 +24,7 @@ from asktwice.core.errors import CallError, ModelError
 from asktwice.models.compute import compute
 from asktwice.service.disclosure import CUT_OFF, WITHHELD_UNCHECKED
 from asktwice.service.proxy.guard import Guard
-from tests.service.harness import metric, service, time_runs_out_when, wait_until
+from tests.service.harness import left_waiting, metric, service, time_runs_out_when, wait_until
 from tests.service.proxy.application import (
     DIE,
     HANG,
@@ -226,6 +226,7 @@ def test_by_default_the_encoder_is_given_up_when_it_hangs_and_not_when_it_is_slo
     monkeypatch.setattr("asktwice.service.assessor_queue._SILENT_SECONDS", patience)
     monkeypatch.setattr(EncoderChecker, "start", start)
     monkeypatch.setattr(EncoderChecker, "check", check)
+    monkeypatch.setattr("asktwice.service.assessor_queue._LONGEST_IN_SILENCES", 1000)
     application.say(RIGHT)
     with service(Assessor(base_url=application.url, cache=False), proxy=True) as http:
         try:
@@ -233,6 +234,52 @@ def test_by_default_the_encoder_is_given_up_when_it_hangs_and_not_when_it_is_slo
         finally:
             released.set()
     assert (found["checked"], found["seconds"] >= patience) == (not hangs, True)
+
+
+@contextlib.contextmanager
+def never_done(application, monkeypatch, capacity):
+    """A proxy whose checks make progress for ever. Yields it, and the checks that are under way."""
+    under_way = []
+
+    async def start(_):
+        return "revision"
+
+    async def check(_, case):
+        under_way.append(case)
+        try:
+            await asyncio.Event().wait()
+        finally:
+            under_way.pop()
+
+    monkeypatch.setattr(EncoderChecker, "start", start)
+    monkeypatch.setattr(EncoderChecker, "check", check)
+    monkeypatch.setattr(Assessor, "capacity", capacity)
+    application.say(RIGHT)
+    with service(Assessor(base_url=application.url, cache=False), proxy=True) as http:
+        yield clients(f"{http.base_url}/v1", http), under_way
+
+
+def test_by_default_a_check_that_goes_on_and_on_is_given_up(application, monkeypatch):
+    monkeypatch.setattr("asktwice.service.assessor_queue._LONGEST_IN_SILENCES", 0.001)
+    with never_done(application, monkeypatch, capacity=1) as (guard, _):
+        got = ask(guard)
+    assert (got.text, got.assessment["error"]) == (RIGHT, "the 0.06 s of --check-timeout ran out")
+
+
+def test_by_default_a_reply_does_not_wait_long_for_its_turn(application, monkeypatch):
+    monkeypatch.setattr("asktwice.service.assessor_queue._SILENT_SECONDS", 0.05)
+    monkeypatch.setattr("asktwice.service.assessor_queue._LONGEST_IN_SILENCES", 10_000)
+    with never_done(application, monkeypatch, capacity=0) as (guard, _):
+        got = ask(guard)
+    assert (got.text, "its turn in the queue did not come" in got.assessment["error"]) == (RIGHT, True)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_client_that_leaves_during_its_check_frees_the_checker(application, monkeypatch, stream):
+    with never_done(application, monkeypatch, capacity=2) as (guard, under_way):
+        with left_waiting(guard.http, ROUTES["chat"], STREAMED | {"stream": stream}):
+            wait_until(lambda: under_way)
+        wait_until(lambda: not under_way and metric(guard.http, "asktwice_working") == 0)
 
 
 def test_by_default_a_chat_checker_that_hangs_is_given_up(application, monkeypatch):
@@ -246,10 +293,10 @@ def test_by_default_a_chat_checker_that_hangs_is_given_up(application, monkeypat
 def test_a_revision_that_runs_out_of_time_leaves_the_first_verdict(application, monkeypatch):
     time_runs_out_when(monkeypatch, lambda: len(application.received) == 2)
     application.say("Start aspirin 810 mg daily.", faults.HANG)
-    with proxy(application, on_review="revise", check_timeout=500) as guard:
+    with proxy(application, on_review="revise") as guard:
         found = ask(guard).assessment
     assert (found["checked"], found["claims"][0]["status"]) == (True, "contradicted")
-    assert "not revised: the 500 s of --check-timeout ran out" in found["notes"][-1]
+    assert "not revised: the model gave no answer in 60 s" in found["notes"][-1]
 
 
 @pytest.mark.parametrize(
