@@ -13,6 +13,7 @@ from itertools import count
 from typing import Any, Generic, TypeVar
 
 from asktwice.core.errors import AskTwiceError, CallError
+from asktwice.models.names import shareable_name
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -69,7 +70,8 @@ class Pool(Generic[Job, Result]):
     def __init__(
         self, name: str, step: Callable[[Mapping[int, Job]], Iterable[tuple[int, Result | AskTwiceError]]]
     ) -> None:
-        self._name = name
+        # Its errors are stored in assessments, where no folder's path belongs.
+        self._name = shareable_name(name)
         self._step = step
         self._tickets = count()
         self._waiting: dict[int, tuple[Job, asyncio.Future[Result]]] = {}

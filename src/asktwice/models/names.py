@@ -61,4 +61,5 @@ def shareable_name(name: str) -> str:
     name = _OWN_ADDRESS.split(name)[0]
     scheme, colon, source = name.partition(":") if is_chat_name(name) else ("", "", name)
     folder = Path(source).expanduser()
-    return f"{scheme}{colon}{folder.resolve().name}" if scheme != "openai" and folder.is_dir() else name
+    is_folder = source and scheme != "openai" and folder.is_dir()
+    return f"{scheme}{colon}{folder.resolve().name}" if is_folder else name

@@ -64,13 +64,13 @@ class ClassifierNli:
 
     def _windows(self, premise: str, hypothesis: str) -> list[_Pair]:
         if len(premise) + len(hypothesis) > _MOST_CHARACTERS:
-            raise PromptTooLong(f"{self.name} reads pairs of up to {_MOST_CHARACTERS:,} characters.")
+            raise PromptTooLong(f"The NLI model reads pairs of up to {_MOST_CHARACTERS:,} characters.")
         options: dict[str, Any] = {"split_special_tokens": True, "verbose": False}
         pair = self._tokenizer([premise], [hypothesis], **options)
         if len(pair["input_ids"][0]) > self._window:
             size = len(self._tokenizer(hypothesis, **options)["input_ids"])
             if size > self._window - _OVERLAP:
-                raise PromptTooLong(f"A text of {size:,} tokens is too long for the window of {self.name}.")
+                raise PromptTooLong(f"A text of {size:,} tokens is too long for the window of the NLI model.")
             options |= {"max_length": self._window, "stride": min(_OVERLAP, (self._window - size) // 3)}
             pair = self._tokenizer(
                 [premise], [hypothesis], truncation="only_first", return_overflowing_tokens=True, **options

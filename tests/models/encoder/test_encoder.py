@@ -149,10 +149,11 @@ def test_an_excerpt_that_does_not_fit_says_how_much_went_unread(model, network):
     assert max(len(row.ids) for row in network.rows) == MOST_TOKENS
 
 
-def test_scores_that_overflow_fail_the_call_and_not_the_next(model, network):
+def test_scores_that_overflow_fail_the_call_with_no_path_and_not_the_next(model, network):
     network.logit = np.nan
-    with pytest.raises(CallError, match="overflowed"):
+    with pytest.raises(CallError, match="overflowed") as failure:
         model.read_blocking(readings(1, "z"))
+    assert "/" not in str(failure.value)
     network.logit = 5.0
     assert model.read_blocking(readings(1, "z"))[0].doubt > 0.5
 

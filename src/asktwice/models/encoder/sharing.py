@@ -126,14 +126,15 @@ _readers: dict[tuple[int, str], _Reader] = {}
 def _load(weights: Weights) -> _Reader:
     key = os.getpid(), weights.revision
     if key not in _readers:
-        name = f"The checker in {weights.folder}"
         try:
-            _readers[key] = _Reader(name, _layout(weights.base / "tokenizer.json"), _network(weights))
+            layout = _layout(weights.base / "tokenizer.json")
+            _readers[key] = _Reader(f"The checker {weights.folder.name}", layout, _network(weights))
         except AskTwiceError:
             raise
         # safetensors, tokenizers, OpenVINO and torch each have errors of their own.
         except Exception as error:
-            raise ModelError(f"{name} could not be loaded: {str(error).strip()}") from error
+            cause = str(error).strip()
+            raise ModelError(f"The checker in {weights.folder} could not be loaded: {cause}") from error
     return _readers[key]
 
 

@@ -17,6 +17,7 @@ from asktwice.models.inprocess.engine import Engine, Generated, Job
 from asktwice.models.inprocess.openvino_runtime import PagedModel, converted
 from asktwice.models.inprocess.paged_engine import CACHE_BLOCKS, PagedEngine
 from asktwice.models.inprocess.tokenizer import ChatTokenizer, tokenizer_file
+from asktwice.models.names import shareable_name
 from asktwice.models.thinking import without_thinking_tokens
 from asktwice.models.torch_device import chat_class, fast_dtype
 from asktwice.prose.wrapping import thinking_spans
@@ -131,8 +132,8 @@ class InProcessModel:
             size = f"{len(prompt):,} tokens"
         needs = f"and its reply may take {max_tokens:,} tokens" if max_tokens else "with its reply"
         raise PromptTooLong(
-            f"The prompt has {size} {needs}, but the window of "
-            f"{self.name} is {window:,} tokens. Shorten the question or its context, or use another model."
+            f"The prompt has {size} {needs}, but the window of {shareable_name(self.name)} is {window:,} "
+            "tokens. Shorten the question or its context, or use another model."
         )
 
     def _next_token_reading(
