@@ -68,9 +68,9 @@ class Checker(HoldsModels):
             model is None and checker is not None and (not isinstance(checker, str) or is_chat_name(checker))
         ):
             model = checker
-        self._tools = Toolkit(options | {"checker": checker} | ({} if model is None else {"model": model}))
-        self._settings = self._tools.settings
-        checking.encoder_of(self._tools)  # refuses a folder that holds no checker
+        self.tools = Toolkit(options | {"checker": checker} | ({} if model is None else {"model": model}))
+        self._settings = self.tools.settings
+        checking.encoder_of(self.tools)  # refuses a folder that holds no checker
 
     @property
     def policy(self) -> "Policy | None":
@@ -136,7 +136,7 @@ class Checker(HoldsModels):
         has_sources = bool(row.context or row.messages) or row.passages is not None
         if self._settings.omissions and not has_sources:
             raise InputError("--omissions needs a source to compare with. Give --context or --context-file.")
-        if self._tools.names.chat is None and not (has_sources or self._settings.sources):
+        if self.tools.names.chat is None and not (has_sources or self._settings.sources):
             raise InputError("With --model none and no source there is no checker. Give a source or a model.")
         refuse_long_sources(row.passages or [Source("context", row.context or "")])
         cut_claims(row.reply or "", row.text)
@@ -153,14 +153,14 @@ class Checker(HoldsModels):
 
         async def assess(row: Question) -> Assessment:
             exchange = Exchange(row, row.history, row.reply, "supplied", sources, row.cut_off)
-            calls = Calls(self._tools)
+            calls = Calls(self.tools)
             try:
                 return await checking.check(exchange, calls)
             finally:
                 calls.close()
 
         first = await assess(row)
-        return await revised(first, row, Calls(self._tools), assess) if revise else first
+        return await revised(first, row, Calls(self.tools), assess) if revise else first
 
     def _needs_methods(self, row: Question) -> bool:
         """A policy, a threshold and a choice among options rest on the methods of uncertainty."""
@@ -172,7 +172,7 @@ class Checker(HoldsModels):
 
         settings = self._settings
         methods = (*settings.methods, *([] if settings.has_own_rule else ["built-in"]))
-        return Assessor.on(self._tools.but(settings=settings.model_copy(update={"methods": methods})))
+        return Assessor.on(self.tools.but(settings=settings.model_copy(update={"methods": methods})))
 
 
 def check(

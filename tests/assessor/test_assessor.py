@@ -74,3 +74,26 @@ def test_a_bad_setting_is_refused_when_the_assessor_is_made(settings, cause):
 def test_the_papers_preset_keeps_its_nli_model_unless_another_is_named():
     assert Assessor(preset="paper").setup.settings["nli"] == "microsoft/deberta-large-mnli"
     assert Assessor(preset="paper", nli="some/other").setup.settings["nli"] == "some/other"
+
+
+@pytest.mark.parametrize("name", ["", "local:", "gpt-4o"])
+def test_a_wrong_name_is_refused_as_it_was_typed_before_any_question(name):
+    with pytest.raises(AskTwiceError, match=f'Unknown model "{name}"'):
+        Assessor(name)
+
+
+def test_closing_closes_each_model_once_and_none_starts_again(monkeypatch):
+    closed = []
+
+    async def close(model):
+        closed.append(model)
+
+    for kind in (ScriptedModel, ScriptedNli):
+        monkeypatch.setattr(kind, "close", close)
+    model, nli = scripted_model(), ScriptedNli()
+    with Assessor(model, checker=model, nli=nli) as assessor:
+        assessor.replace(samples=3).close()
+    assert closed == [model, nli]
+    for use in (assessor.start, lambda: assessor.assess(QUESTION)):
+        with pytest.raises(AskTwiceError, match="closed"):
+            use()

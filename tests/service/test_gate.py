@@ -40,7 +40,9 @@ def test_with_a_key_every_route_with_data_wants_it(tmp_path):
                     "invalid_api_key",
                 )
         assert client.post("/v1/assess", json=ROW, headers={"authorization": "Bearer opensesame"}).is_success
-        assert all(client.get(path).is_success for path in ("/", "/page/main.js", "/health", "/docs"))
+        open_to_all = ("/", "/page/main.js", "/page/view.css", "/page/view.js", "/health", "/docs")
+        assert all(client.get(path).is_success for path in open_to_all)
+        assert client.get("/page/assessment.html").status_code == 404
 
 
 def test_with_a_review_key_the_askers_key_opens_no_stored_answer(tmp_path):

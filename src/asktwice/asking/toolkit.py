@@ -67,7 +67,7 @@ class Toolkit:
         self.names = Names(next(shown), next(shown), shareable_name(checker))
         # A mistake in what the user named is refused now, and not at its first use.
         for name in {self._model, self._checker, settings.judge, *settings.verifiers} - {defaults.MODEL}:
-            if name:
+            if name is not None:
                 self._chat(name)
         _ = settings.prompts and self.prompts, settings.nli and self.nli
 
@@ -191,7 +191,7 @@ class Toolkit:
 class HoldsModels:
     """Closes at the end of a `with` or `async with` block."""
 
-    _tools: Toolkit
+    tools: Toolkit
     _borrowed: Collection[str] = ()
     """The names of the models that their owner will close."""
 
@@ -201,10 +201,10 @@ class HoldsModels:
 
     async def close_async(self) -> None:
         """As `close`, for async code."""
-        await run_on_model_loop(self._tools.close(but=self._borrowed))
+        await run_on_model_loop(self.tools.close(but=self._borrowed))
 
     def _refuse_if_closed(self) -> None:
-        if self._tools.is_closed:
+        if self.tools.is_closed:
             raise ModelError(f"This {type(self).__name__.lower()} is closed. Make a new one.")
 
     def __enter__(self) -> Self:

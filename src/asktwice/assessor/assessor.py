@@ -4,7 +4,7 @@ import asyncio
 import copy
 import os
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 from typing import Any, NamedTuple, Self
 
@@ -20,7 +20,7 @@ from asktwice.checking.revising import Writer, revised
 from asktwice.claims import cut_claims
 from asktwice.core import defaults
 from asktwice.core.assessment import Assessment, Cost
-from asktwice.core.chat import ChatModel, Message, NliModel
+from asktwice.core.chat import ChatModel, Feature, Message, NliModel
 from asktwice.core.errors import InputError, Unscorable
 from asktwice.core.loop import Once, run_blocking, run_on_model_loop
 from asktwice.core.messages import has_media
@@ -37,7 +37,7 @@ _ROWS_IN_FLIGHT = 64
 
 class _Started(NamedTuple):
     setup: Setup
-    tools: Toolkit
+    features: frozenset[Feature]
     selection: Selection
 
 
@@ -74,13 +74,13 @@ class Assessor(HoldsModels):
 
     def _hold(self, tools: Toolkit, own_methods: dict[str, Method]) -> None:
         settings = tools.settings
-        self._tools, self._own_methods = tools, own_methods
+        self.tools, self._own_methods = tools, own_methods
         self.policy = Policy.load(settings.policy) if settings.policy else None
         self.needs = Needs(encoder=bool(settings.checker or settings.sources))
         self._choose(settings)
 
     def _choose(self, settings: Settings) -> None:
-        self.settings, self._process, tools = settings, os.getpid(), self._tools
+        self.settings, self._process, tools = settings, os.getpid(), self.tools
         self._decider = decider_for(settings, self.policy, tools.names)
         support = claim_support(encoder_of(tools))
         methods = {support.name: support, **self._own_methods}
@@ -91,11 +91,11 @@ class Assessor(HoldsModels):
 
     def replace(self, **options: Any) -> Self:
         """A new assessor with `options` changed. It borrows model objects, and leaves them open."""
-        merged = {**dict(self.settings), **self._tools.objects, **options}
+        merged = {**dict(self.settings), **self.tools.objects, **options}
         if self._own_methods:
             merged["methods"] = [self._own_methods.get(each, each) for each in merged["methods"]]
         other = type(self)(**merged)
-        other._borrowed = [given.name for given in self._tools.objects.values()]
+        other._borrowed = [given.name for given in self.tools.objects.values()]
         return other
 
     def on_same_models(
@@ -113,46 +113,37 @@ class Assessor(HoldsModels):
         """What must be loaded to assess these."""
         model = encoder = False
         for question in questions:
-            evidence = Evidence(question, self._tools)
+            evidence = Evidence(question, self.tools)
             model = model or self._selected.needs_model(evidence)
-            methods = self._selected.for_question(evidence) if self._tools.encoder_name else ()
+            methods = self._selected.for_question(evidence) if self.tools.encoder_name else ()
             encoder = encoder or any(method.by_claim and "sources" in method.needs for method in methods)
             if model and encoder:
                 break
         return Needs(model, encoder)
 
     async def _start_here(self, with_model: bool) -> _Started:
+        self._refuse_if_closed()
         if self._process != os.getpid():
             # A forked child must start its own models.
             self._choose(self.settings)
         return await self._started[with_model]()
 
     async def prepare(self, evidence: Evidence) -> Selection:
-        """Loads what this question needs, and gives `evidence` the started tools. On the models' event loop.
+        """Loads what this question needs, and tells `evidence` what the model can measure.
 
-        A caller that gives up leaves a model loading, for the next one.
+        On the models' event loop. A caller that gives up leaves a model loading, for the next one.
         """
         if evidence.question.context or evidence.question.messages:
             await asyncio.to_thread(lambda: evidence.sources)
         has_model = self._ready is not None and "model" in self._ready.setup.revisions
         started = await asyncio.shield(self._start_here(has_model or self._selected.needs_model(evidence)))
-        evidence.tools = started.tools
+        evidence.tools = evidence.tools.but(features=started.features)
         return started.selection
-
-    @property
-    def checker_name(self) -> str:
-        """Of what holds claims against sources."""
-        return self.tools.names.of_sources
 
     @property
     def selection(self) -> Selection:
         """Once started, less the methods that the model cannot serve."""
         return self._ready.selection if self._ready else self._selected
-
-    @property
-    def tools(self) -> Toolkit:
-        """Once started, with what the model can measure."""
-        return self._ready.tools if self._ready else self._tools
 
     @property
     def methods(self) -> tuple[str, ...]:
@@ -162,30 +153,20 @@ class Assessor(HoldsModels):
     @property
     def from_names(self) -> bool:
         """Whether `settings` alone can rebuild this assessor, as nothing was given as an object."""
-        return not self._tools.objects and not self._own_methods
+        return not self.tools.objects and not self._own_methods
 
     @property
     def setup(self) -> Setup:
         """What `start` returns, less the models' revisions. Loads nothing."""
         versions = {name: method.version for name, method in self.selection.methods.items() if method.version}
-        return described(self._tools).model_copy(update={"versions": versions})
+        return described(self.tools).model_copy(update={"versions": versions})
 
     @property
     def capacity(self) -> int:
         """How many questions to keep in flight, once started."""
-        tools = self._tools
-        busiest = tools.model if self.needs.model else None if self._tools.encoder_name else tools.checker
+        tools = self.tools
+        busiest = tools.model if self.needs.model else None if tools.encoder_name else tools.checker
         return busiest.capacity if busiest else _ROWS_IN_FLIGHT
-
-    @property
-    def calls_made(self) -> int:
-        """Calls that reached a model, as `max_calls` counts them."""
-        return self._tools.budget.spent
-
-    @property
-    def silent_seconds(self) -> float:
-        """How long calls to the chat models have been waiting, with none of them answered."""
-        return self._tools.budget.silent_seconds
 
     def start(self) -> Setup:
         """Load and probe the models, so that a wrong name, key or method shows before any long work."""
@@ -196,21 +177,22 @@ class Assessor(HoldsModels):
 
         async def work() -> Setup:
             started = await self._start_here(self.needs.model)
-            if self.needs.encoder and (encoder := encoder_of(self._tools)):
+            if self.needs.encoder and (encoder := encoder_of(self.tools)):
                 await encoder.start()
             return started.setup
 
         return await run_on_model_loop(work())
 
     async def _start(self, with_model: bool) -> _Started:
-        tools, selection, revisions = self._tools, self._selected, {}
+        tools, selection, revisions = self.tools, self._selected, {}
+        features = tools.features
         if tools.model and with_model:
             revisions["model"] = await tools.model.start()
-            tools = tools.but(features=await selection.features_of(tools.model))
-            selection = selection.served_by(tools.settings.model, tools.features)
+            features = await selection.features_of(tools.model)
+            selection = selection.served_by(tools.settings.model, features)
         with_nli = (with_model or not tools.model) and selection.needs_nli(tools)
         revisions |= await start_other_models(tools, with_nli)
-        started = _Started(self.setup.model_copy(update={"revisions": revisions}), tools, selection)
+        started = _Started(self.setup.model_copy(update={"revisions": revisions}), features, selection)
         self._check_policy(started.setup)
         if with_model or self._ready is None:
             self._ready = started
@@ -229,7 +211,7 @@ class Assessor(HoldsModels):
 
     def check(self, question: Question) -> None:
         """Refuse a question that cannot be scored. `assess` would mark its scores missing."""
-        self.selection.refuse_unsuited(Evidence(question, self._tools))
+        self.selection.refuse_unsuited(Evidence(question, self.tools))
         cut_claims(question.reply or "", question.text)
 
     def assess(self, question: Question | str, *, revise: bool = False) -> Assessment:
@@ -258,38 +240,34 @@ class Assessor(HoldsModels):
             on_progress: Called with a few words as each stage begins.
             revise: Whether the model rewrites a doubted reply. A revision that passes takes its place.
         """
-        self._refuse_if_closed()
         asked = Question(text=question) if isinstance(question, str) else question
+        evidence = Evidence(asked, self.tools, previous, history, on_progress)
+        return await run_on_model_loop(self.assess_evidence(evidence, revise))
 
-        async def work() -> Assessment:
-            evidence = Evidence(asked, self.tools, previous, history, on_progress)
-            selection = await self.prepare(evidence)
-            first = await self.assess_evidence(evidence, selection)
-            return await self.revised(first, evidence, selection) if revise else first
-
-        return await run_on_model_loop(work())
-
-    async def assess_evidence(self, evidence: Evidence, selection: Selection) -> Assessment:
-        """Once prepared, and on the models' event loop."""
-        self._refuse_if_closed()
-        if has_media(evidence.question.messages or ()):
-            return unchecked(evidence.question, MEDIA)
-        try:
-            return await self._assess(evidence, selection)
-        finally:
-            evidence.close()
-
-    async def revised(
-        self, first: Assessment, evidence: Evidence, selection: Selection, writer: Writer | None = None
+    async def assess_evidence(
+        self,
+        evidence: Evidence,
+        revise: bool,
+        writer: Writer | None = None,
+        on_first: Callable[[Assessment], None] = lambda _: None,
     ) -> Assessment:
-        """`first`, which came from `evidence`, or a revision that passes."""
+        """On the models' event loop. `on_first` gets the first verdict, before any revision is tried."""
+        selection = await self.prepare(evidence)
 
-        async def assess(question: Question) -> Assessment:
-            return await self.assess_evidence(evidence.about(question), selection)
+        async def assess(evidence: Evidence) -> Assessment:
+            with closing(evidence):
+                return await self._assess(evidence, selection)
 
-        return await revised(first, evidence.question, evidence, assess, writer)
+        on_first(first := await assess(evidence))
+        if not revise:
+            return first
+        return await revised(
+            first, evidence.question, evidence, lambda new: assess(evidence.about(new)), writer
+        )
 
     async def _assess(self, evidence: Evidence, selection: Selection) -> Assessment:
+        if has_media(evidence.question.messages or ()):
+            return unchecked(evidence.question, MEDIA)
         refuse_mismatch(evidence)
         decider = self._decider
         done, scores = kept_scores(evidence.earlier), dict[str, Score]()
@@ -323,7 +301,7 @@ class Assessor(HoldsModels):
         self, question: Question, previous: Assessment | None = None, *, cache: bool = False
     ) -> Cost:
         """Roughly, the calls and tokens still to spend on a question. `cache` leaves out what it holds."""
-        evidence = Evidence(question, self._tools, previous)
+        evidence = Evidence(question, self.tools, previous)
         cached = run_blocking(cached_work(evidence, self.setup)) if cache else set()
         left = [
             method

@@ -129,7 +129,7 @@ def serve(
     def announce(address: str) -> None:
         name = shareable_name(assessor.settings.model)
         if options.proxy:
-            name = f"a proxy, checked by {assessor.checker_name},"
+            name = f"a proxy, checked by {assessor.tools.names.of_sources},"
         warn(f"Serving {name} at {address} (base URL for OpenAI clients: {address}/v1)")
         warn(f"Assessments are kept in {options.store}." if options.store else "Nothing is stored.")
         if options.store and options.review_access == "shut":

@@ -58,7 +58,7 @@ class Worker:
         assessor = self.assessor
         if assessor.settings.max_calls is None:
             return assessor.capacity
-        calls_left = assessor.settings.max_calls - assessor.calls_made
+        calls_left = assessor.settings.max_calls - assessor.tools.budget.spent
         return max(1, min(assessor.capacity, calls_left // max(1, assessor.estimate(job.question).calls)))
 
     def _watch_for_a_dead_model(self, job: Job, result: Assessment) -> None:

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 from pathlib import Path
+from typing import Literal
 
 import uvicorn
 from fastapi import Depends, FastAPI, Request, Response
@@ -38,6 +39,7 @@ from asktwice.service.proxy.upstream import Upstream
 from asktwice.service.review_routes import review_routes
 
 _PAGE = Path(__file__).parent / "page"
+_VIEW = Path(__file__).parents[1] / "view" / "templates"
 
 
 def serve(
@@ -142,7 +144,7 @@ def create_app(assessor: Assessor, options: ServiceOptions | None = None) -> Fas
         """How this service was started. `audit_probability` is null when it stores nothing."""
         return {
             "model": model,
-            "checker": assessor.checker_name,
+            "checker": assessor.tools.names.of_sources,
             "methods": assessor.methods,
             "has_sources": assessor.settings.sources is not None,
             "proxy": options.proxy,
@@ -165,8 +167,12 @@ def create_app(assessor: Assessor, options: ServiceOptions | None = None) -> Fas
     async def page() -> FileResponse:
         return FileResponse(_PAGE / "index.html")
 
-    # The view's style and script are shared with reports. None of these files holds data.
-    app.mount("/page", StaticFiles(directory=_PAGE, packages=[("asktwice.view", "templates")]))
+    @app.get("/page/view.{kind}", include_in_schema=False)
+    async def of_the_view(kind: Literal["css", "js"]) -> FileResponse:
+        """Its style and script are shared with reports."""
+        return FileResponse(_VIEW / f"view.{kind}")
+
+    app.mount("/page", StaticFiles(directory=_PAGE))
     return app
 
 

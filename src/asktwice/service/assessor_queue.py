@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, closing
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from asktwice.assessor import Assessor
 from asktwice.assessor.reply_checks import ReplyChecks
@@ -70,10 +70,9 @@ class AssessorQueue:
         omissions: bool = False,
     ) -> Served:
         """`tell` hears of each stage and each checked claim. Under `withhold` it hears nothing of a reply."""
-        told = None if self.options.on_review == "withhold" else tell
-        asked = {"history": history, "revise": self.options.revises, "omissions": omissions}
-        with closing(ReplyChecks(self.assessor)) as checks:
-            assessment = await self.checked(checks, question, tell, on_progress=told, on_claim=told, **asked)
+        settings = self.assessor.tools.settings.model_copy(update={"omissions": True} if omissions else {})
+        with closing(ReplyChecks(self.assessor, settings=settings)) as checks:
+            assessment = await self.checked(checks, question, self.options.revises, history, tell)
         return await self.serve(assessment, question, history)
 
     def checks_of_passed(self, writer: Writer | None = None) -> ReplyChecks:
@@ -83,8 +82,8 @@ class AssessorQueue:
         """
         settings = self.assessor.settings
         is_asked_for = self.assessor.needs.model or settings.policy or settings.verifiers
-        believes = bool(is_asked_for or is_chat_name(self.assessor.checker_name))
-        return ReplyChecks(self.assessor, writer, believes)
+        believes = bool(is_asked_for or is_chat_name(self.assessor.tools.names.of_sources))
+        return ReplyChecks(self.assessor, writer, believes=believes)
 
     async def begin(self, checks: ReplyChecks, draft: Question) -> list[Claim] | None:
         """As `ReplyChecks.begin`. A whole reply has a client waiting, so a draft never joins the queue."""
@@ -94,9 +93,15 @@ class AssessorQueue:
             return await checks.begin(draft)
 
     async def checked(
-        self, checks: ReplyChecks, question: Question, tell: Callable[[str], None] | None = None, **asked: Any
+        self,
+        checks: ReplyChecks,
+        question: Question,
+        revise: bool,
+        history: Sequence[Message] = (),
+        tell: Callable[[str | Claim], None] | None = None,
     ) -> Assessment:
         """As `ReplyChecks.assess`, in its turn and within its time."""
+        told = None if self.options.on_review == "withhold" else tell
         limit, by_default = self.options.check_timeout, self.options.proxy and not self.options.check_timeout
         longest = _LONGEST_IN_SILENCES * self._patience if by_default else limit
         # Under overload the last in the queue are let go early, so that the others can finish.
@@ -106,7 +111,7 @@ class AssessorQueue:
             try:
                 async with whole, step, self._turn(tell):
                     began, watch = time.monotonic(), asyncio.create_task(self._end_if_silent(step))
-                    assessment = await checks.assess(question, **asked)
+                    assessment = await checks.assess(question, revise, history, told)
                     self.monitor.seconds.observe(seconds := time.monotonic() - began)
                     self._usual_seconds = 0.8 * (self._usual_seconds or seconds) + 0.2 * seconds
             except TimeoutError:
@@ -174,7 +179,7 @@ class AssessorQueue:
 
         Someone is waiting, so a hung server is not tried again and again, as it is in a run.
         """
-        names = (self.assessor.settings.model, self.assessor.checker_name)
+        names = (self.assessor.settings.model, self.assessor.tools.names.of_sources)
         # Without a proxy, a model in this process may take minutes over the one call that writes the answer.
         is_watched = self.options.proxy or any(name.startswith("openai:") for name in names)
         if self.options.check_timeout or not is_watched:
@@ -182,7 +187,7 @@ class AssessorQueue:
         now = asyncio.get_running_loop().time
         heard = now()
         while not deadline.expired():
-            heard = max(heard, now() - self.assessor.silent_seconds)
+            heard = max(heard, now() - self.assessor.tools.budget.silent_seconds)
             deadline.reschedule(heard + self._patience)
             await asyncio.sleep(self._patience / 20)
             # This returns between two batches of the models in this process, unless one of them hangs.

@@ -238,7 +238,7 @@ def test_by_default_the_encoder_is_given_up_when_it_hangs_and_not_when_it_is_slo
 
 @contextlib.contextmanager
 def never_done(application, monkeypatch, capacity):
-    """A proxy whose checks make progress for ever. Yields it, and the checks that are under way."""
+    """A proxy whose checks make progress for ever. Yields its clients, and the checks under way."""
     under_way = []
 
     async def start(_):
@@ -256,12 +256,12 @@ def never_done(application, monkeypatch, capacity):
     monkeypatch.setattr(Assessor, "capacity", capacity)
     application.say(RIGHT)
     with service(Assessor(base_url=application.url, cache=False), proxy=True) as http:
-        yield clients(f"{http.base_url}/v1", http), under_way
+        yield clients(f"{http.base_url}/v1", http), http, under_way
 
 
 def test_by_default_a_check_that_goes_on_and_on_is_given_up(application, monkeypatch):
     monkeypatch.setattr("asktwice.service.assessor_queue._LONGEST_IN_SILENCES", 0.001)
-    with never_done(application, monkeypatch, capacity=1) as (guard, _):
+    with never_done(application, monkeypatch, capacity=1) as (guard, _, _):
         got = ask(guard)
     assert (got.text, got.assessment["error"]) == (RIGHT, "the 0.06 s of --check-timeout ran out")
 
@@ -269,17 +269,17 @@ def test_by_default_a_check_that_goes_on_and_on_is_given_up(application, monkeyp
 def test_by_default_a_reply_does_not_wait_long_for_its_turn(application, monkeypatch):
     monkeypatch.setattr("asktwice.service.assessor_queue._SILENT_SECONDS", 0.05)
     monkeypatch.setattr("asktwice.service.assessor_queue._LONGEST_IN_SILENCES", 10_000)
-    with never_done(application, monkeypatch, capacity=0) as (guard, _):
+    with never_done(application, monkeypatch, capacity=0) as (guard, _, _):
         got = ask(guard)
     assert (got.text, "its turn in the queue did not come" in got.assessment["error"]) == (RIGHT, True)
 
 
 @pytest.mark.parametrize("stream", [False, True])
 def test_a_client_that_leaves_during_its_check_frees_the_checker(application, monkeypatch, stream):
-    with never_done(application, monkeypatch, capacity=2) as (guard, under_way):
-        with left_waiting(guard.http, ROUTES["chat"], STREAMED | {"stream": stream}):
+    with never_done(application, monkeypatch, capacity=2) as (_, http, under_way):
+        with left_waiting(http, ROUTES["chat"], STREAMED | {"stream": stream}):
             wait_until(lambda: under_way)
-        wait_until(lambda: not under_way and metric(guard.http, "asktwice_working") == 0)
+        wait_until(lambda: not under_way and metric(http, "asktwice_working") == 0)
 
 
 def test_by_default_a_chat_checker_that_hangs_is_given_up(application, monkeypatch):

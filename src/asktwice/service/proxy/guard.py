@@ -172,7 +172,7 @@ class Guard:
         if not (row.reply or "").strip():
             return unchecked(row, NO_TEXT)
         try:
-            return await self._queue.checked(checks, row, revise=revises)
+            return await self._queue.checked(checks, row, revises)
         except Refusal:
             return checks.stopped(row, "the queue was full")
         except Exception as error:
