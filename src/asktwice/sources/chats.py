@@ -83,6 +83,8 @@ def _tags(places: list[str]) -> list[str]:
 def _in_chat(question: Question, history: Sequence[Message], places: list[str]) -> list[Source]:
     """Those of the opening prompt, of the last question, and of earlier turns on the same topic."""
     turns = turns_of(question.messages) if question.messages else [Turn(*turn) for turn in history]
+    if not turns:
+        return []
     last = question_place(turns, question.text, question.reply) if question.messages else len(turns)
     standing: list[Source] = []
     rounds: list[tuple[str, list[Source]]] = []
