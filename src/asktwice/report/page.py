@@ -11,7 +11,6 @@ from typing import Any
 import polars as pl
 
 from asktwice.core.assessment import Assessment
-from asktwice.core.question import Question
 from asktwice.report.charts import chart_by_model, curves
 from asktwice.report.document import Section, Table
 from asktwice.report.frame import ACCEPTED, rows_of
@@ -19,7 +18,7 @@ from asktwice.report.summary import RunFigures, Summary
 from asktwice.report.table1 import Table1
 from asktwice.reviews.review import Given, Review
 from asktwice.runs import Run
-from asktwice.runs.folder import StoredSources, asked_in
+from asktwice.runs.folder import StoredSources
 from asktwice.view.page import assessment_view, asset, inline_assets, templates
 
 MOST_LISTED = 10_000
@@ -69,7 +68,7 @@ class _Views:
     def of(self, row: Assessment, review: Review | None = None) -> str:
         given = review.given if review else Given()
         if row.id in self._stored and row.question is not None:
-            question = Question(**asked_in(row) | self._stored.get(row.id))
+            question = self._stored.question_behind(row)
             given = Given.of(question, question.history, self._places)
         return assessment_view(row, *given, for_expert=True)
 

@@ -18,7 +18,7 @@ from asktwice.datasets.columns import fold
 from asktwice.datasets.formats import RowFile
 from asktwice.report.document import to_csv
 from asktwice.runs import Run, open_run
-from asktwice.runs.folder import Label, StoredSources, asked_in, label_key, read_labels, write_labels
+from asktwice.runs.folder import Label, StoredSources, label_key, read_labels, write_labels
 from asktwice.runs.resuming import sole_writer
 from asktwice.runs.store_run import StoreRun
 from asktwice.sources.chats import sources_of
@@ -52,9 +52,7 @@ def export_labels(run: str | Path, sheet: str | Path, *, source: str | Path | Da
         )
     if source is None:
         stored = StoredSources(folder.path)
-        shown = _shown_before(
-            Question(**asked_in(row) | stored.get(row.id)) for row in results.values() if row.id in stored
-        )
+        shown = _shown_before(stored.question_behind(row) for row in results.values() if row.id in stored)
     else:
         shown = _shown_before(source if isinstance(source, Dataset) else Dataset(source))
     if source is not None and any((result.id, result.question) not in shown for result in results.values()):

@@ -208,13 +208,13 @@ class StoredSources:
     def __contains__(self, key: str | None) -> bool:
         return key in self._offsets
 
-    def get(self, key: str | None) -> dict[str, Any]:
-        """As fields of a `Question`. Empty for a row that had none."""
-        if key not in self._offsets:
-            return {}
+    def question_behind(self, row: Assessment) -> Question:
+        """With any sources and chat that are stored for it, and with no label."""
+        if row.id not in self:
+            return Question(**asked_in(row))
         with self._path.open("rb") as file:
-            file.seek(self._offsets[key])
-            return dict(_Shown.model_validate_json(file.readline()))
+            file.seek(self._offsets[row.id])
+            return Question(**asked_in(row) | dict(_Shown.model_validate_json(file.readline())))
 
     def add(self, question: Question) -> None:
         given = {name: getattr(question, name) for name in _Shown.model_fields}

@@ -26,7 +26,7 @@ from asktwice.core.question import Question
 from asktwice.core.settings import Settings
 from asktwice.core.setup import FORMAT, QUICK_CHECKS, RunInfo, Setup
 from asktwice.models.names import is_chat_name
-from asktwice.runs.folder import LABELS, SOURCES, Run, StoredSources, asked_in, write_info, write_results
+from asktwice.runs.folder import LABELS, SOURCES, Run, StoredSources, write_info, write_results
 from asktwice.runs.journal import Tally
 from asktwice.runs.resuming import methods_of
 from asktwice.runs.store_run import StoreRun, open_run
@@ -229,7 +229,7 @@ async def _again(
         lacking = dict.fromkeys(stale, "the run left this question unfinished")
         unscored = {"scores": previous.scores | dict.fromkeys(stale), "missing": previous.missing | lacking}
         return previous.model_copy(update=unscored)
-    question = Question(**asked_in(row) | sources.get(row.id))
+    question = sources.question_behind(row)
     result = await assessor.assess_async(question, previous=previous.model_copy(update={"case_hash": None}))
     # These rest on the input's own columns, which a run does not store.
     kept = ("case_hash", "hashes", "outside_scores", "correct", "graded_by", "spans")
