@@ -1,10 +1,13 @@
 import json
 import os
 import re
+import sys
 
 import pytest
+from typer.testing import CliRunner
 
 from asktwice.cli.drawing import describe
+from asktwice.cli.main import app
 from asktwice.runs.journal import Tally
 from tests.support import faults
 from tests.support.command import asktwice
@@ -77,3 +80,9 @@ def test_a_name_replaces_the_files_in_reports_and_stays_until_another_is_given(t
         assert asktwice(*command).returncode == 0
         assert len(server.requests) == calls
     assert json.loads(asktwice("report", out, "--json").stdout)["runs"][0]["dataset"] == "Ward exam"
+
+
+def test_the_exit_that_ray_makes_of_sigterm_is_told_as_a_stop(tmp_path, monkeypatch):
+    monkeypatch.setattr("asktwice.runs.run", lambda *_, **__: sys.exit(15))
+    result = CliRunner().invoke(app, ["run", str(exam(tmp_path, 1)), f"--out={tmp_path}/run"])
+    assert (result.exit_code, result.stderr) == (130, "Stopped. The same command resumes the run.\n")

@@ -107,7 +107,7 @@ def run(
             outcome = runs.run(
                 rows, out, assessor, variant=variant, executor=executor, on_progress=show, **options
             )
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, SystemExit):  # Ray takes SIGTERM over, and exits on it.
         warn("Stopped. The same command resumes the run.")
         raise typer.Exit(INTERRUPTED) from None
     mean = _show_faithfulness(outcome)
