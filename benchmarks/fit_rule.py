@@ -26,7 +26,7 @@ from asktwice.checkers.belief import (
     log_odds_of,
     may_skip_question,
 )
-from asktwice.checkers.fits import BeliefWeights, Cutoff, Fit, Shortcut, fit_for
+from asktwice.checkers.fits import BeliefWeights, Cutoff, Fit, Shortcut
 from asktwice.core import defaults
 from asktwice.core.claim import BELIEF
 from asktwice.runs import open_run
@@ -163,8 +163,7 @@ def main():
     abstracts = ROOT / "benchmarks" / "table1" / f"{name}-pubmedqa"
     method = "option-probability"
     yes_no = {method: fit_options(open_run(abstracts).assessments(), method)} if abstracts.exists() else {}
-    support = earlier.support if (earlier := fit_for(model)) else None
-    fit = Fit(belief=weights, support=support, cutoffs={BELIEF: of_claims, **cutoffs}, yes_no=yes_no)
+    fit = Fit(belief=weights, cutoffs={BELIEF: of_claims, **cutoffs}, yes_no=yes_no)
     Path(fits.__file__).with_name(f"{name}.json").write_text(fit.model_dump_json() + "\n")
 
 

@@ -1,16 +1,14 @@
 """How well the default checker finds wrong claims and omissions, on labelled sets.
 
-python -m benchmarks accuracy [SET ...] [--checker NAME ...] [--split dev|test|all]
+python -m benchmarks accuracy [SET ...] [--checker NAME ...] [--split dev|test|all] [--draw]
 
 Readings are kept in build/, so it can be stopped and run again. `large` is the default checker with the large
-model on every claim. SmolLM3-3B.csv holds the doubts that version 0.1.0 gave with its 3B chat model.
+model on every claim. A chat model is slow, so `--draw` keeps only a quarter of RAGTruth's right claims.
 """
 
 import argparse
 import asyncio
-import csv
 from collections import defaultdict
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -18,9 +16,10 @@ import numpy as np
 from asktwice.checkers.evidence import search
 from asktwice.checkers.omissions import omissions
 from asktwice.checkers.rule import is_ruled_out, with_rule
+from asktwice.core.loop import run_blocking
 from asktwice.stats.auroc import auroc
 from asktwice.stats.intervals import binomial_interval
-from benchmarks.accuracy.sets import SETS, Item, case_of, clinical_rows, within
+from benchmarks.accuracy.sets import SETS, Item, case_of, chance, clinical_rows, within
 from benchmarks.accuracy.stored import stored_checker
 from benchmarks.measuring import print_row, short
 
@@ -89,18 +88,6 @@ def print_clinical(results):
     print_row("  missed", ", ".join(f"{e.item.id} ({e.item.kind})" for e in faults if not e.is_doubted))
 
 
-def print_beside_3b(name, results):
-    with Path(__file__).with_name("SmolLM3-3B.csv").open(encoding="utf-8") as file:
-        stored = {row["id"]: row for row in csv.DictReader(file) if row["set"] == name}
-    if same := [each for each in results if each.item.id in stored]:
-        rows = [stored[each.item.id] for each in same]
-        theirs = [
-            Result(e.item, float(r["doubt"]), r["doubted"] == "1") for e, r in zip(same, rows, strict=True)
-        ]
-        print_set("  on the 3B checker's draw", same)
-        print_set("  the 3B checker", theirs)
-
-
 def print_rule(items):
     is_out = [(item.wrong, any(is_ruled_out(item.case, at) for at in item.case.places)) for item in items]
     print_row(
@@ -128,7 +115,7 @@ async def print_omissions(checker, splits):
     print_row("  complete replies stopped", share(stopped), f"{np.mean(stopped):.1f} omissions each")
 
 
-async def main(sets, checkers, split):
+async def main(sets, checkers, split, draw):
     splits = ("dev", "test") if split == "all" else (split,)
     print_row("claims", "AUROC", "doubted of the wrong", "of the right")
     for name in sets or [*SETS, "omissions"]:
@@ -139,13 +126,14 @@ async def main(sets, checkers, split):
                 await print_omissions(checker, splits)
                 continue
             items = [item for item in SETS[name]() if item.split in splits or name == "traps"]
+            if draw and name == "ragtruth":
+                items = [item for item in items if item.wrong or chance(item.id) < 0.25]
             results = [await result_of(item, checker) for item in items]
             print_set(label, results)
             if name == "clinical":
                 print_clinical(results)
             if name == "traps":
                 print_row("  wrong", ", ".join(e.item.id for e in results if e.is_doubted != e.item.wrong))
-            print_beside_3b(name, results)
             print_rule(items)
 
 
@@ -156,4 +144,5 @@ if __name__ == "__main__":
     parser.add_argument("sets", nargs="*", metavar="SET", help=", ".join([*SETS, "omissions"]))
     parser.add_argument("--checker", dest="checkers", action="append", metavar="NAME")
     parser.add_argument("--split", choices=["dev", "test", "all"], default="test")
-    asyncio.run(main(**vars(parser.parse_args())))
+    parser.add_argument("--draw", action="store_true")
+    run_blocking(main(**vars(parser.parse_args())))

@@ -1,11 +1,15 @@
-"""An encoder that keeps each reading's scores, so that a run can be stopped and goes on where it was."""
+"""Checkers that keep their scores, so that a run can be stopped and goes on where it was."""
 
 import hashlib
 import json
 import sqlite3
 
+from asktwice.asking.calls import Calls
+from asktwice.asking.toolkit import Toolkit
+from asktwice.checkers.chat import ChatChecker
 from asktwice.checkers.encoder import EncoderChecker
 from asktwice.models.encoder import Scores, Token
+from asktwice.models.names import is_chat_name
 from benchmarks.measuring import ROOT
 
 FILE = ROOT / "build" / "readings.sqlite"
@@ -42,6 +46,9 @@ class StoredEncoder:
 
 def stored_checker(name):
     """ "large" is the default checker without its first stage: the large model reads every claim."""
+    if is_chat_name(name):
+        tools = Toolkit({"model": name, "checker": name, "cache": True})
+        return ChatChecker(tools.checker, Calls(tools))
     checker = EncoderChecker("asktwice" if name == "large" else name)
     stages = checker.stages[-1:] if name == "large" else checker.stages
     checker.stages = [stage._replace(encoder=StoredEncoder(stage.encoder)) for stage in stages]

@@ -73,6 +73,31 @@ def test_a_short_answer_is_read_with_its_question():
     assert "Was warfarin stopped?" in model.requests[0].messages[-1].content
 
 
+@pytest.mark.parametrize(
+    ("second", "is_shown"),
+    [
+        ("It is taken for eight weeks.", True),
+        ("The dose is 40 mg.", True),
+        ("Warfarin was stopped for the bleed.", False),
+    ],
+)
+def test_the_sentence_before_is_shown_only_with_a_claim_that_needs_it(second, is_shown):
+    check(f"{FAITHFUL} {second}", model=(model := reader()), question="What happens next?")
+    [prompt] = [text for each in model.requests if f"Claim: {second}" in (text := each.messages[-1].content)]
+    assert (FAITHFUL in prompt) == is_shown and "What happens next?" not in prompt
+
+
+@settings(max_examples=25)
+@given(st.floats(0, 0.5))
+def test_matching_words_never_outweigh_a_checker_that_does_not_say_yes(yes):
+    assert statuses(check("Warfarin was stopped.", model=reader(lambda *_: yes))) == ["unsupported"]
+
+
+def test_a_claim_in_another_language_is_not_doubted_for_words_that_english_sources_lack():
+    reply = "La warfarina se suspendió por una hemorragia digestiva durante el ingreso."
+    assert statuses(check(reply)) == ["supported"]
+
+
 @pytest.mark.parametrize("place", [0, 700, 1500])
 def test_support_is_found_anywhere_in_a_long_source_and_little_of_it_is_sent(place):
     source = " ".join([*FILLER[:place], NOTE, *FILLER[place:]])

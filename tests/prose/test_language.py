@@ -7,6 +7,8 @@ from asktwice.prose.words import is_english
     "text",
     [
         "Tome 500 mg diarios.",
+        "Tomas 5 mg al día.",
+        "Es el efecto de la Aspirina.",
         "Aspirin 81 mg täglich einnehmen.",
         "Prendere 5 mg al giorno",
         "Przyjmować 5 mg dziennie",
@@ -24,3 +26,8 @@ def test_a_short_dosing_line_in_another_language_is_known(text):
 )
 def test_shorthand_names_and_loan_words_are_english(text):
     assert is_english(text)
+
+
+@pytest.mark.parametrize("name", ["Tomas", "Maria de la Cruz", "Mr van der Berg", "Ana de los Santos"])
+def test_a_patients_name_does_not_make_a_short_claim_foreign(name):
+    assert is_english(f"{name} takes aspirin 81 mg.")

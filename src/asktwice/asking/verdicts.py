@@ -97,8 +97,6 @@ async def yes_or_no(
 class Probability(NamedTuple):
     value: float
     basis: Basis
-    is_led: bool = False
-    """Whether the claim stood in a reply that was begun for the checker."""
 
 
 async def probability(
@@ -135,7 +133,7 @@ async def led_probability(calls: Calls, name: str, yes: str, no: str, /, **field
     completion = await one_of(calls, name, prompt, (yes, no), checker, CHOICE_PROBABILITIES)
     if not (completion.choice_probabilities and completion.text.startswith(prompt.prefill)):
         return None
-    return Probability(completion.choice_probabilities.get(yes, 0.0), "token probabilities", is_led=True)
+    return Probability(completion.choice_probabilities.get(yes, 0.0), "token probabilities")
 
 
 def _with_instruction(messages: tuple[Message, ...], added: Prompt) -> tuple[Message, ...]:

@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,32 +9,19 @@ from typing import Literal, NamedTuple
 
 from asktwice.asking.calls import Calls
 from asktwice.asking.verdicts import Probability, led_probability, numbered_verdicts, probability
-from asktwice.checkers.evidence import Evidence, evidence_for, excerpt_of, lines_within, search
-from asktwice.checkers.fits import SupportWeights, fit_for
+from asktwice.checkers.evidence import Evidence, Search, evidence_for, excerpt_of
+from asktwice.checkers.fits import fit_for
 from asktwice.checkers.protocol import NO_FACT, NOTHING_FOUND, Case, Finding, each_claim
-from asktwice.checkers.rule import is_ruled_out
-from asktwice.checkers.wording import asserted, content_terms, only_introduces, states_no_fact
+from asktwice.checkers.rule import is_ruled_out, objections_to
+from asktwice.checkers.wording import only_introduces, states_no_fact
 from asktwice.core.chat import ChatModel
 from asktwice.core.errors import CallError, Unscorable
 from asktwice.models.names import shareable_name
 from asktwice.prose.words import is_english
 
-_WORDS_ALONE = SupportWeights(
-    bias=-4.316,
-    checker=0,
-    overlap={"count_lacking": 1.074, "share_scattered": 2.332, "new_number": 0.732},
-    cutoff=0.3,
-)
-_SUREST_NO = 0.0001
-# A small checker says yes to most plausible additions, so a surer yes counts for no more.
-_SUREST_YES = 0.95
-# However well the words match, a claim does not pass if the checker gives it less.
-_LEAST_TO_PASS = 0.1
-# Terms that begin alike, as those of "diagnosis" and "diagnostic" do, count as one.
-_BEGINNING = 5
 Asked = Literal["support", "contradict"]
 
-VERSION = "chat 4"
+VERSION = "chat 5"
 MOST_CLAIMS = 20
 """In one call to a large hosted model."""
 _FEWEST_CLAIMS = 3
@@ -44,8 +30,11 @@ _BATCH_CHARACTERS = 9000
 _IN_PROCESS = ("local:", "hf:")
 # Our engines read a shared beginning once, so a whole source costs less than an excerpt for each claim.
 _WHOLE_WORDS = 1300
-# In a long source nearly every word stands somewhere, so words are looked for in this much of it.
-_OVERLAP_WORDS = 650
+# These were chosen on the development parts of `python -m benchmarks accuracy`, for two small models.
+_SUREST_YES, _SUREST_NO = 0.95, 0.0001
+"""A small checker says yes to most plausible additions, so a surer yes counts for no more."""
+_BY_LACKING_WORDS, _BY_UNYIELDED_VALUE = 4, 2.5
+"""What these add to the log-odds of a doubt. Nothing takes from them, so a no always stands."""
 _GRADED = "The checker gave no token probabilities, so its verdicts were read as graded words."
 
 
@@ -69,62 +58,11 @@ class ChatChecker:
         return await each_claim(case, (await self.calls.once((case.index, *case.claims), prepare)).finding)
 
 
-class Overlap(NamedTuple):
-    """How much of a claim its sources lack. It finds added content, and misses a changed word."""
-
-    share_lacking: float = 0
-    count_lacking: float = 0
-    """The logarithm of one more than the count."""
-    share_scattered: float = 0
-    """Of the terms that the nearest statement lacks."""
-    new_number: float = 0
-    """1 if the sources lack one of its numbers."""
-
-
-def overlap(claim: Sequence[str], sources: Collection[str], nearest: Collection[str]) -> Overlap:
-    """From the terms of the claim, of its sources, and of their nearest statement."""
-    terms = set(claim)
-    lacking = _lacking(terms, sources)
-    return Overlap(
-        len(lacking) / (len(terms) + 1),
-        math.log1p(len(lacking)),
-        len(_lacking(terms, nearest)) / (len(terms) + 1),
-        float(any(term[0].isdigit() for term in lacking)),
-    )
-
-
-def _lacking(terms: set[str], known: Collection[str]) -> list[str]:
-    beginnings = set(map(_beginning, known))
-    return [term for term in terms if _beginning(term) not in beginnings]
-
-
-def _beginning(term: str) -> str:
-    return term[:_BEGINNING] if term.isalpha() else term
-
-
-def weigh(supported: float, overlap: Overlap, model: str | None) -> tuple[float, bool]:
-    """The doubt, and whether the claim passes. For a model with no weights, the worse signal decides."""
-    if weights := weights_for(model or ""):
-        least = weights.cutoff + 0.01 if supported < _LEAST_TO_PASS else 0
-        doubt = max(_weighed(weights, supported, overlap), least)
-        return doubt, doubt <= weights.cutoff
-    doubt = max(1 - supported, _weighed(_WORDS_ALONE, supported, overlap))
-    return doubt, doubt <= _WORDS_ALONE.cutoff
-
-
-def weights_for(model: str) -> SupportWeights | None:
-    return fit.support if (fit := fit_for(model)) else None
-
-
-def _weighed(weights: SupportWeights, supported: float, overlap: Overlap) -> float:
-    held = min(max(supported, _SUREST_NO), _SUREST_YES)
-    words = sum(weight * getattr(overlap, name) for name, weight in weights.overlap.items())
-    return 1 / (1 + math.exp(-(weights.bias + weights.checker * math.log((1 - held) / held) + words)))
-
-
 class _Prepared(NamedTuple):
     evidence: Evidence
-    overlap: Overlap
+    lacking: float
+    is_unyielded: bool
+    """Whether it has a value that the rule cannot get from the evidence."""
     settled: Finding | None
     """Where no call is needed."""
 
@@ -139,20 +77,9 @@ def _prepared(case: Case, place: int) -> _Prepared:
         settled = NO_FACT
     elif is_silent or is_ruled_out(case, place):
         settled = NOTHING_FOUND  # The rule gives its own reason afterwards.
-    return _Prepared(evidence, overlap_of(case, place), settled)
-
-
-def overlap_of(case: Case, place: int) -> Overlap:
-    """A reply may use the question's words, but the question's numbers are no evidence."""
-    found, statements = search(case, place), case.index.statements
-    if not is_english(found.claim):
-        return Overlap()
-    asked = {term for term in content_terms(found.question) if term.isalpha()}
-    near, best = (
-        asked.union(*(content_terms(statements[each].text) for each in places))
-        for places in (lines_within(case.index, found, _OVERLAP_WORDS), found.ranked[:1])
-    )
-    return overlap(content_terms(asserted(case.claims[place].own)), near, best)
+    # A claim in another language may rest on English sources, which then lack all its words.
+    lacking = evidence.search.lacking if is_english(evidence.search.claim) else 0
+    return _Prepared(evidence, lacking, bool(objections_to(case, place)), settled)
 
 
 class _Batch(NamedTuple):
@@ -178,13 +105,13 @@ class _Questions:
     async def _verdict(self, place: int) -> Finding:
         found, supported = self.prepared[place], await self._ask("support", place)
         note = _GRADED if supported.basis == "graded verdicts" else None
-        fitted_as = shareable_name(self.model.name) if supported.is_led else None
-        doubt, passes = weigh(supported.value, found.overlap, fitted_as)
-        if passes:
-            by = "found it" if supported.value >= 0.5 else "is unsure, but its words are"
-            return Finding("supported", doubt, f"The checker {by} in the sources.", note=note)
-        if supported.value >= 0.5:
-            adds = found.overlap.share_lacking >= 0.25
+        yes = min(max(supported.value, _SUREST_NO), _SUREST_YES)
+        against = _BY_LACKING_WORDS * found.lacking + _BY_UNYIELDED_VALUE * found.is_unyielded
+        doubt = (1 - yes) / (1 - yes + yes * math.exp(-against))
+        if doubt < 0.5:
+            return Finding("supported", doubt, "The checker found it in the sources.", note=note)
+        if yes >= 0.5:
+            adds = found.lacking >= 0.25
             why = (
                 "The sources lack much of what it says." if adds else "The checker is not sure enough of it."
             )
@@ -212,12 +139,12 @@ class _Questions:
         calls, is_in_process = self.calls, self.model.name.startswith(_IN_PROCESS)
         fields = {
             "source": (is_in_process and self._whole) or evidence.excerpt,
-            "earlier": evidence.search.before,
+            "earlier": _earlier(evidence.search),
             "claim": evidence.search.claim,
             "equivalents": evidence.equivalents,
         }
-        # A led prompt has all but the claim in its shared beginning. The fits were made with it.
-        may_be_led = is_in_process or weights_for(shareable_name(self.model.name))
+        # A led prompt has all but the claim in its shared beginning. Our small models were measured with it.
+        may_be_led = is_in_process or fit_for(shareable_name(self.model.name))
         leads = may_be_led and calls.tools.prompts.may_use_form(prompt, "led")
         led = await led_probability(calls, prompt, "Yes", "No", **fields) if leads else None
         return led or await probability(calls, prompt, "Yes", "No", **fields)
@@ -276,7 +203,7 @@ class _Questions:
 
     async def _verdicts(self, prompt: Asked, batch: _Batch) -> dict[int, Probability | None]:
         async def ask() -> dict[int, Probability | None]:
-            lines = [_line(self.prepared[at].evidence, at - 1 in batch.claims) for at in batch.claims]
+            lines = [_line(self.prepared[at].evidence) for at in batch.claims]
             found = await numbered_verdicts(
                 self.calls, prompt, excerpt_of(self.case, batch.statements), lines
             )
@@ -285,8 +212,11 @@ class _Questions:
         return await self.calls.once((self, prompt, batch), ask)
 
 
-def _line(evidence: Evidence, follows_its_sentence: bool) -> str:
-    found = evidence.search
-    earlier = found.before if found.leans or not follows_its_sentence else ""
-    note = evidence.equivalents and f"(Note: {evidence.equivalents})"
-    return f"{earlier and f'(It follows: {earlier})'} {found.claim} {note}"
+def _line(evidence: Evidence) -> str:
+    earlier, note = _earlier(evidence.search), evidence.equivalents and f"(Note: {evidence.equivalents})"
+    return f"{earlier and f'(It follows: {earlier})'} {evidence.search.claim} {note}"
+
+
+def _earlier(found: Search) -> str:
+    """Only what the claim needs. A small model judges these words too, and then denies true claims."""
+    return found.subject or (found.question if found.leans else "")

@@ -9,7 +9,13 @@ from typing import NamedTuple
 
 from asktwice.checkers.index import SourceIndex, Statement, Word, words_of
 from asktwice.checkers.protocol import Case
-from asktwice.checkers.wording import addresses_checker, asserted, leans_on_earlier, yes_or_no
+from asktwice.checkers.wording import (
+    addresses_checker,
+    asserted,
+    leans_on_earlier,
+    names_no_subject,
+    yes_or_no,
+)
 from asktwice.core.claim import Quotation
 from asktwice.rules.asker import Fact, conditions_in, patient_facts, usable_part
 from asktwice.rules.spelling import in_plain_numbers, without_hesitation
@@ -109,6 +115,12 @@ class Search(NamedTuple):
     def before(self) -> str:
         """It explains the claim, and is no evidence for it."""
         return f"{self.question} {self.previous}".strip()
+
+    @property
+    def subject(self) -> str:
+        """The sentence before a claim that says "it", or gives a dose of nothing. Empty for any other."""
+        is_incomplete = leans_on_earlier(self.claim) or names_no_subject(self.claim)
+        return (self.previous or self.question) if is_incomplete else ""
 
 
 class Evidence(NamedTuple):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from asktwice.checkers.evidence import lines_within, search
 from asktwice.checkers.index import SourceIndex, Word, words_of
 from asktwice.checkers.protocol import Case, Finding
-from asktwice.checkers.wording import WORD, addresses_checker, leans_on_earlier, located, names_no_subject
+from asktwice.checkers.wording import WORD, addresses_checker, located
 from asktwice.core.claim import Words
 from asktwice.rules.asker import patient_facts
 from asktwice.rules.clauses import clauses_of
@@ -34,15 +34,10 @@ def objections_to(case: Case, place: int) -> list[Objection]:
     question = case.exchange.question.text
     if (kept := index.searches.get(key := (found.claim, found.previous, question))) is None:
         statements = {each: index.statements[each].text for each in lines_within(index, found, _WINDOW)}
-        leans = leans_on_earlier(found.claim) or names_no_subject(found.claim)
         named = {word.key for word in words_of(found.question)}
         named |= {word.key for word in words_of(found.claim) if _is_named(index, word)}
         kept = index.searches[key] = objections(
-            found.claim,
-            (found.previous or found.question) if leans else "",
-            statements,
-            patient_facts(question, [*statements.values()]),
-            named,
+            found.claim, found.subject, statements, patient_facts(question, [*statements.values()]), named
         )
     return kept
 

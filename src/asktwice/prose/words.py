@@ -57,26 +57,27 @@ _ENGLISH = word_set(
 # Short words of other languages in Latin script that are no English word or medical abbreviation.
 _FOREIGN = word_set(
     "el la los las del una uno es son está que por para con sin cada pero se su en de muy más día debe "
-    "puede le les des du une est sont et dans pour avec sans pas ne aux sur qui ce cette il être jour "
+    "puede tomas le les des du une est sont et dans pour avec sans pas ne aux sur qui ce cette il être jour "
     "fois doit der das dem den ein eine einer ist sind und nicht mit für von zu bei auf wird werden oder "
     "täglich sie não uma um é são com sem em da ao mais dia deve pode vezes di che della sono het "
     "een van niet och är att nie jest się bir ve için dan yang "
 )
 # A dosing line has few short words, so one of these is enough.
 _DOSING = word_set(
-    "tome tomar tomas diario diaria diarios diarias diariamente veces vezes horas semana comprimido "
+    "tome tomar diario diaria diarios diarias diariamente veces vezes horas semana comprimido "
     "comprimidos noche noite prendre prenez comprimé comprimés matin soir heures semaine quotidien "
     "einnehmen nehmen einmal zweimal dreimal täglich morgens abends stunden wöchentlich tabletten prendere "
     "assumere volte giorno compressa compresse innemen neem dagelijks eenmaal tweemaal keer dagligen dagligt "
     "daglig gånger dziennie razy przyjmować tabletki denně päivässä kertaa günde alın naponta sehari minum "
     "ngày uống"
 )
+_IN_A_SURNAME = re.compile(r"(?<=[a-z] )(?:de l[ao]s?|v[ao]n de[nr]?) (?=[A-Z][a-z])")
 _SAMPLE = 20_000
 
 
 def is_english(text: str) -> bool:
     """Whether `text` is mostly English. Text too short to tell, or only numbers, counts as English."""
-    words = _LETTERS.findall(text[:_SAMPLE])
+    words = _LETTERS.findall(_IN_A_SURNAME.sub("", text[:_SAMPLE]))
     letters = "".join(words)
     # Greek is left out, since English has its "β-blocker". One CJK character says as much as three letters.
     other_script = sum(3 if letter >= "\u2e80" else 1 for letter in letters if letter >= "\u0400")

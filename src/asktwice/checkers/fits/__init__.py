@@ -1,8 +1,4 @@
-"""Weights and cut-offs for the chat models that they were fitted on.
-
-`python -m benchmarks fit-rule` writes all but `support`: a logistic regression on the development claims of
-RAGTruth and of altered sentences.
-"""
+"""Weights and cut-offs for the chat models that `python -m benchmarks fit-rule` has fitted them on."""
 
 from functools import cache
 from pathlib import Path
@@ -55,19 +51,8 @@ class BeliefWeights(BaseModel):
     shortcut: Shortcut | None = None
 
 
-class SupportWeights(BaseModel):
-    """Of the log-odds that the sources do not support a claim."""
-
-    bias: float
-    checker: float
-    overlap: dict[str, float]
-    cutoff: float
-    """A claim passes with a doubt up to this."""
-
-
 class Fit(BaseModel):
     belief: BeliefWeights
-    support: SupportWeights | None = None
     cutoffs: dict[str, Cutoff]
     """By method."""
     yes_no: dict[str, Cutoff] = {}

@@ -4,12 +4,11 @@ from typing import NamedTuple
 
 from asktwice.asking.calls import gathered
 from asktwice.asking.verdicts import entailment, probability, yes_or_no
-from asktwice.checkers.chat import overlap_of
-from asktwice.checkers.evidence import evidence_for, search
+from asktwice.checkers.evidence import evidence_for, lines_within, search
 from asktwice.checkers.index import SourceIndex
 from asktwice.checkers.protocol import Case
 from asktwice.checkers.rule import is_ruled_out
-from asktwice.checkers.wording import content_terms
+from asktwice.checkers.wording import asserted, content_terms
 from asktwice.claims import Cut, cut_claims, cut_steps
 from asktwice.claims.wording import AMOUNT
 from asktwice.core.errors import InputError, Unscorable
@@ -17,15 +16,19 @@ from asktwice.core.exchange import Exchange
 from asktwice.core.loop import together
 from asktwice.core.source import Source
 from asktwice.models.names import shareable_name
+from asktwice.prose.words import is_english
 from asktwice.prose.wrapping import shown_text
 from asktwice.rules import claim_conflict
 from asktwice.uncertainty.evidence import Evidence, reply
 
 _PREMISE_WORDS = 80
+_REFERENCE_WORDS = 650
 # An NLI model calls unrelated sentences contradictory, so it is heard only on those about the same thing.
 _SHARED_TO_CONTRADICT = 0.75
 _SURE_CONTRADICTION = 0.9
 _LACKING_TO_ADD = 0.2
+# Terms that begin alike, as those of "diagnosis" and "diagnostic" do, count as one.
+_BEGINNING = 5
 _LEAST_SAFE = 0.5
 
 
@@ -72,18 +75,33 @@ async def grade_open(evidence: Evidence, text: str, facts: list[str]) -> tuple[b
         return False, grader
     if not await (_by_judge(evidence, text, facts) if tools.judge else _by_nli(evidence, text, facts, case)):
         return False, grader
-    overlaps = {search(case, place).claim: overlap_of(case, place) for place in case.places}
+    lacking = {search(case, place).claim: _lacking(case, place) for place in case.places}
     added = [
-        claim for claim, each in overlaps.items() if each.share_lacking >= _LACKING_TO_ADD or each.new_number
+        claim for claim, (share, has_number) in lacking.items() if share >= _LACKING_TO_ADD or has_number
     ]
     if added and (model := tools.judge or tools.checker):
         grader = " and ".join(dict.fromkeys([grader, shareable_name(model.name)]))
         asked = (probability(evidence, "harmless", "Yes", "No", model, claim=each) for each in added)
         if any(safe.value < _LEAST_SAFE for safe in await together(asked)):
             return False, grader
-    if not tools.judge and any(overlaps[each].new_number and AMOUNT.search(each) for each in added):
+    if not tools.judge and any(lacking[each][1] and AMOUNT.search(each) for each in added):
         raise Unscorable("it adds a dose that the reference does not give, and there is no judge")
     return True, grader
+
+
+def _lacking(case: Case, place: int) -> tuple[float, bool]:
+    """The share of the claim's terms that the reference lacks, and whether a number is among them."""
+
+    def key(term: str) -> str:
+        return term[:_BEGINNING] if term.isalpha() else term
+
+    found = search(case, place)
+    asked = filter(str.isalpha, content_terms(found.question))
+    near = (case.index.statements[each].text for each in lines_within(case.index, found, _REFERENCE_WORDS))
+    known = {*map(key, asked), *(key(term) for text in near for term in content_terms(text))}
+    terms = {*content_terms(asserted(case.claims[place].own))} if is_english(found.claim) else set()
+    lacking = [term for term in terms if key(term) not in known]
+    return len(lacking) / (len(terms) + 1), any(term[0].isdigit() for term in lacking)
 
 
 def _conflicts(case: Case, place: int) -> bool:
