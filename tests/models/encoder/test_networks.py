@@ -66,14 +66,12 @@ def test_the_gpus_network_gives_them_in_a_padded_batch(tiny, rows, monkeypatch):
 def test_a_batch_past_the_gpus_memory_is_split(tiny, rows, monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     network = TorchNetwork(Weights(tiny[0]))
-    model = network._model
 
-    def refuse_batches(batch):
-        if len(batch) > 1:
+    def refuse_batches(module, inputs):
+        if len(inputs[0]) > 1:
             raise torch.OutOfMemoryError
-        return model(batch)
 
-    network._model = refuse_batches
+    network._model.get_input_embeddings().register_forward_pre_hook(refuse_batches)
     assert numbers(network.score(rows)) == pytest.approx(plainly(tiny[1], rows), abs=1e-3)
     assert network.batch_tokens < sum(len(row.ids) for row in rows)
 

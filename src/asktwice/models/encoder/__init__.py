@@ -4,7 +4,7 @@ import hashlib
 import json
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -208,15 +208,3 @@ class Weights:
         if down is not None and up is not None:
             value += self.settings.adapter_scale * up.astype(np.float32) @ down.astype(np.float32)
         return value
-
-
-def position_buckets(config: Mapping[str, Any]) -> np.ndarray:
-    """The row of the position table for each distance within ±MOST_TOKENS. Far distances share rows."""
-    span = config["position_buckets"]
-    exact = span // 2
-    farthest = max(config["max_relative_positions"], 0) or config["max_position_embeddings"]
-    distances = np.arange(-MOST_TOKENS, MOST_TOKENS + 1)
-    size = np.abs(distances)
-    far = np.ceil(np.log(np.maximum(size, exact) / exact) / math.log((farthest - 1) / exact) * (exact - 1))
-    buckets: np.ndarray = span + np.sign(distances) * np.where(size <= exact, size, exact + far)
-    return buckets.clip(0, 2 * span - 1).astype(np.int32)

@@ -25,7 +25,7 @@ from filelock import FileLock
 
 from asktwice.core.storage import cache_folder, private_folder, write_whole
 from asktwice.models.compute import keep_in_forks, silence_telemetry
-from asktwice.models.encoder import MOST_TOKENS, WORDS, Row, Scores, Weights, position_buckets
+from asktwice.models.encoder import MOST_TOKENS, WORDS, Row, Scores, Weights
 
 silence_telemetry()
 
@@ -49,7 +49,7 @@ class CpuNetwork:
         keep_in_forks(self._request)
         self._base = weights.open_base()
         self._words = self._base.get_slice(WORDS)
-        self._buckets = position_buckets(weights.config)
+        self._buckets = _buckets(weights.config)
         self._is_first = True
 
     def score(self, rows: Sequence[Row]) -> list[Scores]:
@@ -70,6 +70,18 @@ class CpuNetwork:
             "near": np.arange(first, last + 1, dtype=np.int32),
             "buckets": buckets - first,
         }
+
+
+def _buckets(config: dict[str, Any]) -> np.ndarray:
+    """The row of the position table for each distance from -MOST_TOKENS on. Far distances share rows."""
+    span = config["position_buckets"]
+    exact = span // 2
+    farthest = max(config["max_relative_positions"], 0) or config["max_position_embeddings"]
+    distances = np.arange(-MOST_TOKENS, MOST_TOKENS)
+    size = np.abs(distances)
+    far = np.ceil(np.log(np.maximum(size, exact) / exact) / math.log((farthest - 1) / exact) * (exact - 1))
+    buckets: np.ndarray = span + np.sign(distances) * np.where(size <= exact, size, exact + far)
+    return buckets.clip(0, 2 * span - 1).astype(np.int32)
 
 
 def _has_int8_instructions(core: Any) -> bool:

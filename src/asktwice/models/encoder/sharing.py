@@ -139,7 +139,7 @@ def _load(weights: Weights) -> _Reader:
 
 
 def _network(weights: Weights) -> Network:
-    if is_installed("torch") and best_device() == "cuda":
+    if is_installed("torch") and is_installed("transformers") and best_device() == "cuda":
         from asktwice.models.encoder.on_gpu import TorchNetwork
 
         return TorchNetwork(weights)
