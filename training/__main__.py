@@ -10,21 +10,22 @@ from random import Random
 import torch
 from safetensors.torch import load_file, save_file
 
+from asktwice.checkers.evidence import WINDOW
 from asktwice.core.errors import AskTwiceError, InputError
 from asktwice.models.encoder import ADAPTER_FILE, SETTINGS_FILE, SHIPPED, Layout, Weights
 from training import recipe, written
 from training.fitting import Example, fit, probabilities
 from training.network import SCALE, Network
-from training.readings import example_of
-from training.rows import Row
+from training.readings import examples_of
+from training.rows import Label, Row
 
-_NARROW_WINDOW = 100
+_NARROW_WINDOW = 90
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser("python -m training", description=__doc__)
     add = parser.add_argument
-    add("--pass", dest="stage", choices=("first", "second", "short", "none"), default="short")
+    add("--pass", dest="stage", choices=("first", "second", "taught", "short", "none"), default="short")
     add(
         "--start",
         default="small",
@@ -47,13 +48,15 @@ def main(arguments: Sequence[str] | None = None) -> None:
 def _train(given: argparse.Namespace) -> None:
     if (given.out / ADAPTER_FILE).exists():
         raise InputError(f"{given.out} already holds a checker. Name another folder with --out.")
+    if given.stage == "taught" and not given.teacher:
+        raise InputError("Many rows of that pass have no label. Add --teacher large.")
     torch.manual_seed(0)
     start, random = _weights(given.start), Random(0)
     layout = Layout(start.base / "tokenizer.json")
     network = _network(start, given.float32, is_fresh=given.stage == "first")
 
     def doubts(rows: Sequence[Row]) -> list[float]:
-        laid = [example_of(row, layout) for row in rows]
+        laid = [example for [example] in examples_of(rows, layout, [WINDOW])]
         found = iter(probabilities(network, list(filter(None, laid)))[:, 1:3].sum(1).tolist())
         return [next(found) if example else 1.0 for example in laid]
 
@@ -62,6 +65,8 @@ def _train(given: argparse.Namespace) -> None:
             mixture = recipe.first_pass(given.data, doubts, random)
         case "second":
             mixture = recipe.second_pass(given.data, random)
+        case "taught":
+            mixture = recipe.taught_pass(given.data, random)
         case "short":
             mixture = recipe.short_pass(given.data, random)
         case _:
@@ -71,13 +76,11 @@ def _train(given: argparse.Namespace) -> None:
     if not (rows := [row for some in mixture.values() for row in some]):
         raise InputError("There are no rows to train on. Choose a --pass, or give --cases.")
     print(", ".join(f"{name}: {len(some):,}" for name, some in mixture.items()))
-    examples = [example for row in rows if (example := example_of(row, layout))]
     if given.teacher:
-        teacher = _network(_weights(given.teacher), given.float32, is_fresh=False)
-        narrow = [example for row in rows if (example := example_of(row, layout, _NARROW_WINDOW))]
-        # A narrow excerpt may have lost the evidence, so there the row's own label counts for nothing.
-        examples = _taught(examples, teacher, 0.5) + _taught(narrow, teacher, 1.0)
-        del teacher
+        laid = examples_of(rows, layout, [WINDOW, _NARROW_WINDOW])
+        examples = _taught(laid, _network(_weights(given.teacher), given.float32, is_fresh=False))
+    else:
+        examples = [example for [example] in examples_of(rows, layout, [WINDOW]) if example]
 
     given.out.mkdir(parents=True, exist_ok=True)
     run = hashlib.sha256(repr((start.revision, given.teacher, given.batch, rows)).encode()).hexdigest()[:12]
@@ -111,9 +114,15 @@ def _network(weights: Weights, float32: bool, *, is_fresh: bool) -> Network:
     return network
 
 
-def _taught(examples: list[Example], teacher: Network, trust: float) -> list[Example]:
+def _taught(laid: Sequence[Sequence[Example | None]], teacher: Network) -> list[Example]:
+    """From each row's wide and narrow example. The narrow one may have lost the evidence for its label."""
+    examples = []
+    for wide, narrow in laid:
+        if wide and narrow:
+            examples.append(replace(wide, trust=1.0 if wide.label is Label.UNKNOWN else 0.5))
+            examples += [replace(narrow, trust=1.0)] * (narrow != wide)
     targets = probabilities(teacher, examples).tolist()
-    return [replace(each, taught=target, trust=trust) for each, target in zip(examples, targets, strict=True)]
+    return [replace(each, taught=target) for each, target in zip(examples, targets, strict=True)]
 
 
 if __name__ == "__main__":

@@ -15,8 +15,10 @@ from training.network import Network
 from training.rows import Label
 
 _WARM_UP = 30
-_CHECKPOINT_EVERY = 25
-_SORTED_TOGETHER = 512
+_CHECKPOINT_SECONDS = 20
+_SORTED_TOGETHER = 2048
+_TEMPERATURE = 2
+"""A teacher is nearly sure of most rows. Softened, it also teaches how sure, which the cascade relies on."""
 
 
 @dataclass(frozen=True)
@@ -33,14 +35,15 @@ class Example:
     trust: float = 0.0
 
 
-def probabilities(network: Network, examples: Sequence[Example], batch: int = 16) -> Tensor:
+def probabilities(network: Network, examples: Sequence[Example]) -> Tensor:
+    batch = 16 if network.device.type == "cpu" else 128
     order = sorted(range(len(examples)), key=lambda number: len(examples[number].ids))
-    found = torch.zeros(len(examples), 4)
+    found = torch.zeros(len(examples), 4, device=network.device)
     for at in range(0, len(order), batch):
         some = order[at : at + batch]
         with torch.no_grad():
-            found[some] = network([examples[number].ids for number in some])[0].exp().cpu()
-    return found
+            found[some] = network([examples[number].ids for number in some])[0].exp()
+    return found.cpu()
 
 
 def fit(
@@ -65,7 +68,7 @@ def fit(
         network.start_from(saved["weights"])
         optimizer.load_state_dict(saved["optimizer"])
         step, spent = saved["step"], saved["spent"]
-    began, losses = clock() - spent, []
+    began, saved_at, losses = clock() - spent, clock(), []
     for some in islice(batches, step, None):
         done = max(step / len(batches), (clock() - began) / (60 * minutes))
         if done >= 1:
@@ -77,12 +80,12 @@ def fit(
         torch.nn.utils.clip_grad_norm_(weights.values(), 1.0)
         optimizer.step()
         optimizer.zero_grad()
-        losses.append(loss.item())
-        if step % _CHECKPOINT_EVERY == 0:
+        losses.append(loss.detach())
+        if clock() - saved_at >= _CHECKPOINT_SECONDS:
             state = {"weights": weights, "optimizer": optimizer.state_dict(), "step": step}
             torch.save({**state, "spent": clock() - began}, partial := checkpoint.with_suffix(".part"))
             partial.replace(checkpoint)
-            mean = sum(losses) / len(losses)
+            saved_at, mean = clock(), torch.stack(losses).mean().item()
             print(f"step {step} of {len(batches)}, {clock() - began:.0f} s, loss {mean:.3f}", flush=True)
             losses.clear()
     return sum(map(len, batches[:step]))
@@ -100,18 +103,24 @@ def _batches(examples: Sequence[Example], size: int) -> list[list[Example]]:
 
 
 def _loss(network: Network, examples: Sequence[Example]) -> Tensor:
+    labels = torch.tensor([min(example.label, Label.WRONG) for example in examples], device=network.device)
+    taught = torch.tensor([example.taught for example in examples], device=network.device)
+    trust = torch.tensor([example.trust for example in examples], device=network.device)
+    # A wrong claim with no marks says nothing of which words are wrong.
+    marked = [
+        (at, token, mark)
+        for at, each in enumerate(examples)
+        if any(each.marks) or each.label in (Label.SUPPORTED, Label.NO_FACT)
+        for token, mark in enumerate(each.marks, len(each.ids) - 1 - len(each.marks))
+    ]
+    rows, tokens, marks = torch.tensor(marked, dtype=torch.long, device=network.device).view(-1, 3).T
+
     classes, words = network([example.ids for example in examples])
     either = classes[:, Label.UNSUPPORTED : Label.CONTRADICTED + 1].logsumexp(1, keepdim=True)
-    labels = torch.tensor([example.label for example in examples], device=network.device)
     by_label = functional.nll_loss(torch.cat([classes, either], 1), labels, reduction="none")
-    by_teacher = -(classes.new_tensor([example.taught for example in examples]) * classes).sum(1)
-    loss = torch.lerp(
-        by_label, by_teacher, classes.new_tensor([example.trust for example in examples])
-    ).mean()
-
-    # A wrong claim with no marks says nothing of which words are wrong.
-    marked = [(at, each) for at, each in enumerate(examples) if any(each.marks) or not each.label.is_wrong]
-    if marks := [float(mark) for _, each in marked for mark in each.marks]:
-        scores = [words[at, len(each.ids) - 1 - len(each.marks) : len(each.ids) - 1] for at, each in marked]
-        loss = loss + functional.binary_cross_entropy_with_logits(torch.cat(scores), words.new_tensor(marks))
-    return loss
+    softened = functional.normalize(taught ** (1 / _TEMPERATURE), p=1)
+    by_teacher = functional.kl_div((classes / _TEMPERATURE).log_softmax(1), softened, reduction="none").sum(1)
+    by_words = functional.binary_cross_entropy_with_logits(
+        words[rows, tokens], marks.float(), reduction="sum"
+    )
+    return torch.lerp(by_label, _TEMPERATURE**2 * by_teacher, trust).mean() + by_words / max(len(marked), 1)

@@ -3,6 +3,7 @@
 import gzip
 import json
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -33,6 +34,12 @@ def pairs(file: Path, *splits: str) -> list[Row]:
 
 def ragtruth(data: Path, random: Random) -> list[Row]:
     """Every sentence that people marked, and twice as many that they did not."""
+    rows = _ragtruth_sentences(data, random)
+    wrong = [row for row in rows if row.label.is_wrong]
+    return wrong + at_most(2 * len(wrong), [row for row in rows if not row.label.is_wrong], random)
+
+
+def _ragtruth_sentences(data: Path, random: Random) -> list[Row]:
     rows = []
     for record in records(data / "ragtruth-train/pairs.jsonl.gz"):
         previous = ""
@@ -46,8 +53,7 @@ def ragtruth(data: Path, random: Random) -> list[Row]:
             before = f"{record.get('question') or ''} {previous}".strip() if random.random() < 0.6 else ""
             rows.append(Row(record["context"], sentence, label, before, marks))
             previous = sentence
-    wrong = [row for row in rows if row.label.is_wrong]
-    return wrong + at_most(2 * len(wrong), [row for row in rows if not row.label.is_wrong], random)
+    return rows
 
 
 def general(data: Path, random: Random) -> list[Row]:
@@ -72,22 +78,8 @@ def summaries(data: Path, doubts: Callable[[Sequence[Row]], list[float]], random
     These sets have no labels, and their writers often add facts. So a row is kept only where `doubts`,
     an NLI model, does not plainly disagree with it.
     """
-    plaba = records(data / "plaba/texts.jsonl.gz", "train", "dev")
-    sets = (
-        (2600, records(data / "aci-bench/texts.jsonl.gz", "train", "dev")),
-        (2000, records(data / "mts-dialog/texts.jsonl.gz", "train")),
-        (3400, plaba),
-        (1500, records(data / "cochrane/texts.jsonl.gz")),
-    )
-    rows = []
-    for count, texts in sets:
-        found = [
-            Row(text["context"], sentence, Label.SUPPORTED)
-            for text in texts
-            for _, sentence in _sentences(text["reply"])
-        ]
-        rows += at_most(count, found, random)
-    for text in plaba:
+    rows = _written_by_people(data, 1, random)
+    for text in records(data / "plaba/texts.jsonl.gz", "train", "dev"):
         evidence, sentence = random.choice(text["aligned"])
         if evidence in text["context"]:
             rows.append(Row(text["context"].replace(evidence, ""), sentence, Label.UNSUPPORTED))
@@ -98,6 +90,33 @@ def summaries(data: Path, doubts: Callable[[Sequence[Row]], list[float]], random
             twins = [*other_numbers(row, random), *other_units(row, random), *opposites(row, random)]
             if twins or random.random() < 0.3:
                 yield from (row, *at_most(1, twins, random))
+
+
+def unlabelled(data: Path, random: Random) -> Iterator[Row]:
+    """Sentences of people's and models' summaries, some with a changed twin, for a teacher."""
+    rows = _written_by_people(data, 2, random) + at_most(7000, _ragtruth_sentences(data, random), random)
+    for row in rows:
+        twins = [*other_numbers(row, random), *other_units(row, random), *opposites(row, random)]
+        for each in (row, *at_most(random.random() < 0.5, twins, random)):
+            yield replace(each, label=Label.UNKNOWN, wrong_words=())
+
+
+def _written_by_people(data: Path, times: int, random: Random) -> list[Row]:
+    sets = (
+        ("aci-bench", 2600, ("train", "dev")),
+        ("mts-dialog", 2000, ("train",)),
+        ("plaba", 3400, ("train", "dev")),
+        ("cochrane", 1500, ()),
+    )
+    rows = []
+    for name, count, splits in sets:
+        found = [
+            Row(text["context"], sentence, Label.SUPPORTED)
+            for text in records(data / name / "texts.jsonl.gz", *splits)
+            for _, sentence in _sentences(text["reply"])
+        ]
+        rows += at_most(times * count, found, random)
+    return rows
 
 
 def _sentences(reply: str) -> Iterator[tuple[int, str]]:

@@ -20,14 +20,17 @@ def first_pass(data: Path | None, doubts: Doubts, random: Random) -> Mixture:
 def second_pass(data: Path | None, random: Random) -> Mixture:
     """Drills on what the first pass gets wrong, with enough of its rows that they are not forgotten."""
     earlier = _broad(data, random)
-    drills = [case for name in written.DRILLS for case in written.drills(name, held_out=False)]
-    return {
-        "drills": list(written.varied(drills * 2, random)),
-        "echoed": at_most(2000, list(written.echoed(drills + written.cases("cases"), random)), random),
-        "swapped": list(written.swapped(written.cases("cases"), random)),
-        "written": at_most(4000, earlier.pop("written"), random),
-        "others": at_most(3500, [row for rows in earlier.values() for row in rows], random),
+    return _drilled(random) | {
+        "written": at_most(5000, earlier.pop("written"), random),
+        "others": at_most(8000, [row for rows in earlier.values() for row in rows], random),
     }
+
+
+def taught_pass(data: Path | None, random: Random) -> Mixture:
+    """The rows of both passes, and many with no label, on which a small model learns from a large one."""
+    mixture = _broad(data, random) | _drilled(random)
+    mixture["blurred"] = list(written.blurred(written.cases("cases"), random))
+    return mixture | ({"unlabelled": list(public.unlabelled(data, random))} if data else {})
 
 
 def short_pass(data: Path | None, random: Random) -> Mixture:
@@ -38,6 +41,7 @@ def short_pass(data: Path | None, random: Random) -> Mixture:
     mixture = {
         "drills": list(written.varied(written.drills("drills", held_out=False), random)),
         "drills-2": list(written.varied(written.drills("drills-2", held_out=False) * 3, random)),
+        "drills-3": list(written.varied(written.drills("drills-3", held_out=False), random)),
         "swapped": [row for at in pairs for row in swapped[at : at + 2]],
         "written": at_most(900, list(written.varied(cases, random)), random),
         "small talk": at_most(150, list(written.small_talk(cases, random)), random),
@@ -60,6 +64,17 @@ def _broad(data: Path | None, random: Random) -> Mixture:
     if data:
         mixture |= {"ragtruth": public.ragtruth(data, random), "general": public.general(data, random)}
     return mixture
+
+
+def _drilled(random: Random) -> Mixture:
+    cases = written.cases("cases")
+    drills = [case for name in written.DRILLS for case in written.drills(name, held_out=False)]
+    return {
+        "drills": list(written.varied(drills * 2, random)),
+        "echoed": at_most(2000, list(written.echoed(drills + cases, random)), random),
+        "swapped": list(written.swapped(cases, random)),
+        "gathered": list(written.gathered(cases * 2, random)),
+    }
 
 
 def _within(words: int, rows: Sequence[Row]) -> list[Row]:

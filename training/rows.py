@@ -16,10 +16,11 @@ class Label(IntEnum):
     CONTRADICTED = 2
     NO_FACT = 3
     WRONG = 4  # unsupported or contradicted, where a set does not tell them apart
+    UNKNOWN = 5  # left to a teacher
 
     @property
     def is_wrong(self) -> bool:
-        return self not in (Label.SUPPORTED, Label.NO_FACT)
+        return self in (Label.UNSUPPORTED, Label.CONTRADICTED, Label.WRONG)
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,10 @@ from pydantic import BaseModel, ValidationError
 
 from asktwice.core.decoding import decode
 from asktwice.core.errors import InputError
-from training.rows import Label, Row, drugs_in, other_drugs, other_numbers, other_units
+from training.rows import Label, Row, drugs_in, opposites, other_drugs, other_numbers, other_units
 
 DATA = Path(__file__).with_name("data")
-DRILLS = ("drills", "drills-2")
+DRILLS = ("drills", "drills-2", "drills-3")
 Case = list[Row]
 """The sentences written for one source."""
 
@@ -42,6 +42,8 @@ _ECHOES = (
     "Here is what I was told. {claim} What do you think?",
     "What should I do? {claim}",
 )
+_LINKS = ((", ", ", and "), ("; ", "; "), (", ", " and "), (", and ", ", while "))
+_PLAIN = re.compile(r"[A-Z][^:;.]*(?:\.\d[^:;.]*)*\.")
 _CITATIONS = (" [1]", " [3]", " (passage 2)", " (see letter.pdf, page 2)")
 
 
@@ -104,6 +106,44 @@ def echoed(some: Sequence[Case], random: Random) -> Iterator[Row]:
         )
 
 
+def gathered(some: Sequence[Case], random: Random) -> Iterator[Row]:
+    """Sentences joined from two or three: a faithful one, and a twin in which one part is wrong."""
+    for case in some:
+        plain = [row for row in case if not row.before and _PLAIN.fullmatch(row.claim)]
+        faithful, wrong = (
+            [r for r in plain if r.label is Label.SUPPORTED],
+            [r for r in plain if r.label.is_wrong],
+        )
+        if len(faithful) < 3 or not wrong:
+            continue
+        fault = random.choice(wrong)
+        # The fault's own faithful form would contradict it within the sentence, and give it away.
+        nearest, *others = sorted(faithful, key=lambda row: -len(_words(row.claim) & _words(fault.claim)))
+        others = random.sample(others, random.choice([1, 1, 2]))
+        at, links = random.randint(0, len(others)), random.choice(_LINKS)[-len(others) :]
+        for part in (nearest, fault):
+            first, *rest = (row.claim[:-1] for row in (*others[:at], part, *others[at:]))
+            pieces = [first, *(link + _uncapitalised(text) for link, text in zip(links, rest, strict=True))]
+            claim, end = "".join(pieces) + ".", len("".join(pieces[: at + 1]))
+            start = end - len(part.claim) + 1
+            marks = tuple((first + start, min(last + start, end)) for first, last in part.wrong_words)
+            yield Row(part.source, claim, part.label, "", marks)
+
+
+def blurred(some: Sequence[Case], random: Random) -> Iterator[Row]:
+    """Faithful sentences beside a source that lacks a line or has a word changed, for a teacher to label."""
+    for case in some:
+        lines = re.split(r"(?<=[.\n])(?=\s|\|)", case[0].source)
+        for row in (row for row in case if row.label is Label.SUPPORTED and len(lines) > 2):
+            nearest = max(
+                random.sample(lines, len(lines) * 2 // 3), key=lambda x: len(_words(x) & _words(row.claim))
+            )
+            line = Row("", nearest, Label.SUPPORTED)
+            twins = [*other_numbers(line, random), *other_units(line, random), *opposites(line, random)]
+            changed = random.choice(twins).claim if twins and random.random() < 0.7 else ""
+            yield Row(row.source.replace(nearest, changed), row.claim, Label.UNKNOWN, row.before)
+
+
 def swapped(some: Sequence[Case], random: Random) -> Iterator[Row]:
     """Faithful sentences, each with a twin that has another unit or drug."""
     drugs = drugs_in(" ".join(case[0].source for case in some))
@@ -135,6 +175,10 @@ def _something_before(row: Row, faithful: Sequence[Row], random: Random) -> str:
     stands_alone = not re.search(r"\b(?:it|its|they|them|this)\b", row.claim, re.I)
     previous = random.choice(apart) if apart and stands_alone and random.random() < 0.8 else ""
     return f"{request} {previous}".strip()
+
+
+def _uncapitalised(text: str) -> str:
+    return re.sub(r"^(?!I\b)[A-Z](?![A-Z])", lambda found: found[0].lower(), text)
 
 
 def _words(text: str) -> set[str]:

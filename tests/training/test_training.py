@@ -8,7 +8,7 @@ from safetensors.torch import load_file
 from asktwice.models.encoder import SHIPPED, Layout
 from asktwice.models.encoder.sharing import Encoder
 from tests.support.tiny import checker_folder
-from training import compare, fitting, public, recipe, records, written
+from training import compare, fitting, public, readings, recipe, records, written
 from training.__main__ import main
 from training.network import Network
 from training.readings import example_of, reading_of
@@ -68,7 +68,7 @@ def test_training_writes_a_checker_that_loads_and_has_learnt_its_cases(tiny, tmp
 def test_a_pass_that_was_stopped_ends_as_one_that_was_not(tiny, tmp_path, monkeypatch):
     layout = Layout(tiny / "base/tokenizer.json")
     examples = [example_of(Row("One.", f"{number}.", Label(number % 5)), layout) for number in range(6)]
-    monkeypatch.setattr(fitting, "_CHECKPOINT_EVERY", 4)
+    monkeypatch.setattr(fitting, "_CHECKPOINT_SECONDS", 0)
 
     def trained():
         torch.manual_seed(0)
@@ -79,6 +79,12 @@ def test_a_pass_that_was_stopped_ends_as_one_that_was_not(tiny, tmp_path, monkey
         return network.adapter()
 
     whole = trained()
+    (tmp_path / "at.pt").unlink()
+    with monkeypatch.context() as patch:
+        losses = [fitting._loss] * 4
+        patch.setattr(fitting, "_loss", lambda *given: losses.pop()(*given))
+        with pytest.raises(IndexError):
+            trained()
     assert torch.load(tmp_path / "at.pt")["step"] == 4
     torch.testing.assert_close(trained(), whole)
 
@@ -93,15 +99,34 @@ def test_the_shipped_adapters_have_the_tensors_that_training_writes(tiny):
         )
 
 
-def test_marks_keep_to_their_words_and_no_held_out_source_is_trained_on():
+@pytest.mark.parametrize("make_pass", [recipe.short_pass, recipe.taught_pass])
+def test_marks_keep_to_their_words_and_no_held_out_source_is_trained_on(make_pass):
     held_out = {row.source for rows in compare.development_sets(None).values() for row in rows}
-    rows = [row for some in recipe.short_pass(None, Random(0)).values() for row in some]
+    rows = [row for some in make_pass(None, Random(0)).values() for row in some]
     assert len(held_out) > 50
-    assert not any(source in row.source for row in rows for source in held_out)
+    assert not any(source in seen for seen in {row.source for row in rows} for source in held_out)
     marked = [row.claim[start:end] for row in rows for start, end in row.wrong_words]
     assert len(marked) > 1000
     assert all(words and words == words.strip() and "[[" not in words for words in marked)
     assert not any(row.wrong_words for row in rows if not row.label.is_wrong)
+
+
+def test_a_joined_sentence_keeps_the_label_and_the_marks_of_its_wrong_part():
+    case = [Row.parse("", f"Take {drug} daily.", Label.SUPPORTED) for drug in ("iron", "zinc", "senna")]
+    case.append(Row.parse("", "Take iron [[weekly]].", Label.CONTRADICTED))
+    rows = list(written.gathered([case] * 20, Random(0)))
+    assert len(rows) == 40
+    for faithful, wrong in zip(rows[::2], rows[1::2], strict=True):
+        assert (faithful.label, wrong.label) == (Label.SUPPORTED, Label.CONTRADICTED)
+        assert faithful.claim == wrong.claim.replace("weekly", "daily")
+        assert [wrong.claim[start:end] for start, end in wrong.wrong_words] == ["weekly"]
+
+
+def test_rows_keep_their_order_when_several_processes_lay_them_out(tiny, monkeypatch):
+    layout = Layout(tiny / "base/tokenizer.json")
+    rows = [Row(f"Take {9 - at} tablets.", f"Take {at}.", Label.SUPPORTED) for at in range(5)]
+    monkeypatch.setattr(readings, "_ROWS_TOGETHER", 2)
+    assert readings.examples_of(rows, layout, [90]) == [[example_of(row, layout, 90)] for row in rows]
 
 
 def test_invented_records_are_half_wrong_and_each_wrong_sentence_has_a_mark():
