@@ -31,8 +31,8 @@ _IN_PROCESS = ("local:", "hf:")
 # Our engines read a shared beginning once, so a whole source costs less than an excerpt for each claim.
 _WHOLE_WORDS = 1300
 # These were chosen on the development parts of `python -m benchmarks accuracy`, for two small models.
-_SUREST_YES, _SUREST_NO = 0.95, 0.0001
-"""A small checker says yes to most plausible additions, so a surer yes counts for no more."""
+_TRUST = 0.95
+"""What a certain yes counts for, since a small checker says yes to most plausible additions."""
 _BY_LACKING_WORDS, _BY_UNYIELDED_VALUE = 4, 2.5
 """What these add to the log-odds of a doubt. Nothing takes from them, so a no always stands."""
 _GRADED = "The checker gave no token probabilities, so its verdicts were read as graded words."
@@ -105,12 +105,12 @@ class _Questions:
     async def _verdict(self, place: int) -> Finding:
         found, supported = self.prepared[place], await self._ask("support", place)
         note = _GRADED if supported.basis == "graded verdicts" else None
-        yes = min(max(supported.value, _SUREST_NO), _SUREST_YES)
+        yes = _TRUST * supported.value
         against = _BY_LACKING_WORDS * found.lacking + _BY_UNYIELDED_VALUE * found.is_unyielded
         doubt = (1 - yes) / (1 - yes + yes * math.exp(-against))
         if doubt < 0.5:
             return Finding("supported", doubt, "The checker found it in the sources.", note=note)
-        if yes >= 0.5:
+        if supported.value >= 0.5:
             adds = found.lacking >= 0.25
             why = (
                 "The sources lack much of what it says." if adds else "The checker is not sure enough of it."
