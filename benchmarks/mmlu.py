@@ -15,7 +15,7 @@ from asktwice import Assessor
 from asktwice.core import defaults
 from asktwice.core.settings import Settings
 from asktwice.datasets import Dataset
-from asktwice.models.names import chat_model
+from asktwice.models.providers import chat_model
 from asktwice.report import report
 from asktwice.runs import run
 from asktwice.stats.auroc import auroc

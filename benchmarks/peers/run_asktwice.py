@@ -8,8 +8,8 @@ import time
 from asktwice import Assessor, Question
 from asktwice.core.loop import run_blocking
 from asktwice.core.settings import Settings
-from asktwice.models.names import chat_model
 from asktwice.models.nli import ClassifierNli
+from asktwice.models.providers import chat_model
 from asktwice.runs import run
 
 work = json.loads(sys.argv[1])

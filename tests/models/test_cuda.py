@@ -12,7 +12,7 @@ from asktwice.core.settings import Settings
 from asktwice.models.encoder import Reading, sharing
 from asktwice.models.encoder.on_cpu import CpuNetwork
 from asktwice.models.encoder.sharing import Encoder
-from asktwice.models.names import chat_model
+from asktwice.models.providers import chat_model
 from tests.support.tiny import SIZES, checker_folder, model_folder
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")

@@ -14,7 +14,8 @@ from asktwice.core.loop import run_blocking, run_on_model_loop
 from asktwice.core.settings import Settings
 from asktwice.core.storage import cache_folder
 from asktwice.models.budget import Budget, MeteredModel
-from asktwice.models.names import chat_model, is_chat_name, is_server_name, is_small, shareable_name
+from asktwice.models.names import is_chat_name, is_server_name, is_small, shareable_name
+from asktwice.models.providers import chat_model
 
 if TYPE_CHECKING:
     from asktwice.sources import Index
@@ -63,13 +64,16 @@ class Toolkit:
         """Of the trained checker that holds claims against sources. Where there is none, `checker` does."""
         self._model = None if settings.model == "none" else settings.model
         self._checker = (*settings.verifiers, self._model)[0] if self.encoder_name else checker
-        shown = (name and shareable_name(name) for name in (self._model, self._checker))
-        self.names = Names(next(shown), next(shown), shareable_name(checker))
+        model, chat = (name and shareable_name(name) for name in (self._model, self._checker))
+        self.names = Names(model, chat, shareable_name(checker))
         # A mistake in what the user named is refused now, and not at its first use.
         for name in {self._model, self._checker, settings.judge, *settings.verifiers} - {defaults.MODEL}:
             if name is not None:
                 self._chat(name)
-        _ = settings.prompts and self.prompts, settings.nli and self.nli
+        if settings.prompts:
+            _ = self.prompts
+        if settings.nli:
+            _ = self.nli
 
     def but(self, **changes: Any) -> Self:
         """With other `settings`, `features` or `believes`, on the same models."""

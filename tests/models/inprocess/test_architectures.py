@@ -16,8 +16,8 @@ from asktwice.models import torch_device
 from asktwice.models.hub import Snapshot
 from asktwice.models.inprocess.tokenizer import ChatTokenizer
 from asktwice.models.inprocess.torch_engine import TorchEngine
-from asktwice.models.names import chat_model
 from asktwice.models.nli import ClassifierNli
+from asktwice.models.providers import chat_model
 from tests.support.tiny import SIZES, InFloat32, model_folder
 
 GEMMA = SIZES | {"sliding_window": 8, "layer_types": ["sliding_attention", "full_attention"]}

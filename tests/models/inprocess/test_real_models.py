@@ -17,7 +17,7 @@ from asktwice.core.settings import Settings
 from asktwice.models.compute import best_device
 from asktwice.models.hub import fetch
 from asktwice.models.inprocess.openvino_runtime import PagedModel, converted
-from asktwice.models.names import chat_model
+from asktwice.models.providers import chat_model
 from asktwice.uncertainty.methods.registry import list_methods
 from tests.support.llama import MODEL
 from tests.support.script import QUESTION, STEPS

@@ -8,7 +8,7 @@ import pytest
 from asktwice import Assessor, Question
 from asktwice.core.chat import Message, Request
 from asktwice.core.settings import Settings
-from asktwice.models.names import chat_model
+from asktwice.models.providers import chat_model
 from asktwice.testing import Completion
 from tests.support import faults
 from tests.support.script import assess, scripted_model
