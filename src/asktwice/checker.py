@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
@@ -139,9 +139,10 @@ class Checker(HoldsModels):
         if self.tools.names.chat is None and not (has_sources or self._settings.sources):
             raise InputError("With --model none and no source there is no checker. Give a source or a model.")
         refuse_long_sources(row.passages or [Source("context", row.context or "")])
-        cut_claims(row.reply or "", row.text)
         if self._needs_methods(row):
             self._assessor.check(row)
+        else:
+            cut_claims(row.reply or "", row.text)
 
     async def _check(self, row: Question, revise: bool) -> Assessment:
         self._refuse_if_closed()
@@ -153,11 +154,8 @@ class Checker(HoldsModels):
 
         async def assess(row: Question) -> Assessment:
             exchange = Exchange(row, row.history, row.reply, "supplied", sources, row.cut_off)
-            calls = Calls(self.tools)
-            try:
+            with closing(Calls(self.tools)) as calls:
                 return await checking.check(exchange, calls)
-            finally:
-                calls.close()
 
         first = await assess(row)
         return await revised(first, row, Calls(self.tools), assess) if revise else first

@@ -4,6 +4,7 @@ import copy
 import os
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 from asktwice.asking.prompting import Prompts
@@ -152,9 +153,11 @@ class Toolkit:
         """All that this process made, less the models of these names."""
         self._made.is_closed = True
         for (process, name), part in [*self._made.parts.items()]:
-            if process == os.getpid() and name == "index":
+            if process != os.getpid() or name == "prompts":
+                continue
+            if name == "index":
                 part.close()
-            elif process == os.getpid() and hasattr(part, "close") and part.name not in but:
+            elif part.name not in but:
                 await part.close()
 
     @property
@@ -162,13 +165,13 @@ class Toolkit:
         """Whether the methods depart from the paper where that is better, as docs/methods.md lists."""
         return not self.settings.preset
 
-    @property
+    @cached_property
     def model_stands_in_for_nli(self) -> bool:
         """The default NLI model needs torch, and a hosted model should work without it."""
         settings = self.settings
         if settings.nli or settings.preset or settings.model.partition(":")[0] in ("none", "local", "hf"):
             return False
-        return not self.part("torch", lambda: is_installed("torch") and is_installed("transformers"))
+        return not (is_installed("torch") and is_installed("transformers"))
 
     async def has_large_hosted_checker(self) -> bool:
         """Such a checker is paid by the token, and can do with shorter prompts than a small one."""

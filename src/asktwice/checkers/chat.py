@@ -16,7 +16,7 @@ from asktwice.checkers.rule import is_ruled_out, objections_to
 from asktwice.checkers.wording import only_introduces, states_no_fact
 from asktwice.core.chat import ChatModel
 from asktwice.core.errors import CallError, Unscorable
-from asktwice.models.names import shareable_name
+from asktwice.models.names import is_in_process_name, shareable_name
 from asktwice.prose.words import is_english
 
 Asked = Literal["support", "contradict"]
@@ -27,7 +27,6 @@ MOST_CLAIMS = 20
 _FEWEST_CLAIMS = 3
 # With the claims and the reply, this fits a window of 4,096 tokens.
 _BATCH_CHARACTERS = 9000
-_IN_PROCESS = ("local:", "hf:")
 # Our engines read a shared beginning once, so a whole source costs less than an excerpt for each claim.
 _WHOLE_WORDS = 1300
 # These were chosen on the development parts of `python -m benchmarks accuracy`, for two small models.
@@ -136,7 +135,7 @@ class _Questions:
         return await self._ask_alone(prompt, evidence)
 
     async def _ask_alone(self, prompt: Asked, evidence: Evidence) -> Probability:
-        calls, is_in_process = self.calls, self.model.name.startswith(_IN_PROCESS)
+        calls, is_in_process = self.calls, is_in_process_name(self.model.name)
         fields = {
             "source": (is_in_process and self._whole) or evidence.excerpt,
             "earlier": _earlier(evidence.search),

@@ -16,6 +16,10 @@ def is_server_name(name: str) -> bool:
     return name.startswith("openai:")
 
 
+def is_in_process_name(name: str) -> bool:
+    return name.startswith(("local:", "hf:"))
+
+
 def is_small(name: str, is_self_hosted: bool = False) -> bool:
     """By the size in its shareable name. With none there, a model that its user runs is taken for small."""
     if size := _SIZE.search(name):

@@ -23,6 +23,7 @@ from asktwice.core.errors import AskTwiceError, BudgetReached, InputError, Model
 from asktwice.core.records import Record
 from asktwice.core.settings import Settings
 from asktwice.core.setup import Setup
+from asktwice.models.names import is_in_process_name
 from asktwice.runs.workers import Job, Worker, Workers
 
 T = TypeVar("T")
@@ -62,7 +63,7 @@ class RayExecutor(Record):
             )
         settings, needs = assessor.settings, assessor.needs
         bundle = Bundle.pack(settings, needs)
-        is_local = needs.encoder or (needs.model and settings.model.startswith(("local:", "hf:")))
+        is_local = needs.encoder or (needs.model and is_in_process_name(settings.model))
         # Workers that wait on a server need no core each, so a small machine may run more than it has.
         wanted = (self.workers or 1) * (self.cpus_per_worker or 1)
         with session(self.address, cpus=wanted if wanted > (os.cpu_count() or 1) else None):

@@ -18,7 +18,7 @@ from asktwice.core.claim import Claim
 from asktwice.core.errors import ModelError
 from asktwice.core.question import Question
 from asktwice.models.compute import compute
-from asktwice.models.names import is_chat_name
+from asktwice.models.names import is_chat_name, is_server_name
 from asktwice.reviews.review import Given
 from asktwice.reviews.store import ReviewStore
 from asktwice.service.client import Refusal
@@ -181,7 +181,7 @@ class AssessorQueue:
         """
         names = (self.assessor.settings.model, self.assessor.tools.names.of_sources)
         # Without a proxy, a model in this process may take minutes over the one call that writes the answer.
-        is_watched = self.options.proxy or any(name.startswith("openai:") for name in names)
+        is_watched = self.options.proxy or any(map(is_server_name, names))
         if self.options.check_timeout or not is_watched:
             return
         now = asyncio.get_running_loop().time
