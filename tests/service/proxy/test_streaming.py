@@ -284,6 +284,7 @@ def test_a_client_that_leaves_during_its_check_frees_the_checker(application, mo
 
 def test_by_default_a_chat_checker_that_hangs_is_given_up(application, monkeypatch):
     monkeypatch.setattr("asktwice.service.assessor_queue._SILENT_SECONDS", 0.1)
+    monkeypatch.setattr("asktwice.service.assessor_queue._LONGEST_IN_SILENCES", 1000)
     application.say(RIGHT)
     with proxy(application, slow(reader(), threading.Event())) as guard:
         got = ask(guard)
